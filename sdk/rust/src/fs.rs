@@ -1,0 +1,83 @@
+//! Granted files, by absolute path. `std::fs` does not work on `wasm32-unknown-unknown`; these do, and natively too.
+//!
+//! A path that leaves its mount, by `..` or by a link, gives `PermissionDenied`. So does any link with an absolute target.
+
+use std::{
+    io::Result,
+    path::{Path, PathBuf},
+};
+
+use crate::sys::files;
+
+/// What a path names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// A regular file.
+    File,
+    /// A folder.
+    Directory,
+    /// A symbolic link.
+    Symlink,
+    /// A pipe, a socket or a device.
+    Other,
+}
+
+/// Facts about a path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Metadata {
+    /// What it names.
+    pub kind: Kind,
+    /// Its size in bytes.
+    pub len: u64,
+}
+
+/// One name in a folder.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entry {
+    /// The name alone.
+    pub name: String,
+    /// What it names. A link is not followed.
+    pub kind: Kind,
+}
+
+/// A file's bytes.
+pub fn read(path: impl AsRef<Path>) -> Result<Vec<u8>> {
+    files::read(path.as_ref())
+}
+
+/// Creates or replaces a file.
+pub fn write(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<()> {
+    files::write(path.as_ref(), bytes.as_ref())
+}
+
+/// Creates one folder.
+pub fn create_dir(path: impl AsRef<Path>) -> Result<()> {
+    files::create_dir(path.as_ref())
+}
+
+/// Removes a file.
+pub fn remove_file(path: impl AsRef<Path>) -> Result<()> {
+    files::remove_file(path.as_ref())
+}
+
+/// A folder's entries, sorted by name.
+pub fn read_dir(path: impl AsRef<Path>) -> Result<Vec<Entry>> {
+    let mut entries = files::read_dir(path.as_ref())?;
+    entries.sort_unstable_by(|left, right| left.name.cmp(&right.name));
+    Ok(entries)
+}
+
+/// Facts about what a path leads to.
+pub fn metadata(path: impl AsRef<Path>) -> Result<Metadata> {
+    files::metadata(path.as_ref(), true)
+}
+
+/// Facts about a path, without following a link at its end.
+pub fn symlink_metadata(path: impl AsRef<Path>) -> Result<Metadata> {
+    files::metadata(path.as_ref(), false)
+}
+
+/// A link's target, as written.
+pub fn read_link(path: impl AsRef<Path>) -> Result<PathBuf> {
+    files::read_link(path.as_ref())
+}

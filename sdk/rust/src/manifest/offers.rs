@@ -1,0 +1,127 @@
+use schemars::JsonSchema;
+use serde_json::{Value, json};
+
+use super::{Report, builder};
+use crate::{Output, Result, schema};
+
+builder! {
+    /// The options of `#[tool(...)]`: `title = "Weather"` calls [`Tool::title`], and `read_only` calls [`Tool::read_only`].
+    Tool
+}
+
+impl Tool {
+    #[doc(hidden)]
+    pub fn of<A: JsonSchema, O: Output>(name: &str, description: &str, _: fn(A) -> Result<O>) -> Self {
+        let tool = Self(json!({ "name": name, "description": description, "inputSchema": schema::of_input::<A>() }));
+        O::schema().into_iter().fold(tool, |tool, schema| tool.set("outputSchema", schema))
+    }
+
+    /// A name for people.
+    pub fn title(self, title: &str) -> Self {
+        self.set("title", title)
+    }
+
+    /// Tells clients that the tool changes nothing.
+    pub fn read_only(self) -> Self {
+        self.hint("readOnlyHint", true)
+    }
+
+    /// Tells clients whether the tool may delete or overwrite. They assume so.
+    pub fn destructive(self, destructive: bool) -> Self {
+        self.hint("destructiveHint", destructive)
+    }
+
+    /// Tells clients that a repeated call changes nothing more.
+    pub fn idempotent(self) -> Self {
+        self.hint("idempotentHint", true)
+    }
+
+    /// Tells clients whether the tool reaches outside systems. They assume so.
+    pub fn open_world(self, open: bool) -> Self {
+        self.hint("openWorldHint", open)
+    }
+
+    /// Makes the tool a cached report over an adapter's datasets.
+    pub fn report(self, report: Report) -> Self {
+        self.set("report", report.0)
+    }
+
+    /// Replaces the schema that the parameters give.
+    pub fn input_schema(self, schema: Value) -> Self {
+        self.set("inputSchema", schema)
+    }
+
+    /// Replaces the schema that the return type gives.
+    pub fn output_schema(self, schema: Value) -> Self {
+        self.set("outputSchema", schema)
+    }
+
+    /// Has the host send the schemas as written, without its repairs for picky clients.
+    pub fn verbatim_schemas(self) -> Self {
+        self.set("verbatimSchemas", true)
+    }
+
+    /// MCP's `icons`.
+    pub fn icons(self, icons: Value) -> Self {
+        self.set("icons", icons)
+    }
+
+    /// MCP's `_meta`.
+    pub fn meta(self, meta: Value) -> Self {
+        self.set("_meta", meta)
+    }
+
+    fn hint(mut self, name: &str, value: bool) -> Self {
+        self.0["annotations"][name] = value.into();
+        self
+    }
+}
+
+builder! {
+    /// The options of `#[prompt(...)]`.
+    Prompt
+}
+
+impl Prompt {
+    #[doc(hidden)]
+    pub fn of<A: JsonSchema, O: Output>(name: &str, description: &str, _: fn(A) -> Result<O>) -> Self {
+        let schema = schema::of_input::<A>();
+        let arguments = schema["properties"].as_object().into_iter().flatten().map(|(name, property)| {
+            let required = schema["required"].as_array().is_some_and(|names| names.iter().any(|other| other == name));
+            json!({ "name": name, "description": property["description"], "required": required })
+        });
+        Self(json!({ "name": name, "description": description, "arguments": Vec::from_iter(arguments) }))
+    }
+
+    /// A name for people.
+    pub fn title(self, title: &str) -> Self {
+        self.set("title", title)
+    }
+}
+
+builder! {
+    /// The options of `#[resource(...)]`. `uri` is required.
+    Resource
+}
+
+impl Resource {
+    #[doc(hidden)]
+    pub fn of<A, O: Output>(name: &str, description: &str, _: fn(A) -> Result<O>) -> Self {
+        Self(json!({ "name": name, "description": description }))
+    }
+
+    /// The URI, or a template in which `{name}` stands for one segment and `{+name}` for several.
+    pub fn uri(self, uri: &str) -> Self {
+        self.set(if uri.contains('{') { "uriTemplate" } else { "uri" }, uri)
+    }
+
+    /// A name for people.
+    pub fn title(self, title: &str) -> Self {
+        self.set("title", title)
+    }
+
+    /// Such as `text/markdown`.
+    pub fn mime_type(self, mime_type: &str) -> Self {
+        self.set("mimeType", mime_type)
+    }
+}

@@ -1,0 +1,115 @@
+use serde_json::json;
+
+use super::{builder, push};
+
+builder! {
+    /// What a plugin asks for. A call gets the part of it that the operator granted.
+    Permissions
+}
+
+impl Default for Permissions {
+    fn default() -> Self {
+        Self(json!({}))
+    }
+}
+
+impl Permissions {
+    /// Requests to an origin: `https://api.example.com`, or `https://*.example.com`.
+    pub fn http(self, origin: &str) -> Self {
+        self.push("http", origin)
+    }
+
+    /// Datasets, such as `ads/*`.
+    pub fn datasets(self, pattern: &str) -> Self {
+        self.push("datasets", pattern)
+    }
+
+    /// Reading the tenant's workspace.
+    pub fn read_workspace(self) -> Self {
+        self.set("workspace", "read")
+    }
+
+    /// Reading and writing the tenant's workspace.
+    pub fn write_workspace(self) -> Self {
+        self.set("workspace", "write")
+    }
+
+    /// Reading a folder of the operator's choice, mounted at `/mnt/NAME`.
+    pub fn read_folder(self, name: &str) -> Self {
+        self.folder(name, "read")
+    }
+
+    /// Reading and writing a folder mounted at `/mnt/NAME`. Each tenant has its own.
+    pub fn write_folder(self, name: &str) -> Self {
+        self.folder(name, "write")
+    }
+
+    /// An environment variable of the host's.
+    pub fn env(self, name: &str) -> Self {
+        self.push("env", name)
+    }
+
+    /// Commands that match a pattern of words. `*` is any text within a word, and a last word `...` is any further
+    /// words, or none: `npm run * ...`.
+    pub fn command(self, pattern: &str) -> Self {
+        self.push("commands", pattern)
+    }
+
+    /// Asking the person at the host's machine.
+    pub fn approval(self) -> Self {
+        self.set("approval", true)
+    }
+
+    fn push(mut self, key: &str, item: &str) -> Self {
+        push(&mut self.0, key, item);
+        self
+    }
+
+    fn folder(mut self, name: &str, access: &str) -> Self {
+        self.0["folders"][name] = access.into();
+        self
+    }
+}
+
+builder! {
+    /// Limits that a plugin suggests in place of the host's. They apply once the operator grants them.
+    Limits
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self(json!({}))
+    }
+}
+
+impl Limits {
+    /// The length of a call, such as `2m`. The host's is 30 seconds.
+    pub fn timeout(self, duration: &str) -> Self {
+        self.set("timeout", duration)
+    }
+
+    /// Memory, such as `512 MiB`. The host's is 256 MiB.
+    pub fn memory(self, size: &str) -> Self {
+        self.set("memory", size)
+    }
+
+    /// The size of a result or of a page. The host's is 8 MiB.
+    pub fn output(self, size: &str) -> Self {
+        self.set("output", size)
+    }
+
+    /// The size of an HTTP reply. The host's is 32 MiB.
+    pub fn response(self, size: &str) -> Self {
+        self.set("response", size)
+    }
+
+    /// HTTP requests, pages, commands and `kv` writes in one call. The host's is 200.
+    pub fn requests(self, count: u32) -> Self {
+        self.set("requests", count)
+    }
+
+    /// Files and other handles open at once. The host's is 256.
+    pub fn handles(self, count: u32) -> Self {
+        self.set("handles", count)
+    }
+}

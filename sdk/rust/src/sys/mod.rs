@@ -1,0 +1,25 @@
+//! The host's imports: the real ones in wasm, and stand-ins with the same signatures elsewhere.
+
+#[allow(missing_docs, clippy::all)]
+pub mod bindings {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "plugin",
+        pub_export_macro: true,
+        export_macro_name: "export_plugin",
+        default_bindings_module: "::mortise_sdk::sys::bindings",
+        additional_derives: [PartialEq],
+    });
+}
+
+pub use bindings::mortise::plugin::types;
+
+#[cfg(not(target_arch = "wasm32"))]
+mod native;
+#[cfg(not(target_arch = "wasm32"))]
+pub(crate) use native::*;
+
+#[cfg(target_arch = "wasm32")]
+mod wasm;
+#[cfg(target_arch = "wasm32")]
+pub(crate) use wasm::*;

@@ -1,0 +1,25 @@
+pub use std::fs::{create_dir, read, read_link, remove_file, write};
+use std::{fs, io::Result, path::Path};
+
+use crate::fs::{Entry, Kind, Metadata};
+
+pub fn read_dir(path: &Path) -> Result<Vec<Entry>> {
+    let describe = |entry: fs::DirEntry| {
+        Ok(Entry { name: entry.file_name().to_string_lossy().into_owned(), kind: kind(entry.file_type()?) })
+    };
+    fs::read_dir(path)?.map(|entry| describe(entry?)).collect()
+}
+
+pub fn metadata(path: &Path, follow: bool) -> Result<Metadata> {
+    let metadata = if follow { fs::metadata(path) } else { fs::symlink_metadata(path) }?;
+    Ok(Metadata { kind: kind(metadata.file_type()), len: metadata.len() })
+}
+
+fn kind(kind: fs::FileType) -> Kind {
+    match kind {
+        _ if kind.is_file() => Kind::File,
+        _ if kind.is_dir() => Kind::Directory,
+        _ if kind.is_symlink() => Kind::Symlink,
+        _ => Kind::Other,
+    }
+}

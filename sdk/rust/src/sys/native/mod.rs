@@ -1,0 +1,140 @@
+//! Each import, answered from this thread's [`crate::testing::Host`].
+
+pub mod files;
+
+use super::{bindings::mortise::plugin as real, types::Failure};
+use crate::{Error, testing::with_host};
+
+fn unset(method: &str) -> Failure {
+    Error::new("denied", format!("This test's host has no `{method}`. Set it on `testing::Host`.")).into_failure()
+}
+
+pub mod context {
+    pub use super::real::context::{Change, Day, Level};
+    use super::*;
+
+    pub fn tenant_id() -> String {
+        "test".to_owned()
+    }
+
+    pub fn request_id() -> String {
+        "test-request".to_owned()
+    }
+
+    pub fn client_capabilities() -> String {
+        r#"{"elicitation":{},"sampling":{},"roots":{}}"#.to_owned()
+    }
+
+    pub fn settings() -> Result<String, Failure> {
+        with_host(|host| host.settings.clone()).ok_or_else(|| unset("settings"))
+    }
+
+    pub fn workspace() -> Result<String, Failure> {
+        with_host(|host| host.workspace.clone()).ok_or_else(|| unset("workspace"))
+    }
+
+    pub fn today(_zone: &str) -> Result<Day, Failure> {
+        with_host(|host| host.today.clone()).ok_or_else(|| unset("today"))
+    }
+
+    pub fn log(level: Level, message: &str) {
+        eprintln!("{level:?}: {message}");
+    }
+
+    pub fn progress(_done: f64, _total: Option<f64>, _message: Option<&str>) {}
+
+    pub fn answer(id: &str) -> Option<String> {
+        with_host(|host| host.answers.get(id).cloned())
+    }
+
+    pub use answer as approval;
+
+    pub fn state() -> Option<String> {
+        None
+    }
+
+    pub fn changed(_what: &Change) {}
+}
+
+pub mod kv {
+    use super::*;
+
+    pub fn get(key: &str) -> Result<Option<Vec<u8>>, Failure> {
+        Ok(with_host(|host| host.values.get(key).cloned()))
+    }
+
+    pub fn set(key: &str, value: &[u8]) -> Result<(), Failure> {
+        with_host(|host| host.values.insert(key.to_owned(), value.to_vec()));
+        Ok(())
+    }
+
+    pub fn delete(key: &str) -> Result<(), Failure> {
+        with_host(|host| host.values.remove(key));
+        Ok(())
+    }
+
+    pub fn keys(prefix: &str) -> Result<Vec<String>, Failure> {
+        Ok(with_host(|host| host.values.keys().filter(|key| key.starts_with(prefix)).cloned().collect()))
+    }
+}
+
+pub mod http {
+    pub use super::real::http::{Request, Response};
+    use super::*;
+
+    pub fn send(request: &Request) -> Result<Response, Failure> {
+        let server = with_host(|host| host.server.clone()).ok_or_else(|| unset("http"))?;
+        server(request).map_err(Error::into_failure)
+    }
+}
+
+pub mod platform {
+    use super::*;
+
+    pub fn name() -> Option<String> {
+        Some("test".to_owned())
+    }
+
+    pub fn supplies(dataset: &str) -> bool {
+        with_host(|host| host.pages.contains_key(dataset))
+    }
+
+    pub fn fetch(dataset: &str, _query: &str, _cursor: Option<&str>) -> Result<String, Failure> {
+        with_host(|host| host.pages.get(dataset).cloned()).ok_or_else(|| Error::unsupported(dataset).into_failure())
+    }
+}
+
+pub mod process {
+    pub use super::real::process::Output;
+    use super::*;
+
+    #[derive(Debug)]
+    pub struct Child(Output);
+
+    impl Child {
+        pub fn wait(self) -> Result<Output, Failure> {
+            Ok(self.0)
+        }
+    }
+
+    pub fn start(command: &[String], _directory: Option<&str>) -> Result<Child, Failure> {
+        let run = with_host(|host| host.commands.clone()).ok_or_else(|| unset("commands"))?;
+        Ok(Child(run(command)))
+    }
+}
+
+pub mod os {
+    use std::time::{Duration, UNIX_EPOCH};
+
+    pub fn now() -> Duration {
+        UNIX_EPOCH.elapsed().unwrap_or_default()
+    }
+
+    pub fn sleep(_duration: Duration) {}
+
+    pub fn env(name: &str) -> Option<String> {
+        std::env::var(name).ok()
+    }
+
+    pub fn report_panics() {}
+}

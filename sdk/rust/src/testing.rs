@@ -1,0 +1,83 @@
+//! A stand-in host for native unit tests. Files are the real ones, `kv` is in memory, and `sleep` returns at once.
+//!
+//! ```
+//! use mortise_sdk::{http, testing::Host};
+//!
+//! Host::default().http(|_| Ok(http::Response { status: 200, headers: vec![], body: "sunny".into() })).install();
+//! assert_eq!(http::Request::get("https://example.com").send().unwrap().text(), "sunny");
+//! ```
+
+use std::{cell::RefCell, collections::BTreeMap, path::Path, rc::Rc};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::{Dataset, Page, Result, context::Day, http, process};
+
+type Server = Rc<dyn Fn(&http::Request) -> Result<http::Response>>;
+type Commands = Rc<dyn Fn(&[String]) -> process::Output>;
+
+thread_local! {
+    static HOST: RefCell<Host> = RefCell::default();
+}
+
+/// What this thread's imports answer. Whatever is not set is denied.
+#[derive(Default)]
+pub struct Host {
+    pub(crate) settings: Option<String>,
+    pub(crate) workspace: Option<String>,
+    pub(crate) today: Option<Day>,
+    pub(crate) answers: BTreeMap<String, String>,
+    pub(crate) values: BTreeMap<String, Vec<u8>>,
+    pub(crate) pages: BTreeMap<&'static str, String>,
+    pub(crate) server: Option<Server>,
+    pub(crate) commands: Option<Commands>,
+}
+
+impl Host {
+    /// The connection's fields.
+    pub fn settings(self, settings: Value) -> Self {
+        Self { settings: Some(settings.to_string()), ..self }
+    }
+
+    /// The workspace.
+    pub fn workspace(self, path: impl AsRef<Path>) -> Self {
+        Self { workspace: Some(path.as_ref().display().to_string()), ..self }
+    }
+
+    /// The day in every zone.
+    pub fn today(self, day: Day) -> Self {
+        Self { today: Some(day), ..self }
+    }
+
+    /// The answer to a question, as MCP has it.
+    pub fn answer(mut self, id: &str, answer: Value) -> Self {
+        self.answers.insert(id.to_owned(), answer.to_string());
+        self
+    }
+
+    /// The one page of a dataset.
+    pub fn page<Row: Dataset + Serialize>(mut self, page: Page<Row>) -> Self {
+        self.pages.insert(Row::ID, json!(Page { next: None, ..page }).to_string());
+        self
+    }
+
+    /// Answers every HTTP request.
+    pub fn http(self, server: impl Fn(&http::Request) -> Result<http::Response> + 'static) -> Self {
+        Self { server: Some(Rc::new(server)), ..self }
+    }
+
+    /// Answers every command.
+    pub fn commands(self, run: impl Fn(&[String]) -> process::Output + 'static) -> Self {
+        Self { commands: Some(Rc::new(run)), ..self }
+    }
+
+    /// Makes this the thread's host.
+    pub fn install(self) {
+        HOST.set(self);
+    }
+}
+
+pub(crate) fn with_host<T>(read: impl FnOnce(&mut Host) -> T) -> T {
+    HOST.with_borrow_mut(read)
+}

@@ -19,6 +19,7 @@ use crate::{
 /// | `datasets` | `[names]` of functions `fn(query: Q, cursor: Option<String>) -> Result<Page<Row>>` |
 /// | `completions` | a function `fn(Completion) -> Result<Vec<String>>` |
 /// | `permissions`, `limits`, `connection` | a [`Permissions`], [`Limits`] or [`Connection`] |
+/// | `optional_permissions` | more [`Permissions`], which the operator grants only by name |
 ///
 /// The plugin's name, version and description are the crate's.
 #[macro_export]
@@ -92,6 +93,7 @@ pub struct Plugin {
     datasets: Vec<(&'static str, Fetch)>,
     complete: Option<Complete>,
     permissions: Option<fn() -> Permissions>,
+    optional_permissions: Option<fn() -> Permissions>,
     limits: Option<fn() -> Limits>,
     connection: Option<fn() -> Connection>,
 }
@@ -145,6 +147,10 @@ impl Plugin {
         Self { permissions: Some(permissions), ..self }
     }
 
+    pub fn optional_permissions(self, permissions: fn() -> Permissions) -> Self {
+        Self { optional_permissions: Some(permissions), ..self }
+    }
+
     pub fn limits(self, limits: fn() -> Limits) -> Self {
         Self { limits: Some(limits), ..self }
     }
@@ -165,6 +171,7 @@ impl Plugin {
         self.datasets.iter().for_each(|(id, _)| push(&mut manifest, "datasets", json!({ "id": id })));
         let sections = [
             ("permissions", self.permissions.map(|permissions| permissions().0)),
+            ("optionalPermissions", self.optional_permissions.map(|permissions| permissions().0)),
             ("limits", self.limits.map(|limits| limits().0)),
             ("connection", self.connection.map(|connection| connection().0)),
         ];

@@ -50,7 +50,7 @@ impl Permissions {
     }
 
     /// Commands that match a pattern of words. `*` is any text within a word, and a last word `...` is any further
-    /// words, or none: `npm run * ...`.
+    /// words, or none: `npm run * ...`. To let an operator allow other commands, ask for `...` as an optional permission.
     pub fn command(self, pattern: &str) -> Self {
         self.push("commands", pattern)
     }
@@ -101,6 +101,11 @@ impl Limits {
     /// The size of an HTTP reply. The host's is 32 MiB.
     pub fn response(self, size: &str) -> Self {
         self.set("response", size)
+    }
+
+    /// What a call may print, log and report as progress. The host's is 1 MiB.
+    pub fn logs(self, size: &str) -> Self {
+        self.set("logs", size)
     }
 
     /// HTTP requests, pages, commands and `kv` writes in one call. The host's is 200.

@@ -1,1 +1,36 @@
+//! The harness of the end-to-end tests: a home, the real binary over it, and small MCP clients.
 
+mod files;
+mod home;
+mod reply;
+mod server;
+mod stdio;
+
+use std::time::{Duration, Instant};
+
+pub use files::{binary, guest, node, python, root, write};
+pub use home::{Home, Output};
+pub use reply::Reply;
+pub use server::{Client, Server, http, messages};
+pub use stdio::Stdio;
+
+/// Only ends a test that hangs. A busy machine may compile a large component meanwhile.
+pub const PATIENCE: Duration = Duration::from_secs(300);
+
+/// Waits until `holds` is true.
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let start = Instant::now();
+    while !holds().await {
+        assert!(start.elapsed() < PATIENCE, "never happened: {what}");
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+}
+
+/// Asserts that `text` holds each of the parts.
+#[macro_export]
+macro_rules! assert_contains {
+    ($text:expr, $($part:expr),+ $(,)?) => {{
+        let text = $text.to_string();
+        $(assert!(text.contains(&$part.to_string()), "expected {:?} in:\n{text}", $part.to_string());)+
+    }};
+}

@@ -1,0 +1,1 @@
+//! Every end-to-end test, in one binary so that it links once.

@@ -1,0 +1,144 @@
+use std::process::ExitStatus;
+use std::sync::{Arc, LazyLock, Mutex};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+
+use crate::reply::tool_names;
+use crate::{PATIENCE, Reply, eventually};
+
+/// A running host, killed when this is dropped.
+pub struct Server {
+    /// Such as `http://127.0.0.1:40123`.
+    pub origin: String,
+    child: Child,
+    log: Log,
+}
+
+/// Calls a server with a key, one lone request at a time.
+#[derive(Clone)]
+pub struct Client {
+    pub url: String,
+    pub key: String,
+    http: reqwest::Client,
+}
+
+/// All that a process has written to stderr.
+#[derive(Clone, Default)]
+pub(crate) struct Log(Arc<Mutex<String>>);
+
+impl Log {
+    pub(crate) fn follow(child: &mut Child) -> Self {
+        let (log, mut lines) = (Self::default(), BufReader::new(child.stderr.take().unwrap()).lines());
+        let text = log.0.clone();
+        tokio::spawn(async move {
+            while let Ok(Some(line)) = lines.next_line().await {
+                *text.lock().unwrap() += &(line + "\n");
+            }
+        });
+        log
+    }
+
+    pub(crate) fn text(&self) -> String {
+        self.0.lock().unwrap().clone()
+    }
+}
+
+impl Server {
+    /// Runs a command that serves, and waits until it says where.
+    pub async fn start(mut command: Command) -> Self {
+        let mut child = command.spawn().unwrap();
+        let log = Log::follow(&mut child);
+        let mut origin = None;
+        eventually("the server listens", async || {
+            assert!(child.try_wait().unwrap().is_none(), "the server ended:\n{}", log.text());
+            let text = log.text();
+            origin = text.split_once("Serving MCP at ").and_then(|(_, rest)| Some(rest.split_once("/mcp")?.0.into()));
+            origin.is_some()
+        })
+        .await;
+        Self { origin: origin.unwrap(), child, log }
+    }
+
+    pub fn client(&self, key: &str) -> Client {
+        Client { url: format!("{}/mcp", self.origin), key: key.to_owned(), http: http() }
+    }
+
+    pub fn log(&self) -> String {
+        self.log.text()
+    }
+
+    pub async fn wait_for_log(&self, part: &str) {
+        eventually(part, async || self.log().contains(part)).await;
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id().unwrap()
+    }
+
+    /// Sends SIGTERM, and waits for the end.
+    pub async fn stop(mut self) -> ExitStatus {
+        kill_process(Pid::from_raw(self.pid().try_into().unwrap()).unwrap(), Signal::TERM).unwrap();
+        tokio::time::timeout(PATIENCE, self.child.wait()).await.unwrap().unwrap()
+    }
+
+    /// Sends SIGKILL, and waits for the end.
+    pub async fn kill(mut self) {
+        self.child.kill().await.unwrap();
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("The server's log:\n{}", self.log());
+        }
+    }
+}
+
+impl Client {
+    /// A POST with the key and the usual headers, and no body yet.
+    pub fn post(&self) -> reqwest::RequestBuilder {
+        let request = self.http.post(&self.url).header("x-api-key", &self.key);
+        request.header("content-type", "application/json").header("accept", "application/json, text/event-stream")
+    }
+
+    /// Sends one request, and gives the JSON-RPC reply.
+    pub async fn request(&self, method: &str, params: Value) -> Value {
+        let body = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+        messages(self.post().body(body.to_string()).send().await.unwrap()).await.pop().unwrap()
+    }
+
+    pub async fn call(&self, tool: &str, arguments: Value) -> Reply {
+        Reply(self.request("tools/call", json!({ "name": tool, "arguments": arguments })).await)
+    }
+
+    /// The names in `tools/list`.
+    pub async fn tools(&self) -> Vec<String> {
+        tool_names(&self.request("tools/list", json!({})).await)
+    }
+
+    /// One entry of `tools/list`, or null.
+    pub async fn tool(&self, name: &str) -> Value {
+        let list = self.request("tools/list", json!({})).await;
+        list["result"]["tools"].as_array().unwrap().iter().find(|tool| tool["name"] == name).cloned().into()
+    }
+}
+
+/// An HTTP client for loopback.
+pub fn http() -> reqwest::Client {
+    static PROVIDER: LazyLock<()> = LazyLock::new(|| drop(rustls::crypto::ring::default_provider().install_default()));
+    LazyLock::force(&PROVIDER);
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build().unwrap()
+}
+
+/// The JSON-RPC messages in a reply, whether it is JSON or an event stream.
+pub async fn messages(response: reqwest::Response) -> Vec<Value> {
+    let (status, body) = (response.status(), response.text().await.unwrap());
+    let events = body.lines().filter_map(|line| line.strip_prefix("data:"));
+    let messages: Vec<_> = events.chain([&*body]).filter_map(|text| serde_json::from_str(text).ok()).collect();
+    assert!(!messages.is_empty(), "{status}: {body}");
+    messages
+}

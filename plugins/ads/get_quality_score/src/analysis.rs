@@ -1,0 +1,186 @@
+//! Finds the spend that goes to keywords or ads that the platform rates poorly.
+
+use std::cmp::Reverse;
+
+use mortise_ads::datasets::{AdRanking, KeywordScore, Rating};
+use mortise_ads::{Analysis, Figures, Money, Tally, WeightedMean};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+const THRESHOLDS: Thresholds = Thresholds { low_up_to_score: 4, high_from_score: 7 };
+
+#[derive(Serialize, JsonSchema)]
+pub struct Summary {
+    basis: Basis,
+    thresholds: Thresholds,
+    totals: Totals,
+    /// Spend by band, worst first.
+    bands: Vec<BandTotal>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Basis {
+    KeywordScores,
+    AdRankings,
+}
+
+/// For keywords. An ad is low with any ranking below average, and high with all of them above.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Thresholds {
+    low_up_to_score: u8,
+    high_from_score: u8,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Totals {
+    /// The mean 1-10 score of rated keywords, weighted by impressions. Null for ads, which have no score.
+    weighted_score: Option<f64>,
+    rated: usize,
+    unrated: usize,
+    low: usize,
+    #[serde(flatten)]
+    figures: Figures,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Band {
+    Low,
+    Middle,
+    High,
+    Unrated,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct BandTotal {
+    band: Band,
+    count: usize,
+    cost: Money,
+    cost_share: Option<f64>,
+}
+
+/// A rated keyword or ad. Low ones come first, by cost.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Subject {
+    /// The keyword's text or the ad's name.
+    name: String,
+    campaign: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ad_group: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    match_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    score: Option<u8>,
+    band: Band,
+    /// The parts rated below average: what to fix.
+    below_average: Vec<&'static str>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Row {
+    #[serde(flatten)]
+    subject: Subject,
+    #[serde(flatten)]
+    figures: Figures,
+}
+
+pub fn analyse_keywords(keywords: impl IntoIterator<Item = KeywordScore>) -> Analysis<Summary, Row> {
+    let subjects = keywords.into_iter().map(|keyword| {
+        let subject = Subject {
+            name: keyword.keyword,
+            campaign: keyword.campaign_name,
+            ad_group: keyword.ad_group_name,
+            match_type: keyword.match_type,
+            score: keyword.score,
+            band: band_of_score(keyword.score),
+            below_average: below_average([
+                ("ad_relevance", keyword.ad_relevance),
+                ("landing_page", keyword.landing_page),
+                ("expected_ctr", keyword.expected_ctr),
+            ]),
+        };
+        (subject, keyword.metrics.into())
+    });
+    analyse(Basis::KeywordScores, subjects)
+}
+
+pub fn analyse_ads(ads: impl IntoIterator<Item = AdRanking>) -> Analysis<Summary, Row> {
+    let subjects = ads.into_iter().map(|ad| {
+        let parts =
+            [("quality", ad.quality), ("engagement_rate", ad.engagement_rate), ("conversion_rate", ad.conversion_rate)];
+        let subject = Subject {
+            name: ad.ad_name,
+            campaign: ad.campaign_name,
+            ad_group: None,
+            match_type: None,
+            score: None,
+            band: band_of_rankings(parts.map(|(_, rating)| rating)),
+            below_average: below_average(parts),
+        };
+        (subject, ad.metrics.into())
+    });
+    analyse(Basis::AdRankings, subjects)
+}
+
+fn analyse(basis: Basis, subjects: impl Iterator<Item = (Subject, Tally)>) -> Analysis<Summary, Row> {
+    let mut bands = [Band::Low, Band::Middle, Band::High, Band::Unrated].map(|band| (band, 0, Tally::default()));
+    let mut score = WeightedMean::default();
+    let mut rated = Vec::new();
+    for (subject, tally) in subjects {
+        let (_, count, sum) = &mut bands[subject.band as usize];
+        *count += 1;
+        *sum += tally;
+        score.add(subject.score.map(f64::from), tally.impressions as f64);
+        if subject.band != Band::Unrated {
+            rated.push((Reverse((subject.band == Band::Low, tally)), subject));
+        }
+    }
+    rated.sort_unstable();
+
+    let all: Tally = bands.iter().map(|&(.., tally)| tally).sum();
+    let [(_, low, _), .., (_, unrated, _)] = bands;
+    let summary = Summary {
+        basis,
+        thresholds: THRESHOLDS,
+        totals: Totals { weighted_score: score.get(), rated: rated.len(), unrated, low, figures: all.figures() },
+        bands: bands
+            .map(|(band, count, tally)| BandTotal { band, count, cost: tally.cost, cost_share: tally.cost_share(&all) })
+            .into(),
+    };
+    let rows = rated.into_iter().map(|(Reverse((_, tally)), subject)| Row { subject, figures: tally.figures() });
+    Analysis::new(summary, rows).note_if(
+        basis == Basis::AdRankings,
+        "This platform ranks ads against their rivals and has no 1-10 quality score.",
+    )
+}
+
+fn band_of_score(score: Option<u8>) -> Band {
+    match score {
+        None => Band::Unrated,
+        Some(score) if score <= THRESHOLDS.low_up_to_score => Band::Low,
+        Some(score) if score >= THRESHOLDS.high_from_score => Band::High,
+        Some(_) => Band::Middle,
+    }
+}
+
+fn band_of_rankings(rankings: [Option<Rating>; 3]) -> Band {
+    let has = |rating| rankings.contains(&Some(rating));
+    match (has(Rating::BelowAverage), has(Rating::Average), has(Rating::AboveAverage)) {
+        (true, ..) => Band::Low,
+        (_, true, _) => Band::Middle,
+        (.., true) => Band::High,
+        _ => Band::Unrated,
+    }
+}
+
+fn below_average(parts: [(&'static str, Option<Rating>); 3]) -> Vec<&'static str> {
+    parts.into_iter().filter(|&(_, rating)| rating == Some(Rating::BelowAverage)).map(|(part, _)| part).collect()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,42 @@
+mod api;
+mod datasets;
+mod errors;
+mod record;
+
+use mortise_ads::adapter::settings::version_field;
+use mortise_ads::datasets::Campaign;
+use mortise_sdk::{Auth, Connection, Field, Permissions, plugin};
+use serde_json::json;
+
+use crate::api::{DEFAULT_VERSION, ORIGIN};
+use crate::datasets::*;
+
+const TOKEN_ORIGIN: &str = "https://oauth2.googleapis.com";
+
+fn connection() -> Connection {
+    let manager = "The id of the manager account that you reach it through, if any";
+    Connection::default()
+        .field(Field::new("customer_id", "The ad account's id, such as 123-456-7890"))
+        .field(Field::new("login_customer_id", manager).optional().shared())
+        .field(Field::new("client_id", "The OAuth client's id"))
+        .field(Field::new("client_secret", "The OAuth client's secret").secret())
+        .field(Field::new("refresh_token", "A refresh token with the adwords scope").secret())
+        .field(Field::new("developer_token", "A developer token, which Google no longer needs").secret().optional())
+        .field(version_field(DEFAULT_VERSION))
+        .auth(
+            ORIGIN,
+            Auth::oauth_refresh(&format!("{TOKEN_ORIGIN}/token"), "client_id", "client_secret", "refresh_token"),
+        )
+        .auth(ORIGIN, Auth::header("developer-token", "developer_token"))
+        .test_dataset::<Campaign>(json!({ "days": 1 }))
+}
+
+plugin! {
+    datasets: [
+        campaign_days, campaigns, budgets, search_terms, keyword_scores, impression_shares, competitors,
+        campaign_channels, asset_groups,
+    ],
+    connection: connection(),
+    permissions: Permissions::default().http(ORIGIN).http(TOKEN_ORIGIN),
+    limits: mortise_ads::limits(),
+}

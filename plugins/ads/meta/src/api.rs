@@ -1,0 +1,101 @@
+//! The connected ad account's node in the Graph API, and its edges.
+
+use std::cell::Cell;
+
+use mortise_ads::adapter::{Account, Fetch, send, settings};
+use mortise_ads::datasets::Query;
+use mortise_sdk::http::Request;
+use mortise_sdk::{Error, Page, Result, context};
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use crate::errors::{TOO_MUCH_DATA, fault};
+
+pub const ORIGIN: &str = "https://graph.facebook.com";
+pub const DEFAULT_VERSION: &str = "v27.0";
+const MIN_PAGE_ROWS: u16 = 50;
+
+thread_local! {
+    /// Halved for the rest of the report each time Meta finds a page too much.
+    static PAGE_ROWS: Cell<u16> = const { Cell::new(500) };
+}
+
+#[derive(Deserialize)]
+struct Settings {
+    ad_account_id: String,
+    api_version: Option<String>,
+}
+
+pub struct Api {
+    pub account: String,
+    pub version: String,
+}
+
+#[derive(Deserialize)]
+struct Node {
+    name: Option<String>,
+    currency: String,
+    timezone_name: String,
+}
+
+#[derive(Deserialize)]
+struct Edge<Row> {
+    data: Vec<Row>,
+    #[serde(default)]
+    paging: Paging,
+}
+
+#[derive(Default, Deserialize)]
+struct Paging {
+    /// The last page has these too.
+    cursors: Option<Cursors>,
+    /// A link that says there is more. It may hold the token, so it is never read or followed.
+    next: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Cursors {
+    after: Option<String>,
+}
+
+impl Api {
+    pub fn open(query: Query) -> Result<(Self, Fetch)> {
+        let Settings { ad_account_id, api_version } = context::settings()?;
+        let api = Self {
+            account: format!("act_{}", settings::id("ad_account_id", &ad_account_id)?),
+            version: settings::version(api_version.as_deref(), DEFAULT_VERSION)?,
+        };
+        let fetch = Fetch::new(query, || {
+            let node: Node = api.read(&api.request("", "name,currency,timezone_name"))?;
+            Ok(Account { name: node.name, currency: node.currency, time_zone: node.timezone_name })
+        })?;
+        Ok((api, fetch))
+    }
+
+    /// A request for an edge such as `/campaigns`.
+    pub fn request(&self, edge: &str, fields: &str) -> Request {
+        Request::get(format!("{ORIGIN}/{}/{}{edge}", self.version, self.account)).query("fields", fields)
+    }
+
+    pub fn page<Row: DeserializeOwned>(&self, request: &Request, after: Option<&str>) -> Result<Page<Row>> {
+        let request = after.into_iter().fold(request.clone(), |request, after| request.query("after", after));
+        let Edge { data, paging } = loop {
+            let rows = PAGE_ROWS.get();
+            match self.read(&request.clone().query("limit", rows.to_string())) {
+                Err(error) if error.code() == TOO_MUCH_DATA && rows / 2 >= MIN_PAGE_ROWS => PAGE_ROWS.set(rows / 2),
+                Err(error) if error.code() == TOO_MUCH_DATA => return Err(Error::upstream(error.message())),
+                outcome => break outcome?,
+            }
+        };
+        let after = paging.cursors.and_then(|cursors| cursors.after);
+        let no_cursor = || Error::upstream("Meta said that there are more rows, but gave no cursor to them.");
+        Ok(Page { next: paging.next.map(|_| after.ok_or_else(no_cursor)).transpose()?, ..Page::new(data) })
+    }
+
+    fn read<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
+        send(request, |response| match response.status {
+            200 => Ok(response.json()?),
+            _ => Err(fault(self, response)),
+        })
+    }
+}

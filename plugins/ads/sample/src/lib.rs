@@ -1,0 +1,154 @@
+mod account;
+
+use mortise_ads::adapter::{Account, Fetch};
+use mortise_ads::datasets::Rating::{AboveAverage, Average, BelowAverage};
+use mortise_ads::datasets::*;
+use mortise_ads::{Period, millionths};
+use mortise_sdk::{Page, Result, plugin};
+
+use crate::account::{BOOTS, BRAND, CATALOGUE, PLANS, Part, TENTS};
+
+/// A dataset of one page, labelled as made up.
+fn dataset<Row>(rows: fn(Period) -> Vec<Row>) -> impl Fn(Query, Option<String>) -> Result<Page<Row>> {
+    move |query, _| {
+        let name = Some("Sample Outdoor Shop".to_owned());
+        let fetch =
+            Fetch::new(query, || Ok(Account { name, currency: "USD".into(), time_zone: "America/New_York".into() }))?;
+        let notes = vec!["Sample data: this account and all its figures are made up.".to_owned()];
+        fetch.label(Page { notes, ..Page::new(rows(fetch.period)) })
+    }
+}
+
+fn campaign_days(period: Period) -> Vec<CampaignDay> {
+    let campaigns = |date| {
+        PLANS.map(|plan| CampaignDay {
+            date,
+            campaign_id: plan.id.into(),
+            campaign_name: plan.name.into(),
+            metrics: plan.day(date, period.end),
+        })
+    };
+    period.dates().flat_map(campaigns).collect()
+}
+
+fn campaigns(_: Period) -> Vec<Campaign> {
+    Vec::from(PLANS.map(|plan| Campaign {
+        campaign_id: plan.id.into(),
+        campaign_name: plan.name.into(),
+        active: true,
+        blocked: false,
+        ads_disapproved: plan.id == TENTS.id,
+        limited_by_budget: plan.id == BRAND.id,
+    }))
+}
+
+fn budgets(period: Period) -> Vec<Budget> {
+    Vec::from(PLANS.map(|plan| Budget {
+        budget_id: plan.id.into(),
+        name: plan.name.into(),
+        daily_micros: Some(millionths(plan.daily_budget)),
+        impression_share: plan.shares.map(|[won, ..]| won),
+        lost_to_budget: plan.shares.map(|[_, budget, _]| budget),
+        metrics: plan.total(period),
+        ..Budget::default()
+    }))
+}
+
+fn search_terms(period: Period) -> Vec<SearchTerm> {
+    let terms = [
+        ("sample outdoor shop", Part(&BRAND, 80, 92)),
+        ("sample outdoor shop jobs", Part(&BRAND, 6, 0)),
+        ("waterproof hiking boots", Part(&BOOTS, 38, 58)),
+        ("hiking boots women", Part(&BOOTS, 24, 36)),
+        ("free hiking boots", Part(&BOOTS, 13, 0)),
+        ("how to repair hiking boots", Part(&BOOTS, 9, 0)),
+        ("ugg boots", Part(&BOOTS, 2, 0)),
+        ("2 person tent", Part(&TENTS, 62, 90)),
+        ("wedding tent rental", Part(&TENTS, 21, 0)),
+        ("free hiking boots", Part(&CATALOGUE, 3, 0)),
+    ];
+    Vec::from(terms.map(|(term, part)| SearchTerm {
+        term: term.into(),
+        campaign_name: part.0.name.into(),
+        excluded: false,
+        metrics: part.total(period),
+    }))
+}
+
+fn keyword_scores(period: Period) -> Vec<KeywordScore> {
+    let keywords = [
+        ("sample outdoor shop", Some((10, [AboveAverage; 3])), Part(&BRAND, 100, 100)),
+        ("waterproof hiking boots", Some((7, [AboveAverage, Average, Average])), Part(&BOOTS, 45, 65)),
+        ("boots", Some((3, [BelowAverage, BelowAverage, Average])), Part(&BOOTS, 50, 33)),
+        ("vegan hiking boots", None, Part(&BOOTS, 5, 2)),
+        ("2 person tent", Some((6, [Average; 3])), Part(&TENTS, 65, 90)),
+        ("tent", Some((4, [Average, Average, BelowAverage])), Part(&TENTS, 35, 10)),
+    ];
+    Vec::from(keywords.map(|(keyword, quality, part)| {
+        let [ad_relevance, landing_page, expected_ctr] = quality.map_or([None; 3], |(_, parts)| parts.map(Some));
+        KeywordScore {
+            keyword: keyword.into(),
+            campaign_name: part.0.name.into(),
+            score: quality.map(|(score, _)| score),
+            ad_relevance,
+            landing_page,
+            expected_ctr,
+            metrics: part.total(period),
+            ..KeywordScore::default()
+        }
+    }))
+}
+
+fn impression_shares(period: Period) -> Vec<ImpressionShare> {
+    let shares = PLANS.map(|plan| {
+        plan.shares.map(|[won, budget, rank]| ImpressionShare {
+            campaign_id: plan.id.into(),
+            campaign_name: plan.name.into(),
+            impression_share: won,
+            lost_to_budget: Some(budget),
+            lost_to_rank: Some(rank),
+            metrics: plan.total(period),
+            ..ImpressionShare::default()
+        })
+    });
+    shares.into_iter().flatten().collect()
+}
+
+fn competitors(_: Period) -> Vec<Competitor> {
+    let rivals = [
+        (BOOTS.id, "big-retailer.example", [0.64, 0.71, 0.78, 0.13]),
+        (TENTS.id, "big-retailer.example", [0.55, 0.6, 0.83, 0.05]),
+        (BRAND.id, "discount-gear.example", [0.22, 0.3, 0.12, 0.58]),
+    ];
+    Vec::from(rivals.map(|(campaign, domain, rates)| {
+        let [impression_share, overlap_rate, position_above_rate, outranking_share] = rates.map(Some);
+        let (campaign_id, domain) = (campaign.into(), domain.into());
+        Competitor { campaign_id, domain, impression_share, overlap_rate, position_above_rate, outranking_share }
+    }))
+}
+
+fn campaign_channels(period: Period) -> Vec<CampaignChannel> {
+    let channels = [("search", 55, 85), ("display", 22, 0), ("youtube", 15, 9), ("discover", 8, 6)];
+    Vec::from(channels.map(|(channel, traffic, conversions)| CampaignChannel {
+        campaign_name: CATALOGUE.name.into(),
+        channel: channel.into(),
+        metrics: Part(&CATALOGUE, traffic, conversions).total(period),
+    }))
+}
+
+fn asset_groups(period: Period) -> Vec<AssetGroup> {
+    let groups = [("Footwear", "excellent", 50, 65), ("Camping", "good", 30, 30), ("Clearance", "poor", 20, 5)];
+    Vec::from(groups.map(|(name, strength, traffic, conversions)| AssetGroup {
+        asset_group_name: name.into(),
+        campaign_name: CATALOGUE.name.into(),
+        ad_strength: Some(strength.into()),
+        metrics: Part(&CATALOGUE, traffic, conversions).total(period),
+    }))
+}
+
+plugin! {
+    datasets: [
+        dataset(campaign_days), dataset(campaigns), dataset(budgets), dataset(search_terms), dataset(keyword_scores),
+        dataset(impression_shares), dataset(competitors), dataset(campaign_channels), dataset(asset_groups),
+    ],
+}

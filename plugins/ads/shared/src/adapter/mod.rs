@@ -1,0 +1,80 @@
+//! What every adapter needs: the account's dates, paging, retries, exact numbers and forgiving settings.
+
+mod number;
+mod paging;
+mod retry;
+pub mod settings;
+
+use std::cell::OnceCell;
+
+use mortise_sdk::{Error, Page, Result, context};
+pub use number::Number;
+pub use paging::{every_page, map_rows};
+pub use retry::{Fault, send};
+
+use crate::datasets::{Meta, Query};
+use crate::{Period, shift};
+
+/// The longest span that every platform answers in one request.
+const MAX_DAYS: u16 = 365;
+
+thread_local! {
+    /// An instance serves one report, so its pages and datasets agree on the dates even across midnight.
+    static META: OnceCell<Meta> = const { OnceCell::new() };
+}
+
+/// What a platform says about the connected ad account.
+pub struct Account {
+    pub name: Option<String>,
+    pub currency: String,
+    pub time_zone: String,
+}
+
+/// A query, placed in the account's calendar.
+pub struct Fetch {
+    pub period: Period,
+    meta: Meta,
+}
+
+impl Fetch {
+    /// Calls `read_account` only for the first page that this instance serves.
+    pub fn new(query: Query, read_account: impl FnOnce() -> Result<Account>) -> Result<Self> {
+        if !(1..=MAX_DAYS).contains(&query.days) {
+            return Err(Error::invalid_arguments(format!("`days` must be from 1 to {MAX_DAYS}, not {}.", query.days)));
+        }
+        let meta = META.with(|known| known.get().cloned()).map_or_else(|| meta_of(read_account()?), Ok)?;
+        META.with(|known| known.set(meta.clone()).ok());
+        Ok(Self { period: Period::ending(meta.end, query.days), meta })
+    }
+
+    pub fn currency(&self) -> &str {
+        &self.meta.currency
+    }
+
+    /// Labels a page with the account's currency, zone and dates.
+    pub fn label<Row>(&self, page: Page<Row>) -> Result<Page<Row>> {
+        Ok(Page { meta: serde_json::from_value(serde_json::to_value(&self.meta)?)?, ..page })
+    }
+
+    /// The page at `cursor` of a dataset that is several of the platform's listings, one after another.
+    /// `read` is given a listing and the platform's own cursor into it.
+    pub fn page<Listing, Row>(
+        &self,
+        cursor: Option<String>,
+        listings: &[Listing],
+        read: impl FnOnce(&Listing, Option<&str>) -> Result<Page<Row>>,
+    ) -> Result<Page<Row>> {
+        self.label(paging::one_page(cursor, listings, read)?)
+    }
+}
+
+fn meta_of(account: Account) -> Result<Meta> {
+    let today = context::today(&account.time_zone)?;
+    Ok(Meta {
+        currency: account.currency,
+        time_zone: account.time_zone,
+        end: shift(today.date.parse()?, -1),
+        account_name: account.name,
+        valid_until: Some(today.ends_at),
+    })
+}

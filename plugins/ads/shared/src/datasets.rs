@@ -1,0 +1,250 @@
+//! The platform-neutral rows that adapters supply and reports read. `docs/ad-datasets.md` is their manual.
+
+use jiff::civil::Date;
+use mortise_sdk::Dataset;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What a report asks of any dataset.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Query {
+    /// How many whole days, ending yesterday in the account's time zone.
+    pub days: u16,
+}
+
+/// What every page says about its rows.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Meta {
+    /// The account's ISO 4217 currency code.
+    pub currency: String,
+    /// The account's IANA time zone.
+    pub time_zone: String,
+    /// The last day of the query: yesterday in that zone.
+    #[schemars(with = "String")]
+    pub end: Date,
+    /// The account's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account_name: Option<String>,
+    /// The account's next midnight, when the dates of a cached report go stale.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub valid_until: Option<String>,
+}
+
+/// What something cost and brought.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Metrics {
+    /// Spend, in millionths of the account's currency.
+    pub cost_micros: i64,
+    pub impressions: u64,
+    pub clicks: u64,
+    /// May be fractional.
+    pub conversions: f64,
+    /// Revenue, in millionths of the account's currency. Left out where the platform does not know it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conversion_value_micros: Option<i64>,
+}
+
+/// One campaign on one day. Paused and deleted campaigns count; a day without delivery needs no row.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CampaignDay {
+    /// The day in the account's time zone, as YYYY-MM-DD.
+    #[schemars(with = "String", pattern(r"^\d{4}-\d{2}-\d{2}$"))]
+    pub date: Date,
+    pub campaign_id: String,
+    pub campaign_name: String,
+    pub metrics: Metrics,
+}
+
+/// A campaign's state today.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Campaign {
+    pub campaign_id: String,
+    pub campaign_name: String,
+    /// Whether it is switched on and within its schedule.
+    pub active: bool,
+    /// Whether the platform says that it cannot deliver.
+    #[serde(default)]
+    pub blocked: bool,
+    #[serde(default)]
+    pub ads_disapproved: bool,
+    #[serde(default)]
+    pub limited_by_budget: bool,
+}
+
+/// A running budget and what it bought. Rows with one `budgetId` are the campaigns that share that budget.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Budget {
+    pub budget_id: String,
+    /// The campaign or ad set that spends it.
+    pub name: String,
+    /// The amount per day, in millionths of the account's currency. Left out for a lifetime budget.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub daily_micros: Option<i64>,
+    /// Any label. Money moves only between budgets with the same goal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub goal: Option<String>,
+    /// Whether the platform's bidding is still learning.
+    #[serde(default)]
+    pub learning: bool,
+    /// Impressions won, as a fraction of those it was eligible for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub impression_share: Option<f64>,
+    /// The fraction of eligible impressions lost for lack of budget.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lost_to_budget: Option<f64>,
+    pub metrics: Metrics,
+}
+
+/// What people searched for, in one campaign or ad group. A term may have many rows.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SearchTerm {
+    pub term: String,
+    pub campaign_name: String,
+    /// Whether a negative keyword already blocks it here.
+    #[serde(default)]
+    pub excluded: bool,
+    pub metrics: Metrics,
+}
+
+/// How a platform rates one part of a keyword or an ad against its rivals.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Rating {
+    BelowAverage,
+    Average,
+    AboveAverage,
+}
+
+impl Rating {
+    /// Reads a name such as `AVERAGE` or `BELOW_AVERAGE_20`. Any other means unrated.
+    pub fn from_name(name: &str) -> Option<Self> {
+        match name {
+            "ABOVE_AVERAGE" => Some(Self::AboveAverage),
+            "AVERAGE" => Some(Self::Average),
+            _ => name.starts_with("BELOW_AVERAGE").then_some(Self::BelowAverage),
+        }
+    }
+}
+
+/// A running keyword and its quality score. Whatever the platform has not rated is left out.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KeywordScore {
+    pub keyword: String,
+    pub campaign_name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ad_group_name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub match_type: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 10))]
+    pub score: Option<u8>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ad_relevance: Option<Rating>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub landing_page: Option<Rating>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expected_ctr: Option<Rating>,
+    pub metrics: Metrics,
+}
+
+/// An ad's rankings, on a platform that has no numeric score. Whatever it has not ranked is left out.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AdRanking {
+    pub ad_name: String,
+    pub campaign_name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quality: Option<Rating>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub engagement_rate: Option<Rating>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conversion_rate: Option<Rating>,
+    pub metrics: Metrics,
+}
+
+/// A campaign's standing in its auctions, as fractions. Exactly 0.0999 means "under 10%" and 0.9001 "over 90%".
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ImpressionShare {
+    pub campaign_id: String,
+    pub campaign_name: String,
+    pub impression_share: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lost_to_budget: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lost_to_rank: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub top_share: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub absolute_top_share: Option<f64>,
+    pub metrics: Metrics,
+}
+
+/// A rival in one campaign's auctions, with its rates as fractions.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Competitor {
+    pub campaign_id: String,
+    pub domain: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub impression_share: Option<f64>,
+    /// How often its ad showed when yours did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overlap_rate: Option<f64>,
+    /// How often its ad stood higher when both showed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub position_above_rate: Option<f64>,
+    /// How often yours stood higher, or showed when its ad did not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outranking_share: Option<f64>,
+}
+
+/// One channel of a campaign that the platform spreads over channels by itself, such as Performance Max.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CampaignChannel {
+    pub campaign_name: String,
+    /// Any label, such as search or youtube. `mixed` is spend that the platform does not split.
+    pub channel: String,
+    pub metrics: Metrics,
+}
+
+/// One asset group of such a campaign: the same money as its channels, cut another way.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AssetGroup {
+    pub asset_group_name: String,
+    pub campaign_name: String,
+    /// Any label. `poor` is flagged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ad_strength: Option<String>,
+    pub metrics: Metrics,
+}
+
+macro_rules! datasets {
+    ($($row:ty => $id:literal,)*) => {
+        $(impl Dataset for $row {
+            const ID: &'static str = $id;
+        })*
+    };
+}
+
+datasets! {
+    CampaignDay => "ads/campaign-days@1",
+    Campaign => "ads/campaigns@1",
+    Budget => "ads/budgets@1",
+    SearchTerm => "ads/search-terms@1",
+    KeywordScore => "ads/keyword-scores@1",
+    AdRanking => "ads/ad-rankings@1",
+    ImpressionShare => "ads/impression-shares@1",
+    Competitor => "ads/competitors@1",
+    CampaignChannel => "ads/campaign-channels@1",
+    AssetGroup => "ads/asset-groups@1",
+}

@@ -1,0 +1,153 @@
+//! Sums of metrics, and the ratios worked out from them.
+
+use std::iter::Sum;
+use std::ops::AddAssign;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::datasets::Metrics;
+use crate::money::{Money, UNIT, millionths};
+
+/// A sum of metrics. It holds whole numbers only, so the order of the rows cannot change it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Tally {
+    pub cost: Money,
+    pub impressions: u64,
+    pub clicks: u64,
+    conversion_millionths: i64,
+    /// `None` until a row says what its conversions were worth.
+    pub value: Option<Money>,
+}
+
+/// A tally as a result shows it. Money is in whole currency units, and a ratio with nothing to divide by is null.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Figures {
+    pub cost: Money,
+    pub impressions: u64,
+    pub clicks: u64,
+    pub conversions: f64,
+    pub conversion_value: Option<Money>,
+    pub ctr: Option<f64>,
+    pub cpc: Option<f64>,
+    pub cvr: Option<f64>,
+    pub cpa: Option<f64>,
+    pub roas: Option<f64>,
+}
+
+impl Tally {
+    pub fn conversions(&self) -> f64 {
+        self.conversion_millionths as f64 / UNIT as f64
+    }
+
+    pub fn converted(&self) -> bool {
+        self.conversion_millionths > 0
+    }
+
+    pub fn spent_without_converting(&self) -> bool {
+        self.cost > Money::ZERO && !self.converted()
+    }
+
+    pub fn cpa(&self) -> Option<f64> {
+        divide(self.cost.units(), self.conversions())
+    }
+
+    pub fn roas(&self) -> Option<f64> {
+        divide(self.value?.units(), self.cost.units())
+    }
+
+    /// This tally's part of the cost of `whole`.
+    pub fn cost_share(&self, whole: &Self) -> Option<f64> {
+        ratio(self.cost.units(), whole.cost.units())
+    }
+
+    pub fn figures(&self) -> Figures {
+        Figures {
+            cost: self.cost,
+            impressions: self.impressions,
+            clicks: self.clicks,
+            conversions: self.conversions(),
+            conversion_value: self.value,
+            ctr: ratio(self.clicks as f64, self.impressions as f64),
+            cpc: ratio(self.cost.units(), self.clicks as f64),
+            cvr: ratio(self.conversions(), self.clicks as f64),
+            cpa: self.cpa().map(round),
+            roas: self.roas().map(round),
+        }
+    }
+}
+
+impl From<Metrics> for Tally {
+    fn from(metrics: Metrics) -> Self {
+        Self {
+            cost: Money::from_micros(metrics.cost_micros),
+            impressions: metrics.impressions,
+            clicks: metrics.clicks,
+            conversion_millionths: millionths(metrics.conversions),
+            value: metrics.conversion_value_micros.map(Money::from_micros),
+        }
+    }
+}
+
+impl<T: Into<Tally>> AddAssign<T> for Tally {
+    fn add_assign(&mut self, other: T) {
+        let other = other.into();
+        self.cost += other.cost;
+        self.impressions = self.impressions.saturating_add(other.impressions);
+        self.clicks = self.clicks.saturating_add(other.clicks);
+        self.conversion_millionths = self.conversion_millionths.saturating_add(other.conversion_millionths);
+        self.value = self.value.into_iter().chain(other.value).reduce(|sum, value| sum + value);
+    }
+}
+
+impl<T: Into<Tally>> Sum<T> for Tally {
+    fn sum<I: Iterator<Item = T>>(parts: I) -> Self {
+        let mut sum = Self::default();
+        parts.for_each(|part| sum += part);
+        sum
+    }
+}
+
+/// A quotient, or `None` when there is nothing to divide by.
+pub fn divide(numerator: f64, denominator: f64) -> Option<f64> {
+    (denominator > 0.0).then(|| numerator / denominator)
+}
+
+/// A quotient as a result shows it.
+pub fn ratio(numerator: f64, denominator: f64) -> Option<f64> {
+    divide(numerator, denominator).map(round)
+}
+
+/// How far `now` is from `before`, as a fraction of `before`.
+pub fn change(now: f64, before: f64) -> Option<f64> {
+    ratio(now - before, before)
+}
+
+/// Rounds to the four decimals that a result shows.
+pub fn round(number: f64) -> f64 {
+    // Adding zero turns -0.0 into 0.0.
+    (number * 1e4).round() / 1e4 + 0.0
+}
+
+/// A weighted mean that, like a [`Tally`], does not depend on the order of its parts.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct WeightedMean {
+    sum: i128,
+    weight: i128,
+}
+
+impl WeightedMean {
+    /// Counts `value` in, unless it is unknown.
+    pub fn add(&mut self, value: Option<f64>, weight: f64) {
+        if let Some(value) = value {
+            let weight = i128::from(millionths(weight));
+            self.sum = self.sum.saturating_add(i128::from(millionths(value)) * weight);
+            self.weight += weight;
+        }
+    }
+
+    pub fn get(&self) -> Option<f64> {
+        ratio(self.sum as f64 / UNIT as f64, self.weight as f64)
+    }
+}

@@ -1,0 +1,30 @@
+//! What the ad reports and adapters share. Reports read [`datasets`] through a [`Source`], and adapters supply them
+//! with the help of [`adapter`].
+
+pub mod adapter;
+mod analysis;
+pub mod datasets;
+mod figures;
+mod money;
+mod period;
+mod source;
+#[cfg(feature = "testing")]
+pub mod testing;
+
+pub use analysis::{Analysis, MAX_ROWS, top};
+pub use figures::{Figures, Tally, WeightedMean, change, divide, ratio, round};
+pub use jiff::civil::Date;
+pub use money::{Money, millionths, minor_unit};
+use mortise_sdk::{Limits, Permissions};
+pub use period::{Period, shift};
+pub use source::{DateRange, Outcome, Scope, Source};
+
+/// All that a report asks for.
+pub fn read_datasets() -> Permissions {
+    Permissions::default().datasets("ads/*")
+}
+
+/// Room for a large account, whose rows come in hundreds of pages of a few seconds each.
+pub fn limits() -> Limits {
+    Limits::default().timeout("5m").requests(2000)
+}

@@ -1,0 +1,27 @@
+mod api;
+mod datasets;
+mod report;
+
+use mortise_ads::adapter::settings::version_field;
+use mortise_ads::datasets::Campaign;
+use mortise_sdk::{Auth, Connection, Field, Permissions, plugin};
+use serde_json::json;
+
+use crate::api::{DEFAULT_VERSION, ORIGIN};
+use crate::datasets::{budgets, campaign_days, campaigns, search_terms};
+
+fn connection() -> Connection {
+    Connection::default()
+        .field(Field::new("advertiser_id", "The ad account's id, about 19 digits"))
+        .field(Field::new("access_token", "The advertiser's access token").secret())
+        .field(version_field(DEFAULT_VERSION))
+        .auth(ORIGIN, Auth::header("access-token", "access_token"))
+        .test_dataset::<Campaign>(json!({ "days": 1 }))
+}
+
+plugin! {
+    datasets: [campaign_days, campaigns, budgets, search_terms],
+    connection: connection(),
+    permissions: Permissions::default().http(ORIGIN),
+    limits: mortise_ads::limits(),
+}

@@ -1,0 +1,14 @@
+//! Puts declarations into words: `ts_analyze` and `ts_get_types`.
+
+mod definition;
+mod inference;
+mod outline;
+mod signatures;
+
+pub use definition::{Definition, definition};
+pub use outline::{Outline, outline};
+pub(crate) use signatures::without_overloads;
+
+fn is_false(flag: &bool) -> bool {
+    !flag
+}

@@ -1,0 +1,83 @@
+//! Finds the project's files: everything but `node_modules`, links and what git ignores.
+
+use std::path::{Path, PathBuf};
+
+use gix_ignore::glob::{Pattern, pattern::Case, wildmatch::Mode};
+
+use super::{EntryKind, Tree};
+
+/// Files and folders that one search looks at, ignored ones included.
+pub(crate) const MAX_ENTRIES: usize = 200_000;
+/// Folders nest this deep only by accident, and the walk recurses.
+const MAX_DEPTH: usize = 100;
+
+#[derive(Default)]
+pub(crate) struct Walk {
+    /// In the order of their paths.
+    pub files: Vec<PathBuf>,
+    entries: usize,
+}
+
+impl Walk {
+    pub(super) fn new(tree: &Tree) -> Self {
+        let mut walk = Self::default();
+        let mut rules = Vec::from_iter(Rules::read(tree, tree.root(), ".git/info/exclude"));
+        walk.visit(tree, tree.root(), &mut rules, 0);
+        walk
+    }
+
+    pub fn was_cut(&self) -> bool {
+        self.entries > MAX_ENTRIES
+    }
+
+    fn visit(&mut self, tree: &Tree, folder: &Path, rules: &mut Vec<Rules>, depth: usize) {
+        let inherited = rules.len();
+        rules.extend(Rules::read(tree, folder, ".gitignore"));
+        for (name, &kind) in tree.listing(folder).iter() {
+            self.entries += 1;
+            if self.was_cut() {
+                break;
+            }
+            let path = folder.join(name);
+            if name == "node_modules" || name == ".git" || is_ignored(rules, &path, kind) {
+                continue;
+            }
+            match kind {
+                EntryKind::File => self.files.push(path),
+                EntryKind::Folder if depth < MAX_DEPTH => self.visit(tree, &path, rules, depth + 1),
+                _ => {}
+            }
+        }
+        rules.truncate(inherited);
+    }
+}
+
+/// The patterns of one ignore file.
+struct Rules {
+    folder: PathBuf,
+    patterns: Vec<Pattern>,
+}
+
+impl Rules {
+    fn read(tree: &Tree, folder: &Path, name: &str) -> Option<Self> {
+        let text = tree.text(&Some(folder.join(name)).filter(|path| tree.is_file(path))?).ok()?;
+        let patterns = gix_ignore::parse(text.as_bytes(), false).map(|(pattern, ..)| pattern).collect();
+        Some(Self { folder: folder.into(), patterns })
+    }
+
+    /// The last pattern that matches decides.
+    fn ignores(&self, path: &Path, kind: EntryKind) -> Option<bool> {
+        let inner = path.strip_prefix(&self.folder).ok()?.to_str()?;
+        let (name_start, is_folder) = (inner.rfind('/').map(|slash| slash + 1), Some(kind == EntryKind::Folder));
+        let matches = |pattern: &&Pattern| {
+            let mode = Mode::NO_MATCH_SLASH_LITERAL;
+            pattern.matches_repo_relative_path(inner.into(), name_start, is_folder, Case::Sensitive, mode)
+        };
+        self.patterns.iter().rfind(matches).map(|pattern| !pattern.is_negative())
+    }
+}
+
+/// The innermost file with an opinion decides.
+fn is_ignored(rules: &[Rules], path: &Path, kind: EntryKind) -> bool {
+    rules.iter().rev().find_map(|rules| rules.ignores(path, kind)) == Some(true)
+}

@@ -1,0 +1,121 @@
+//! Which files hold which words. Reading a file is far cheaper than parsing it, and few files hold a given name.
+
+use std::cell::OnceCell;
+use std::path::Path;
+
+use rustc_hash::FxHashMap;
+
+use super::Project;
+use crate::files::MAX_ENTRIES;
+use crate::syntax::{Module, Source};
+
+/// Source bytes that one search reads.
+const MAX_READ_BYTES: usize = 128 << 20;
+
+#[derive(Default)]
+pub(super) struct Index<'a> {
+    sources: Vec<&'a Source>,
+    /// Positions in `sources`, by word.
+    words: FxHashMap<&'a [u8], Vec<u32>>,
+    /// The files that may declare globals or ambient modules.
+    ambient: OnceCell<Vec<&'a Source>>,
+    specifiers: OnceCell<Vec<(&'a Source, &'a str)>>,
+}
+
+impl<'a> Project<'a> {
+    /// Reads the project's source files that `is_wanted`, so that they can be searched. `start` is among them even
+    /// if git ignores it.
+    pub fn read_all(&self, start: &'a Module<'a>, is_wanted: impl Fn(&Path) -> bool) {
+        let (walk, mut index, mut bytes) = (self.tree.walk(), Index::default(), 0);
+        if walk.was_cut() {
+            self.reach_limit(format!("{MAX_ENTRIES} files and folders"));
+        }
+        index.add(start.source);
+        let others = walk.files.iter().filter(|path| path.as_os_str() != start.source.path.as_os_str());
+        for path in others.filter(|path| Source::dialect(path).is_some() && is_wanted(path)) {
+            let Ok(source) = self.source(path) else { continue };
+            index.add(source);
+            bytes += source.text.len();
+            if bytes > MAX_READ_BYTES {
+                self.reach_limit(format!("reading {} MiB of source", MAX_READ_BYTES >> 20));
+                break;
+            }
+        }
+        self.index.get_or_init(|| index);
+    }
+
+    /// The files whose text holds `name`.
+    pub fn modules_with(&self, name: &str) -> Vec<&'a Module<'a>> {
+        let Some(index) = self.index.get() else { return Vec::new() };
+        self.parse_all(index.holding(name))
+    }
+
+    /// The files that hold `name` and may declare something global.
+    pub(super) fn ambient_modules_with(&self, name: &str) -> Vec<&'a Module<'a>> {
+        let Some(index) = self.index.get() else { return Vec::new() };
+        let ambient = index.ambient.get_or_init(|| {
+            let is_script = |text: &str| !["import", "export", "require("].iter().any(|word| text.contains(word));
+            let declares = |text: &str| text.contains("declare module") || text.contains("declare global");
+            index.sources.iter().copied().filter(|source| is_script(&source.text) || declares(&source.text)).collect()
+        });
+        self.parse_all(ambient.iter().copied().filter(|source| source.text.contains(name)))
+    }
+
+    /// The files that import `module`. They need not spell any of its names, if they take its default export.
+    pub fn importers(&self, module: &'a Module<'a>) -> Vec<&'a Module<'a>> {
+        let Some(index) = self.index.get() else { return Vec::new() };
+        let all = index.specifiers.get_or_init(|| {
+            index.sources.iter().flat_map(|&source| specifiers(&source.text).map(move |text| (source, text))).collect()
+        });
+        let path = &module.source.path;
+        let stem = path.file_name().and_then(|name| name.to_str()?.split('.').next()).unwrap_or_default();
+        let may_lead_here =
+            |specifier: &str| stem == "index" || !specifier.starts_with('.') || specifier.contains(stem);
+        let importers = all.iter().filter(|(source, specifier)| {
+            may_lead_here(specifier) && self.resolver().resolve(&source.path, specifier).as_ref() == Some(path)
+        });
+        self.parse_all(importers.map(|&(source, _)| source))
+    }
+
+    fn parse_all(&self, sources: impl IntoIterator<Item = &'a Source>) -> Vec<&'a Module<'a>> {
+        sources.into_iter().filter_map(|source| self.module(&source.path).ok()).collect()
+    }
+}
+
+impl<'a> Index<'a> {
+    fn add(&mut self, source: &'a Source) {
+        let position = self.sources.len() as u32;
+        self.sources.push(source);
+        for word in words(&source.text) {
+            let holders = self.words.entry(word).or_default();
+            if holders.last() != Some(&position) {
+                holders.push(position);
+            }
+        }
+    }
+
+    fn holding(&self, name: &str) -> Vec<&'a Source> {
+        let holders = match words(name).max_by_key(|word| word.len()) {
+            Some(word) => self.words.get(word).into_iter().flatten().map(|&at| self.sources[at as usize]).collect(),
+            None => self.sources.clone(),
+        };
+        holders.into_iter().filter(|source| source.text.contains(name)).collect()
+    }
+}
+
+/// The runs of ASCII letters and digits. Names are cut up in the same way, so none is missed.
+fn words(text: &str) -> impl Iterator<Item = &[u8]> {
+    let runs = text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
+    runs.filter(|word| word.first().is_some_and(|first| !first.is_ascii_digit()))
+}
+
+/// The strings that follow `from`, `import(` or `require(`.
+fn specifiers(text: &str) -> impl Iterator<Item = &str> {
+    ["from", "import", "require"].into_iter().flat_map(move |keyword| {
+        text.match_indices(keyword).filter_map(move |(start, _)| {
+            let rest =
+                text[start + keyword.len()..].trim_start_matches(|mark: char| mark == '(' || mark.is_whitespace());
+            rest.strip_prefix(['"', '\''])?.split(['"', '\'', '\n']).next()
+        })
+    })
+}

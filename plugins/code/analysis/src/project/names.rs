@@ -1,0 +1,187 @@
+//! What a name stands for, past every import and re-export.
+//!
+//! An *entity* is such a thing, as one node: the first identifier that declares it, the root of a module, or the
+//! expression of an export that has no name.
+
+use oxc_ast::AstKind;
+use oxc_ast::ast::{Expression, Statement};
+
+use super::{DEFAULT, Project, WHOLE};
+use crate::syntax::{Module, Node};
+
+impl<'a> Project<'a> {
+    /// The entity that an identifier or a dotted name stands for.
+    pub fn entity(&self, node: Node<'a>) -> Option<Node<'a>> {
+        self.entities.get(&self.guard, node, || self.find_entity(node))
+    }
+
+    /// Where an entity is declared. Overloads and merged declarations have several places.
+    pub fn declarations(&self, entity: Node<'a>) -> Vec<Node<'a>> {
+        match entity.kind() {
+            AstKind::BindingIdentifier(_) => entity.declaring_identifiers().map(Node::parent).collect(),
+            _ => vec![entity],
+        }
+    }
+
+    /// The entity that `name` stands for at the top of a file, or that the file exports as `name`.
+    pub fn top_level(&self, module: &'a Module<'a>, name: &'a str) -> Option<Node<'a>> {
+        match module.spellings(name).find(|node| is_top_level_binding(*node)) {
+            Some(binding) => self.entity(binding),
+            None => self.export(module.root(), name),
+        }
+    }
+
+    pub fn global(&self, name: &'a str) -> Option<Node<'a>> {
+        self.globals.get(&self.guard, name, || {
+            let in_library = self.library.get().and_then(|library| self.export(library.root(), name));
+            in_library.or_else(|| self.ambient_modules_with(name).into_iter().find_map(|it| self.global_in(it, name)))
+        })
+    }
+
+    /// The members of this name that `declare global` adds to an interface, such as `Window` or `Node`.
+    pub fn added_to_globals(&self, name: &str) -> Vec<Node<'a>> {
+        let is_added = |member: &Node| {
+            let interface = member.owner().filter(|owner| owner.kind().as_ts_interface_declaration().is_some());
+            member.member_name() == Some(name)
+                && interface.is_some_and(|it| it.parent().parent().kind().as_ts_global_declaration().is_some())
+        };
+        let spellings = self.ambient_modules_with(name).into_iter().flat_map(|module| module.spellings(name));
+        spellings.map(Node::parent).filter(is_added).collect()
+    }
+
+    fn global_in(&self, module: &'a Module<'a>, name: &'a str) -> Option<Node<'a>> {
+        let root = module.root();
+        let mut blocks = root.declarations().filter(|node| node.kind().as_ts_global_declaration().is_some());
+        let in_script = || is_script(root).then(|| self.top_level(module, name)).flatten();
+        blocks.find_map(|block| self.export(block, name)).or_else(in_script)
+    }
+
+    /// The module that `specifier` names, when imported from the file of `importer`.
+    pub fn imported_module(&self, importer: Node<'a>, specifier: &'a str) -> Option<Node<'a>> {
+        let ambient = || {
+            let is_named = |node: &Node| {
+                node.kind().as_ts_external_module_declaration().is_some_and(|it| it.id.value == specifier)
+            };
+            // In a file that is a module itself, `declare module` only adds to another.
+            let scripts =
+                self.ambient_modules_with(specifier).into_iter().map(Module::root).filter(|&it| is_script(it));
+            scripts.flat_map(Node::declarations).find(is_named)
+        };
+        if !specifier.starts_with('.')
+            && let Some(block) = self.ambient_modules.get(&self.guard, specifier, ambient)
+        {
+            return Some(block);
+        }
+        let path = self.resolver().resolve(&importer.module.source.path, specifier)?;
+        Some(self.module(&path).ok()?.root())
+    }
+
+    /// What `require(specifier)` gives.
+    fn required(&self, importer: Node<'a>, specifier: &'a str) -> Option<Node<'a>> {
+        let module = self.imported_module(importer, specifier)?;
+        Some(self.export(module, WHOLE).unwrap_or(module))
+    }
+
+    fn find_entity(&self, node: Node<'a>) -> Option<Node<'a>> {
+        if let Some((object, name)) = node.access() {
+            return self.export(self.entity(object)?, name.spelling()?);
+        }
+        match node.kind() {
+            AstKind::BindingIdentifier(_) | AstKind::IdentifierReference(_) => {
+                match node.declaring_identifiers().next() {
+                    // A name imported from a package that is not installed stands for itself.
+                    Some(first) => Some(self.aliased(first).unwrap_or(first)),
+                    None => self.in_merged_namespace(node).or_else(|| self.global(node.spelling()?)),
+                }
+            }
+            AstKind::IdentifierName(_) | AstKind::StringLiteral(_) => self.named_in_other_module(node),
+            AstKind::CallExpression(call) => self.required(node, call.common_js_require()?.value.as_str()),
+            AstKind::TSExternalModuleReference(module) => self.required(node, module.expression.value.as_str()),
+            AstKind::TSImportType(import) => match &import.qualifier {
+                Some(name) => self.entity(node.at(name.node_id())),
+                None => self.required(node, import.source.value.as_str()),
+            },
+            AstKind::ParenthesizedExpression(inner) => self.entity(node.at(inner.expression.node_id())),
+            _ => None,
+        }
+    }
+
+    /// A namespace may be written in several blocks, and each sees what the others export.
+    fn in_merged_namespace(&self, reference: Node<'a>) -> Option<Node<'a>> {
+        let mut namespaces = reference.ancestors().filter(|node| node.kind().as_ts_namespace_declaration().is_some());
+        namespaces.find_map(|namespace| self.export(self.entity(namespace.binding()?)?, reference.spelling()?))
+    }
+
+    /// What an import binds to `binding`.
+    fn aliased(&self, binding: Node<'a>) -> Option<Node<'a>> {
+        let parent = binding.parent();
+        let required = |value: &Expression| value.is_require_call().then(|| self.entity(parent.unwrapped(value)))?;
+        match parent.kind() {
+            AstKind::ImportSpecifier(import) => {
+                self.export(self.source_module(parent)?, import.imported.name().as_str())
+            }
+            AstKind::ImportDefaultSpecifier(_) => {
+                let module = self.source_module(parent)?;
+                Some(self.export(module, DEFAULT).unwrap_or(module))
+            }
+            AstKind::ImportNamespaceSpecifier(_) => {
+                let module = self.source_module(parent)?;
+                Some(self.export(module, WHOLE).unwrap_or(module))
+            }
+            AstKind::TSImportEqualsDeclaration(import) => self.entity(parent.at(import.module_reference.node_id())),
+            AstKind::VariableDeclarator(variable) => match variable.init.as_ref()? {
+                Expression::StaticMemberExpression(it) => self.export(required(&it.object)?, it.property.name.as_str()),
+                value => required(value),
+            },
+            AstKind::BindingProperty(_) => {
+                self.export(required(parent.parent().parent().initializer()?)?, parent.member_name()?)
+            }
+            _ => None,
+        }
+    }
+
+    /// What a name in an import, an export list or an `import("...")` type stands for.
+    fn named_in_other_module(&self, name: Node<'a>) -> Option<Node<'a>> {
+        let parent = name.parent();
+        match parent.kind() {
+            AstKind::ImportSpecifier(import) => self.entity(name.at(import.local.node_id())),
+            AstKind::ExportSpecifier(export) => match self.source_module(parent) {
+                Some(module) => self.export(module, export.local.name().as_str()),
+                None => {
+                    Some(name.at(export.local.node_id())).filter(|&local| local != name).and_then(|it| self.entity(it))
+                }
+            },
+            AstKind::ExportAllDeclaration(export) if export.source.node_id() != name.id => self.source_module(name),
+            AstKind::TSImportType(import) if import.source.node_id() != name.id => {
+                self.export(self.source_module(name)?, name.spelling()?)
+            }
+            AstKind::TSImportTypeQualifiedName(it) if it.left.node_id() == name.id => {
+                self.export(self.source_module(name)?, name.spelling()?)
+            }
+            _ => None,
+        }
+    }
+
+    /// The module named by the import or export that `node` is part of.
+    fn source_module(&self, node: Node<'a>) -> Option<Node<'a>> {
+        let source = node.ancestors().find_map(|ancestor| match ancestor.kind() {
+            AstKind::ImportDeclaration(it) => Some(&it.source),
+            AstKind::ExportFromDeclaration(it) => Some(&it.source),
+            AstKind::ExportAllDeclaration(it) => Some(&it.source),
+            AstKind::TSImportType(it) => Some(&it.source),
+            _ => None,
+        });
+        self.imported_module(node, source?.value.as_str())
+    }
+}
+
+fn is_top_level_binding(node: Node) -> bool {
+    let scoping = node.module.semantic.scoping();
+    node.kind().as_binding_identifier().is_some()
+        && node.symbol().is_some_and(|symbol| scoping.symbol_scope_id(symbol) == scoping.root_scope_id())
+}
+
+/// A file with no import and no export, whose names are global.
+fn is_script(root: Node) -> bool {
+    !root.statements().iter().any(Statement::is_module_declaration)
+}

@@ -1,0 +1,160 @@
+//! `ts_test_strategist`: which functions of a file need tests, and how many.
+
+mod functions;
+mod tests_on_disk;
+
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::project::{Arena, Project};
+use crate::syntax::Diagnostic;
+use crate::{Error, FileSystem};
+use functions::Function;
+use tests_on_disk::Framework;
+
+/// A function more complex than this is named in the recommendation.
+const HIGH_COMPLEXITY: usize = 10;
+
+/// How to test one file.
+#[derive(Default, JsonSchema, Serialize)]
+pub struct TestPlan {
+    target_file_path: String,
+    corresponding_test_file: Option<String>,
+    test_file_exists: bool,
+    expected_test_file_path: String,
+    strategies: Vec<Strategy>,
+    overall_recommendation: String,
+    /// Why a file could not be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    /// Syntax errors. The rest of the answer covers what could be read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(JsonSchema, Serialize)]
+struct Strategy {
+    function_name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    class_name: Option<String>,
+    recommended_framework: Framework,
+    /// The title of a test that names the function.
+    existing_test_function: Option<String>,
+    complexity: usize,
+    suggested_test_case_count: usize,
+    missing_coverage: Vec<MissingCoverage>,
+    /// The imported values that the function uses.
+    suggested_mocks: Vec<String>,
+    is_custom_hook: bool,
+    is_component: bool,
+}
+
+#[derive(JsonSchema, Serialize)]
+struct MissingCoverage {
+    r#type: &'static str,
+    details: String,
+    lineno: usize,
+}
+
+/// Plans the tests of a file. A file that cannot be read is reported in the plan's `error`.
+pub fn test_plan(files: impl FileSystem, target_file_path: &str, test_file_path: Option<&str>) -> TestPlan {
+    let mut plan = TestPlan { target_file_path: target_file_path.into(), ..TestPlan::default() };
+    let arena = Arena::default();
+    if let Err(error) = plan.fill(&Project::new(&arena, files), test_file_path.filter(|path| !path.trim().is_empty())) {
+        plan.error = Some(error.message);
+    }
+    plan
+}
+
+impl TestPlan {
+    fn fill(&mut self, project: &Project, named_test_file: Option<&str>) -> Result<(), Error> {
+        let target = project.open(&self.target_file_path)?;
+        let path = &target.source.path;
+        let display = |path: &Path| path.to_string_lossy().into_owned();
+        let test_file = named_test_file
+            .map(String::from)
+            .or_else(|| tests_on_disk::find(&project.tree, path).as_deref().map(display));
+        self.expected_test_file_path = test_file.clone().unwrap_or_else(|| display(&tests_on_disk::expected(path)));
+
+        let mut titles = Vec::new();
+        match test_file.as_deref().map(|file| project.open(file)) {
+            None | Some(Err(Error { code: "file_not_found", .. })) => {}
+            Some(opened) => {
+                (self.corresponding_test_file, self.test_file_exists) = (test_file, true);
+                match opened {
+                    Ok(module) => titles = tests_on_disk::titles(module),
+                    Err(error) => self.error = Some(error.message),
+                }
+            }
+        }
+        let framework = tests_on_disk::framework(&project.tree, path);
+        self.strategies = Function::all(target).iter().map(|it| Strategy::new(it, framework, &titles)).collect();
+        self.overall_recommendation = recommend(&self.strategies);
+        self.diagnostics = project.gaps.take().diagnostics;
+        Ok(())
+    }
+}
+
+impl Strategy {
+    fn new(function: &Function, framework: Framework, titles: &[&str]) -> Self {
+        let Function { name, class_name, .. } = *function;
+        let after_use = name.strip_prefix("use").and_then(|rest| rest.chars().next());
+        let is_custom_hook =
+            class_name.is_none() && after_use.is_some_and(|first| first.is_uppercase() || first.is_numeric());
+        let is_component = class_name.is_none() && name.starts_with(char::is_uppercase);
+        let existing = tests_on_disk::title_naming(titles, name);
+        let missing = MissingCoverage {
+            r#type: "missing_test_function",
+            details: format!("No test found for {} '{name}'", role(is_custom_hook, is_component)),
+            lineno: function.line,
+        };
+        let paths = function.paths();
+        Self {
+            function_name: name.into(),
+            class_name: class_name.map(Into::into),
+            recommended_framework: framework,
+            existing_test_function: existing.map(Into::into),
+            complexity: 1 + paths.branches + paths.loops + paths.short_circuits + paths.catches,
+            suggested_test_case_count: 1 + paths.branches + paths.catches + paths.loops.min(1),
+            missing_coverage: Vec::from_iter(existing.is_none().then_some(missing)),
+            suggested_mocks: function.imported_values(),
+            is_custom_hook,
+            is_component,
+        }
+    }
+}
+
+fn role(is_custom_hook: bool, is_component: bool) -> &'static str {
+    match (is_custom_hook, is_component) {
+        (true, _) => "hook",
+        (_, true) => "component",
+        _ => "function",
+    }
+}
+
+fn recommend(strategies: &[Strategy]) -> String {
+    let mut sentences = Vec::new();
+    for (wanted, label) in [("hook", "custom hook"), ("component", "component"), ("function", "function")] {
+        let group = Vec::from_iter(strategies.iter().filter(|it| role(it.is_custom_hook, it.is_component) == wanted));
+        let untested = group.iter().filter(|it| it.existing_test_function.is_none()).count();
+        if untested > 0 {
+            sentences.push(format!("{untested}/{} {label}(s) are missing unit tests.", group.len()));
+        }
+    }
+    let complex = strategies.iter().filter(|it| it.complexity > HIGH_COMPLEXITY).map(|it| it.function_name.as_str());
+    let complex = Vec::from_iter(complex);
+    if !complex.is_empty() {
+        sentences.push(format!("{} function(s) have high complexity: {}.", complex.len(), complex.join(", ")));
+    }
+    match strategies.iter().filter(|it| !it.suggested_mocks.is_empty()).count() {
+        0 => {}
+        count => sentences.push(format!("{count} function(s) need mocks for their dependencies.")),
+    }
+    match (strategies, sentences.as_slice()) {
+        ([], _) => "The file has no functions to test.".into(),
+        (_, []) => "Every function has a test.".into(),
+        _ => sentences.join(" "),
+    }
+}

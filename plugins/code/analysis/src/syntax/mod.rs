@@ -1,0 +1,14 @@
+//! One file at a time: its text, its syntax tree and its scopes.
+
+mod members;
+mod module;
+mod nesting;
+mod node;
+mod recovery;
+mod source;
+mod tokens;
+
+pub(crate) use members::{CALL, CONSTRUCT, Callable, INDEX, ITERATOR};
+pub(crate) use module::{Diagnostic, Module};
+pub(crate) use node::Node;
+pub(crate) use source::Source;

@@ -1,0 +1,173 @@
+//! Reads what it can of a file with syntax errors.
+//!
+//! The parser gives up at the first real error. So the file is cut into its top-level declarations, and the broken
+//! part of each is overwritten with spaces, which keeps every other offset as it was.
+
+use std::ops::Range;
+
+use oxc_allocator::Allocator;
+use oxc_diagnostics::OxcDiagnostic;
+use oxc_parser::{ParseOptions, Parser, ParserReturn};
+use oxc_span::SourceType;
+
+use super::tokens::{Kind, Token, Tokens};
+
+/// Separate faults that are mended in one declaration before all of it is given up.
+const MAX_FAULTS: usize = 8;
+/// Bytes that the attempts on one file may parse.
+const MAX_EFFORT: usize = 32 << 20;
+
+/// A parser's complaint and its offset.
+pub(super) type Fault = (usize, String);
+
+pub(super) fn parse<'a>(allocator: &'a Allocator, text: &'a str, dialect: SourceType) -> ParserReturn<'a> {
+    let options = ParseOptions { allow_return_outside_function: true, ..ParseOptions::default() };
+    Parser::new(allocator, text, dialect).with_options(options).parse()
+}
+
+pub(super) fn fault(diagnostic: &OxcDiagnostic) -> Fault {
+    let label = diagnostic.labels.iter().find(|label| label.primary()).or(diagnostic.labels.first());
+    (label.map_or(0, |label| label.offset() as usize), diagnostic.message.to_string())
+}
+
+/// `text` without what cannot be parsed, and what was wrong with that.
+pub(super) fn mend(text: &str, dialect: SourceType) -> (String, Vec<Fault>) {
+    let mut mender = Mender { dialect, scratch: Allocator::new(), effort: 0 };
+    let (mut mended, mut faults) = (String::with_capacity(text.len()), Vec::new());
+    for range in declarations(text) {
+        let mut part = text[range.clone()].to_owned();
+        let mut found = 0;
+        while let Some((offset, message)) = mender.check(&part) {
+            faults.push((range.start + offset, message));
+            found += 1;
+            match (found < MAX_FAULTS).then(|| mender.repair(&part, offset)).flatten() {
+                Some(repaired) => part = repaired,
+                None => part = blank(&part, 0..part.len()),
+            }
+        }
+        mended += &part;
+    }
+    (mended, faults)
+}
+
+struct Mender {
+    dialect: SourceType,
+    scratch: Allocator,
+    effort: usize,
+}
+
+impl Mender {
+    /// The error that stops the parser, if one does.
+    fn check(&mut self, text: &str) -> Option<Fault> {
+        self.scratch.reset();
+        self.effort += text.len();
+        let parsed = parse(&self.scratch, text, self.dialect);
+        let (offset, message) = parsed.diagnostics.errors().last().filter(|_| parsed.panicked).map(fault)?;
+        Some((text.floor_char_boundary(offset.min(text.trim_end().len())), message))
+    }
+
+    /// The smallest change after which `text` parses, or else parses beyond the fault at `offset`.
+    fn repair(&mut self, text: &str, offset: usize) -> Option<String> {
+        let mut partial = None;
+        for (attempt, end) in attempts(text, offset) {
+            if self.effort > MAX_EFFORT {
+                break;
+            }
+            match self.check(&attempt) {
+                None => return partial.or(Some(attempt)),
+                // A later fault counts as another only if whole lines of good code lie between the two.
+                Some((next, _)) if partial.is_none() && is_apart(&attempt, end, next) => partial = Some(attempt),
+                Some(_) => {}
+            }
+        }
+        partial
+    }
+}
+
+fn is_apart(text: &str, end: usize, next: usize) -> bool {
+    let is_closing = text[next..].trim_start().starts_with(['}', ')', ']']) || text[next..].trim().is_empty();
+    !is_closing && text.get(end..next).is_some_and(|between| between.trim().contains('\n'))
+}
+
+/// Ever larger repairs, each with the offset at which it ends: close the last block, drop the faulty line or the
+/// one before it, empty each block around the fault, keep only the declaration's head.
+fn attempts(text: &str, offset: usize) -> impl Iterator<Item = (String, usize)> {
+    let lines = lines(text);
+    let faulty = lines.iter().rposition(|line| line.range.start <= offset).unwrap_or(0);
+    let mut cuts: Vec<Range<usize>> = Vec::new();
+    cuts.extend(lines.iter().take(faulty + 1).skip(1).rev().take(2).map(|line| line.range.clone()));
+    let mut indent = usize::MAX;
+    for (index, head) in lines.iter().enumerate().take(faulty + 1).rev() {
+        if head.indent < indent {
+            indent = head.indent;
+            let block = lines[index + 1..].iter().take_while(|line| line.indent > head.indent);
+            if let Some(last) = block.last() {
+                cuts.push(head.range.end..last.range.end);
+                let closing = lines.iter().find(|line| line.range.start >= last.range.end);
+                cuts.extend(closing.filter(|_| index > 0).map(|line| head.range.start..line.range.end));
+            }
+        }
+    }
+    let last = text.len().saturating_sub(1);
+    let heads = text[..offset].match_indices('{').take(3).map(move |(brace, _)| brace + 1..last + 1);
+    let closings = text.ends_with(char::is_whitespace).then_some(last..last + 1).into_iter();
+    let close = move |range: Range<usize>| {
+        let blanked = blank(text, range.clone());
+        Some((format!("{}}}", blanked.get(..last).filter(|_| !range.is_empty())?), text.len()))
+    };
+    let cuts = cuts.into_iter().map(|range| (blank(text, range.clone()), range.end));
+    closings
+        .filter(|range| text.is_char_boundary(range.start))
+        .filter_map(close)
+        .chain(cuts)
+        .chain(heads.filter_map(close))
+}
+
+struct Line {
+    range: Range<usize>,
+    indent: usize,
+}
+
+/// The lines that are not blank.
+fn lines(text: &str) -> Vec<Line> {
+    let mut start = 0;
+    let line = |line: &str| {
+        let range = start..start + line.len();
+        start = range.end;
+        (!line.trim().is_empty()).then(|| Line { range, indent: line.len() - line.trim_start().len() })
+    };
+    text.split_inclusive('\n').filter_map(line).collect()
+}
+
+fn blank(text: &str, range: Range<usize>) -> String {
+    let spaces = text[range.clone()].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' });
+    text[..range.start].chars().chain(spaces).chain(text[range.end..].chars()).collect()
+}
+
+/// Cuts `text` before each keyword that starts a top-level declaration. Brackets cannot be trusted in broken code,
+/// so a keyword that is indented like the file's first one counts wherever it is.
+fn declarations(text: &str) -> Vec<Range<usize>> {
+    let (mut starts, mut previous, mut depth) = (vec![0], Token::START, 0_usize);
+    let (mut margin, mut is_decorated) = (None, false);
+    for token in Tokens::new(text) {
+        let is_keyword =
+            matches!(token.text, b"import" | b"export" | b"const" | b"let" | b"var" | b"function" | b"async")
+                || matches!(
+                    token.text,
+                    b"class" | b"abstract" | b"interface" | b"type" | b"enum" | b"namespace" | b"declare"
+                );
+        let indent = || text.as_bytes()[..token.start].iter().rev().take_while(|&&byte| byte != b'\n').count();
+        let is_at_margin = token.starts_line && *margin.get_or_insert_with(indent) >= indent();
+        let follows_statement = depth == 0 && matches!(previous.text, b";" | b"}");
+        if (is_keyword || token.text == b"@") && (is_at_margin || follows_statement) {
+            if !is_decorated {
+                starts.push(token.start);
+            }
+            (is_decorated, depth) = (!is_keyword, 0);
+        }
+        depth = (depth + usize::from(token.kind == Kind::Open)).saturating_sub(usize::from(token.kind == Kind::Close));
+        previous = token;
+    }
+    starts.push(text.len());
+    starts.windows(2).map(|pair| pair[0]..pair[1]).collect()
+}

@@ -1,0 +1,153 @@
+//! A rough tokenizer for text that cannot be given to the parser yet. It never recurses and never fails.
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    /// A name, a keyword or a number.
+    Word,
+    /// A string, a regular expression, or the end of a template.
+    Literal,
+    /// `(`, `[`, `{`, or a template up to `${`.
+    Open,
+    Close,
+    /// Any other single character.
+    Mark,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Token<'t> {
+    pub kind: Kind,
+    pub text: &'t [u8],
+    pub start: usize,
+    pub starts_line: bool,
+}
+
+impl Token<'_> {
+    /// A stand-in for what comes before the first token.
+    pub const START: Self = Self { kind: Kind::Mark, text: b";", start: 0, starts_line: true };
+
+    /// Whether an expression may end with this token.
+    pub fn is_operand(&self) -> bool {
+        match self.kind {
+            Kind::Word => !self.is_prefix() && !self.is_infix(),
+            Kind::Literal | Kind::Close => true,
+            Kind::Open | Kind::Mark => false,
+        }
+    }
+
+    /// A keyword that needs something after it.
+    pub fn is_prefix(&self) -> bool {
+        matches!(self.text, b"new" | b"typeof" | b"void" | b"delete" | b"await" | b"yield" | b"keyof" | b"readonly")
+            || matches!(self.text, b"return" | b"case" | b"do")
+    }
+
+    /// A keyword that continues what came before it.
+    pub fn is_infix(&self) -> bool {
+        matches!(self.text, b"else" | b"in" | b"instanceof" | b"as" | b"satisfies" | b"extends")
+    }
+}
+
+pub(super) struct Tokens<'t> {
+    text: &'t [u8],
+    position: usize,
+    previous: Token<'t>,
+    /// For each open brace, whether it is a template's `${`.
+    braces: Vec<bool>,
+    in_template: bool,
+}
+
+impl<'t> Tokens<'t> {
+    pub fn new(text: &'t str) -> Self {
+        Self { text: text.as_bytes(), position: 0, previous: Token::START, braces: Vec::new(), in_template: false }
+    }
+
+    /// Skips spaces and comments, and says whether a line ended among them.
+    fn skip_blanks(&mut self) -> bool {
+        let mut line_ended = self.position == 0;
+        loop {
+            let rest = &self.text[self.position..];
+            self.position += match rest {
+                [b'/', b'/', ..] => rest.iter().position(|byte| matches!(byte, b'\n' | b'\r')).unwrap_or(rest.len()),
+                [b'/', b'*', body @ ..] => memchr::memmem::find(body, b"*/").map_or(rest.len(), |end| end + 4),
+                [b'\n' | b'\r', ..] => {
+                    line_ended = true;
+                    1
+                }
+                [b' ' | b'\t', ..] => 1,
+                _ => return line_ended,
+            };
+        }
+    }
+
+    /// Reads the rest of a template, up to its end or its next `${`.
+    fn template(&mut self, rest: &[u8], from: usize) -> (Kind, usize) {
+        let mut index = from;
+        loop {
+            match rest.get(index..).unwrap_or_default() {
+                [] => return (Kind::Literal, rest.len()),
+                [b'`', ..] => return (Kind::Literal, index + 1),
+                [b'$', b'{', ..] => {
+                    self.braces.push(true);
+                    return (Kind::Open, index + 2);
+                }
+                [b'\\', ..] => index += 2,
+                _ => index += 1,
+            }
+        }
+    }
+
+    fn read(&mut self, rest: &[u8]) -> Option<(Kind, usize)> {
+        let literal = || quoted(rest).map_or((Kind::Mark, 1), |length| (Kind::Literal, length));
+        Some(match *rest.first()? {
+            b'`' => self.template(rest, 1),
+            b'"' | b'\'' => literal(),
+            // `</` and `/>` belong to JSX.
+            b'/' if !self.previous.is_operand() && self.previous.text != b"<" && !rest.starts_with(b"/>") => literal(),
+            b'(' | b'[' => (Kind::Open, 1),
+            b')' | b']' => (Kind::Close, 1),
+            b'{' => {
+                self.braces.push(false);
+                (Kind::Open, 1)
+            }
+            b'}' => {
+                self.in_template = self.braces.pop() == Some(true);
+                (Kind::Close, 1)
+            }
+            byte if is_word(byte) => (Kind::Word, rest.iter().take_while(|&&byte| is_word(byte)).count()),
+            _ => (Kind::Mark, 1),
+        })
+    }
+}
+
+impl<'t> Iterator for Tokens<'t> {
+    type Item = Token<'t>;
+
+    fn next(&mut self) -> Option<Token<'t>> {
+        let in_template = std::mem::take(&mut self.in_template);
+        let starts_line = !in_template && self.skip_blanks();
+        let (start, rest) = (self.position, &self.text[self.position..]);
+        let (kind, length) = if in_template { self.template(rest, 0) } else { self.read(rest)? };
+        self.position += length;
+        self.previous = Token { kind, text: &rest[..length], start, starts_line };
+        Some(self.previous)
+    }
+}
+
+fn is_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$' || !byte.is_ascii()
+}
+
+/// The length of the string or regular expression that `rest` starts with, if it ends on its line.
+fn quoted(rest: &[u8]) -> Option<usize> {
+    let (quote, mut index, mut in_class) = (rest[0], 1, false);
+    loop {
+        match *rest.get(index)? {
+            b'\n' => return None,
+            b'\\' => index += 1,
+            b'[' => in_class = quote == b'/',
+            b']' => in_class = false,
+            byte if byte == quote && !in_class => return Some(index + 1),
+            _ => {}
+        }
+        index += 1;
+    }
+}

@@ -1,0 +1,189 @@
+//! Type parameters: binding them, filling them in, and inferring them from arguments.
+
+use oxc_ast::AstKind;
+
+use super::{Checker, Type};
+use crate::syntax::{CALL, CONSTRUCT, Node};
+
+/// How far inference looks into nested types. Object types can be recursive.
+const MAX_INFERENCE_DEPTH: u32 = 5;
+
+/// What the type parameters in scope stand for.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Env<'a>(Option<&'a Layer<'a>>);
+
+#[derive(Clone, Copy)]
+enum Layer<'a> {
+    Bind(Node<'a>, Type<'a>, Env<'a>),
+    /// The first, with the second filled into its types. This is put off until a parameter is looked up.
+    Then(Env<'a>, Env<'a>),
+}
+
+impl PartialEq for Env<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.map(std::ptr::from_ref) == other.0.map(std::ptr::from_ref)
+    }
+}
+
+/// Type parameters, and what has been learnt of them.
+pub(super) struct Inference<'a>(pub Vec<(Node<'a>, Option<Type<'a>>)>);
+
+impl<'a> Inference<'a> {
+    pub fn new(parameters: impl IntoIterator<Item = Node<'a>>) -> Self {
+        Self(parameters.into_iter().map(|parameter| (parameter, None)).collect())
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.0.iter().all(|(_, found)| found.is_some_and(|found| found != Type::Unknown))
+    }
+
+    fn slot(&mut self, ty: Type<'a>) -> Option<&mut Option<Type<'a>>> {
+        self.0.iter_mut().find(|(parameter, _)| ty == Type::Parameter(*parameter)).map(|(_, found)| found)
+    }
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn bind(&self, env: Env<'a>, parameter: Node<'a>, ty: Type<'a>) -> Env<'a> {
+        Env(Some(self.project.allocator().alloc(Layer::Bind(parameter, ty, env))))
+    }
+
+    /// Binds each parameter to what was found for it, or else to its default or its constraint.
+    pub(super) fn bind_all(&self, env: Env<'a>, inference: &Inference<'a>) -> Env<'a> {
+        inference.0.iter().fold(env, |env, &(parameter, found)| {
+            let declared = parameter.kind().as_ts_type_parameter();
+            let fallback = |constraint| Some(self.annotation(parameter.at(constraint), env));
+            let default = || fallback(declared?.default.as_ref()?.node_id());
+            let constraint = || fallback(declared?.constraint.as_ref()?.node_id());
+            self.bind(env, parameter, found.or_else(default).or_else(constraint).unwrap_or_default())
+        })
+    }
+
+    /// Binds a declaration's type parameters to written type arguments.
+    pub(super) fn bind_arguments(&self, env: Env<'a>, declaration: Node<'a>, arguments: &[Type<'a>]) -> Env<'a> {
+        let parameters = declaration.type_parameters().enumerate();
+        self.bind_all(env, &Inference(parameters.map(|(at, it)| (it, arguments.get(at).copied())).collect()))
+    }
+
+    pub(super) fn lookup(&self, env: Env<'a>, parameter: Node<'a>) -> Option<Type<'a>> {
+        let mut layer = env.0?;
+        loop {
+            match *layer {
+                Layer::Bind(bound, ty, _) if bound == parameter => return Some(ty),
+                Layer::Bind(.., rest) => layer = rest.0?,
+                Layer::Then(first, second) => match self.project.guard.run(|| self.lookup(first, parameter)) {
+                    Some(ty) => return Some(self.fill(ty, second)),
+                    None => layer = second.0?,
+                },
+            }
+        }
+    }
+
+    /// `ty` with its type parameters replaced.
+    pub(super) fn fill(&self, ty: Type<'a>, env: Env<'a>) -> Type<'a> {
+        if env.0.is_none() {
+            return ty;
+        }
+        let all = |types: &'a [Type<'a>]| types.iter().map(move |&ty| self.fill(ty, env));
+        self.project.guard.run(|| match ty {
+            Type::Parameter(parameter) => self.lookup(env, parameter).unwrap_or(ty),
+            Type::Instance(owner, arguments) => Type::Instance(owner, self.list(all(arguments))),
+            Type::Shape(node, Env(None)) => Type::Shape(node, env),
+            Type::Shape(node, inner) => {
+                Type::Shape(node, Env(Some(self.project.allocator().alloc(Layer::Then(inner, env)))))
+            }
+            Type::Tuple(elements) => Type::Tuple(self.list(all(elements))),
+            Type::Union(parts) => self.union(all(parts)),
+            Type::Intersection(parts) => self.intersection(all(parts)),
+            _ => ty,
+        })
+    }
+
+    /// What a value of a type parameter is known to be.
+    pub(super) fn constraint(&self, parameter: Node<'a>) -> Type<'a> {
+        match parameter.kind() {
+            AstKind::TSTypeParameter(declared) => {
+                declared.constraint.as_ref().map_or(Type::Unknown, |it| self.written_type(parameter.at(it.node_id())))
+            }
+            AstKind::Class(_) | AstKind::TSInterfaceDeclaration(_) => self.own_instance(parameter),
+            _ => Type::Unknown,
+        }
+    }
+
+    /// Learns the type parameters in `pattern` from the same places in `actual`. The first finding stands.
+    pub(super) fn infer(&self, inference: &mut Inference<'a>, pattern: Type<'a>, actual: Type<'a>) {
+        self.infer_within(inference, pattern, actual, MAX_INFERENCE_DEPTH);
+    }
+
+    fn infer_within(&self, inference: &mut Inference<'a>, pattern: Type<'a>, actual: Type<'a>, depth: u32) {
+        if let Some(slot) = inference.slot(pattern) {
+            if slot.is_none_or(|found| found == Type::Unknown) && actual != Type::Nothing {
+                *slot = Some(actual);
+            }
+            return;
+        }
+        if depth == 0 || inference.is_complete() {
+            return;
+        }
+        let pairs = self.project.guard.run(|| self.corresponding(inference, pattern, actual));
+        let depth = depth - u32::from(!matches!(pattern, Type::Union(_)) && !matches!(actual, Type::Union(_)));
+        for (pattern, actual) in pairs {
+            self.infer_within(inference, pattern, actual, depth);
+        }
+    }
+
+    /// The parts of `pattern`, each with the part of `actual` in its place.
+    fn corresponding(
+        &self,
+        inference: &mut Inference<'a>,
+        pattern: Type<'a>,
+        actual: Type<'a>,
+    ) -> Vec<(Type<'a>, Type<'a>)> {
+        match (pattern, actual) {
+            (Type::Union(parts) | Type::Intersection(parts), _) => {
+                // In `T | T[]`, an array belongs to the second.
+                let (bare, nested): (Vec<_>, Vec<_>) = parts.iter().partition(|&&part| inference.slot(part).is_some());
+                nested.into_iter().chain(bare).map(|part| (part, actual)).collect()
+            }
+            (_, Type::Union(parts)) => parts.iter().map(|&part| (pattern, part)).collect(),
+            (Type::Instance(owner, patterns), _) => {
+                let unknowns = vec![Type::Unknown; if actual == Type::Unknown { patterns.len() } else { 0 }];
+                match self.upcast(actual, owner) {
+                    Some(arguments) => patterns.iter().copied().zip(arguments.iter().copied()).collect(),
+                    None if self.project.is_library(owner) => patterns.iter().copied().zip(unknowns).collect(),
+                    None if patterns.is_empty() => Vec::new(),
+                    None => self.corresponding_members(&self.project.declarations(owner), pattern, actual),
+                }
+            }
+            (Type::Tuple(patterns), _) => patterns
+                .iter()
+                .enumerate()
+                .map(|(index, &pattern)| (pattern, self.element(actual, Some(index))))
+                .collect(),
+            (Type::Shape(node, _), _) => self.corresponding_members(&[node], pattern, actual),
+            _ => Vec::new(),
+        }
+    }
+
+    fn corresponding_members(
+        &self,
+        declarations: &[Node<'a>],
+        pattern: Type<'a>,
+        actual: Type<'a>,
+    ) -> Vec<(Type<'a>, Type<'a>)> {
+        let mut pairs = Vec::new();
+        for kind in [CALL, CONSTRUCT] {
+            let Some(&expected) = self.signatures(pattern, kind).last() else { continue };
+            if let Some(&given) = self.signatures(actual, kind).last() {
+                pairs.extend(self.corresponding_signatures(expected, given));
+            }
+        }
+        // A class has too many members to compare, and is nearly always matched by name.
+        let shapes = declarations.iter().filter(|node| node.kind().as_class().is_none());
+        for name in shapes.flat_map(|node| node.members()).filter_map(Node::member_name).filter(|&it| it != CALL) {
+            if !self.find(actual, name).members.is_empty() {
+                pairs.push((self.property(pattern, name), self.property(actual, name)));
+            }
+        }
+        pairs
+    }
+}

@@ -1,0 +1,211 @@
+//! What the conditions around a use say about a value: `instanceof`, type guards, assertions and tags.
+
+use oxc_ast::AstKind;
+use oxc_ast::ast::{BinaryExpression, BinaryOperator, LogicalOperator, Statement, UnaryOperator};
+
+use super::calls::Call;
+use super::{Checker, Type};
+use crate::syntax::Node;
+
+/// A condition, and whether it held.
+type Fact<'a> = (Node<'a>, bool);
+
+impl<'a> Checker<'a> {
+    /// The type of the variable or property that `subject` spells, where `subject` stands.
+    pub(super) fn narrowed(&self, subject: Node<'a>, declared: Type<'a>) -> Type<'a> {
+        if matches!(declared, Type::Value(_) | Type::Literal(_)) {
+            return declared;
+        }
+        let mut facts = Vec::new();
+        let mut child = subject;
+        // A condition from before the name was declared is about another of that name.
+        let first = subject.declaring_identifiers().next().map_or(0, |binding| binding.span().start);
+        for parent in subject.ancestors() {
+            collect_facts(parent, child, &mut facts);
+            child = parent;
+        }
+        let is_about = |test: Node| test.kind().as_switch_case().is_some() || test.text().contains(subject.text());
+        let relevant = facts.into_iter().rev().filter(|&(test, _)| test.span().start >= first && is_about(test));
+        relevant.fold(declared, |ty, (test, held)| self.narrow(ty, subject.text(), test, held))
+    }
+
+    fn narrow(&self, ty: Type<'a>, subject: &str, test: Node<'a>, held: bool) -> Type<'a> {
+        let by = |ty, id, held| self.project.guard.run(|| self.narrow(ty, subject, test.at(id), held));
+        match test.kind() {
+            AstKind::ParenthesizedExpression(it) => by(ty, it.expression.node_id(), held),
+            AstKind::ChainExpression(it) => by(ty, it.expression.node_id(), held),
+            AstKind::UnaryExpression(it) if it.operator == UnaryOperator::LogicalNot => {
+                by(ty, it.argument.node_id(), !held)
+            }
+            AstKind::LogicalExpression(it) if it.operator != LogicalOperator::Coalesce => {
+                let (left, right) = (it.left.node_id(), it.right.node_id());
+                if held == (it.operator == LogicalOperator::And) {
+                    by(by(ty, left, held), right, held)
+                } else {
+                    self.union([by(ty, left, held), by(ty, right, held)])
+                }
+            }
+            AstKind::BinaryExpression(it) => self.narrow_by_comparison(ty, subject, test, it, held).unwrap_or(ty),
+            AstKind::SwitchCase(_) => self.narrow_by_case(ty, subject, test).unwrap_or(ty),
+            AstKind::CallExpression(_) => {
+                self.promised(subject, test).map_or(ty, |promised| self.narrow_to(ty, promised, held))
+            }
+            _ => ty,
+        }
+    }
+
+    fn narrow_by_comparison(
+        &self,
+        ty: Type<'a>,
+        subject: &str,
+        test: Node<'a>,
+        it: &BinaryExpression,
+        held: bool,
+    ) -> Option<Type<'a>> {
+        let (left, right) = (test.unwrapped(&it.left), test.unwrapped(&it.right));
+        match it.operator {
+            BinaryOperator::Instanceof if left.text() == subject => {
+                Some(self.narrow_to(ty, self.instance_of(self.type_of(right), &[]), held))
+            }
+            BinaryOperator::In if right.text() == subject => {
+                let name = left.kind().as_string_literal()?.value.as_str();
+                self.keep(ty, |part| self.find(part, name).members.is_empty() != held)
+            }
+            BinaryOperator::Equality | BinaryOperator::StrictEquality => {
+                self.narrow_by_tag(ty, subject, left, &[right], held)
+            }
+            BinaryOperator::Inequality | BinaryOperator::StrictInequality => {
+                self.narrow_by_tag(ty, subject, left, &[right], !held)
+            }
+            _ => None,
+        }
+    }
+
+    /// A case is also reached from the empty cases just above it.
+    fn narrow_by_case(&self, ty: Type<'a>, subject: &str, switch_case: Node<'a>) -> Option<Type<'a>> {
+        let switch = switch_case.parent().kind().as_switch_statement()?;
+        let position = switch.cases.iter().position(|case| case.node_id() == switch_case.id)?;
+        let above = switch.cases[..position].iter().rev().take_while(|case| !case.consequent.last().is_some_and(exits));
+        let values =
+            above.chain([&switch.cases[position]]).map(|case| Some(switch_case.unwrapped(case.test.as_ref()?)));
+        self.narrow_by_tag(
+            ty,
+            subject,
+            switch_case.unwrapped(&switch.discriminant),
+            &values.collect::<Option<Vec<_>>>()?,
+            true,
+        )
+    }
+
+    /// Narrows by whether `tag`, if that is a property of the subject, is one of `values`.
+    fn narrow_by_tag(
+        &self,
+        ty: Type<'a>,
+        subject: &str,
+        tag: Node<'a>,
+        values: &[Node<'a>],
+        held: bool,
+    ) -> Option<Type<'a>> {
+        let (_, name) = tag.access().filter(|(object, _)| object.text() == subject && matches!(ty, Type::Union(_)))?;
+        let values = Vec::from_iter(values.iter().map(|&value| self.type_of(value)));
+        let name = name.spelling().filter(|_| values.iter().all(|value| matches!(value, Type::Literal(_))))?;
+        self.keep(ty, |part| {
+            let tags = self.property(part, name).parts();
+            tags.iter().any(|tag| !matches!(tag, Type::Literal(_)) || values.contains(tag) == held)
+        })
+    }
+
+    /// What a call to a type guard promises of the subject.
+    fn promised(&self, subject: &str, test: Node<'a>) -> Option<Type<'a>> {
+        let call = Call::new(test)?;
+        let position = call.arguments().position(|argument| argument.text() == subject);
+        let is_receiver = call.callee.access().is_some_and(|(object, _)| object.text() == subject);
+        if position.is_none() && !is_receiver {
+            return None;
+        }
+        let callee = self.type_of(call.callee);
+        let is_assertion = test.parent().kind().as_expression_statement().is_some();
+        let guard =
+            self.signatures(callee, crate::syntax::CALL).into_iter().find(|&it| self.predicate(it).is_some())?;
+        let written = guard.callable?.node.annotated(guard.callable?.return_type?);
+        if written.kind().as_ts_type_predicate()?.asserts != is_assertion {
+            return None;
+        }
+        let (name, ty) = self.predicate(self.resolve_call(call, callee, position)?)?;
+        let named = guard
+            .callable?
+            .parameters
+            .items
+            .iter()
+            .position(|it| it.pattern.get_identifier_name().is_some_and(|it| it == name));
+        (if name == "this" { is_receiver } else { named == position }).then_some(ty)
+    }
+
+    fn narrow_to(&self, ty: Type<'a>, candidate: Type<'a>, held: bool) -> Type<'a> {
+        let matches = |part| {
+            candidate.parts().into_iter().any(|candidate| match candidate {
+                Type::Instance(owner, _) => self.upcast(part, owner).is_some(),
+                _ => part == candidate,
+            })
+        };
+        match self.keep(ty, |part| matches(part) == held) {
+            Some(kept) => kept,
+            None if !held => ty,
+            None if ty == Type::Unknown || self.covers(candidate, ty) => candidate,
+            None => {
+                self.keep(ty, |part| self.covers(part, candidate)).unwrap_or_else(|| self.intersection([candidate, ty]))
+            }
+        }
+    }
+
+    /// Whether `ty` has every member of `other`, which stands in for being assignable to it.
+    fn covers(&self, ty: Type<'a>, other: Type<'a>) -> bool {
+        let (Type::Instance(owner, _) | Type::Shape(owner, _)) = other else { return false };
+        let members = self.project.declarations(owner).into_iter().flat_map(Node::members);
+        let names = Vec::from_iter(members.filter(|it| !it.is_static()).filter_map(Node::member_name));
+        !names.is_empty() && names.iter().all(|name| !self.find(ty, name).members.is_empty())
+    }
+
+    /// The alternatives that pass, if any does.
+    fn keep(&self, ty: Type<'a>, passes: impl Fn(Type<'a>) -> bool) -> Option<Type<'a>> {
+        Some(self.union(ty.parts().into_iter().filter(|&part| passes(part)))).filter(|&kept| kept != Type::Nothing)
+    }
+}
+
+/// Adds what must be true for `child` to run, latest first.
+fn collect_facts<'a>(parent: Node<'a>, child: Node<'a>, facts: &mut Vec<Fact<'a>>) {
+    let guard = match parent.kind() {
+        AstKind::IfStatement(it) => Some((&it.test, it.consequent.node_id() == child.id)),
+        AstKind::ConditionalExpression(it) => Some((&it.test, it.consequent.node_id() == child.id)),
+        AstKind::WhileStatement(it) => Some((&it.test, true)),
+        AstKind::LogicalExpression(it) if !it.operator.is_coalesce() => Some((&it.left, it.operator.is_and())),
+        _ => None,
+    };
+    facts.extend(
+        guard.filter(|(test, _)| test.node_id() != child.id).map(|(test, held)| (parent.at(test.node_id()), held)),
+    );
+    let statements = parent.statements();
+    let earlier = statements.partition_point(|statement| statement.node_id() < child.id);
+    for statement in statements[..earlier].iter().rev() {
+        match statement {
+            Statement::IfStatement(it) if exits(&it.consequent) => facts.push((parent.at(it.test.node_id()), false)),
+            Statement::IfStatement(it) if it.alternate.as_ref().is_some_and(exits) => {
+                facts.push((parent.at(it.test.node_id()), true))
+            }
+            Statement::ExpressionStatement(it) if it.expression.is_call_expression() => {
+                facts.push((parent.at(it.expression.node_id()), true))
+            }
+            _ => {}
+        }
+    }
+    if parent.kind().as_switch_case().is_some() && child.kind().is_statement() {
+        facts.push((parent, true));
+    }
+}
+
+fn exits(statement: &Statement) -> bool {
+    match statement {
+        Statement::BlockStatement(block) => block.body.last().is_some_and(exits),
+        _ => statement.is_jump_statement(),
+    }
+}

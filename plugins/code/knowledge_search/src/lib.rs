@@ -1,0 +1,52 @@
+mod folder;
+mod note;
+mod query;
+
+use std::cmp::Reverse;
+
+use mortise_sdk::{Permissions, Result, context, plugin, tool};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use folder::Folder;
+use note::{Match, Note};
+use query::Query;
+
+/// More than this would crowd everything else out of a model's context.
+const MAX_RESULTS: usize = 200;
+
+#[derive(Serialize, JsonSchema)]
+struct Findings {
+    query: String,
+    /// The best 200 at most, best first.
+    results: Vec<Match>,
+    /// How many files match.
+    total: usize,
+    /// What could not be searched, and why.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    skipped: Vec<String>,
+}
+
+/// Searches the Markdown files under the workspace's `knowledge/` folder: by their `**Keywords:**` line, or by their
+/// whole text if they have none. Use it to find earlier decisions and known problems before you start on a task.
+#[tool(title = "Search the knowledge base", read_only, open_world = false)]
+fn knowledge_search(
+    /// Words that must all match. `OR` separates alternatives, as in `session cache OR token`.
+    query: String,
+    /// Also search `knowledge/draft/`.
+    #[serde(default)]
+    include_draft: bool,
+) -> Result<Findings> {
+    let wanted = Query::parse(&query)?;
+    let mut folder = Folder::new(context::workspace()?.join("knowledge"));
+    let mut results = Vec::new();
+    for path in folder.markdown_files(|path| include_draft || !path.eq_ignore_ascii_case("draft")) {
+        results.extend(folder.read(&path).and_then(|text| Note::new(&path, &text).search(&wanted)));
+    }
+    results.sort_by_key(|found| Reverse(found.rank));
+    let total = results.len();
+    results.truncate(MAX_RESULTS);
+    Ok(Findings { query, results, total, skipped: folder.skipped })
+}
+
+plugin! { tools: [knowledge_search], permissions: Permissions::default().read_workspace() }

@@ -1,0 +1,39 @@
+//! All the I/O of the tools that read source code.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use code_analysis::{EntryKind, FileSystem};
+use mortise_sdk::{Error, Result, context, fs};
+
+/// The tenant's workspace, as the sandbox mounts it.
+pub struct Workspace(PathBuf);
+
+/// Puts a question about the workspace to the analysis library.
+pub fn analyze<T>(question: impl FnOnce(Workspace) -> Result<T, code_analysis::Error>) -> Result<T> {
+    question(Workspace(context::workspace()?)).map_err(|error| Error::new(error.code, error.message))
+}
+
+impl FileSystem for Workspace {
+    fn root(&self) -> &Path {
+        &self.0
+    }
+
+    fn read(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+        if fs::metadata(path)?.len > limit { Err(io::ErrorKind::FileTooLarge.into()) } else { fs::read(path) }
+    }
+
+    fn list(&self, folder: &Path) -> io::Result<Vec<(String, EntryKind)>> {
+        let describe = |entry: fs::Entry| match entry.kind {
+            fs::Kind::File => Some((entry.name, EntryKind::File)),
+            fs::Kind::Directory => Some((entry.name, EntryKind::Folder)),
+            fs::Kind::Symlink => Some((entry.name, EntryKind::Link)),
+            fs::Kind::Other => None,
+        };
+        Ok(fs::read_dir(folder)?.into_iter().filter_map(describe).collect())
+    }
+
+    fn read_link(&self, path: &Path) -> io::Result<PathBuf> {
+        fs::read_link(path)
+    }
+}

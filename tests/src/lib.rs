@@ -1,5 +1,6 @@
 //! The harness of the end-to-end tests: a home, the real binary over it, and small MCP clients.
 
+pub mod fakes;
 mod files;
 mod home;
 mod reply;

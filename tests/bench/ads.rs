@@ -1,0 +1,55 @@
+//! Time and peak memory of the waste report as an account grows. `MORTISE_BIN` names the host. Linux only.
+
+use std::time::Instant;
+
+use mortise_tests::Home;
+use mortise_tests::fakes::{Account, Platforms, VENDOR_ORIGINS};
+use serde_json::json;
+
+/// The unit of CPU time in `/proc`, on every common architecture.
+const TICKS_PER_SECOND: f64 = 100.0;
+
+#[tokio::main]
+async fn main() {
+    println!("| search terms | wall time | host's CPU time | host's peak memory | of which for this report |");
+    println!("|---:|---:|---:|---:|---:|");
+    for terms in [50_000, 500_000] {
+        measure(terms).await;
+    }
+}
+
+async fn measure(generated_terms: usize) {
+    let (small, large) = (Account::new("1111111111"), Account { generated_terms, ..Account::new("2222222222") });
+    let (home, fakes) = (Home::new().await, Platforms::start([small.clone(), large.clone()]));
+    home.rewrite(&VENDOR_ORIGINS, fakes.url());
+    let keys = [home.key("default").await, home.tenant("large").await];
+    home.connect("default", "google", &small.connection("google")).await;
+    home.connect("large", "google", &large.connection("google")).await;
+    let arguments = json!({ "platform": "google", "dateRange": "last_30_days" });
+
+    // Compiling takes more memory than a report does, so another process fills the cache of compiled code.
+    home.run(&["call", "get_search_term_waste", &arguments.to_string()]).await;
+    home.run(&["cache", "clear"]).await;
+    let server = home.serve().await;
+    let waste = async |key: &str| server.client(key).call("get_search_term_waste", arguments.clone()).await.value();
+    waste(&keys[0]).await;
+
+    let (start, cpu_before, memory_before) = (Instant::now(), cpu_seconds(server.pid()), peak_mib(server.pid()));
+    let report = waste(&keys[1]).await;
+    let (wall, cpu, memory) =
+        (start.elapsed().as_secs_f64(), cpu_seconds(server.pid()) - cpu_before, peak_mib(server.pid()));
+    // The usual account has four terms of its own.
+    assert_eq!(report["data"]["totals"]["terms"], generated_terms + 4);
+    println!("| {generated_terms} | {wall:.2} s | {cpu:.2} s | {memory} MiB | {} MiB |", memory - memory_before);
+}
+
+fn cpu_seconds(pid: u32) -> f64 {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    let user_and_system = stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(2);
+    user_and_system.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_PER_SECOND
+}
+
+fn peak_mib(pid: u32) -> u64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    status.split_whitespace().skip_while(|&word| word != "VmHWM:").nth(1).unwrap().parse::<u64>().unwrap() / 1024
+}

@@ -1,0 +1,183 @@
+//! An account as the records behind Google's resources: flat objects whose keys are GAQL field names.
+
+use serde_json::{Value, json};
+
+use super::account::{Account, Campaign, Day, Item, Span};
+use super::gaql::Query;
+
+const METRICS: &str = "metrics.impressions metrics.clicks metrics.cost_micros metrics.conversions \
+    metrics.conversions_value segments.date";
+const CAMPAIGN: &str = "campaign.id campaign.name campaign.status campaign.primary_status \
+    campaign.primary_status_reasons campaign.advertising_channel_type campaign.bidding_strategy_type";
+const AD_GROUP: &str = "ad_group.id ad_group.name ad_group.status";
+
+/// The fields that may be selected from a resource, in groups separated by spaces.
+pub fn fields_of(resource: &str) -> Option<&'static [&'static str]> {
+    Some(match resource {
+        "customer" => {
+            &["customer.id customer.descriptive_name customer.currency_code customer.time_zone customer.manager"]
+        }
+        "campaign" => &[
+            CAMPAIGN,
+            METRICS,
+            "campaign_budget.id campaign_budget.amount_micros campaign_budget.period segments.ad_network_type",
+            "metrics.search_impression_share metrics.search_top_impression_share \
+             metrics.search_absolute_top_impression_share metrics.search_budget_lost_impression_share \
+             metrics.search_rank_lost_impression_share",
+            "segments.auction_insight_domain metrics.auction_insight_search_impression_share \
+             metrics.auction_insight_search_overlap_rate metrics.auction_insight_search_outranking_share \
+             metrics.auction_insight_search_position_above_rate",
+        ],
+        "search_term_view" => &[CAMPAIGN, AD_GROUP, METRICS, "search_term_view.search_term search_term_view.status"],
+        "campaign_search_term_view" => {
+            &[CAMPAIGN, METRICS, "campaign_search_term_view.search_term segments.search_term_targeting_status"]
+        }
+        "keyword_view" => &[
+            CAMPAIGN,
+            AD_GROUP,
+            METRICS,
+            "ad_group_criterion.criterion_id ad_group_criterion.status ad_group_criterion.negative \
+             ad_group_criterion.keyword.text ad_group_criterion.keyword.match_type \
+             ad_group_criterion.quality_info.quality_score ad_group_criterion.quality_info.creative_quality_score \
+             ad_group_criterion.quality_info.post_click_quality_score \
+             ad_group_criterion.quality_info.search_predicted_ctr",
+        ],
+        "asset_group" => &[CAMPAIGN, METRICS, "asset_group.id asset_group.name asset_group.ad_strength"],
+        _ => return None,
+    })
+}
+
+pub fn records(account: &Account, query: &Query) -> Vec<Value> {
+    // Without dates Google reports all time.
+    let span = query.span.unwrap_or(Span { start: account.days_ago(1000), end: account.days_ago(0), daily: false });
+    let with_metrics = |record: Value, delivery: &dyn Fn(u64) -> Option<Day>| -> Vec<Value> {
+        let days = account.report(span, delivery).into_iter();
+        days.map(|(date, day)| merge([record.clone(), metrics(day), json!({"segments.date": date})])).collect()
+    };
+    let items = |items: &[Item], fields: fn(&Item) -> Value| -> Vec<Value> {
+        let record = |item: &Item| merge([campaign(account.campaign(item.campaign)), fields(item)]);
+        items.iter().flat_map(|item| with_metrics(record(item), &|_| Some(item.daily))).collect()
+    };
+    let campaigns = account.campaigns.iter();
+    match query.resource.as_str() {
+        "customer" => vec![customer(account)],
+        "search_term_view" => {
+            let mut terms = items(&account.terms, term);
+            terms.retain(|term| term["campaign.advertising_channel_type"] != "PERFORMANCE_MAX");
+            terms
+        }
+        "campaign_search_term_view" => items(&account.terms, term),
+        "keyword_view" => items(&account.keywords, keyword),
+        "asset_group" => items(
+            &account.asset_groups,
+            |group| json!({"asset_group.id": "31", "asset_group.name": group.name, "asset_group.ad_strength": group.label}),
+        ),
+        _ if query.selects("segments.ad_network_type") => {
+            items(&account.channels, |channel| json!({"segments.ad_network_type": channel.name}))
+        }
+        _ if query.selects("segments.auction_insight_domain") => {
+            campaigns.filter(|campaign| campaign.shares.is_some()).map(competitor).collect()
+        }
+        _ if query.selects("metrics.") => {
+            campaigns.flat_map(|one| with_metrics(campaign(one), &one.delivery)).collect()
+        }
+        _ => campaigns.map(campaign).collect(),
+    }
+}
+
+/// A search term whose text, cost and conversions are the placeholders `§text§`, `§cost§` and `§conversions§`.
+pub fn term_template(account: &Account) -> Value {
+    let item = Item { campaign: 12, name: "§text§", label: Some("NONE"), daily: Day::new([0, 20, 2, 0, 0]) };
+    let placeholders = json!({"metrics.cost_micros": "§cost§", "metrics.conversions": "§conversions§"});
+    merge([campaign(account.campaign(item.campaign)), term(&item), metrics(item.daily), placeholders])
+}
+
+fn customer(account: &Account) -> Value {
+    json!({
+        "customer.id": account.id,
+        "customer.descriptive_name": format!("Account {}", account.id),
+        "customer.currency_code": account.currency,
+        "customer.time_zone": account.time_zone,
+        "customer.manager": false,
+    })
+}
+
+fn campaign(campaign: &Campaign) -> Value {
+    let share = |index: usize| campaign.shares.map(|shares| shares[index]);
+    let limited = share(1) > Some(0.1);
+    json!({
+        "campaign.id": campaign.id.to_string(),
+        "campaign.name": campaign.name,
+        "campaign.status": if campaign.deleted { "REMOVED" } else { "ENABLED" },
+        "campaign.primary_status": if campaign.deleted { "REMOVED" } else if limited { "LIMITED" } else { "ELIGIBLE" },
+        "campaign.primary_status_reasons": limited.then_some(["BUDGET_CONSTRAINED"]),
+        "campaign.advertising_channel_type": campaign.kind,
+        "campaign.bidding_strategy_type": "MAXIMIZE_CONVERSIONS",
+        "campaign_budget.id": format!("9{}", campaign.id),
+        "campaign_budget.amount_micros": (campaign.daily_budget * 10_000).to_string(),
+        "campaign_budget.period": "DAILY",
+        "metrics.search_impression_share": share(0),
+        "metrics.search_budget_lost_impression_share": share(1),
+        "metrics.search_rank_lost_impression_share": share(2),
+        "metrics.search_top_impression_share": share(0).map(|won| won / 2.0),
+        "metrics.search_absolute_top_impression_share": share(0).map(|_| 0.0999),
+        "ad_group.id": format!("2{}", campaign.id),
+        "ad_group.name": format!("{} group", campaign.name),
+        "ad_group.status": "ENABLED",
+    })
+}
+
+fn term(term: &Item) -> Value {
+    json!({
+        "search_term_view.search_term": term.name,
+        "search_term_view.status": term.label,
+        "campaign_search_term_view.search_term": term.name,
+        "segments.search_term_targeting_status": term.label,
+    })
+}
+
+fn keyword(keyword: &Item) -> Value {
+    let score = keyword.label.map(|score| score.parse::<u8>().expect("a quality score"));
+    let landing_page = score.map(|score| if score < 5 { "BELOW_AVERAGE" } else { "ABOVE_AVERAGE" });
+    json!({
+        "ad_group_criterion.criterion_id": "41",
+        "ad_group_criterion.status": "ENABLED",
+        "ad_group_criterion.negative": false,
+        "ad_group_criterion.keyword.text": keyword.name,
+        "ad_group_criterion.keyword.match_type": "PHRASE",
+        "ad_group_criterion.quality_info.quality_score": score,
+        "ad_group_criterion.quality_info.creative_quality_score": score.map(|_| "AVERAGE"),
+        "ad_group_criterion.quality_info.post_click_quality_score": landing_page,
+        "ad_group_criterion.quality_info.search_predicted_ctr": score.map(|_| "AVERAGE"),
+    })
+}
+
+fn competitor(of: &Campaign) -> Value {
+    let rival = json!({
+        "segments.auction_insight_domain": "rival.example",
+        "metrics.auction_insight_search_impression_share": 0.4,
+        "metrics.auction_insight_search_overlap_rate": of.shares.map(|[won, ..]| won + 0.25),
+        "metrics.auction_insight_search_outranking_share": 0.2,
+        "metrics.auction_insight_search_position_above_rate": 0.6,
+    });
+    merge([campaign(of), rival])
+}
+
+/// Integers are strings, and a zero is left out.
+fn metrics(day: Day) -> Value {
+    let unless_zero = |number: u64| (number > 0).then_some(number);
+    let integer = |number| unless_zero(number).map(|number| number.to_string());
+    json!({
+        "metrics.cost_micros": integer(day.cents * 10_000),
+        "metrics.impressions": integer(day.impressions),
+        "metrics.clicks": integer(day.clicks),
+        "metrics.conversions": unless_zero(day.conversions),
+        "metrics.conversions_value": unless_zero(day.value_cents).map(|cents| cents as f64 / 100.0),
+    })
+}
+
+fn merge<const N: usize>(records: [Value; N]) -> Value {
+    let fields =
+        records.into_iter().filter_map(|record| if let Value::Object(fields) = record { Some(fields) } else { None });
+    Value::Object(fields.flatten().collect())
+}

@@ -1,0 +1,242 @@
+//! Strict fakes of the Google Ads, Meta and TikTok APIs, and of Google's token endpoint, on one loopback port.
+//!
+//! They refuse what the real ones refuse, page, and leave out what the real ones leave out.
+
+mod account;
+mod gaql;
+mod google;
+mod google_records;
+mod meta;
+mod tiktok;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use serde_json::Value;
+use tokio::sync::oneshot;
+
+pub use account::{Account, Campaign, Day, Item};
+pub use google::failure as google_failure;
+pub use meta::failure as meta_failure;
+pub use tiktok::failure as tiktok_failure;
+
+/// The origins that a host must rewrite to the fake.
+pub const VENDOR_ORIGINS: [&str; 4] = [
+    "https://googleads.googleapis.com",
+    "https://oauth2.googleapis.com",
+    "https://graph.facebook.com",
+    "https://business-api.tiktok.com",
+];
+
+/// The running fakes. They stop when this is dropped.
+pub struct Platforms {
+    url: String,
+    world: Arc<Mutex<World>>,
+    _stop: oneshot::Sender<()>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub method: Method,
+    pub path: String,
+    pub query: BTreeMap<String, String>,
+    pub headers: HeaderMap,
+    pub body: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Reply {
+    pub status: u16,
+    pub headers: Vec<(&'static str, String)>,
+    pub body: String,
+}
+
+type Interceptor = Box<dyn FnMut(&Request, Reply) -> Reply + Send>;
+
+#[derive(Default)]
+struct World {
+    accounts: Vec<Account>,
+    /// Google's access tokens, each with the refresh token that it came from.
+    access_tokens: HashMap<String, String>,
+    requests: Vec<Request>,
+    max_page_rows: Option<usize>,
+    latency: Duration,
+    interceptor: Option<Interceptor>,
+}
+
+impl Platforms {
+    /// Serves each of the accounts on all three platforms.
+    pub fn start(accounts: impl IntoIterator<Item = Account>) -> Self {
+        let world = Arc::new(Mutex::new(World { accounts: accounts.into_iter().collect(), ..World::default() }));
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").expect("a free loopback port");
+        listener.set_nonblocking(true).expect("a non-blocking listener");
+        let url = format!("http://{}", listener.local_addr().expect("a bound address"));
+        let router = axum::Router::new().fallback(answer).with_state(Arc::clone(&world));
+        let (stop, stopped) = oneshot::channel();
+        // A thread of its own keeps it answering while a test blocks on a command.
+        std::thread::spawn(move || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
+            runtime.block_on(async {
+                let listener = tokio::net::TcpListener::from_std(listener).expect("a listener");
+                tokio::spawn(axum::serve(listener, router).into_future());
+                stopped.await.ok();
+            });
+        });
+        Self { url, world, _stop: stop }
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Every request so far, oldest first.
+    pub fn requests(&self) -> Vec<Request> {
+        self.world().requests.clone()
+    }
+
+    /// How many requests so far mention `text` in their path, query or body.
+    pub fn count(&self, text: &str) -> usize {
+        self.world().requests.iter().filter(|request| request.mentions(text)).count()
+    }
+
+    /// Makes pages smaller than asked for, as the platforms may.
+    pub fn limit_pages_to(&self, rows: usize) {
+        self.world().max_page_rows = Some(rows);
+    }
+
+    pub fn delay_replies_by(&self, latency: Duration) {
+        self.world().latency = latency;
+    }
+
+    pub fn expire_access_tokens(&self) {
+        self.world().access_tokens.clear();
+    }
+
+    /// Passes every later reply through `change`, in place of any earlier such function.
+    pub fn intercept(&self, change: impl FnMut(&Request, Reply) -> Reply + Send + 'static) {
+        self.world().interceptor = Some(Box::new(change));
+    }
+
+    /// Gives `failure` to the next `times` requests that mention `text`.
+    pub fn fail(&self, text: &'static str, mut times: usize, failure: Reply) {
+        self.intercept(move |request, reply| {
+            if times == 0 || !request.mentions(text) {
+                return reply;
+            }
+            times -= 1;
+            failure.clone()
+        });
+    }
+
+    fn world(&self) -> MutexGuard<'_, World> {
+        self.world.lock().expect("the fake did not panic")
+    }
+}
+
+async fn answer(
+    State(world): State<Arc<Mutex<World>>>,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+    body: String,
+) -> Response {
+    let request = Request { method, path: uri.path().into(), query: form(uri.query().unwrap_or("")), headers, body };
+    let (reply, latency) = {
+        let mut world = world.lock().expect("the fake did not panic");
+        (world.answer(request), world.latency)
+    };
+    tokio::time::sleep(latency).await;
+    let status = StatusCode::from_u16(reply.status).expect("an HTTP status");
+    (status, [("content-type", "application/json")], axum::response::AppendHeaders(reply.headers), reply.body)
+        .into_response()
+}
+
+impl World {
+    fn answer(&mut self, request: Request) -> Reply {
+        let outcome = match request.path.as_str() {
+            "/token" => google::token(self, &request),
+            path if path.starts_with("/open_api/") => tiktok::answer(self, &request),
+            path if path.contains("/customers/") => google::search(self, &request),
+            _ => meta::answer(self, &request),
+        };
+        let mut reply = outcome.unwrap_or_else(|refusal| refusal);
+        if let Some(change) = &mut self.interceptor {
+            reply = change(&request, reply);
+        }
+        self.requests.push(request);
+        reply
+    }
+
+    fn account(&self, id: &str) -> Option<&Account> {
+        self.accounts.iter().find(|account| account.id == id)
+    }
+
+    fn page_rows(&self, asked: usize) -> usize {
+        self.max_page_rows.map_or(asked, |most| most.min(asked))
+    }
+}
+
+impl Request {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    pub fn mentions(&self, text: &str) -> bool {
+        self.path.contains(text) || self.body.contains(text) || self.query.values().any(|value| value.contains(text))
+    }
+
+    fn bearer(&self) -> Option<&str> {
+        self.header("authorization")?.strip_prefix("Bearer ")
+    }
+
+    fn parameter(&self, name: &str) -> Option<&str> {
+        self.query.get(name).map(String::as_str)
+    }
+
+    /// A parameter that holds JSON; null if it is missing or is not JSON.
+    fn json_parameter(&self, name: &str) -> Value {
+        self.parameter(name).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    }
+
+    fn unknown_parameter(&self, known: &[&str]) -> Option<&String> {
+        self.query.keys().find(|name| !known.contains(&name.as_str()))
+    }
+}
+
+impl Reply {
+    pub fn json(status: u16, body: &Value) -> Self {
+        Self { status, headers: Vec::new(), body: body.to_string() }
+    }
+
+    pub fn with_header(mut self, name: &'static str, value: impl ToString) -> Self {
+        self.headers.push((name, value.to_string()));
+        self
+    }
+
+    /// The same reply with its JSON edited.
+    pub fn edited(self, edit: impl FnOnce(&mut Value)) -> Self {
+        let mut body = serde_json::from_str(&self.body).expect("a JSON reply");
+        edit(&mut body);
+        Self { body: body.to_string(), ..self }
+    }
+}
+
+fn form(encoded: &str) -> BTreeMap<String, String> {
+    url::form_urlencoded::parse(encoded.as_bytes()).into_owned().collect()
+}
+
+/// The `fields` of each record, or the first field that is not `known`.
+fn select(records: &[Value], fields: &[&str], known: &[&str]) -> Result<Vec<Value>, String> {
+    if let Some(unknown) = fields.iter().find(|field| !known.contains(field)) {
+        return Err((*unknown).to_owned());
+    }
+    let pick = |record: &Value| {
+        let present = fields.iter().filter(|&&field| !record[field].is_null());
+        present.map(|&field| (field, record[field].clone())).collect()
+    };
+    Ok(records.iter().map(pick).collect())
+}

@@ -1,0 +1,83 @@
+//! Fair shares: a rate, a number of sandboxes and a bounded queue for each tenant, and the last two for the host.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::Instant;
+
+use crate::config::{Failure, Settings, TenantId, TenantSettings};
+
+const RETRY: Duration = Duration::from_secs(1);
+
+pub struct Admission {
+    settings: TenantSettings,
+    host: Room,
+    tenants: Mutex<HashMap<TenantId, Share>>,
+}
+
+#[derive(Clone)]
+struct Room {
+    /// For calls, running or waiting.
+    places: Arc<Semaphore>,
+    sandboxes: Arc<Semaphore>,
+}
+
+struct Share {
+    room: Room,
+    /// A token bucket that holds a second's worth.
+    tokens: f64,
+    filled: Instant,
+}
+
+/// A call's place in its tenant's room and in the host's.
+pub struct Ticket([(Room, OwnedSemaphorePermit); 2]);
+
+impl Admission {
+    pub fn new(settings: &Settings) -> Self {
+        let host = Room::new(settings.sandbox.concurrency.get(), settings.sandbox.queue);
+        Self { settings: settings.tenant.clone(), host, tenants: Mutex::default() }
+    }
+
+    /// Never waits.
+    pub fn enter(&self, tenant: &TenantId) -> Result<Ticket, Failure> {
+        let (rate, now) = (f64::from(self.settings.rate.get()), Instant::now());
+        let mut tenants = self.tenants.lock();
+        let share = tenants.entry(tenant.clone()).or_insert_with(|| Share {
+            room: Room::new(self.settings.concurrency.get(), self.settings.queue),
+            tokens: rate,
+            filled: now,
+        });
+        share.tokens = rate.min(share.tokens + rate * now.saturating_duration_since(share.filled).as_secs_f64());
+        share.filled = share.filled.max(now);
+        if share.tokens < 1.0 {
+            return Err(Failure::retry_after("rate_limited", &format!("This tenant may make {rate} calls a second."), RETRY));
+        }
+        share.tokens -= 1.0;
+        let own = share.room.enter("This tenant has too many calls in progress.")?;
+        Ok(Ticket([own, self.host.enter("The host has too many calls in progress.")?]))
+    }
+}
+
+impl Room {
+    fn new(sandboxes: usize, queue: usize) -> Self {
+        let semaphore = |permits: usize| Arc::new(Semaphore::new(permits.min(Semaphore::MAX_PERMITS)));
+        Self { places: semaphore(sandboxes.saturating_add(queue)), sandboxes: semaphore(sandboxes) }
+    }
+
+    fn enter(&self, refusal: &str) -> Result<(Self, OwnedSemaphorePermit), Failure> {
+        let place = self.places.clone().try_acquire_owned();
+        Ok((self.clone(), place.map_err(|_| Failure::retry_after("overloaded", refusal, RETRY))?))
+    }
+}
+
+impl Ticket {
+    /// Waits for leave to run a tool and its adapter. The tenant's comes first, so that its queue holds up nobody else.
+    pub async fn sandbox(&self, deadline: Instant) -> Result<[OwnedSemaphorePermit; 2], Failure> {
+        let take = async |index: usize| self.0[index].0.sandboxes.clone().acquire_owned().await.expect("never closed");
+        let permits = tokio::time::timeout_at(deadline, async { [take(0).await, take(1).await] }).await;
+        permits.map_err(|_| Failure::retry_after("overloaded", "The call's time ran out while it waited its turn.", RETRY))
+    }
+}

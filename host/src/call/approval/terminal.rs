@@ -1,0 +1,62 @@
+//! Asks on the controlling terminal. Stdin may be the protocol, so it is never read.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read, Write};
+use std::time::Duration;
+
+use anyhow::Result;
+use rustix::fs::{Mode, OFlags};
+use rustix::termios::{QueueSelector, tcflush, tcgetpgrp};
+
+use super::{Decision, Question};
+use crate::telemetry::{printable, shortened};
+
+/// Not every system can wait on `/dev/tty`.
+const POLL: Duration = Duration::from_millis(20);
+const MAX_SHOWN: usize = 16 << 10;
+
+pub struct Terminal(File);
+
+impl Terminal {
+    /// None without one, and in the background, where reading it would stop the process.
+    pub fn open() -> Option<Self> {
+        let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let terminal = File::from(rustix::fs::open("/dev/tty", flags, Mode::empty()).ok()?);
+        (tcgetpgrp(&terminal).ok()? == rustix::process::getpgrp()).then_some(Self(terminal))
+    }
+
+    pub async fn ask(mut self, question: &Question<'_>) -> Result<Decision> {
+        // Nothing typed before the question may answer it.
+        tcflush(&self.0, QueueSelector::IFlush)?;
+        let prompt = prompt(question);
+        let mut unwritten = prompt.as_bytes();
+        while !unwritten.is_empty() {
+            unwritten = &unwritten[patiently(|| self.0.write(unwritten)).await?..];
+        }
+        let (mut typed, mut byte) = (Vec::new(), [0]);
+        while patiently(|| self.0.read(&mut byte)).await? == 1 && !b"\r\n".contains(&byte[0]) {
+            typed.extend(byte);
+        }
+        Ok(match typed.trim_ascii().to_ascii_lowercase().as_slice() {
+            b"y" | b"yes" => Decision::YES,
+            _ => Decision::deny("The user denied permission."),
+        })
+    }
+}
+
+fn prompt(question: &Question<'_>) -> String {
+    let tool = shortened(question.request["tool_name"].as_str().unwrap_or_default(), 200);
+    let input = format!("{:#}", question.request["input"]);
+    let lines: String = shortened(&input, MAX_SHOWN).lines().map(|line| format!("  {}\r\n", printable(line))).collect();
+    let cut = if input.len() > MAX_SHOWN { format!("{} more bytes are not shown.\r\n", input.len() - MAX_SHOWN) } else { String::new() };
+    format!("\r\n{}\r\nTool: {}\r\nInput:\r\n{lines}{cut}Allow? [y/N] ", question.heading, printable(&tool))
+}
+
+async fn patiently(mut attempt: impl FnMut() -> std::io::Result<usize>) -> std::io::Result<usize> {
+    loop {
+        match attempt() {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => tokio::time::sleep(POLL).await,
+            done => return done,
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Turns the plugins directory into an immutable snapshot, and swaps it whole when files change.
+
+mod code;
+mod directory;
+mod listing;
+mod loader;
+mod offers;
+mod plugin;
+mod snapshot;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+pub use self::code::Code;
+use self::loader::Loader;
+pub use self::offers::{Note, Offers, ToolOffer};
+pub use self::plugin::{Plugin, State, Status};
+pub use self::snapshot::{Listed, Snapshot, Tool};
+use crate::config::Home;
+use crate::sandbox::Sandbox;
+
+/// Polling sees symlink swaps and network mounts, which file events miss. A change counts once two polls agree on it,
+/// and a large directory is polled less often.
+const QUICKEST_POLL: Duration = Duration::from_millis(150);
+const SLOWEST_POLL: Duration = Duration::from_millis(800);
+
+#[derive(Clone)]
+pub struct Catalog {
+    snapshots: watch::Receiver<Arc<Snapshot>>,
+}
+
+/// Which plugins a catalog holds.
+#[derive(Debug, Clone, Copy)]
+pub enum Source<'a> {
+    /// The plugins directory as it is now.
+    Once,
+    /// The plugins directory, followed as it changes.
+    Watched,
+    /// The plugins directory, and before all others this file, with the grant file beside it.
+    With(&'a Path),
+}
+
+impl Catalog {
+    /// Returns once the files are read. Those that do not carry their manifest are described in the background.
+    pub async fn open(home: &Home, source: Source<'_>) -> Result<Self> {
+        let extra = match source {
+            Source::With(file) => Some(file),
+            Source::Once | Source::Watched => None,
+        };
+        let mut loader = Loader::new(home, Sandbox::new(home), extra);
+        loader.read_changes().await?;
+        let (sender, snapshots) = watch::channel(Arc::new(loader.snapshot()));
+        let (is_watched, precompile) = (matches!(source, Source::Watched), home.settings.sandbox.precompile);
+        tokio::spawn(async move {
+            if !sender.borrow().is_complete {
+                loader.describe_all().await;
+                sender.send_replace(Arc::new(loader.snapshot()));
+            }
+            if is_watched {
+                follow(loader, &sender, precompile).await;
+            }
+        });
+        Ok(Self { snapshots })
+    }
+
+    /// What is loaded at this moment.
+    pub fn current(&self) -> Arc<Snapshot> {
+        self.snapshots.borrow().clone()
+    }
+
+    /// Waits for every plugin that was there at the start, since many clients list tools only once.
+    pub async fn complete(&self) -> Arc<Snapshot> {
+        let mut snapshots = self.snapshots.clone();
+        let complete = snapshots.wait_for(|snapshot| snapshot.is_complete).await.map(|snapshot| snapshot.clone());
+        complete.unwrap_or_else(|_| self.current())
+    }
+
+    /// Finds something without waiting for unrelated plugins, if it is there already.
+    pub async fn find<T>(&self, find: impl Fn(&Snapshot) -> Option<T>) -> Option<T> {
+        match find(&self.current()) {
+            Some(found) => Some(found),
+            None => find(&*self.complete().await),
+        }
+    }
+
+    pub fn changes(&self) -> watch::Receiver<Arc<Snapshot>> {
+        let mut snapshots = self.snapshots.clone();
+        snapshots.mark_unchanged();
+        snapshots
+    }
+}
+
+async fn follow(mut loader: Loader, sender: &watch::Sender<Arc<Snapshot>>, precompile: bool) {
+    let (mut pause, mut last_error, mut precompile) = (QUICKEST_POLL, None, precompile);
+    while !sender.is_closed() {
+        tokio::time::sleep(pause).await;
+        // After the first pause, so that a client's first requests have the cores.
+        if std::mem::take(&mut precompile) {
+            loader.compile_all();
+        }
+        let started = Instant::now();
+        let error = loader.read_changes().await.err().map(|error| format!("{error:#}"));
+        pause = (started.elapsed() * 50).clamp(QUICKEST_POLL, SLOWEST_POLL);
+        if let Some(error) = error.as_ref().filter(|_| error != last_error) {
+            tracing::error!("The loaded plugins stay as they are: {error}");
+        }
+        last_error = error;
+        if loader.is_outdated() {
+            sender.send_replace(Arc::new(loader.snapshot()));
+        }
+    }
+}

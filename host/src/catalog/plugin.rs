@@ -1,0 +1,86 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{Code, Note, Offers};
+use crate::config::{Failure, LimitOverrides, Limits, Name, Scope};
+use crate::manifest::{GrantFile, Granted, Manifest, Policy};
+use crate::sandbox::Program;
+
+/// A version of a plugin that serves, with what it was granted.
+pub struct Plugin {
+    pub name: Name,
+    pub code: Arc<Code>,
+    pub offers: Arc<Offers>,
+    pub grant: Option<GrantFile>,
+    /// Whether the grant file's permissions apply. Its restrictions always do.
+    pub is_granted: bool,
+    pub policy: Policy,
+    pub limits: Limits,
+    pub needs_approval: Scope,
+}
+
+/// What became of one file in the plugins directory.
+#[derive(Clone)]
+pub struct Status {
+    pub name: String,
+    pub file: PathBuf,
+    pub grant_file: PathBuf,
+    pub state: State,
+    /// Why the file on disk is not the one that serves, or serves without its grant.
+    pub problem: Option<String>,
+    /// It may be an earlier version than the file.
+    pub serving: Option<Arc<Plugin>>,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Ready,
+    Loading,
+    #[serde(rename = "awaiting grant")]
+    AwaitingGrant,
+    Failed,
+}
+
+impl std::fmt::Display for State {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl Plugin {
+    pub(super) fn new(
+        name: Name,
+        (code, offers): (Arc<Code>, Arc<Offers>),
+        grant: Option<GrantFile>,
+        is_granted: bool,
+        defaults: Limits,
+    ) -> Self {
+        let limits = defaults.with(&grant.as_ref().map_or_else(LimitOverrides::default, |grant| grant.limits));
+        let allowed = grant.as_ref().filter(|_| is_granted).map_or_else(Granted::default, |grant| grant.allow.clone());
+        Self {
+            policy: Policy::new(name.clone(), offers.manifest.clone(), allowed),
+            limits: if is_granted { limits } else { limits.least(defaults) },
+            needs_approval: grant.iter().flat_map(|grant| grant.needs_approval.clone()).collect::<Vec<_>>().into(),
+            name,
+            code,
+            offers,
+            grant,
+            is_granted,
+        }
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.offers.manifest
+    }
+
+    pub async fn program(&self) -> Result<Arc<Program>, Failure> {
+        self.code.program().await.map_err(|cause| {
+            let message = format!("The plugin {0} cannot be loaded. See why: mortise plugin check {0}", self.name);
+            Failure { for_operator: Some(cause), ..Failure::new("plugin_error", message) }
+        })
+    }
+}

@@ -1,0 +1,16 @@
+//! Settings, the home directory, and the small checked types that every module shares.
+
+mod failure;
+mod files;
+mod home;
+mod limits;
+mod names;
+mod overlay;
+mod settings;
+
+pub use failure::Failure;
+pub use files::{create_private_dir, read_text, write_atomically};
+pub use home::Home;
+pub use limits::{LimitOverrides, Limits};
+pub use names::{Digest, Name, Scope, TenantId};
+pub use settings::*;

@@ -1,0 +1,103 @@
+//! Reads `mortise.toml`, and lays the `MORTISE_*` variables over it.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Settings, read_text};
+
+/// Names that perclst's users already set.
+const SECOND_NAMES: [(&str, &str); 2] = [
+    ("MORTISE_APPROVAL_AUTO_YES", "PERCLST_PERMISSION_AUTO_YES"),
+    ("MORTISE_APPROVAL_PIPE", "PERCLST_PERMISSION_PIPE"),
+];
+
+impl Settings {
+    pub fn load(file: &Path, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
+        let text = read_text(file)?.unwrap_or_default();
+        let invalid = || format!("{} is not valid", file.display());
+        let mut settings: Self = toml::from_str(&text).with_context(invalid)?;
+        let mut tree: Value = toml::from_str(&text).with_context(invalid)?;
+        for (pointer, default) in Self::keys() {
+            let name = format!("MORTISE{}", pointer.replace('/', "_").to_uppercase());
+            let second_name = SECOND_NAMES.iter().find(|(first, _)| *first == name).map(|(_, second)| *second);
+            let is_set = |name| Some((name, variable(name).filter(|text| !text.trim().is_empty())?));
+            if let Some((name, text)) = is_set(name.as_str()).or_else(|| is_set(second_name?)) {
+                let invalid = || format!("{name} is not valid");
+                let slot = pointer.split('/').skip(1).fold(&mut tree, |table, key| &mut table[key]);
+                *slot = parse_like(&default, text.trim()).with_context(invalid)?;
+                settings = Self::deserialize(&tree).with_context(invalid)?;
+            }
+        }
+        Ok(settings)
+    }
+
+    /// Each key as a JSON pointer, with its default.
+    pub fn keys() -> Vec<(String, Value)> {
+        fn collect(pointer: String, value: Value, keys: &mut Vec<(String, Value)>) {
+            match value {
+                Value::Object(table) if !table.is_empty() => {
+                    table.into_iter().for_each(|(key, value)| collect(format!("{pointer}/{key}"), value, keys));
+                }
+                default => keys.push((pointer, default)),
+            }
+        }
+        let mut keys = Vec::new();
+        collect(String::new(), serde_json::json!(Self::default()), &mut keys);
+        keys
+    }
+}
+
+fn parse_like(default: &Value, text: &str) -> Result<Value> {
+    Ok(match default {
+        Value::Bool(_) => match text.to_ascii_lowercase().as_str() {
+            "1" | "true" | "yes" | "on" => true.into(),
+            "0" | "false" | "no" | "off" => false.into(),
+            _ => bail!("write true or false"),
+        },
+        Value::Number(_) => text.parse::<u64>().context("write a whole number")?.into(),
+        Value::Array(_) => text.split(',').map(str::trim).collect(),
+        Value::Object(_) => Value::deserialize(toml::de::ValueDeserializer::parse(text)?)?,
+        Value::Null | Value::String(_) => text.into(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(text: &str, variables: &[(&str, &str)]) -> Result<Settings, String> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        let variable = |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, text)| text.to_string());
+        Settings::load(file.path(), variable).map_err(|error| format!("{error:#}"))
+    }
+
+    #[test]
+    fn a_variable_of_each_kind_overrides_the_file() {
+        let variables = [
+            ("MORTISE_LIMITS_TIMEOUT", " 2m "),
+            ("MORTISE_TENANT_QUEUE", "7"),
+            ("MORTISE_SERVER_ALLOWED_HOSTS", "a.example, b.example"),
+            ("MORTISE_NETWORK_REWRITE", r#"{ "https://a.example" = "http://127.0.0.1:9" }"#),
+            ("PERCLST_PERMISSION_AUTO_YES", "1"),
+        ];
+        let settings = load("[limits]\ntimeout = '1s'\nmemory = 1000001", &variables).unwrap();
+        assert_eq!((settings.limits.timeout.as_secs(), settings.limits.memory.0), (120, 1_000_001));
+        assert_eq!(settings.server.allowed_hosts, ["a.example", "b.example"]);
+        assert_eq!((settings.tenant.queue, settings.network.rewrite.len(), settings.approval.auto_yes), (7, 1, true));
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_the_same() {
+        assert_eq!(load("\u{feff}[tenant]\r\nqueue = 7 \r\n", &[]), load("[tenant]\nqueue = 7", &[]));
+    }
+
+    #[test]
+    fn errors_name_the_key_or_the_variable() {
+        assert!(load("[server]\nlisen = 'x'", &[]).unwrap_err().contains("unknown field `lisen`"));
+        assert!(load("", &[("MORTISE_TENANT_CONCURRENCY", "0")]).unwrap_err().contains("MORTISE_TENANT_CONCURRENCY"));
+    }
+}

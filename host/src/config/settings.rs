@@ -1,0 +1,150 @@
+//! `mortise.toml`. `docs/settings.md` explains each key.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::{Limits, Name};
+
+/// Declares a table of settings with each default beside its key.
+macro_rules! table {
+    ($name:ident { $($(#[$attribute:meta])* $key:ident: $type:ty = $default:expr,)* }) => {
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $name { $($(#[$attribute])* pub $key: $type,)* }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($key: $default,)* }
+            }
+        }
+    };
+}
+
+const fn count(count: usize) -> NonZeroUsize {
+    NonZeroUsize::new(count).expect("defaults are not zero")
+}
+
+table!(Settings {
+    database_url: Option<String> = None,
+    plugins_dir: PathBuf = "plugins".into(),
+    cache_dir: Option<PathBuf> = None,
+    server: ServerSettings = ServerSettings::default(),
+    admin: AdminSettings = AdminSettings::default(),
+    oauth: OAuthSettings = OAuthSettings::default(),
+    limits: Limits = Limits::default(),
+    sandbox: SandboxSettings = SandboxSettings::default(),
+    tenant: TenantSettings = TenantSettings::default(),
+    cache: CacheSettings = CacheSettings::default(),
+    audit: AuditSettings = AuditSettings::default(),
+    approval: ApprovalSettings = ApprovalSettings::default(),
+    network: NetworkSettings = NetworkSettings::default(),
+    log: LogSettings = LogSettings::default(),
+});
+
+table!(ServerSettings {
+    listen: SocketAddr = (Ipv4Addr::LOCALHOST, 3001).into(),
+    /// Beside loopback's names.
+    allowed_hosts: Vec<String> = Vec::new(),
+    allowed_origins: Vec<Url> = Vec::new(),
+    max_body: ByteSize = ByteSize::mib(4),
+    max_connections: NonZeroUsize = count(4096),
+    /// For a request's head, for its body, and between requests.
+    #[serde(with = "humantime_serde")]
+    read_timeout: Duration = Duration::from_secs(30),
+    #[serde(with = "humantime_serde")]
+    drain_timeout: Duration = Duration::from_secs(30),
+    anonymous_tenant: Option<Name> = None,
+});
+
+table!(AdminSettings {
+    listen: SocketAddr = (Ipv4Addr::LOCALHOST, 3002).into(),
+});
+
+table!(OAuthSettings {
+    /// Text, since tokens must match it exactly and a `Url` would add a slash.
+    issuer: Option<String> = None,
+    resource: Option<String> = None,
+    audience: Option<String> = None,
+    jwks_url: Option<Url> = None,
+    scopes: Vec<String> = Vec::new(),
+    tenant_claim: String = "tenant".into(),
+    tenants: BTreeMap<String, Name> = BTreeMap::new(),
+    tools_claim: Option<String> = None,
+});
+
+table!(SandboxSettings {
+    allocator: Allocator = Allocator::Auto,
+    concurrency: NonZeroUsize = count(128),
+    queue: usize = 4096,
+    precompile: bool = true,
+    max_plugin_size: ByteSize = ByteSize::mib(128),
+});
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Allocator {
+    Auto,
+    Pooling,
+    OnDemand,
+}
+
+table!(TenantSettings {
+    /// Calls in a second.
+    rate: NonZeroU32 = NonZeroU32::new(50_000).expect("not zero"),
+    concurrency: NonZeroUsize = count(32),
+    queue: usize = 256,
+    sessions: usize = 256,
+    streams: usize = 256,
+    /// For each plugin.
+    kv: ByteSize = ByteSize::mib(8),
+    cache: ByteSize = ByteSize::mib(64),
+});
+
+table!(CacheSettings {
+    memory: ByteSize = ByteSize::mib(64),
+    database: ByteSize = ByteSize::gib(1),
+});
+
+table!(AuditSettings {
+    durability: Durability = Durability::Process,
+    #[serde(with = "humantime_serde")]
+    retention: Option<Duration> = None,
+});
+
+/// The worst event that a committed row survives.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Durability {
+    Process,
+    Power,
+}
+
+table!(ApprovalSettings {
+    auto_yes: bool = false,
+    pipe: Option<String> = None,
+    #[serde(with = "humantime_serde")]
+    timeout: Duration = Duration::from_secs(60),
+});
+
+table!(NetworkSettings {
+    rewrite: BTreeMap<Url, Url> = BTreeMap::new(),
+});
+
+table!(LogSettings {
+    level: String = "info".into(),
+    format: LogFormat = LogFormat::Text,
+});
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LogFormat {
+    Text,
+    Json,
+}

@@ -1,0 +1,109 @@
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{PatternOptions, ValidationError, Validator};
+use serde_json::Value;
+
+use crate::telemetry::shortened;
+
+/// Subschemas that may apply to one value. Validation runs in the host, so a plugin must not be able to stall it.
+const MAX_APPLIED: usize = 10_000;
+const MAX_REFERENCE_CHAIN: usize = 32;
+const FAULTS_SHOWN: usize = 5;
+
+/// A compiled JSON Schema. It never fetches a remote `$ref`.
+#[derive(Debug)]
+pub struct Schema(Validator);
+
+impl Schema {
+    pub fn compile(schema: &Value) -> Result<Self> {
+        check_cost(schema, schema, &mut HashMap::new())?;
+        let patterns = PatternOptions::fancy_regex().backtrack_limit(100_000);
+        let options = jsonschema::options().offline().should_validate_formats(false).with_pattern_options(patterns);
+        options.build(schema).map(Self).map_err(|error| anyhow!(describe(&error)))
+    }
+
+    /// The error names each field at fault.
+    pub fn check(&self, value: &Value) -> Result<(), String> {
+        if self.0.is_valid(value) {
+            return Ok(());
+        }
+        Err(self.0.iter_errors(value).take(FAULTS_SHOWN).map(|error| describe(&error)).collect::<Vec<_>>().join("; "))
+    }
+}
+
+fn describe(error: &ValidationError<'_>) -> String {
+    let value = error.instance().to_string();
+    let value = shortened(&value, 80);
+    let fault = match error.kind() {
+        // The library lists only the first few.
+        ValidationErrorKind::Enum { options } => format!("{value} is not one of {options}"),
+        ValidationErrorKind::AnyOf { context } if context.iter().all(|branch| !branch.is_empty()) => {
+            return context.iter().take(FAULTS_SHOWN).map(|branch| describe(&branch[0])).collect::<Vec<_>>().join(", or ");
+        }
+        _ => error.masked_with(value).to_string(),
+    };
+    let fault = shortened(&fault, 2000);
+    match error.instance_path().as_str().strip_prefix('/') {
+        Some(path) => format!("`{}`: {fault}", shortened(&path.replace('/', "."), 200)),
+        None => fault.into_owned(),
+    }
+}
+
+/// Refuses references that loop or multiply without moving into the value.
+fn check_cost(root: &Value, schema: &Value, costs: &mut HashMap<*const Value, usize>) -> Result<()> {
+    if schema.get("$ref").is_some_and(Value::is_string) {
+        applied(root, schema, costs, 0)?;
+    }
+    match schema {
+        Value::Object(object) => object.values().try_for_each(|inner| check_cost(root, inner, costs)),
+        Value::Array(items) => items.iter().try_for_each(|inner| check_cost(root, inner, costs)),
+        _ => Ok(()),
+    }
+}
+
+fn applied(root: &Value, schema: &Value, costs: &mut HashMap<*const Value, usize>, chain: usize) -> Result<usize> {
+    if let Some(cost) = costs.get(&std::ptr::from_ref(schema)) {
+        return Ok(*cost);
+    }
+    let branches = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|key| schema.get(key)?.as_array()).flatten();
+    let singles = ["not", "if", "then", "else"].into_iter().filter_map(|key| schema.get(key));
+    let target = schema["$ref"].as_str().and_then(|reference| root.pointer(reference.strip_prefix('#')?));
+    let mut cost = 1;
+    for inner in branches.chain(singles).chain(target) {
+        let chain = Some(chain + 1).filter(|chain| *chain <= MAX_REFERENCE_CHAIN);
+        cost += applied(root, inner, costs, chain.context("its `$ref`s go in a circle, or over 32 deep")?)?;
+        ensure!(cost <= MAX_APPLIED, "its `$ref`s apply over {MAX_APPLIED} schemas to one value");
+    }
+    costs.insert(std::ptr::from_ref(schema), cost);
+    Ok(cost)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_fault_names_its_field_and_every_allowed_value() {
+        let choices = json!({ "enum": ["a", "b", "c", "d", "e", "f"] });
+        let schema = Schema::compile(&json!({ "properties": { "x": { "items": choices } } })).unwrap();
+        assert_eq!(schema.check(&json!({ "x": ["a"] })), Ok(()));
+        assert_eq!(schema.check(&json!({ "x": ["z"] })).unwrap_err(), r#"`x.0`: "z" is not one of ["a","b","c","d","e","f"]"#);
+    }
+
+    #[test]
+    fn references_may_recurse_into_the_value_but_not_loop_multiply_or_leave() {
+        assert!(Schema::compile(&json!({ "properties": { "next": { "$ref": "#" } } })).is_ok());
+        assert!(Schema::compile(&json!({ "allOf": [{ "$ref": "#" }] })).is_err());
+        assert!(Schema::compile(&json!({ "$ref": "https://schemas.invalid/a.json" })).is_err());
+        let mut doubling = json!({ "$ref": "#/$defs/0", "$defs": { "15": {} } });
+        for level in 0..15 {
+            let next = json!({ "$ref": format!("#/$defs/{}", level + 1) });
+            doubling["$defs"][level.to_string()] = json!({ "allOf": [next, next] });
+        }
+        assert!(Schema::compile(&doubling).unwrap_err().to_string().contains("apply over"));
+    }
+}

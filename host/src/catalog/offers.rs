@@ -23,6 +23,8 @@ pub struct ToolOffer {
     pub output: Option<Schema>,
     /// A report's row schemas, by dataset.
     pub rows: HashMap<String, Schema>,
+    /// Whether clients repeat any of its arguments in HTTP headers.
+    pub has_header_arguments: bool,
     /// Its entry in `tools/list`, before its name and a report's additions.
     pub(super) listing: Value,
 }
@@ -88,7 +90,8 @@ impl ToolOffer {
             listing["_meta"] = meta.clone().into();
         }
         let rows = tool.report.as_ref().map(|report| row_schemas(report, &listing["inputSchema"])).transpose()?;
-        Ok(Self { declared: tool.clone(), input, output, rows: rows.unwrap_or_default(), listing })
+        let has_header_arguments = tool.input_schema.to_string().contains("\"x-mcp-header\"");
+        Ok(Self { declared: tool.clone(), input, output, rows: rows.unwrap_or_default(), has_header_arguments, listing })
     }
 }
 

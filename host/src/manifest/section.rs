@@ -1,4 +1,4 @@
-//! The custom section in which a plugin's manifest travels. The build script uses this file too.
+//! The custom section in which a plugin's manifest travels.
 
 use anyhow::{Context, Result, bail};
 use wasmparser::{Encoding, Parser, Payload};

@@ -1,0 +1,73 @@
+//! Carries a call's progress, logs and questions to the client while it runs.
+#![allow(deprecated)]
+
+use std::sync::Arc;
+
+use rmcp::RoleServer;
+use rmcp::model::{LoggingMessageNotificationParam, ProgressNotificationParam, ServerRequest};
+use rmcp::service::{PeerRequestOptions, RequestContext};
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot};
+
+use super::replies::convert;
+use crate::call::{Asking, Caller, Client, Host, Message, Output, Request};
+use crate::config::Failure;
+
+type Context = RequestContext<RoleServer>;
+
+/// Messages are sent from the handler's own task, since rmcp picks the reply's stream by it.
+pub async fn converse(host: &Arc<Host>, caller: Caller, client: Client, request: Request, context: &Context) -> Result<Output, Failure> {
+    if !client.wants_progress && client.log_level.is_none() && client.asking != Asking::InMessage {
+        return host.call(caller, client, request, &context.ct).await;
+    }
+    let (sender, mut messages) = mpsc::unbounded_channel();
+    let mut call = std::pin::pin!(host.call(caller, Client { messages: Some(sender), ..client }, request, &context.ct));
+    let outcome = loop {
+        tokio::select! {
+            outcome = &mut call => break outcome,
+            Some(message) = messages.recv() => deliver(message, context).await,
+        }
+    };
+    while let Ok(message) = messages.try_recv() {
+        deliver(message, context).await;
+    }
+    outcome
+}
+
+/// A client that has gone, or has cancelled, misses it.
+async fn deliver(message: Message, context: &Context) {
+    let send = async {
+        match message {
+            Message::Log { level, logger, text } => {
+                let log = LoggingMessageNotificationParam::new(convert(json!(level)).ok()?, text.into());
+                context.peer.notify_logging_message(log.with_logger(logger)).await.ok()
+            }
+            Message::Progress { done, total, text } => {
+                let mut progress = ProgressNotificationParam::new(context.meta.get_progress_token()?, done);
+                (progress.total, progress.message) = (total, text);
+                context.peer.notify_progress(progress).await.ok()
+            }
+            Message::Question { question, mut answer } => {
+                let answered = ask(question, &mut answer, context).await;
+                answer.send(answered).ok()
+            }
+        }
+    };
+    context.ct.run_until_cancelled(send).await;
+}
+
+async fn ask(question: Value, waiter: &mut oneshot::Sender<Result<Value, String>>, context: &Context) -> Result<Value, String> {
+    let request: ServerRequest = convert(question).map_err(|error| error.message)?;
+    let sent = context.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await;
+    let mut sent = sent.map_err(|error| error.to_string())?;
+    tokio::select! {
+        answer = &mut sent.rx => match answer {
+            Ok(answer) => answer.map(|answer| json!(answer)).map_err(|error| error.to_string()),
+            Err(_) => Err("it has gone".to_owned()),
+        },
+        () = waiter.closed() => {
+            let _ = sent.cancel(Some("The call has ended.".to_owned())).await;
+            Err("the call has ended".to_owned())
+        }
+    }
+}

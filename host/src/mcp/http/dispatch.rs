@@ -1,0 +1,171 @@
+//! Hands an admitted request to the rmcp service that suits it. One service has sessions or not, and replies in one form.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::body::{Body, Bytes};
+use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
+use futures::StreamExt;
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use rmcp::ErrorData;
+use rmcp::model::JsonRpcError;
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::streamable_http_server::{SessionId, StreamableHttpServerConfig, StreamableHttpService};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::Endpoint;
+use super::refusal::refuse;
+use crate::call::{Caller, Host};
+use crate::mcp::handler::{Handler, Visit};
+use crate::mcp::sessions::{Sessions, Standing};
+
+const SESSION_ID: &str = "mcp-session-id";
+const EVENT_STREAM: &str = "text/event-stream";
+
+pub struct Services {
+    sessions: Sessions,
+    in_session: StreamableHttpService<Handler, LocalSessionManager>,
+    /// Replies with JSON, unless something is sent before the reply.
+    lone: StreamableHttpService<Handler, NeverSessionManager>,
+    lone_streamed: StreamableHttpService<Handler, NeverSessionManager>,
+}
+
+/// As much of a message as routing needs.
+#[derive(Default, Deserialize)]
+struct Envelope<'a> {
+    #[serde(borrow)]
+    method: Option<Cow<'a, str>>,
+    id: Option<IgnoredAny>,
+}
+
+/// The forms of reply that a client takes. One that names neither gets JSON.
+#[derive(Clone, Copy)]
+struct Accepts {
+    json: bool,
+    stream: bool,
+}
+
+impl Services {
+    pub fn new(host: &Arc<Host>) -> Self {
+        let sessions = Sessions::new(&host.home.settings.tenant);
+        // `Guard` and `read_body` have made these checks already.
+        let config = StreamableHttpServerConfig::default().disable_allowed_hosts().with_max_request_body_bytes(usize::MAX);
+        let config = config.with_json_response(true);
+        let handlers = |make: fn(Arc<Host>) -> Handler| {
+            let host = host.clone();
+            move || Ok(make(host.clone()))
+        };
+        let lone = |as_json| {
+            let config = config.clone().with_legacy_session_mode(false).with_json_response(as_json);
+            StreamableHttpService::new(handlers(Handler::lone), Arc::default(), config)
+        };
+        let in_session = StreamableHttpService::new(handlers(Handler::with_session), sessions.manager.clone(), config.clone());
+        Self { lone: lone(true), lone_streamed: lone(false), in_session, sessions }
+    }
+}
+
+impl Endpoint {
+    pub(super) async fn dispatch(&self, caller: Caller, credential: Option<String>, request: Request) -> Response {
+        let (mut head, body) = request.into_parts();
+        let body = match self.read_body(body).await {
+            Ok(body) => body,
+            Err(refusal) => return refusal,
+        };
+        let envelope = match serde_json::from_slice::<Envelope<'_>>(&body) {
+            Err(cause) if head.method == Method::POST => return unreadable(&cause),
+            parsed => parsed.unwrap_or_default(),
+        };
+        let (method, accepts) = (envelope.method.as_deref(), Accepts::of(&head.headers));
+        let (services, sessions) = (&self.services, &self.services.sessions);
+
+        let named = head.headers.get(SESSION_ID).and_then(|id| id.to_str().ok()).map(SessionId::from);
+        let own = match named.filter(|_| method != Some("initialize")) {
+            Some(id) => match sessions.standing(&id, &caller).await {
+                Standing::Refused => return refuse(StatusCode::NOT_FOUND, "not_found", "There is no such session. Send `initialize`."),
+                standing => (standing == Standing::Own).then_some(id),
+            },
+            None => None,
+        };
+        // A session's replies are always streams.
+        let own = own.filter(|_| accepts.stream || method.is_none() || envelope.id.is_none());
+        let place = if method == Some("initialize") && accepts.stream { sessions.place(&caller).await } else { None };
+        let is_get = head.method == Method::GET && own.is_some();
+        let stream = match (is_get || method == Some("subscriptions/listen")).then(|| sessions.stream(&caller)) {
+            Some(None) => return refuse(StatusCode::TOO_MANY_REQUESTS, "overloaded", "This tenant has too many open streams."),
+            stream => stream.flatten(),
+        };
+
+        let is_delete = head.method == Method::DELETE;
+        head.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        head.extensions.insert(Visit { caller: caller.clone(), can_stream: accepts.stream });
+        if own.is_none() {
+            head.headers.remove(SESSION_ID);
+        }
+        let request = Request::from_parts(head, Full::new(body.clone()));
+        let response = match accepts {
+            _ if own.is_some() || place.is_some() => services.in_session.handle(request).await,
+            Accepts { json: false, stream: true } => services.lone_streamed.handle(request).await,
+            _ => services.lone.handle(request).await,
+        };
+        if let (Some(place), Some(id)) = (place, response.headers().get(SESSION_ID).and_then(|id| id.to_str().ok())) {
+            sessions.opened(id.into(), &caller, place);
+        }
+        if let Some(id) = own.filter(|_| is_delete) {
+            sessions.deleted(id);
+        }
+        match response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == EVENT_STREAM) {
+            true => response.map(|events| self.while_admitted(Body::new(events), credential, stream, is_get)),
+            false => response.map(Body::new),
+        }
+    }
+
+    async fn read_body(&self, body: Body) -> Result<Bytes, Response> {
+        let settings = &self.host.home.settings.server;
+        match tokio::time::timeout(settings.read_timeout, Limited::new(body, settings.max_body.0 as usize).collect()).await {
+            Ok(Ok(body)) => Ok(body.to_bytes()),
+            Ok(Err(cause)) if cause.is::<LengthLimitError>() => {
+                let message = format!("The body is over {}. The operator can raise `server.max_body`.", settings.max_body);
+                Err(refuse(StatusCode::PAYLOAD_TOO_LARGE, "too_large", &message))
+            }
+            _ => Err(refuse(StatusCode::REQUEST_TIMEOUT, "timeout", "The body did not arrive whole in time.")),
+        }
+    }
+
+    /// Ends a stream when its credential lapses. One that answers no request also ends when the host stops.
+    fn while_admitted(&self, events: Body, credential: Option<String>, place: Option<OwnedSemaphorePermit>, is_get: bool) -> Body {
+        let (gate, draining) = (self.gate.clone(), self.host.draining.clone());
+        Body::from_stream(events.into_data_stream().take_until(async move {
+            let _place = place;
+            tokio::select! {
+                () = gate.lapsed(credential.as_deref()) => {}
+                () = draining.cancelled(), if is_get => {}
+            }
+        }))
+    }
+}
+
+impl Accepts {
+    fn of(headers: &HeaderMap) -> Self {
+        let ranges = headers.get_all(header::ACCEPT).iter().filter_map(|value| value.to_str().ok()).flat_map(|value| value.split(','));
+        let mut accepts = Self { json: false, stream: false };
+        for kind in ranges.filter_map(|range| range.split(';').next()).map(str::trim) {
+            accepts.json |= ["application/json", "application/*", "*/*"].iter().any(|json| kind.eq_ignore_ascii_case(json));
+            accepts.stream |= kind.eq_ignore_ascii_case(EVENT_STREAM);
+        }
+        accepts
+    }
+}
+
+fn unreadable(cause: &serde_json::Error) -> Response {
+    let error = match cause.is_data() {
+        true => ErrorData::invalid_request("The body must be one JSON-RPC 2.0 message; batches are not taken.", None),
+        false => ErrorData::parse_error(format!("The body is not JSON: {cause}."), None),
+    };
+    (StatusCode::BAD_REQUEST, Json(JsonRpcError::new(None, error))).into_response()
+}

@@ -1,0 +1,76 @@
+//! The pipeline's outcomes as MCP's results and errors.
+
+use rmcp::ErrorData;
+use rmcp::model::{CallToolResponse, CallToolResult, ContentBlock, ErrorCode, InputRequiredResult, ProtocolVersion};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::call::Output;
+use crate::config::Failure;
+
+/// Kinds of content, each with the first revision that has it.
+const NEWER_BLOCKS: [(&str, ProtocolVersion); 2] =
+    [("audio", ProtocolVersion::V_2025_03_26), ("resource_link", ProtocolVersion::V_2025_06_18)];
+
+pub fn convert<T: DeserializeOwned>(value: Value) -> Result<T, ErrorData> {
+    serde_json::from_value(value).map_err(|cause| ErrorData::internal_error(format!("A plugin gave what MCP cannot carry: {cause}"), None))
+}
+
+/// A tool's error is a result, so that the model reads it. Only a fault in the request itself is the protocol's.
+pub fn of_tool(outcome: Result<Output, Failure>) -> Result<CallToolResponse, ErrorData> {
+    match outcome {
+        Ok(Output::Value { value, text }) => {
+            let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
+            result.structured_content = Some(value);
+            Ok(result.into())
+        }
+        Ok(output) => finished_or_asking(output, CallToolResponse::Complete, CallToolResponse::InputRequired),
+        Err(failure) if ["unknown_tool", "invalid_state", "missing_capability"].iter().any(|code| failure.is(code)) => {
+            Err(protocol_error(failure))
+        }
+        Err(failure) => Ok(CallToolResult::error(vec![ContentBlock::text(failure.to_json().to_string())]).into()),
+    }
+}
+
+pub fn finished_or_asking<Finished: DeserializeOwned, Response>(
+    output: Output,
+    finished: fn(Finished) -> Response,
+    asking: fn(InputRequiredResult) -> Response,
+) -> Result<Response, ErrorData> {
+    Ok(match output {
+        Output::Value { value: result, .. } | Output::Content(result) => finished(convert(result)?),
+        Output::NeedsInput { questions, state } => asking(InputRequiredResult::new(Some(convert(questions.into())?), Some(state))),
+    })
+}
+
+pub fn protocol_error(failure: Failure) -> ErrorData {
+    let code = match failure.code.as_str() {
+        _ if failure.is("missing_capability") => ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY,
+        "unknown_resource" | "not_found" if failure.details.contains_key("uri") => ErrorCode::RESOURCE_NOT_FOUND,
+        "unknown_tool" | "unknown_prompt" | "unknown_reference" | "invalid_state" | "invalid_arguments" | "not_found" => {
+            ErrorCode::INVALID_PARAMS
+        }
+        _ => ErrorCode::INTERNAL_ERROR,
+    };
+    let data = failure.to_json();
+    ErrorData::new(code, failure.message, Some(data))
+}
+
+/// An older client refuses a whole result over one block that it does not know, so such a block becomes text.
+pub fn for_revision(mut output: Output, revision: Option<&ProtocolVersion>) -> Output {
+    let (Output::Content(Value::Object(result)), Some(revision)) = (&mut output, revision) else { return output };
+    for (key, items) in result {
+        for item in items.as_array_mut().into_iter().flatten() {
+            let block = match key.as_str() {
+                "content" => item,
+                "messages" => &mut item["content"],
+                _ => continue,
+            };
+            if NEWER_BLOCKS.iter().any(|(kind, since)| block["type"] == *kind && revision < since) {
+                let text = block["uri"].as_str().map_or("Audio, which this client cannot take.".to_owned(), |uri| format!("Resource: {uri}"));
+                *block = json!({ "type": "text", "text": text });
+            }
+        }
+    }
+    output
+}

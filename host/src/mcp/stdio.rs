@@ -1,0 +1,146 @@
+//! One client on stdin and stdout. Each has a thread, since tokio's own would keep the process from ending.
+
+use std::io::{self, BufRead, BufWriter, Read, Write};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use bytesize::ByteSize;
+use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
+use rmcp::transport::Transport;
+use rmcp::{ErrorData, RoleServer};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::handler::{Handler, Visit};
+use crate::call::{Caller, Host};
+
+/// Messages waiting in each direction.
+const BACKLOG: usize = 256;
+
+struct Pipes {
+    incoming: mpsc::Receiver<ClientJsonRpcMessage>,
+    outgoing: mpsc::Sender<ServerJsonRpcMessage>,
+}
+
+struct Reader {
+    visit: Visit,
+    max_line: ByteSize,
+    /// Each request holds a token until it is answered.
+    unanswered: TaskTracker,
+    incoming: mpsc::Sender<ClientJsonRpcMessage>,
+    /// Weak, since this thread may still wait for a line when all else has ended.
+    outgoing: mpsc::WeakSender<ServerJsonRpcMessage>,
+}
+
+/// Serves until stdin ends or `stop` does, and then answers what was already asked.
+pub async fn serve_stdio(host: Arc<Host>, caller: Caller, stop: impl Future<Output = ()>) -> Result<()> {
+    let ((to_host, incoming), (outgoing, from_host)) = (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
+    let (unanswered, client_left, settings) = (TaskTracker::new(), CancellationToken::new(), &host.home.settings.server);
+    let reader = Reader {
+        visit: Visit { caller: caller.clone(), can_stream: true },
+        max_line: settings.max_body,
+        unanswered: unanswered.clone(),
+        // rmcp gives handlers only seconds once its input ends, so `to_host` stays open until they are done.
+        incoming: to_host.clone(),
+        outgoing: outgoing.downgrade(),
+    };
+    let (at_end, on_error) = (client_left.clone().drop_guard(), client_left.clone().drop_guard());
+    std::thread::spawn(move || (reader.run(), at_end).0);
+    let writer = tokio::task::spawn_blocking(move || (write_all(from_host), on_error).0);
+    let service = rmcp::service::serve_directly(Handler::with_session(host.clone()), Pipes { incoming, outgoing }, None);
+
+    let was_removed = tokio::select! {
+        () = client_left.cancelled() => false,
+        () = stop => false,
+        () = removal_of(&host, &caller) => true,
+    };
+    host.draining.cancel();
+    unanswered.close();
+    let deadline = tokio::time::Instant::now() + settings.drain_timeout;
+    let _ = tokio::time::timeout_at(deadline, unanswered.wait()).await;
+    host.drain(tokio::time::sleep_until(deadline)).await;
+    service.cancel().await?;
+    let _ = tokio::time::timeout(settings.drain_timeout, writer).await;
+    if was_removed {
+        bail!("the tenant {} was removed", caller.tenant.name);
+    }
+    Ok(())
+}
+
+async fn removal_of(host: &Host, caller: &Caller) {
+    let mut revisions = host.store.revisions();
+    while revisions.changed().await.is_ok() {
+        let found = host.store.find_tenant(&caller.tenant.name).await;
+        if found.is_ok_and(|found| found.is_none_or(|tenant| tenant.id != caller.tenant.id)) {
+            return;
+        }
+    }
+}
+
+impl Reader {
+    fn run(self) -> Option<()> {
+        let (mut stdin, mut line) = (io::stdin().lock(), Vec::new());
+        loop {
+            line.clear();
+            let length = stdin.by_ref().take(self.max_line.0 + 1).read_until(b'\n', &mut line).ok().filter(|length| *length > 0)?;
+            let parsed = if length as u64 > self.max_line.0 && !line.ends_with(b"\n") {
+                stdin.skip_until(b'\n').ok()?;
+                let message = format!("The message is over {}. `server.max_body` raises that.", self.max_line);
+                Err((ErrorData::invalid_request(message, None), None))
+            } else if line.trim_ascii().is_empty() {
+                continue;
+            } else {
+                parse(&line)
+            };
+            match parsed {
+                Ok(mut message) => {
+                    message.insert_extension(self.visit.clone());
+                    message.insert_extension(self.unanswered.token());
+                    self.incoming.blocking_send(message).ok()?;
+                }
+                Err((error, id)) => self.outgoing.upgrade()?.blocking_send(ServerJsonRpcMessage::error(error, id)).ok()?,
+            }
+        }
+    }
+}
+
+fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, (ErrorData, Option<RequestId>)> {
+    // PowerShell begins what it pipes with a byte-order mark.
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+    serde_json::from_slice(line).map_err(|_| match serde_json::from_slice::<Value>(line) {
+        Ok(json) => (ErrorData::invalid_request("The line is not one JSON-RPC 2.0 message.", None), RequestId::deserialize(&json["id"]).ok()),
+        Err(cause) => (ErrorData::parse_error(format!("The line is not JSON: {cause}."), None), None),
+    })
+}
+
+fn write_all(mut messages: mpsc::Receiver<ServerJsonRpcMessage>) -> io::Result<()> {
+    let mut stdout = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    while let Some(message) = messages.blocking_recv() {
+        serde_json::to_writer(&mut stdout, &message)?;
+        stdout.write_all(b"\n")?;
+        if messages.is_empty() {
+            stdout.flush()?;
+        }
+    }
+    Ok(())
+}
+
+impl Transport<RoleServer> for Pipes {
+    type Error = io::Error;
+
+    fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        let outgoing = self.outgoing.clone();
+        async move { outgoing.send(message).await.map_err(|_| io::ErrorKind::BrokenPipe.into()) }
+    }
+
+    async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
+        self.incoming.recv().await
+    }
+
+    async fn close(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -4,6 +4,7 @@ mod code;
 mod directory;
 mod listing;
 mod loader;
+mod news;
 mod offers;
 mod plugin;
 mod snapshot;
@@ -18,6 +19,7 @@ use tokio::time::Instant;
 
 pub use self::code::Code;
 use self::loader::Loader;
+use self::news::log_changes;
 pub use self::offers::{Note, Offers, ToolOffer};
 pub use self::plugin::{Plugin, State, Status};
 pub use self::snapshot::{Listed, Snapshot, Tool};
@@ -62,6 +64,7 @@ impl Catalog {
                 sender.send_replace(Arc::new(loader.snapshot()));
             }
             if is_watched {
+                log_changes(&Snapshot::default(), &sender.borrow());
                 follow(loader, &sender, precompile).await;
             }
         });
@@ -111,7 +114,8 @@ async fn follow(mut loader: Loader, sender: &watch::Sender<Arc<Snapshot>>, preco
         }
         last_error = error;
         if loader.is_outdated() {
-            sender.send_replace(Arc::new(loader.snapshot()));
+            let before = sender.send_replace(Arc::new(loader.snapshot()));
+            log_changes(&before, &sender.borrow());
         }
     }
 }

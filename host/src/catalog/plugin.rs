@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{Code, Note, Offers};
 use crate::config::{Failure, LimitOverrides, Limits, Name, Scope};
-use crate::manifest::{GrantFile, Granted, Manifest, Policy};
+use crate::manifest::{GrantFile, Granted, Manifest, Permissions, Policy};
 use crate::sandbox::Program;
 
 /// A version of a plugin that serves, with what it was granted.
@@ -48,6 +48,18 @@ pub enum State {
 impl std::fmt::Display for State {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(formatter)
+    }
+}
+
+impl Status {
+    /// What the operator should act on.
+    pub fn complaints(&self) -> Vec<String> {
+        let withheld = self.notes.iter().filter(|note| note.withheld).map(|note| format!("{} is withheld: {}", note.about, note.text));
+        let is_ungranted = |plugin: &&Arc<Plugin>| plugin.grant.is_none() && plugin.manifest().permissions != Permissions::default();
+        let ungranted = self.serving.as_ref().filter(is_ungranted).map(|plugin| &plugin.name).map(|name| {
+            format!("it has none of the permissions that it asks for. If you trust it: mortise plugin grant {name}")
+        });
+        self.problem.iter().cloned().chain(withheld).chain(ungranted).collect()
     }
 }
 

@@ -1,1 +1,146 @@
-pub fn main() -> std::process::ExitCode { std::process::ExitCode::SUCCESS }
+//! The commands. Data goes to stdout, and all else to stderr.
+
+mod audit;
+mod cache;
+mod call;
+mod client_config;
+mod connect;
+mod connection;
+mod context;
+mod init;
+mod key;
+mod output;
+mod plugin;
+mod serve;
+mod stdio;
+mod tenant;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::context::Context;
+use self::output::Reported;
+
+/// An MCP host whose tools are sandboxed WebAssembly components.
+#[derive(Parser)]
+#[command(name = "mortise", version, max_term_width = 100, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// The folder of the settings, the database and the plugins [default: the platform's data folder]
+    #[arg(long, global = true, env = "MORTISE_HOME", value_name = "DIR", help_heading = "Global options")]
+    home: Option<PathBuf>,
+    /// The plugins directory [default: `plugins` in the home]
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Global options")]
+    plugins: Option<PathBuf>,
+    /// Print data as JSON
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+}
+
+const AFTER_HELP: &str = "\
+Example:
+  mortise call ping
+
+Exit codes: 0 done, 1 failed, 2 wrong usage.";
+
+#[derive(Subcommand)]
+enum Command {
+    Init(init::Init),
+    Serve(serve::Serve),
+    Stdio(stdio::Stdio),
+    Demo(serve::Demo),
+    Call(call::Call),
+    #[command(subcommand)]
+    Plugin(plugin::Plugin),
+    #[command(subcommand)]
+    Tenant(tenant::Tenant),
+    #[command(subcommand)]
+    Key(key::Key),
+    Connect(connect::Connect),
+    #[command(subcommand)]
+    Connection(connection::Connection),
+    #[command(subcommand)]
+    Cache(cache::Cache),
+    #[command(subcommand)]
+    Audit(audit::Audit),
+    ClientConfig(client_config::ClientConfig),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  mortise completions bash > ~/.local/share/bash-completion/completions/mortise")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(cli.run());
+        // A compilation that nobody waits for any more must not hold up the end.
+        runtime.shutdown_background();
+        outcome
+    });
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        // Whoever read the output, such as `head`, has had enough.
+        Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            if !error.is::<Reported>() {
+                output::complain(&error);
+            }
+            ExitCode::FAILURE
+        }
+    }
+}
+
+impl Cli {
+    async fn run(self) -> Result<()> {
+        let context = Context::new(self.home, self.plugins, self.json);
+        let outcome = match self.command {
+            Command::Init(command) => command.run(&context).await,
+            Command::Serve(command) => command.run(&context).await,
+            Command::Stdio(command) => command.run(&context).await,
+            Command::Demo(command) => command.run().await,
+            Command::Call(command) => command.run(&context).await,
+            Command::Plugin(command) => command.run(&context).await,
+            Command::Tenant(command) => command.run(&context).await,
+            Command::Key(command) => command.run(&context).await,
+            Command::Connect(command) => command.run(&context).await,
+            Command::Connection(command) => command.run(&context).await,
+            Command::Cache(command) => command.run(&context).await,
+            Command::Audit(command) => command.run(&context).await,
+            Command::ClientConfig(command) => command.run(&context),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "mortise", &mut script);
+                output::print(String::from_utf8_lossy(&script).trim_end())
+            }
+        };
+        context.close().await;
+        outcome
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_examples_that_parse() {
+        fn check(command: &clap::Command) {
+            command.get_subcommands().for_each(check);
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples = Vec::from_iter(help.lines().filter_map(|line| line.split_once("mortise ")));
+            assert!(command.has_subcommands() || !examples.is_empty(), "{command} has no example");
+            for (_, example) in examples {
+                let words = shlex::split(example).unwrap().into_iter().take_while(|word| !["<", ">", "|"].contains(&&**word));
+                let parsed = Cli::try_parse_from(["mortise".to_owned()].into_iter().chain(words));
+                assert!(parsed.is_ok(), "{example}: {}", parsed.err().unwrap());
+            }
+        }
+        check(&Cli::command());
+    }
+}

@@ -1,0 +1,105 @@
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, bail};
+use clap::Args;
+use serde_json::{Map, Value};
+use tokio_util::sync::CancellationToken;
+
+use super::context::{Context, stop_signal};
+use super::output::{Reported, cell, is_terminal, print_json, print_section, print_table, say};
+use super::stdio::LocalCaller;
+use crate::call::{Client, Host, Output, Request, Target};
+use crate::catalog::Source;
+use crate::config::{Failure, Scope};
+
+/// A terminal has room for about this many of a report's columns.
+const COLUMNS_SHOWN: usize = 8;
+
+/// Call one tool, and print its result
+#[derive(Args)]
+#[command(after_help = r#"Examples:
+  mortise call ping
+  mortise call get_account_health '{"platform":"google","dateRange":"last_7_days"}'
+  mortise call greet '{"name":"Ada"}' --plugin greet.wasm"#)]
+pub struct Call {
+    tool: String,
+    /// The arguments as a JSON object, or `-` to read them from stdin
+    #[arg(default_value = "{}", value_name = "JSON")]
+    arguments: String,
+    #[command(flatten)]
+    caller: LocalCaller,
+    /// Try this file without installing it. A grant file beside it applies
+    #[arg(long, value_name = "FILE")]
+    plugin: Option<PathBuf>,
+}
+
+impl Call {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let text = if self.arguments == "-" { std::io::read_to_string(std::io::stdin())? } else { self.arguments };
+        let request = Request::new(Target::Tool(self.tool), json_object(&text).context("the arguments are not valid")?);
+        let caller = self.caller.resolve(context, Scope::everything()).await?;
+        let host = context.host(self.plugin.as_deref().map_or(Source::Once, Source::With)).await?;
+        if let Some(file) = &self.plugin {
+            let snapshot = host.catalog.complete().await;
+            if let Some(problem) = snapshot.statuses.iter().find(|status| status.file == *file && status.serving.is_none()) {
+                bail!("{} cannot be loaded: {}", file.display(), problem.problem.as_deref().unwrap_or_default());
+            }
+        }
+        let (cancel, stop) = (CancellationToken::new(), stop_signal()?);
+        let on_signal = cancel.clone();
+        tokio::spawn(async move { (stop.await, on_signal.cancel()) });
+        let outcome = host.call(caller, Client::default(), request, &cancel).await;
+        host.drain(cancel.cancelled()).await;
+        match outcome {
+            Ok(output) => show(output, context.as_json),
+            Err(failure) => show_failure(&host, &failure),
+        }
+    }
+}
+
+/// Reads what a user typed or saved. The error never quotes it, since it may hold secrets.
+pub fn json_object(text: &str) -> Result<Map<String, Value>> {
+    match serde_json::from_str(text.trim_start_matches('\u{feff}')) {
+        Ok(Value::Object(object)) => Ok(object),
+        Ok(_) => bail!(r#"write one JSON object, such as {{"name":"value"}}"#),
+        Err(cause) => bail!(r#"{cause}. Write one JSON object, such as {{"name":"value"}}"#),
+    }
+}
+
+fn show(output: Output, as_json: bool) -> Result<()> {
+    let mut result = match output {
+        Output::Value { value, .. } if is_terminal() && !as_json && value["data"]["rows"].is_array() => return show_report(&value),
+        Output::Value { value, .. } => return print_json(&value),
+        Output::Content(result) => result,
+        Output::NeedsInput { .. } => bail!("the tool has questions for an MCP client"),
+    };
+    let is_error = result["isError"] == true;
+    let lone_text = result["content"].as_array().filter(|blocks| blocks.len() == 1).and_then(|blocks| blocks[0]["text"].as_str());
+    let lone_text = lone_text.map(|text| serde_json::from_str(text).ok().filter(Value::is_object).unwrap_or(text.into()));
+    print_json(&result.get_mut("structuredContent").map(Value::take).or(lone_text).unwrap_or(result))?;
+    if is_error { Err(Reported.into()) } else { Ok(()) }
+}
+
+fn show_report(report: &Value) -> Result<()> {
+    let rows = report["data"]["rows"].as_array().map_or(&[][..], Vec::as_slice);
+    let names = Vec::from_iter(rows.iter().take(1).filter_map(Value::as_object).flat_map(Map::keys));
+    let pointers = Vec::from_iter(names.iter().map(|name| format!("/{}", name.replace('~', "~0").replace('/', "~1"))));
+    let columns = names.iter().zip(&pointers).take(COLUMNS_SHOWN).map(|(name, pointer)| (name.as_str(), pointer.as_str()));
+    print_table(&Vec::from_iter(columns), rows)?;
+    let facts = report["data"].as_object().into_iter().flatten().filter(|(name, _)| *name != "rows");
+    let facts = facts.map(|(name, value)| (name.as_str(), cell(value))).chain([("cache", cell(&report["cache"]))]);
+    print_section("About", facts.filter(|(_, text)| !text.is_empty()).map(|(name, text)| format!("{name}: {text}")))?;
+    if names.len() > COLUMNS_SHOWN {
+        say(format!("\n--json also has: {}", Vec::from_iter(names[COLUMNS_SHOWN..].iter().map(|name| name.as_str())).join(", ")));
+    }
+    Ok(())
+}
+
+fn show_failure(host: &Host, failure: &Failure) -> Result<()> {
+    print_json(&failure.to_json())?;
+    failure.for_operator.iter().for_each(say);
+    if failure.is("unknown_tool") {
+        say(format!("The tools are: {}", Vec::from_iter(host.catalog.current().tools.keys().map(String::as_str)).join(", ")));
+    }
+    Err(Reported.into())
+}

@@ -1,0 +1,109 @@
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::{Args, ValueEnum};
+use serde_json::{Value, json};
+use url::Url;
+
+use super::Context;
+use super::output::{print, say};
+
+/// An entry names this variable rather than holding a key, since such files get committed.
+const KEY_VARIABLE: &str = "MORTISE_API_KEY";
+
+/// Print the entry that adds this host to an MCP client
+#[derive(Args)]
+#[command(after_help = "Examples:
+  mortise client-config claude-code > .mcp.json
+  mortise client-config cursor --url http://127.0.0.1:3001/mcp")]
+pub struct ClientConfig {
+    #[arg(ignore_case = true)]
+    client: Client,
+    /// Reach a running host at this URL, with the key in MORTISE_API_KEY, instead of starting one on stdio
+    #[arg(long)]
+    url: Option<Url>,
+    /// The folder that tools may read [default: the client's project]
+    #[arg(long, value_name = "DIR", conflicts_with = "url")]
+    workspace: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Client {
+    ClaudeCode,
+    ClaudeDesktop,
+    Cursor,
+    #[value(name = "vscode", alias = "vs-code")]
+    VsCode,
+    Codex,
+    #[value(alias = "gemini")]
+    GeminiCli,
+}
+
+impl ClientConfig {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let entry = match &self.url {
+            Some(url) => self.client.over_http(url)?,
+            None => self.on_stdio(context)?,
+        };
+        let (table, file) = self.client.place();
+        let mut config = json!({ table: { "mortise": entry } });
+        if self.client == Client::VsCode && self.url.is_some() {
+            config["inputs"] = json!([{ "type": "promptString", "id": "mortise-key", "description": "Mortise key", "password": true }]);
+        }
+        say(format!("Merge this into {file}:"));
+        match self.client {
+            Client::Codex if !context.as_json => print(toml::to_string(&config)?.trim_end()),
+            _ => print(format!("{config:#}")),
+        }
+    }
+
+    /// Paths are absolute, since a client has its own PATH and starts servers where it likes.
+    fn on_stdio(&self, context: &Context) -> Result<Value> {
+        let home = context.home()?;
+        let mut args = vec![json!("stdio"), json!("--home"), json!(home.root)];
+        if home.plugins != home.root.join(&home.settings.plugins_dir) {
+            args.extend([json!("--plugins"), json!(home.plugins)]);
+        }
+        let workspace = match (&self.workspace, self.client) {
+            (Some(folder), _) => Some(home.mountable(folder)?),
+            (None, Client::Cursor | Client::VsCode) => Some("${workspaceFolder}".into()),
+            // It has no project of its own.
+            (None, Client::ClaudeDesktop) => home.mountable(".".as_ref()).ok(),
+            (None, _) => None,
+        };
+        args.extend(workspace.into_iter().flat_map(|folder| [json!("--workspace"), json!(folder)]));
+        let command = std::env::current_exe()?;
+        Ok(match self.client {
+            Client::ClaudeCode | Client::Cursor | Client::VsCode => json!({ "type": "stdio", "command": command, "args": args }),
+            Client::ClaudeDesktop | Client::Codex | Client::GeminiCli => json!({ "command": command, "args": args }),
+        })
+    }
+}
+
+impl Client {
+    /// The table that holds servers, and its file.
+    fn place(self) -> (&'static str, &'static str) {
+        match self {
+            Self::ClaudeCode => ("mcpServers", ".mcp.json in your project"),
+            Self::ClaudeDesktop => ("mcpServers", "claude_desktop_config.json (Settings > Developer > Edit Config)"),
+            Self::Cursor => ("mcpServers", ".cursor/mcp.json in your project"),
+            Self::VsCode => ("servers", ".vscode/mcp.json in your project"),
+            Self::Codex => ("mcp_servers", "~/.codex/config.toml"),
+            Self::GeminiCli => ("mcpServers", "~/.gemini/settings.json"),
+        }
+    }
+
+    fn over_http(self, url: &Url) -> Result<Value> {
+        let headers = |key: String| json!({ "Authorization": format!("Bearer ${{{key}}}") });
+        Ok(match self {
+            Self::ClaudeCode => json!({ "type": "http", "url": url, "headers": headers(KEY_VARIABLE.to_owned()) }),
+            Self::Cursor => json!({ "url": url, "headers": headers(format!("env:{KEY_VARIABLE}")) }),
+            Self::VsCode => json!({ "type": "http", "url": url, "headers": headers("input:mortise-key".to_owned()) }),
+            Self::Codex => json!({ "url": url, "bearer_token_env_var": KEY_VARIABLE }),
+            Self::GeminiCli => json!({ "httpUrl": url, "headers": headers(KEY_VARIABLE.to_owned()) }),
+            Self::ClaudeDesktop => {
+                bail!("Claude Desktop's file takes no URL. Leave out --url, or set up OAuth and add {url} under Settings > Connectors")
+            }
+        })
+    }
+}

@@ -1,0 +1,77 @@
+use anyhow::{Result, ensure};
+use clap::Subcommand;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::Context;
+use super::output::{print, print_json, say};
+use crate::config::{Moment, Name};
+use crate::store::{Actor, ApiKey, NewKey};
+
+/// Manage API keys
+#[derive(Subcommand)]
+pub enum Key {
+    /// Make a key, and print it. It is never shown again
+    #[command(after_help = "Examples:\n  mortise key create acme --tools 'get_*' --expires 90d\n  mortise key create --admin")]
+    Create {
+        #[arg(required_unless_present = "admin")]
+        tenant: Option<Name>,
+        /// A key for the console, which calls no tools
+        #[arg(long, conflicts_with_all = ["tenant", "tools"])]
+        admin: bool,
+        /// Allow only the tools, prompts and resources that match; repeat it, or separate with commas
+        #[arg(long, value_name = "GLOB", value_delimiter = ',', default_value = "*")]
+        tools: Vec<String>,
+        /// When it ends: a span such as `90d`, a date, or a time
+        #[arg(long, value_name = "WHEN")]
+        expires: Option<Moment>,
+        /// A note for the list
+        #[arg(long)]
+        label: Option<String>,
+    },
+    /// List the keys
+    #[command(after_help = "Example:\n  mortise key list acme")]
+    List { tenant: Option<Name> },
+    /// End a key. Running hosts follow within two seconds
+    #[command(after_help = "Example:\n  mortise key revoke 3f9a1c07b2e4")]
+    Revoke {
+        /// Its id, or the whole key
+        id: String,
+    },
+}
+
+impl Key {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let store = context.store().await?;
+        match self {
+            Self::Create { tenant, tools, expires, label, .. } => {
+                let expires_at = expires.map(Moment::ahead);
+                ensure!(expires_at.is_none_or(|end| end > Timestamp::now()), "--expires is in the past");
+                let new = NewKey { tenant: context.tenant_id(tenant).await?, scope: tools.into(), label, expires_at };
+                let (id, key) = store.create_key(&Actor::CommandLine, new).await?;
+                if context.as_json { print_json(&json!({ "id": id, "key": key })) } else { print(key) }
+            }
+            Self::List { tenant } => {
+                let (wanted, mut keys) = (context.tenant_id(tenant).await?, store.keys().await?);
+                keys.retain(|key| wanted.is_none() || key.tenant.as_ref().map(|tenant| &tenant.id) == wanted.as_ref());
+                let columns = [("ID", "/id"), ("TENANT", "/tenant"), ("STATE", "/state"), ("TOOLS", "/tools"), ("EXPIRES", "/expiresAt"), ("LABEL", "/label")];
+                context.print_rows(&columns, keys.iter().map(row).collect())
+            }
+            Self::Revoke { id } => store.revoke_key(&Actor::CommandLine, &id).await.map(|()| say("Revoked.")),
+        }
+    }
+}
+
+fn row(key: &ApiKey) -> Value {
+    json!({
+        "id": key.id,
+        "tenant": key.tenant.as_ref().map(|tenant| &tenant.name),
+        "admin": key.tenant.is_none(),
+        "state": key.state(),
+        "tools": key.tenant.as_ref().map(|_| &key.scope),
+        "label": key.label,
+        "createdAt": key.created_at,
+        "expiresAt": key.expires_at,
+        "revokedAt": key.revoked_at,
+    })
+}

@@ -1,0 +1,43 @@
+mod grant;
+mod show;
+
+use anyhow::{Context as _, Result};
+use clap::Subcommand;
+
+use super::Context;
+use crate::catalog::{Catalog, Source, Status};
+use crate::config::Name;
+
+/// Manage plugins and their grants
+#[derive(Subcommand)]
+pub enum Plugin {
+    /// List the plugins, with the state of each
+    #[command(after_help = "Example:\n  mortise plugin list")]
+    List,
+    Inspect(show::Inspect),
+    Grant(grant::Grant),
+    Revoke(grant::Revoke),
+}
+
+impl Plugin {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Self::List => show::list(context).await,
+            Self::Inspect(command) => command.run(context).await,
+            Self::Grant(command) => command.run(context).await,
+            Self::Revoke(command) => command.run(context).await,
+        }
+    }
+}
+
+/// The plugins directory as a host that started now would see it.
+async fn statuses(context: &Context, source: Source<'_>) -> Result<Vec<Status>> {
+    context.store().await?;
+    Ok(Catalog::open(context.home()?, source).await?.complete().await.statuses.clone())
+}
+
+async fn installed(context: &Context, name: &Name) -> Result<Status> {
+    let status = statuses(context, Source::Once).await?.into_iter().find(|status| status.name == **name);
+    let plugins = context.home()?.plugins.display();
+    status.with_context(|| format!("there is no {name}.wasm in {plugins}. See: mortise plugin list"))
+}

@@ -1,0 +1,101 @@
+//! `plugin list` and `plugin inspect`.
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result};
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::{installed, statuses};
+use crate::catalog::{Plugin, Source, Status};
+use crate::cli::Context;
+use crate::cli::output::{cell, print, print_json, print_section};
+use crate::manifest::section;
+
+/// Show what a plugin offers, what it asks for, and what it was granted
+#[derive(Args)]
+#[command(after_help = "Examples:\n  mortise plugin inspect google\n  mortise plugin inspect ./weather.wasm --json")]
+pub struct Inspect {
+    /// An installed plugin's name, or a file
+    plugin: String,
+    /// Run the plugin's `describe`, and print only that
+    #[arg(long)]
+    describe: bool,
+}
+
+pub async fn list(context: &Context) -> Result<()> {
+    let columns = [("NAME", "/name"), ("VERSION", "/version"), ("STATE", "/state"), ("OFFERS", "/offers"), ("PROBLEM", "/problem")];
+    context.print_rows(&columns, statuses(context, Source::Once).await?.iter().map(summary).collect())
+}
+
+impl Inspect {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let status = match self.plugin.parse() {
+            Ok(name) => installed(context, &name).await?,
+            Err(_) => {
+                let file = Path::new(&self.plugin);
+                let found = statuses(context, Source::With(file)).await?.into_iter().find(|status| status.file == file);
+                found.with_context(|| format!("cannot read {}", file.display()))?
+            }
+        };
+        let problem = status.problem.clone().unwrap_or_default();
+        let plugin = status.serving.as_ref().with_context(|| format!("{} cannot be loaded: {problem}", status.file.display()))?;
+        if self.describe {
+            return print_json(&serde_json::from_str(&plugin.code.describe().await?)?);
+        }
+        let mut facts = summary(&status);
+        if !context.as_json {
+            return describe(&status, plugin, &facts);
+        }
+        facts["manifest"] = match section::read(&std::fs::read(&status.file)?)? {
+            Some(json) => serde_json::from_slice(json)?,
+            None => json!(plugin.manifest()),
+        };
+        facts["grant"] = json!(plugin.grant);
+        print_json(&facts)
+    }
+}
+
+fn summary(status: &Status) -> Value {
+    let plugin = status.serving.as_ref();
+    let offers = plugin.map(|plugin| {
+        let manifest = plugin.manifest();
+        let tools = manifest.tools.iter().map(|tool| &tool.name).chain(manifest.prompts.iter().map(|prompt| &prompt.name));
+        let resources = manifest.resources.iter().map(|resource| &resource.name).chain(manifest.resource_templates.iter().map(|template| &template.name));
+        Vec::from_iter(tools.chain(resources).chain(manifest.datasets.iter().map(|dataset| &dataset.id)))
+    });
+    json!({
+        "name": status.name,
+        "version": plugin.map(|plugin| &plugin.manifest().version),
+        "state": status.state,
+        "offers": offers.unwrap_or_default(),
+        "problem": status.complaints().into_iter().next(),
+        "file": status.file.to_string_lossy(),
+        "digest": plugin.map(|plugin| &plugin.code.digest),
+        "notes": status.notes,
+    })
+}
+
+fn describe(status: &Status, plugin: &Plugin, facts: &Value) -> Result<()> {
+    let manifest = plugin.manifest();
+    print(format!("{} {}  {}", plugin.name, cell(&facts["version"]), cell(&json!(manifest.description))))?;
+    print_section("File", ["file", "digest", "state"].map(|fact| cell(&facts[fact])))?;
+    let entry = |name: &str, description: &Option<String>| match description.as_deref().and_then(|text| text.lines().next()) {
+        Some(first_line) => format!("{name}: {first_line}"),
+        None => name.to_owned(),
+    };
+    print_section("Tools", manifest.tools.iter().map(|tool| entry(&tool.name, &tool.description)))?;
+    print_section("Prompts", manifest.prompts.iter().map(|prompt| entry(&prompt.name, &prompt.description)))?;
+    let templates = manifest.resource_templates.iter().map(|template| entry(&template.uri_template.to_string(), &template.description));
+    print_section("Resources", manifest.resources.iter().map(|resource| entry(&resource.uri, &resource.description)).chain(templates))?;
+    print_section("Datasets", manifest.datasets.iter().map(|dataset| dataset.id.clone()))?;
+    let fields = manifest.connection.iter().flat_map(|spec| &spec.fields);
+    print_section("Connection", fields.map(|field| format!("{}{}: {}", field.name, if field.secret { " (secret)" } else { "" }, field.description)))?;
+    print_section("Asks to", manifest.permissions.phrases())?;
+    print_section("Can also, if granted by name", manifest.optional_permissions.phrases())?;
+    let granted = plugin.policy.granted().phrases();
+    print_section("Is granted", if granted.is_empty() { vec!["nothing".to_owned()] } else { granted })?;
+    print_section("Limits", [cell(&json!(plugin.limits))])?;
+    print_section("Problems", status.complaints())?;
+    print_section("Repairs", status.notes.iter().filter(|note| !note.withheld).map(|note| format!("{}: {}", note.about, note.text)))
+}

@@ -1,0 +1,50 @@
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+use clap::Args;
+
+use super::context::{Context, stop_signal};
+use crate::call::Caller;
+use crate::catalog::Source;
+use crate::config::{Name, Scope};
+use crate::install::DEFAULT_TENANT;
+use crate::mcp::serve_stdio;
+
+/// Serve MCP on stdin and stdout, with no key
+#[derive(Args)]
+#[command(after_help = "Example:\n  mortise stdio --workspace ~/project --tools 'ts_*'")]
+pub struct Stdio {
+    #[command(flatten)]
+    caller: LocalCaller,
+    /// Offer only the tools, prompts and resources that match; repeat it, or separate with commas
+    #[arg(long, value_name = "GLOB", value_delimiter = ',', default_value = "*")]
+    tools: Vec<String>,
+}
+
+/// Whom a command at this machine calls as.
+#[derive(Args)]
+pub struct LocalCaller {
+    /// Call as this tenant [default: default]
+    #[arg(long)]
+    tenant: Option<Name>,
+    /// The folder that tools may read [default: the named tenant's, or else the current folder]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+}
+
+impl Stdio {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let caller = self.caller.resolve(context, self.tools.into()).await?;
+        let host = context.host(Source::Watched).await?;
+        tracing::info!("Plugins are in {}", host.home.plugins.display());
+        serve_stdio(host, caller, stop_signal()?).await
+    }
+}
+
+impl LocalCaller {
+    pub async fn resolve(self, context: &Context, scope: Scope) -> Result<Caller> {
+        let tenant = context.store().await?.tenant(&self.tenant.clone().unwrap_or(DEFAULT_TENANT.parse()?)).await?;
+        let workspace = self.workspace.or(self.tenant.and(tenant.workspace.clone())).unwrap_or_else(|| ".".into());
+        Ok(Caller::local(tenant, scope, std::path::absolute(workspace).context("cannot find the workspace")?))
+    }
+}

@@ -40,12 +40,17 @@ fn main() -> Result<()> {
             )?;
         }
     }
-    let table = format!("const BUILD: &str = \"{:016x}\";\nstatic STOCK: &[Stock] = &[\n{entries}];\n", build_id.finish());
+    let table =
+        format!("const BUILD: &str = \"{:016x}\";\nstatic STOCK: &[Stock] = &[\n{entries}];\n", build_id.finish());
     Ok(fs::write(out.join("stock.rs"), table)?)
 }
 
 /// A plugin is a folder with a `manifest.json`, named as its crate is. A folder with a lock file is a workspace.
-fn find_plugins(folder: &Path, workspace: &Path, found: &mut BTreeMap<PathBuf, BTreeMap<String, PathBuf>>) -> Result<()> {
+fn find_plugins(
+    folder: &Path,
+    workspace: &Path,
+    found: &mut BTreeMap<PathBuf, BTreeMap<String, PathBuf>>,
+) -> Result<()> {
     let workspace = if folder.join("Cargo.lock").exists() { folder } else { workspace };
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     if folder.join("manifest.json").exists() {

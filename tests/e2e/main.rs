@@ -1,1 +1,2 @@
 //! Every end-to-end test, in one binary so that it links once.
+mod host;

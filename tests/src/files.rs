@@ -43,3 +43,12 @@ pub fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
     std::fs::create_dir_all(path.as_ref().parent().unwrap()).unwrap();
     std::fs::write(path, contents).unwrap();
 }
+
+/// A component with this manifest in place of its own, as a careless author might have written it.
+pub fn with_manifest(component: &Path, manifest: &serde_json::Value) -> Vec<u8> {
+    let mut bytes = std::fs::read(component).unwrap();
+    let section =
+        wasm_encoder::CustomSection { name: "mortise:manifest".into(), data: manifest.to_string().into_bytes().into() };
+    wasm_encoder::ComponentSection::append_to_component(&section, &mut bytes);
+    bytes
+}

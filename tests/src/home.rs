@@ -170,6 +170,15 @@ impl Home {
         lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
+    /// Runs SQL on the home's SQLite file, behind the host's back.
+    pub fn sql(&self, script: &str) {
+        let program = "import sqlite3, sys; sqlite3.connect(sys.argv[1], timeout=60).executescript(sys.argv[2])";
+        let mut python = std::process::Command::new(crate::python());
+        assert!(
+            python.args(["-c", program]).arg(self.path().join("mortise.db")).arg(script).status().unwrap().success()
+        );
+    }
+
     /// Starts `mortise serve` on a free port.
     pub async fn serve(&self) -> Server {
         Server::start(self.command(&["serve", "--listen", "127.0.0.1:0"])).await

@@ -9,7 +9,7 @@ mod stdio;
 
 use std::time::{Duration, Instant};
 
-pub use files::{binary, guest, node, python, root, write};
+pub use files::{binary, guest, node, python, root, with_manifest, write};
 pub use home::{Home, Output};
 pub use reply::Reply;
 pub use server::{Client, Server, http, messages};

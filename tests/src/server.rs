@@ -128,6 +128,7 @@ impl Client {
 }
 
 /// An HTTP client for loopback.
+#[expect(deprecated, reason = "reqwest wants a provider, though loopback needs no TLS")]
 pub fn http() -> reqwest::Client {
     static PROVIDER: LazyLock<()> = LazyLock::new(|| drop(rustls::crypto::ring::default_provider().install_default()));
     LazyLock::force(&PROVIDER);

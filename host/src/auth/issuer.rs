@@ -83,14 +83,20 @@ impl Issuer {
 
     async fn discover(&self) -> Result<Url> {
         let path = self.url.path().trim_end_matches('/');
-        let places = [format!("{path}/.well-known/openid-configuration"), format!("/.well-known/oauth-authorization-server{path}")];
+        let places = [
+            format!("{path}/.well-known/openid-configuration"),
+            format!("/.well-known/oauth-authorization-server{path}"),
+        ];
         let mut causes = Vec::new();
         for place in places {
             match get(self.url.join(&place)?).await {
                 Ok(metadata) if metadata["issuer"] == self.name => {
-                    return Url::deserialize(&metadata["jwks_uri"]).context("the issuer names no keys; set oauth.jwks_url");
+                    return Url::deserialize(&metadata["jwks_uri"])
+                        .context("the issuer names no keys; set oauth.jwks_url");
                 }
-                Ok(metadata) => causes.push(format!("it calls itself {}, so oauth.issuer must too", metadata["issuer"])),
+                Ok(metadata) => {
+                    causes.push(format!("it calls itself {}, so oauth.issuer must too", metadata["issuer"]))
+                }
                 Err(cause) => causes.push(format!("{cause:#}")),
             }
         }

@@ -68,7 +68,9 @@ impl Gate {
     pub async fn admit_admin(&self, credential: &str, from: IpAddr) -> Result<Arc<ApiKey>, Refusal> {
         let admitted = self.active_key(credential).await.and_then(|key| match key.tenant {
             None => Ok(key),
-            Some(_) => Err(forbidden_key("tenant_key", "This is a tenant's key. Make one: mortise key create --admin", &key)),
+            Some(_) => {
+                Err(forbidden_key("tenant_key", "This is a tenant's key. Make one: mortise key create --admin", &key))
+            }
         });
         self.refusals.record(admitted, from).await
     }

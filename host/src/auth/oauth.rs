@@ -57,13 +57,17 @@ impl OAuth {
     /// The parameters that this adds to a `WWW-Authenticate: Bearer` challenge.
     pub fn challenge(&self) -> Vec<(&'static str, String)> {
         let scope = Some(self.settings.scopes.join(" ")).filter(|scope| !scope.is_empty());
-        [("resource_metadata", self.metadata_url.to_string())].into_iter().chain(scope.map(|scope| ("scope", scope))).collect()
+        [("resource_metadata", self.metadata_url.to_string())]
+            .into_iter()
+            .chain(scope.map(|scope| ("scope", scope)))
+            .collect()
     }
 
     pub(super) async fn check(&self, token: &str, store: &Store) -> Result<(Caller, Timestamp), Refusal> {
         let claims = self.verified_claims(token).await?;
         let expires_at = claims["exp"].as_f64().and_then(|seconds| Timestamp::from_second(seconds as i64).ok());
-        let expires_at = expires_at.filter(|end| *end > Timestamp::now()).ok_or_else(|| explain(&ErrorKind::ExpiredSignature))?;
+        let expires_at =
+            expires_at.filter(|end| *end > Timestamp::now()).ok_or_else(|| explain(&ErrorKind::ExpiredSignature))?;
         let key_id = Some(format!("oauth:{}", printable(&shortened(claims["sub"].as_str().unwrap_or_default(), 255))));
         let forbidden = |reason, message| Refusal::Forbidden { reason, message, key_id: key_id.clone() };
 
@@ -76,7 +80,8 @@ impl OAuth {
             None => None,
         };
         let claim = &self.settings.tenant_claim;
-        let tenant = tenant.ok_or_else(|| forbidden("no_tenant", format!("The token's `{claim}` claim names no one tenant here.")))?;
+        let tenant = tenant
+            .ok_or_else(|| forbidden("no_tenant", format!("The token's `{claim}` claim names no one tenant here.")))?;
         let tools = |claim: &String| Vec::from_iter(words(&claims[claim]).into_iter().map(str::to_owned)).into();
         let scope = self.settings.tools_claim.as_ref().map_or_else(Scope::everything, tools);
         Ok((Caller::remote(tenant, key_id, scope), expires_at))
@@ -104,9 +109,11 @@ impl OAuth {
     /// The claim holds a tenant's name, or with `oauth.tenants` a key of that table. A list must lead to one tenant.
     fn tenant_name(&self, claims: &Value) -> Option<Name> {
         let (claim, table) = (&claims[&self.settings.tenant_claim], &self.settings.tenants);
-        let values = claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice).iter().filter_map(Value::as_str);
+        let values =
+            claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice).iter().filter_map(Value::as_str);
         let exactly = |value: &str| value.parse::<Name>().ok().filter(|name| **name == *value);
-        let mut names = values.filter_map(|value| if table.is_empty() { exactly(value) } else { table.get(value).cloned() });
+        let mut names =
+            values.filter_map(|value| if table.is_empty() { exactly(value) } else { table.get(value).cloned() });
         names.next().filter(|first| names.all(|other| other == *first))
     }
 }

@@ -30,7 +30,8 @@ impl RefusalLog {
             && let Some(left_out) = self.take_row()
         {
             let metadata = json!({ "reason": reason, "address": from, "leftOut": left_out });
-            let entry = AuditEntry { event: "auth.refused".to_owned(), key_id: key_id.clone(), metadata, ..Default::default() };
+            let entry =
+                AuditEntry { event: "auth.refused".to_owned(), key_id: key_id.clone(), metadata, ..Default::default() };
             if let Err(cause) = self.store.record(entry).await {
                 tracing::error!("A refused credential was not audited: {cause:#}");
             }

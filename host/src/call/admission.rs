@@ -53,7 +53,11 @@ impl Admission {
         share.tokens = rate.min(share.tokens + rate * now.saturating_duration_since(share.filled).as_secs_f64());
         share.filled = share.filled.max(now);
         if share.tokens < 1.0 {
-            return Err(Failure::retry_after("rate_limited", &format!("This tenant may make {rate} calls a second."), RETRY));
+            return Err(Failure::retry_after(
+                "rate_limited",
+                &format!("This tenant may make {rate} calls a second."),
+                RETRY,
+            ));
         }
         share.tokens -= 1.0;
         let own = share.room.enter("This tenant has too many calls in progress.")?;
@@ -78,6 +82,7 @@ impl Ticket {
     pub async fn sandbox(&self, deadline: Instant) -> Result<[OwnedSemaphorePermit; 2], Failure> {
         let take = async |index: usize| self.0[index].0.sandboxes.clone().acquire_owned().await.expect("never closed");
         let permits = tokio::time::timeout_at(deadline, async { [take(0).await, take(1).await] }).await;
-        permits.map_err(|_| Failure::retry_after("overloaded", "The call's time ran out while it waited its turn.", RETRY))
+        permits
+            .map_err(|_| Failure::retry_after("overloaded", "The call's time ran out while it waited its turn.", RETRY))
     }
 }

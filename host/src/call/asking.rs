@@ -53,13 +53,17 @@ impl Call {
         finish: impl FnOnce(Reply) -> Result<Output, Failure>,
     ) -> Result<Output, Failure> {
         while memory.rounds < MAX_ROUNDS {
-            let (questions, state) = match Run::new(self, plugin).with_memory(memory.clone()).execute(invocation.clone()).await? {
-                Reply::NeedsInput { questions, state } => (results::shaped(plugin, ResultKind::Questions, &questions)?, state),
-                reply => return finish(reply),
-            };
+            let (questions, state) =
+                match Run::new(self, plugin).with_memory(memory.clone()).execute(invocation.clone()).await? {
+                    Reply::NeedsInput { questions, state } => {
+                        (results::shaped(plugin, ResultKind::Questions, &questions)?, state)
+                    }
+                    reply => return finish(reply),
+                };
             (memory.state, memory.rounds) = (state, memory.rounds + 1);
             let questions = questions.as_object().cloned().unwrap_or_default().into_iter();
-            let (approvals, questions): (Map<_, _>, Map<_, _>) = questions.partition(|(_, asked)| asked["method"] == "approval");
+            let (approvals, questions): (Map<_, _>, Map<_, _>) =
+                questions.partition(|(_, asked)| asked["method"] == "approval");
             self.check_capabilities(&questions)?;
             for (id, asked) in approvals {
                 memory.approvals.insert(id, self.ask_for_plugin(plugin, &asked["params"]).await?);
@@ -77,7 +81,8 @@ impl Call {
     }
 
     fn check_capabilities(&self, questions: &Map<String, Value>) -> Result<(), Failure> {
-        let declared = if self.client.asking == Asking::Impossible { json!({}) } else { json!(self.client.capabilities) };
+        let declared =
+            if self.client.asking == Asking::Impossible { json!({}) } else { json!(self.client.capabilities) };
         let mut missing = json!({});
         for (capability, part) in questions.values().map(needs) {
             let has = &declared[capability];
@@ -113,19 +118,23 @@ impl Call {
     }
 
     async fn unseal(&self, plugin: &Plugin, state: &str) -> Result<Memory, Failure> {
-        let refused = |cause: &str| Failure::new("invalid_state", format!("`requestState` {cause}. Call again without it."));
+        let refused =
+            |cause: &str| Failure::new("invalid_state", format!("`requestState` {cause}. Call again without it."));
         let store = &self.host.store;
         let sealed = BASE64_URL_SAFE_NO_PAD.decode(state).unwrap_or_default();
         let memory = store.keyring().state.open(&sealed, &self.binding(plugin));
         let memory = memory.and_then(|plain| serde_json::from_slice::<Memory>(&plain).ok());
-        let memory = memory.ok_or_else(|| refused("was changed, or belongs to another caller, call or plugin version"))?;
+        let memory =
+            memory.ok_or_else(|| refused("was changed, or belongs to another caller, call or plugin version"))?;
         if memory.expires_at < Timestamp::now() {
             return Err(refused("has expired"));
         }
         // One yes must not serve for many calls.
         if memory.is_approved || !memory.approvals.is_empty() {
             let is_first_use = store.claim_once(&format!("state {}", Digest::of(&sealed)), ANSWER_TIMEOUT).await;
-            if !is_first_use.map_err(|cause| Failure::internal("unavailable", "The state could not be checked", cause))? {
+            if !is_first_use
+                .map_err(|cause| Failure::internal("unavailable", "The state could not be checked", cause))?
+            {
                 return Err(refused("holds an approval, and was used before"));
             }
         }

@@ -31,9 +31,11 @@ impl Call {
     pub(super) fn note_choices(&self, schema: &Value, arguments: &Map<String, Value>) {
         let is_choice = |(name, value): &(&String, &Value)| {
             let field = &schema["properties"][name];
-            field["enum"].as_array().is_some_and(|choices| choices.contains(value)) || field["type"] == "boolean" && value.is_boolean()
+            field["enum"].as_array().is_some_and(|choices| choices.contains(value))
+                || field["type"] == "boolean" && value.is_boolean()
         };
-        let choices: Map<_, _> = arguments.iter().filter(is_choice).map(|(name, value)| (name.clone(), value.clone())).collect();
+        let choices: Map<_, _> =
+            arguments.iter().filter(is_choice).map(|(name, value)| (name.clone(), value.clone())).collect();
         if !choices.is_empty() {
             self.note("arguments", choices);
         }

@@ -66,7 +66,9 @@ impl Listener {
     }
 
     async fn changed_lists(&mut self) -> Vec<Change> {
-        if let (Ok(Some(tenant)), false) = (self.host.store.find_tenant(&self.caller.tenant.name).await, self.caller.is_local) {
+        if let (Ok(Some(tenant)), false) =
+            (self.host.store.find_tenant(&self.caller.tenant.name).await, self.caller.is_local)
+        {
             self.caller.workspace.clone_from(&tenant.workspace);
         }
         let mut changes = Vec::new();

@@ -57,22 +57,38 @@ impl Draft {
 }
 
 impl Host {
-    pub async fn draft_connection(&self, tenant: Arc<Tenant>, plugin: Name, name: Name, login_of: Option<&Name>) -> Result<Draft> {
+    pub async fn draft_connection(
+        &self,
+        tenant: Arc<Tenant>,
+        plugin: Name,
+        name: Name,
+        login_of: Option<&Name>,
+    ) -> Result<Draft> {
         let loaded = self.catalog.find(|snapshot| snapshot.plugins.get(&plugin).cloned()).await;
         let loaded = loaded.with_context(|| format!("no plugin {plugin} is loaded. See: mortise plugin list"))?;
-        let spec = loaded.manifest().connection.clone().with_context(|| format!("the plugin {plugin} takes no connection"))?;
+        let spec =
+            loaded.manifest().connection.clone().with_context(|| format!("the plugin {plugin} takes no connection"))?;
         let all = self.store.read_connections(&tenant.id).await?;
         let find = |name: &Name| all.iter().find(|connection| connection.plugin == plugin && connection.name == *name);
-        let absent = |other: &Name| format!("{} has no connection {other} to {plugin}. See: mortise connection list", tenant.name);
+        let absent = |other: &Name| {
+            format!("{} has no connection {other} to {plugin}. See: mortise connection list", tenant.name)
+        };
         let login_of = login_of.map(|other| find(other).cloned().with_context(|| absent(other))).transpose()?;
         let replaced = find(&name).filter(|_| login_of.is_none());
-        let sharers = all.iter().filter(|other| other.name != name && replaced.is_some_and(|old| old.login_id == other.login_id));
+        let sharers =
+            all.iter().filter(|other| other.name != name && replaced.is_some_and(|old| old.login_id == other.login_id));
         let sharers = sharers.map(|other| other.name.clone()).collect();
         Ok(Draft { tenant, plugin, name, spec, login_of, sharers })
     }
 
     /// With `try_first`, a connection that fails its plugin's test is not stored, and the one before it stays.
-    pub async fn connect(self: &Arc<Self>, by: &Actor, draft: &Draft, given: &Map<String, Value>, try_first: bool) -> Result<()> {
+    pub async fn connect(
+        self: &Arc<Self>,
+        by: &Actor,
+        draft: &Draft,
+        given: &Map<String, Value>,
+        try_first: bool,
+    ) -> Result<()> {
         let (values, spec) = (draft.values(given)?, &draft.spec);
         let of = |wanted: &dyn Fn(&Field) -> bool| -> Fields {
             let fields = spec.fields.iter().filter(|field| wanted(field));
@@ -82,24 +98,46 @@ impl Host {
             Some(other) => other.login_id.clone(),
             None => {
                 let secret = of(&|field| field.secret).into_keys().collect();
-                let login = Login { rules: spec.auth.clone(), fields: of(&|field| spec.is_login(field)), secret, access_token: None };
+                let login = Login {
+                    rules: spec.auth.clone(),
+                    fields: of(&|field| spec.is_login(field)),
+                    secret,
+                    access_token: None,
+                };
                 self.store.add_login(&draft.tenant.id, &login).await?
             }
         };
         let (tenant, plugin, name) = (draft.tenant.id.clone(), draft.plugin.clone(), draft.name.clone());
         let settings = of(&|field| !field.secret);
-        let trial = Connection { id: String::new(), tenant, plugin, name, login_id, settings, version: 0, updated_at: Timestamp::now() };
-        if try_first && draft.can_be_tried() && let Err(failure) = self.test_connection(draft.tenant.clone(), trial.clone()).await {
+        let trial = Connection {
+            id: String::new(),
+            tenant,
+            plugin,
+            name,
+            login_id,
+            settings,
+            version: 0,
+            updated_at: Timestamp::now(),
+        };
+        if try_first
+            && draft.can_be_tried()
+            && let Err(failure) = self.test_connection(draft.tenant.clone(), trial.clone()).await
+        {
             self.store.discard_login(&trial.login_id).await?;
             bail!("the connection does not work, so it was not stored: {failure}");
         }
         let Connection { tenant, plugin, name, settings, login_id, .. } = trial;
-        self.store.connect(by, NewConnection { tenant, plugin, name, settings, login_id }, !draft.sharers.is_empty()).await
+        self.store
+            .connect(by, NewConnection { tenant, plugin, name, settings, login_id }, !draft.sharers.is_empty())
+            .await
     }
 
     /// Runs the test that the connection's plugin declares.
     pub async fn test_connection(self: &Arc<Self>, tenant: Arc<Tenant>, connection: Connection) -> Result<(), Failure> {
-        let (caller, request) = (Caller::remote(tenant, None, Scope::everything()), Request::new(Target::ConnectionTest(connection), Map::new()));
+        let (caller, request) = (
+            Caller::remote(tenant, None, Scope::everything()),
+            Request::new(Target::ConnectionTest(connection), Map::new()),
+        );
         self.call(caller, Client::default(), request, &CancellationToken::new()).await.map(drop)
     }
 }

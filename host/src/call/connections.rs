@@ -9,7 +9,10 @@ const DEFAULT: &str = "default";
 
 impl Call {
     /// Picks from the tenant's connections. Before it fails it reads them anew, so that a `connect` counts at once.
-    pub(super) async fn pick_connection<T>(&self, pick: impl Fn(&[Connection]) -> Result<T, Failure>) -> Result<T, Failure> {
+    pub(super) async fn pick_connection<T>(
+        &self,
+        pick: impl Fn(&[Connection]) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
         let (store, tenant) = (&self.host.store, &self.caller.tenant.id);
         match pick(&store.connections(tenant).await.map_err(unreadable)?) {
             Ok(picked) => Ok(picked),
@@ -27,11 +30,16 @@ impl Call {
         }
         let tenant = &self.caller.tenant.name;
         if own.is_empty() {
-            let message = format!("The tenant {tenant} has no connection to {plugin}. Add one: mortise connect {tenant} {plugin}");
+            let message = format!(
+                "The tenant {tenant} has no connection to {plugin}. Add one: mortise connect {tenant} {plugin}"
+            );
             return Err(Failure::new("not_connected", message));
         }
         let names = own.iter().map(|connection| &*connection.name).collect::<Vec<_>>().join(", ");
-        Err(Failure::new("invalid_arguments", format!("`account` must name one of the connections to {plugin}: {names}")))
+        Err(Failure::new(
+            "invalid_arguments",
+            format!("`account` must name one of the connections to {plugin}: {names}"),
+        ))
     }
 }
 

@@ -48,14 +48,17 @@ impl Call {
         let arguments = checked_arguments(&tool, self.request.arguments.clone())?;
         let mut memory = self.recall(&tool.plugin).await?;
         self.before_running(&tool, &mut memory).await?;
-        let invocation = Invocation::Tool { name: tool.item.offer.declared.name.clone(), arguments: arguments.to_string() };
+        let invocation =
+            Invocation::Tool { name: tool.item.offer.declared.name.clone(), arguments: arguments.to_string() };
         self.converse(&tool.plugin, invocation, memory, |reply| results::of_tool(&tool, reply)).await
     }
 
     /// Gets the operator's yes where the grant file wants one, and leaves a trace before a call that may change things.
     pub(super) async fn before_running(&self, tool: &Listed<Tool>, memory: &mut Memory) -> Result<(), Failure> {
         let needs_approval = &tool.plugin.needs_approval;
-        if !memory.is_approved && (needs_approval.allows(&tool.name) || needs_approval.allows(&tool.item.offer.declared.name)) {
+        if !memory.is_approved
+            && (needs_approval.allows(&tool.name) || needs_approval.allows(&tool.item.offer.declared.name))
+        {
             self.get_operators_yes(tool).await?;
             memory.is_approved = true;
         }
@@ -69,17 +72,24 @@ impl Call {
         let as_text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let given = self.request.arguments.iter().filter(|(_, value)| !value.is_null());
         let arguments: Map<_, _> = given.map(|(name, value)| (name.clone(), as_text(value).into())).collect();
-        if let Some(missing) = prompt.item.arguments.iter().find(|wanted| wanted.required && !arguments.contains_key(&wanted.name)) {
-            return Err(Failure::new("invalid_arguments", format!("The prompt {name} needs the argument `{}`.", missing.name)));
+        if let Some(missing) =
+            prompt.item.arguments.iter().find(|wanted| wanted.required && !arguments.contains_key(&wanted.name))
+        {
+            return Err(Failure::new(
+                "invalid_arguments",
+                format!("The prompt {name} needs the argument `{}`.", missing.name),
+            ));
         }
         let memory = self.recall(&prompt.plugin).await?;
         self.announce(&prompt.plugin, "mcp.prompt_started").await?;
-        let invocation = Invocation::Prompt { name: prompt.item.name.clone(), arguments: Value::from(arguments).to_string() };
+        let invocation =
+            Invocation::Prompt { name: prompt.item.name.clone(), arguments: Value::from(arguments).to_string() };
         self.converse(&prompt.plugin, invocation, memory, |reply| results::of_prompt(&prompt.plugin, reply)).await
     }
 
     async fn read_resource(self: &Arc<Self>, uri: &str) -> Result<Output, Failure> {
-        let found = self.host.catalog.find(|snapshot| locate(snapshot, uri)).await.ok_or_else(|| unknown("resource", uri))?;
+        let found =
+            self.host.catalog.find(|snapshot| locate(snapshot, uri)).await.ok_or_else(|| unknown("resource", uri))?;
         self.authorize("resource", uri, &found.name, &found.plugin)?;
         let memory = self.recall(&found.plugin).await?;
         self.announce(&found.plugin, "mcp.resource_started").await?;
@@ -93,13 +103,16 @@ impl Call {
         let snapshot = self.host.catalog.complete().await;
         let (prompt, uri) = (params["ref"]["name"].as_str(), params["ref"]["uri"].as_str());
         let wanted = prompt.or(uri).unwrap_or_default().to_owned();
-        let (name, plugin) = match (prompt.and_then(|name| snapshot.prompts.get(name)), snapshot.templates.get(&wanted)) {
+        let (name, plugin) = match (prompt.and_then(|name| snapshot.prompts.get(name)), snapshot.templates.get(&wanted))
+        {
             (Some(prompt), _) => {
                 params["ref"]["name"] = prompt.item.name.as_str().into();
                 (prompt.name.clone(), prompt.plugin.clone())
             }
             (_, Some(template)) => (template.name.clone(), template.plugin.clone()),
-            _ => locate(&snapshot, &wanted).map(|found| (found.name, found.plugin)).ok_or_else(|| unknown("reference", &wanted))?,
+            _ => locate(&snapshot, &wanted)
+                .map(|found| (found.name, found.plugin))
+                .ok_or_else(|| unknown("reference", &wanted))?,
         };
         self.authorize("reference", &wanted, &name, &plugin)?;
         self.announce(&plugin, "mcp.completion_started").await?;
@@ -114,8 +127,15 @@ impl Call {
         self.note("connection", &*connection.name);
         let invocation = match plugin.manifest().connection.as_ref().and_then(|spec| spec.test.clone()) {
             Some(ConnectionTest::Dataset { dataset, query }) => Invocation::Fetch { dataset, query: query.to_string() },
-            Some(ConnectionTest::Tool { tool, arguments }) => Invocation::Tool { name: tool, arguments: json!(arguments).to_string() },
-            None => return Err(Failure::new("no_test", format!("The plugin {} has no way to try a connection.", plugin.name))),
+            Some(ConnectionTest::Tool { tool, arguments }) => {
+                Invocation::Tool { name: tool, arguments: json!(arguments).to_string() }
+            }
+            None => {
+                return Err(Failure::new(
+                    "no_test",
+                    format!("The plugin {} has no way to try a connection.", plugin.name),
+                ));
+            }
         };
         Run::new(self, &plugin).with_connection(Some(connection.clone())).execute(invocation).await?;
         Ok(Output::Content(json!({})))
@@ -129,7 +149,10 @@ impl Call {
             return Err(unknown(kind, asked_for));
         }
         if plugin.manifest().permissions.approval && !self.caller.is_local {
-            return Err(Failure::new("local_only", format!("{name} asks the person at the host's machine, so it needs `mortise stdio`.")));
+            return Err(Failure::new(
+                "local_only",
+                format!("{name} asks the person at the host's machine, so it needs `mortise stdio`."),
+            ));
         }
         Ok(())
     }
@@ -154,7 +177,8 @@ pub fn locate(snapshot: &Snapshot, uri: &str) -> Option<Located> {
         mime_type: mime_type.clone(),
         variables,
     };
-    let fixed = snapshot.resources.get(uri).map(|found| located(&found.name, &found.plugin, &found.item.mime_type, Map::new()));
+    let fixed =
+        snapshot.resources.get(uri).map(|found| located(&found.name, &found.plugin, &found.item.mime_type, Map::new()));
     let templates = snapshot.templates.values().filter_map(|found| {
         Some(located(&found.name, &found.plugin, &found.item.mime_type, found.item.uri_template.read(uri)?))
     });

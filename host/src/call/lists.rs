@@ -24,7 +24,11 @@ impl Host {
     /// The entries of one of MCP's lists.
     pub async fn list(&self, caller: &Caller, list: List) -> Result<Vec<Value>, Failure> {
         fn listings<T>(caller: &Caller, table: &BTreeMap<String, Arc<Listed<T>>>) -> Vec<Value> {
-            table.values().filter(|entry| caller.sees(&entry.name, &entry.plugin)).map(|entry| entry.listing.clone()).collect()
+            table
+                .values()
+                .filter(|entry| caller.sees(&entry.name, &entry.plugin))
+                .map(|entry| entry.listing.clone())
+                .collect()
         }
         let snapshot = self.catalog.complete().await;
         Ok(match list {
@@ -54,7 +58,8 @@ impl Caller {
 
 /// The names that a report's `account` may take. Empty unless there is a choice.
 pub fn accounts<'a>(tool: &Tool, connections: &'a [Connection]) -> BTreeSet<&'a str> {
-    let is_to_adapter = |connection: &&Connection| tool.adapters.iter().any(|adapter| adapter.name == connection.plugin);
+    let is_to_adapter =
+        |connection: &&Connection| tool.adapters.iter().any(|adapter| adapter.name == connection.plugin);
     let names: BTreeSet<_> = connections.iter().filter(is_to_adapter).map(|connection| &*connection.name).collect();
     if names.len() > 1 { names } else { BTreeSet::new() }
 }
@@ -63,7 +68,8 @@ fn with_accounts(tool: &Listed<Tool>, connections: &[Connection]) -> Value {
     let (mut listing, accounts) = (tool.listing.clone(), accounts(&tool.item, connections));
     if !accounts.is_empty() {
         let description = "Which connection to the platform. It may be left out for `default`, or for the only one.";
-        listing["inputSchema"]["properties"]["account"] = json!({ "type": "string", "enum": accounts, "description": description });
+        listing["inputSchema"]["properties"]["account"] =
+            json!({ "type": "string", "enum": accounts, "description": description });
     }
     listing
 }

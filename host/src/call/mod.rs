@@ -60,7 +60,16 @@ impl Host {
         let id = uuid::Uuid::now_v7().to_string();
         let span = tracing::error_span!("call", request_id = id, tenant = &*caller.tenant.id);
         let (host, started) = (self.clone(), Instant::now());
-        let call = Arc::new(Call { host, id, caller, client, request, started, ticket: OnceLock::new(), record: Mutex::default() });
+        let call = Arc::new(Call {
+            host,
+            id,
+            caller,
+            client,
+            request,
+            started,
+            ticket: OnceLock::new(),
+            record: Mutex::default(),
+        });
         let cancel = cancel.child_token();
         let _cancel_if_dropped = cancel.clone().drop_guard();
         // A task of its own, so that nothing can come between the call and its row.

@@ -16,7 +16,8 @@ pub fn of_tool(tool: &Listed<Tool>, reply: Reply) -> Result<Output, Failure> {
     let plugin = &tool.plugin;
     let fits = |value: &Value| {
         let faults = tool.item.offer.output.as_ref().and_then(|schema| schema.check(value).err());
-        faults.map_or(Ok(()), |faults| Err(invalid(plugin, &format!("a result that breaks its output schema: {faults}"))))
+        faults
+            .map_or(Ok(()), |faults| Err(invalid(plugin, &format!("a result that breaks its output schema: {faults}"))))
     };
     match reply {
         Reply::Value(text) => {
@@ -63,7 +64,9 @@ pub fn of_completion(plugin: &Plugin, reply: Reply) -> Result<Output, Failure> {
     let all = parse(plugin, &json)?;
     let all = all.as_array().map_or(&[][..], Vec::as_slice);
     let values = &all[..all.len().min(MAX_COMPLETIONS)];
-    Ok(Output::Content(json!({ "completion": { "values": values, "total": all.len(), "hasMore": values.len() < all.len() } })))
+    Ok(Output::Content(
+        json!({ "completion": { "values": values, "total": all.len(), "hasMore": values.len() < all.len() } }),
+    ))
 }
 
 /// Parses JSON that must have one of the published shapes.

@@ -84,7 +84,12 @@ impl Run {
         host.lanes.run(&pace, work.in_current_span()).await
     }
 
-    pub async fn instantiate(self: &Arc<Self>, program: Arc<Program>, deadline: Instant, pace: Pace) -> Result<Instance, Failure> {
+    pub async fn instantiate(
+        self: &Arc<Self>,
+        program: Arc<Program>,
+        deadline: Instant,
+        pace: Pace,
+    ) -> Result<Instance, Failure> {
         let plugin = &self.plugin;
         let variables = plugin.policy.variables().filter_map(|name| Some((name.clone(), std::env::var(name).ok()?)));
         let setup = Setup {

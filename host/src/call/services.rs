@@ -65,7 +65,8 @@ impl Services for Run {
 
     fn changed(&self, change: Change) {
         let host = &self.call.host;
-        let is_own = |uri| locate(&host.catalog.current(), uri).is_some_and(|found| found.plugin.name == self.plugin.name);
+        let is_own =
+            |uri| locate(&host.catalog.current(), uri).is_some_and(|found| found.plugin.name == self.plugin.name);
         if !matches!(&change, Change::Contents(uri) if !is_own(uri)) {
             host.changes.announce(&self.call.caller.tenant.id, change);
         }
@@ -82,7 +83,10 @@ impl Services for Run {
             return Ok(());
         }
         let quota = self.call.host.home.settings.tenant.kv;
-        Err(Failure::new("kv_limit", format!("The plugin {plugin} may keep {quota} for a tenant. `tenant.kv` raises that.")))
+        Err(Failure::new(
+            "kv_limit",
+            format!("The plugin {plugin} may keep {quota} for a tenant. `tenant.kv` raises that."),
+        ))
     }
 
     async fn kv_delete(&self, key: &str) -> Result<(), Failure> {
@@ -123,7 +127,8 @@ impl Services for Run {
 
     async fn fetch(&self, dataset: &str, query: &str, cursor: Option<&str>) -> Result<String, Failure> {
         self.noting_denial(self.plugin.policy.dataset(dataset))?;
-        let platform = self.platform.as_ref().ok_or_else(|| Failure::new("denied", "Only a report can read datasets."))?;
+        let platform =
+            self.platform.as_ref().ok_or_else(|| Failure::new("denied", "Only a report can read datasets."))?;
         platform.fetch(dataset, query, cursor).await
     }
 

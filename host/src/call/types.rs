@@ -96,8 +96,14 @@ impl Request {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Output {
     /// A tool's JSON value, and the same as text.
-    Value { value: Value, text: String },
+    Value {
+        value: Value,
+        text: String,
+    },
     /// MCP's result object for the request.
     Content(Value),
-    NeedsInput { questions: Map<String, Value>, state: String },
+    NeedsInput {
+        questions: Map<String, Value>,
+        state: String,
+    },
 }

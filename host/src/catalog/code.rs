@@ -83,7 +83,8 @@ impl Code {
             let manifest = Manifest::parse(json.as_bytes())?;
             let folder = self.remembered.parent().unwrap_or(&self.remembered);
             // Unsaved, it is only described again.
-            let _ = create_private_dir(folder).and_then(|()| write_atomically(&self.remembered, json.as_bytes(), 0o600));
+            let _ =
+                create_private_dir(folder).and_then(|()| write_atomically(&self.remembered, json.as_bytes(), 0o600));
             Ok(Offers::new(manifest))
         };
         self.offers.get_or_init(async || outcome(describe().await)).await.clone()

@@ -24,7 +24,14 @@ pub struct Files {
 impl Seen {
     fn at(path: PathBuf) -> Self {
         let stamp = path.metadata().ok().map(|facts| {
-            [facts.ino() as i64, facts.size() as i64, facts.mtime(), facts.mtime_nsec(), facts.ctime(), facts.ctime_nsec()]
+            [
+                facts.ino() as i64,
+                facts.size() as i64,
+                facts.mtime(),
+                facts.mtime_nsec(),
+                facts.ctime(),
+                facts.ctime_nsec(),
+            ]
         });
         Self { path, stamp }
     }

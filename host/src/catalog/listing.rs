@@ -9,7 +9,8 @@ pub fn without_nulls(value: Value) -> Value {
     match value {
         Value::Object(fields) => {
             let fields = fields.into_iter().filter(|(_, value)| !value.is_null());
-            let clean = |(key, value): (String, Value)| if key == "_meta" { (key, value) } else { (key, without_nulls(value)) };
+            let clean =
+                |(key, value): (String, Value)| if key == "_meta" { (key, value) } else { (key, without_nulls(value)) };
             fields.map(clean).collect::<Map<_, _>>().into()
         }
         Value::Array(items) => items.into_iter().map(without_nulls).collect(),
@@ -20,7 +21,8 @@ pub fn without_nulls(value: Value) -> Value {
 /// Adds what the host does for a report: the `platform` argument, and the wrapper around the result.
 pub fn as_report(listing: &mut Value, family: &[&Name], able: &[&Name]) {
     let names = able.iter().map(|name| name.to_string()).collect::<Vec<_>>().join(", ");
-    let support = if able.is_empty() { "No loaded adapter can serve it.".to_owned() } else { format!("Platforms: {names}") };
+    let support =
+        if able.is_empty() { "No loaded adapter can serve it.".to_owned() } else { format!("Platforms: {names}") };
     let description = listing["description"].as_str().into_iter().chain([support.as_str()]);
     listing["description"] = description.collect::<Vec<_>>().join("\n\n").into();
 
@@ -38,7 +40,8 @@ pub fn as_report(listing: &mut Value, family: &[&Name], able: &[&Name]) {
         let mut data = output.take();
         move_references(&mut data);
         let cache = json!({ "type": "string", "enum": ["hit", "miss"] });
-        *output = json!({ "type": "object", "properties": { "data": data, "cache": cache }, "required": ["data", "cache"] });
+        *output =
+            json!({ "type": "object", "properties": { "data": data, "cache": cache }, "required": ["data", "cache"] });
     }
 }
 

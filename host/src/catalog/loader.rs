@@ -140,7 +140,8 @@ impl Entry {
 
     fn decide(&self, stem: &str, home: &Home) -> Status {
         let (file, old) = (self.files.component.path.clone(), self.serving());
-        let grant_file = self.files.grant.as_ref().map_or_else(|| file.with_extension("toml"), |grant| grant.path.clone());
+        let grant_file =
+            self.files.grant.as_ref().map_or_else(|| file.with_extension("toml"), |grant| grant.path.clone());
         let status = |state, problem, serving| {
             let (name, file, grant_file) = (stem.to_owned(), file.clone(), grant_file.clone());
             Status { name, file, grant_file, state, problem, serving, notes: Vec::new() }
@@ -157,7 +158,11 @@ impl Entry {
         // An upgrade changes two files, and no call should fail between them.
         let keep_old = || {
             let old = old?;
-            serve(&old.name, (old.code.clone(), old.offers.clone()), covers(&old.code) || old.is_granted && grant.is_some())
+            serve(
+                &old.name,
+                (old.code.clone(), old.offers.clone()),
+                covers(&old.code) || old.is_granted && grant.is_some(),
+            )
         };
         let (name, code) = match &self.code {
             Ok(read) => read,
@@ -165,14 +170,17 @@ impl Entry {
         };
         let is_replacement = old.is_some_and(|old| old.code.digest != code.digest);
         let version = match (code.known_offers(), code.known_program()) {
-            (_, Some(Err(problem))) | (Some(Err(problem)), _) => return status(State::Failed, Some(problem.clone()), keep_old()),
+            (_, Some(Err(problem))) | (Some(Err(problem)), _) => {
+                return status(State::Failed, Some(problem.clone()), keep_old());
+            }
             (Some(Ok(offers)), program) if program.is_some() || !is_replacement => (code.clone(), offers.clone()),
             _ => return status(State::Loading, None, keep_old()),
         };
         if grant.is_none() || covers(code) {
             return status(State::Ready, None, serve(name, version, grant.is_some()));
         }
-        let problem = format!("its grant is pinned to another file. If you trust this one: mortise plugin grant {name}");
+        let problem =
+            format!("its grant is pinned to another file. If you trust this one: mortise plugin grant {name}");
         let serving = keep_old().filter(|old| old.is_granted).or_else(|| serve(name, version, false));
         status(State::AwaitingGrant, Some(problem), serving)
     }
@@ -181,7 +189,9 @@ impl Entry {
 fn read_grant(file: &Path) -> Result<Option<GrantFile>> {
     let facts = file.metadata().with_context(|| format!("cannot read {}", file.display()))?;
     ensure!(facts.is_file() && facts.len() <= MAX_GRANT_BYTES, "{} is not a file of up to 1 MiB", file.display());
-    read_text(file)?.map(|text| GrantFile::parse(&text).with_context(|| format!("{} is not valid", file.display()))).transpose()
+    read_text(file)?
+        .map(|text| GrantFile::parse(&text).with_context(|| format!("{} is not valid", file.display())))
+        .transpose()
 }
 
 fn stem_of(file: &Path) -> String {

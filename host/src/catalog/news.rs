@@ -23,5 +23,9 @@ pub fn log_changes(before: &Snapshot, after: &Snapshot) {
             _ => tracing::info!("Loaded {name}, {}", plugin.code.digest),
         }
     }
-    before.plugins.keys().filter(|name| !after.plugins.contains_key(*name)).for_each(|name| tracing::info!("Unloaded {name}"));
+    before
+        .plugins
+        .keys()
+        .filter(|name| !after.plugins.contains_key(*name))
+        .for_each(|name| tracing::info!("Unloaded {name}"));
 }

@@ -65,7 +65,8 @@ impl Offers {
 impl ToolOffer {
     fn new(tool: &manifest::Tool, notes: &mut Vec<Note>) -> Result<Self> {
         let input = Schema::compile(&tool.input_schema).context("its input schema is not valid")?;
-        let output = tool.output_schema.as_ref().map(Schema::compile).transpose().context("its output schema is not valid")?;
+        let output =
+            tool.output_schema.as_ref().map(Schema::compile).transpose().context("its output schema is not valid")?;
         let mut advertise = |schema: &Value, drop_nulls| {
             if tool.verbatim_schemas {
                 return schema.clone();
@@ -84,14 +85,23 @@ impl ToolOffer {
         let mut listing = without_nulls(listing);
         listing["inputSchema"] = object_root(advertise(&tool.input_schema, true), tool.verbatim_schemas)?;
         if let Some(schema) = &tool.output_schema {
-            listing["outputSchema"] = Some(advertise(schema, false)).filter(Value::is_object).context("its output schema is not an object")?;
+            listing["outputSchema"] = Some(advertise(schema, false))
+                .filter(Value::is_object)
+                .context("its output schema is not an object")?;
         }
         if let Some(meta) = &tool.meta {
             listing["_meta"] = meta.clone().into();
         }
         let rows = tool.report.as_ref().map(|report| row_schemas(report, &listing["inputSchema"])).transpose()?;
         let has_header_arguments = tool.input_schema.to_string().contains("\"x-mcp-header\"");
-        Ok(Self { declared: tool.clone(), input, output, rows: rows.unwrap_or_default(), has_header_arguments, listing })
+        Ok(Self {
+            declared: tool.clone(),
+            input,
+            output,
+            rows: rows.unwrap_or_default(),
+            has_header_arguments,
+            listing,
+        })
     }
 }
 
@@ -100,7 +110,9 @@ fn object_root(mut schema: Value, is_verbatim: bool) -> Result<Value> {
     ensure!(root.entry("type").or_insert("object".into()) == "object", "its input schema's type is not `object`");
     if !is_verbatim {
         if let Some(keyword) = ["oneOf", "anyOf", "allOf"].into_iter().find(|keyword| root.contains_key(*keyword)) {
-            bail!("its input schema has `{keyword}` at its root, for which some clients drop every tool; move it into a property");
+            bail!(
+                "its input schema has `{keyword}` at its root, for which some clients drop every tool; move it into a property"
+            );
         }
         root.entry("properties").or_insert(json!({}));
     }
@@ -114,7 +126,8 @@ fn row_schemas(report: &manifest::Report, input: &Value) -> Result<HashMap<Strin
     let clashes = ["platform", "account"].iter().any(|name| input["properties"].get(name).is_some());
     ensure!(!clashes, "the host adds `platform` and `account` to a report, so it cannot declare them");
     let compile = |need: &manifest::DatasetNeed| {
-        let schema = Schema::compile(&need.row_schema).with_context(|| format!("its schema for {} is not valid", need.dataset));
+        let schema =
+            Schema::compile(&need.row_schema).with_context(|| format!("its schema for {} is not valid", need.dataset));
         Ok((need.dataset.clone(), schema?))
     };
     report.needs().map(compile).collect()

@@ -54,8 +54,13 @@ impl std::fmt::Display for State {
 impl Status {
     /// What the operator should act on.
     pub fn complaints(&self) -> Vec<String> {
-        let withheld = self.notes.iter().filter(|note| note.withheld).map(|note| format!("{} is withheld: {}", note.about, note.text));
-        let is_ungranted = |plugin: &&Arc<Plugin>| plugin.grant.is_none() && plugin.manifest().permissions != Permissions::default();
+        let withheld = self
+            .notes
+            .iter()
+            .filter(|note| note.withheld)
+            .map(|note| format!("{} is withheld: {}", note.about, note.text));
+        let is_ungranted =
+            |plugin: &&Arc<Plugin>| plugin.grant.is_none() && plugin.manifest().permissions != Permissions::default();
         let ungranted = self.serving.as_ref().filter(is_ungranted).map(|plugin| &plugin.name).map(|name| {
             format!("it has none of the permissions that it asks for. If you trust it: mortise plugin grant {name}")
         });

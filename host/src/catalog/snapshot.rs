@@ -50,10 +50,14 @@ pub struct Tool {
 impl Snapshot {
     pub(super) fn new(mut statuses: Vec<Status>, favourite: Option<&Path>, is_complete: bool) -> Self {
         let serving = statuses.iter().filter_map(|status| status.serving.clone());
-        let mut snapshot = Self { plugins: serving.map(|plugin| (plugin.name.clone(), plugin)).collect(), ..Self::default() };
+        let mut snapshot =
+            Self { plugins: serving.map(|plugin| (plugin.name.clone(), plugin)).collect(), ..Self::default() };
         // Where names clash the first wins, so a newcomer cannot take one from a granted plugin.
-        let mut ranked: Vec<_> = statuses.iter_mut().filter_map(|status| Some((status.serving.clone()?, status))).collect();
-        ranked.sort_by_key(|(plugin, status)| (favourite != Some(&status.file), !plugin.is_granted, plugin.grant.is_none()));
+        let mut ranked: Vec<_> =
+            statuses.iter_mut().filter_map(|status| Some((status.serving.clone()?, status))).collect();
+        ranked.sort_by_key(|(plugin, status)| {
+            (favourite != Some(&status.file), !plugin.is_granted, plugin.grant.is_none())
+        });
         for (plugin, status) in ranked {
             status.notes.clone_from(&plugin.offers.notes);
             snapshot.add(&plugin, &mut status.notes);
@@ -72,7 +76,11 @@ impl Snapshot {
             if let Some(report) = &offer.declared.report {
                 adapters = self.family_of(report);
                 let able = adapters.iter().filter(|adapter| adapter.can_serve(report)).map(|adapter| &adapter.name);
-                as_report(&mut listing, &Vec::from_iter(adapters.iter().map(|adapter| &adapter.name)), &Vec::from_iter(able));
+                as_report(
+                    &mut listing,
+                    &Vec::from_iter(adapters.iter().map(|adapter| &adapter.name)),
+                    &Vec::from_iter(able),
+                );
             }
             listing["name"] = name.as_str().into();
             let item = Tool { offer: offer.clone(), adapters };
@@ -118,10 +126,14 @@ fn public_name(plugin: &Plugin, declared: &str, notes: &mut Vec<Note>) -> String
     let wanted = alias.map_or(declared, |alias| alias.trim());
     let name = repair_name(wanted);
     if name != wanted {
-        notes.push(Note::repair(declared, format!("it is listed as `{name}`: a name is up to 64 letters, digits, `_` and `-`")));
+        notes.push(Note::repair(
+            declared,
+            format!("it is listed as `{name}`: a name is up to 64 letters, digits, `_` and `-`"),
+        ));
     }
     if name.len() > LONG_NAME {
-        notes.push(Note::repair(declared, format!("its name is over {LONG_NAME} characters, and clients add a prefix")));
+        notes
+            .push(Note::repair(declared, format!("its name is over {LONG_NAME} characters, and clients add a prefix")));
     }
     name
 }
@@ -132,7 +144,9 @@ fn claim<T>(table: &mut Table<T>, key: String, entry: Listed<T>, notes: &mut Vec
         Entry::Vacant(place) => _ = place.insert(Arc::new(entry)),
         Entry::Occupied(taken) => {
             let (winner, loser) = (&taken.get().plugin.name, &entry.plugin.name);
-            let text = format!("the plugin {winner} has this name. A tool or prompt can get another under [aliases] in {loser}.toml");
+            let text = format!(
+                "the plugin {winner} has this name. A tool or prompt can get another under [aliases] in {loser}.toml"
+            );
             notes.push(Note::withheld(taken.key(), text));
         }
     }

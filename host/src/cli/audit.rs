@@ -7,8 +7,14 @@ use crate::config::Moment;
 use crate::store::{AuditFilter, AuditRow};
 
 const PAGE: u32 = 1000;
-const COLUMNS: [Column<'_>; 6] =
-    [("TIME", "/time"), ("EVENT", "/event"), ("TENANT", "/tenant"), ("TOOL", "/tool"), ("MS", "/durationMs"), ("DETAILS", "/metadata")];
+const COLUMNS: [Column<'_>; 6] = [
+    ("TIME", "/time"),
+    ("EVENT", "/event"),
+    ("TENANT", "/tenant"),
+    ("TOOL", "/tool"),
+    ("MS", "/durationMs"),
+    ("DETAILS", "/metadata"),
+];
 
 /// Read the audit log
 #[derive(Subcommand)]

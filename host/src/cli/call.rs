@@ -41,7 +41,9 @@ impl Call {
         let host = context.host(self.plugin.as_deref().map_or(Source::Once, Source::With)).await?;
         if let Some(file) = &self.plugin {
             let snapshot = host.catalog.complete().await;
-            if let Some(problem) = snapshot.statuses.iter().find(|status| status.file == *file && status.serving.is_none()) {
+            if let Some(problem) =
+                snapshot.statuses.iter().find(|status| status.file == *file && status.serving.is_none())
+            {
                 bail!("{} cannot be loaded: {}", file.display(), problem.problem.as_deref().unwrap_or_default());
             }
         }
@@ -68,14 +70,18 @@ pub fn json_object(text: &str) -> Result<Map<String, Value>> {
 
 fn show(output: Output, as_json: bool) -> Result<()> {
     let mut result = match output {
-        Output::Value { value, .. } if is_terminal() && !as_json && value["data"]["rows"].is_array() => return show_report(&value),
+        Output::Value { value, .. } if is_terminal() && !as_json && value["data"]["rows"].is_array() => {
+            return show_report(&value);
+        }
         Output::Value { value, .. } => return print_json(&value),
         Output::Content(result) => result,
         Output::NeedsInput { .. } => bail!("the tool has questions for an MCP client"),
     };
     let is_error = result["isError"] == true;
-    let lone_text = result["content"].as_array().filter(|blocks| blocks.len() == 1).and_then(|blocks| blocks[0]["text"].as_str());
-    let lone_text = lone_text.map(|text| serde_json::from_str(text).ok().filter(Value::is_object).unwrap_or(text.into()));
+    let lone_text =
+        result["content"].as_array().filter(|blocks| blocks.len() == 1).and_then(|blocks| blocks[0]["text"].as_str());
+    let lone_text =
+        lone_text.map(|text| serde_json::from_str(text).ok().filter(Value::is_object).unwrap_or(text.into()));
     print_json(&result.get_mut("structuredContent").map(Value::take).or(lone_text).unwrap_or(result))?;
     if is_error { Err(Reported.into()) } else { Ok(()) }
 }
@@ -84,13 +90,17 @@ fn show_report(report: &Value) -> Result<()> {
     let rows = report["data"]["rows"].as_array().map_or(&[][..], Vec::as_slice);
     let names = Vec::from_iter(rows.iter().take(1).filter_map(Value::as_object).flat_map(Map::keys));
     let pointers = Vec::from_iter(names.iter().map(|name| format!("/{}", name.replace('~', "~0").replace('/', "~1"))));
-    let columns = names.iter().zip(&pointers).take(COLUMNS_SHOWN).map(|(name, pointer)| (name.as_str(), pointer.as_str()));
+    let columns =
+        names.iter().zip(&pointers).take(COLUMNS_SHOWN).map(|(name, pointer)| (name.as_str(), pointer.as_str()));
     print_table(&Vec::from_iter(columns), rows)?;
     let facts = report["data"].as_object().into_iter().flatten().filter(|(name, _)| *name != "rows");
     let facts = facts.map(|(name, value)| (name.as_str(), cell(value))).chain([("cache", cell(&report["cache"]))]);
     print_section("About", facts.filter(|(_, text)| !text.is_empty()).map(|(name, text)| format!("{name}: {text}")))?;
     if names.len() > COLUMNS_SHOWN {
-        say(format!("\n--json also has: {}", Vec::from_iter(names[COLUMNS_SHOWN..].iter().map(|name| name.as_str())).join(", ")));
+        say(format!(
+            "\n--json also has: {}",
+            Vec::from_iter(names[COLUMNS_SHOWN..].iter().map(|name| name.as_str())).join(", ")
+        ));
     }
     Ok(())
 }
@@ -99,7 +109,10 @@ fn show_failure(host: &Host, failure: &Failure) -> Result<()> {
     print_json(&failure.to_json())?;
     failure.for_operator.iter().for_each(say);
     if failure.is("unknown_tool") {
-        say(format!("The tools are: {}", Vec::from_iter(host.catalog.current().tools.keys().map(String::as_str)).join(", ")));
+        say(format!(
+            "The tools are: {}",
+            Vec::from_iter(host.catalog.current().tools.keys().map(String::as_str)).join(", ")
+        ));
     }
     Err(Reported.into())
 }

@@ -74,7 +74,9 @@ impl ClientConfig {
         args.extend(workspace.into_iter().flat_map(|folder| [json!("--workspace"), json!(folder)]));
         let command = std::env::current_exe()?;
         Ok(match self.client {
-            Client::ClaudeCode | Client::Cursor | Client::VsCode => json!({ "type": "stdio", "command": command, "args": args }),
+            Client::ClaudeCode | Client::Cursor | Client::VsCode => {
+                json!({ "type": "stdio", "command": command, "args": args })
+            }
             Client::ClaudeDesktop | Client::Codex | Client::GeminiCli => json!({ "command": command, "args": args }),
         })
     }
@@ -102,7 +104,9 @@ impl Client {
             Self::Codex => json!({ "url": url, "bearer_token_env_var": KEY_VARIABLE }),
             Self::GeminiCli => json!({ "httpUrl": url, "headers": headers(KEY_VARIABLE.to_owned()) }),
             Self::ClaudeDesktop => {
-                bail!("Claude Desktop's file takes no URL. Leave out --url, or set up OAuth and add {url} under Settings > Connectors")
+                bail!(
+                    "Claude Desktop's file takes no URL. Leave out --url, or set up OAuth and add {url} under Settings > Connectors"
+                )
             }
         })
     }

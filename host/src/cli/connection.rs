@@ -39,10 +39,18 @@ impl Connection {
         match self {
             Self::List { tenant } => {
                 let (wanted, mut rows) = (context.tenant_id(tenant).await?, Vec::new());
-                for tenant in store.tenants().await?.iter().filter(|tenant| wanted.as_ref().is_none_or(|id| *id == tenant.id)) {
+                for tenant in
+                    store.tenants().await?.iter().filter(|tenant| wanted.as_ref().is_none_or(|id| *id == tenant.id))
+                {
                     rows.extend(store.connections(&tenant.id).await?.iter().map(|connection| json!(connection)));
                 }
-                let columns = [("TENANT", "/tenant"), ("PLUGIN", "/plugin"), ("NAME", "/name"), ("SETTINGS", "/settings"), ("UPDATED", "/updatedAt")];
+                let columns = [
+                    ("TENANT", "/tenant"),
+                    ("PLUGIN", "/plugin"),
+                    ("NAME", "/name"),
+                    ("SETTINGS", "/settings"),
+                    ("UPDATED", "/updatedAt"),
+                ];
                 context.print_rows(&columns, rows)?;
             }
             Self::Test(which) => {
@@ -63,7 +71,17 @@ impl Which {
     async fn find(&self, store: &Store) -> Result<(Arc<Tenant>, store::Connection)> {
         let Self { tenant, plugin, name } = self;
         let owner = store.tenant(tenant).await?;
-        let found = store.connections(&owner.id).await?.iter().find(|found| found.plugin == *plugin && found.name == *name).cloned();
-        Ok((owner, found.with_context(|| format!("{tenant} has no connection {name} to {plugin}. See: mortise connection list"))?))
+        let found = store
+            .connections(&owner.id)
+            .await?
+            .iter()
+            .find(|found| found.plugin == *plugin && found.name == *name)
+            .cloned();
+        Ok((
+            owner,
+            found.with_context(|| {
+                format!("{tenant} has no connection {name} to {plugin}. See: mortise connection list")
+            })?,
+        ))
     }
 }

@@ -47,7 +47,11 @@ impl Context {
     pub async fn existing_store(&self) -> Result<&Arc<Store>> {
         let home = self.home()?;
         let exists = home.settings.database_url.is_some() || home.database_file().exists();
-        ensure!(exists, "there is no home at {}. Make one with `mortise init`, or name another with --home", home.root.display());
+        ensure!(
+            exists,
+            "there is no home at {}. Make one with `mortise init`, or name another with --home",
+            home.root.display()
+        );
         self.store().await
     }
 

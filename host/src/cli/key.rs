@@ -12,7 +12,9 @@ use crate::store::{Actor, ApiKey, NewKey};
 #[derive(Subcommand)]
 pub enum Key {
     /// Make a key, and print it. It is never shown again
-    #[command(after_help = "Examples:\n  mortise key create acme --tools 'get_*' --expires 90d\n  mortise key create --admin")]
+    #[command(
+        after_help = "Examples:\n  mortise key create acme --tools 'get_*' --expires 90d\n  mortise key create --admin"
+    )]
     Create {
         #[arg(required_unless_present = "admin")]
         tenant: Option<Name>,
@@ -54,7 +56,14 @@ impl Key {
             Self::List { tenant } => {
                 let (wanted, mut keys) = (context.tenant_id(tenant).await?, store.keys().await?);
                 keys.retain(|key| wanted.is_none() || key.tenant.as_ref().map(|tenant| &tenant.id) == wanted.as_ref());
-                let columns = [("ID", "/id"), ("TENANT", "/tenant"), ("STATE", "/state"), ("TOOLS", "/tools"), ("EXPIRES", "/expiresAt"), ("LABEL", "/label")];
+                let columns = [
+                    ("ID", "/id"),
+                    ("TENANT", "/tenant"),
+                    ("STATE", "/state"),
+                    ("TOOLS", "/tools"),
+                    ("EXPIRES", "/expiresAt"),
+                    ("LABEL", "/label"),
+                ];
                 context.print_rows(&columns, keys.iter().map(row).collect())
             }
             Self::Revoke { id } => store.revoke_key(&Actor::CommandLine, &id).await.map(|()| say("Revoked.")),

@@ -136,7 +136,8 @@ mod tests {
             let examples = Vec::from_iter(help.lines().filter_map(|line| line.split_once("mortise ")));
             assert!(command.has_subcommands() || !examples.is_empty(), "{command} has no example");
             for (_, example) in examples {
-                let words = shlex::split(example).unwrap().into_iter().take_while(|word| !["<", ">", "|"].contains(&&**word));
+                let words =
+                    shlex::split(example).unwrap().into_iter().take_while(|word| !["<", ">", "|"].contains(&&**word));
                 let parsed = Cli::try_parse_from(["mortise".to_owned()].into_iter().chain(words));
                 assert!(parsed.is_ok(), "{example}: {}", parsed.err().unwrap());
             }

@@ -70,12 +70,14 @@ impl Context {
 
 /// In a pipe, a row is a line of fields with tabs between, and there are no headings.
 pub fn print_table(columns: &[Column<'_>], rows: &[Value]) -> Result<()> {
-    let mut cells = rows.iter().map(|row| Vec::from_iter(columns.iter().map(|(_, pointer)| row.pointer(pointer).map(cell).unwrap_or_default())));
+    let mut cells = rows.iter().map(|row| {
+        Vec::from_iter(columns.iter().map(|(_, pointer)| row.pointer(pointer).map(cell).unwrap_or_default()))
+    });
     if !is_terminal() {
         return cells.try_for_each(|cells| print(cells.join("\t")));
     }
     let mut table = Table::new();
-    table.load_preset(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
     table.set_header(columns.iter().map(|(heading, _)| printable(heading))).add_rows(cells);
     if let Ok(size @ rustix::termios::Winsize { ws_col: 1.., .. }) = rustix::termios::tcgetwinsize(io::stdout()) {
         table.set_width(size.ws_col);
@@ -91,7 +93,9 @@ pub fn cell(value: &Value) -> String {
         Value::Null => String::new(),
         Value::String(text) => printable(text).into_owned(),
         Value::Array(items) => Vec::from_iter(items.iter().map(cell)).join(", "),
-        Value::Object(fields) => Vec::from_iter(fields.iter().map(|(name, value)| format!("{}={}", printable(name), cell(value)))).join(" "),
+        Value::Object(fields) => {
+            Vec::from_iter(fields.iter().map(|(name, value)| format!("{}={}", printable(name), cell(value)))).join(" ")
+        }
         other => other.to_string(),
     }
 }

@@ -54,7 +54,8 @@ impl Demo {
     pub async fn run(self) -> Result<()> {
         let folder = tempfile::Builder::new().prefix("mortise-demo-").tempdir()?;
         // Of the user's settings it takes only these, so that it can never touch a real database.
-        let Home { root, plugins, cache, settings } = Home::locate(Some(folder.path().to_owned()), Some(folder.path().join("plugins")))?;
+        let Home { root, plugins, cache, settings } =
+            Home::locate(Some(folder.path().to_owned()), Some(folder.path().join("plugins")))?;
         let Settings { log, sandbox, admin, .. } = settings;
         let home = Home { root, plugins, cache, settings: Settings { log, sandbox, admin, ..Settings::default() } };
         start_logs(&home.settings.log)?;
@@ -74,7 +75,9 @@ impl Demo {
 }
 
 async fn bind(address: SocketAddr) -> Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}; choose another with --listen"))
+    TcpListener::bind(address)
+        .await
+        .with_context(|| format!("cannot listen on {address}; choose another with --listen"))
 }
 
 async fn serve(host: Arc<Host>, listener: TcpListener, invitation: Option<String>) -> Result<()> {
@@ -84,7 +87,8 @@ async fn serve(host: Arc<Host>, listener: TcpListener, invitation: Option<String
     tracing::info!("Serving MCP at http://{}/mcp", listener.local_addr()?);
     invitation.into_iter().for_each(say);
 
-    let connections = mcp::serve_connections(listener, mcp::router(host.clone(), gate), &settings.server, &host.draining);
+    let connections =
+        mcp::serve_connections(listener, mcp::router(host.clone(), gate), &settings.server, &host.draining);
     let mut connections = std::pin::pin!(futures::future::maybe_done(connections));
     tokio::select! {
         () = &mut connections => {}
@@ -92,7 +96,8 @@ async fn serve(host: Arc<Host>, listener: TcpListener, invitation: Option<String
     }
     host.draining.cancel();
     let again = stop_signal()?;
-    let mut patience = std::pin::pin!(futures::future::maybe_done(tokio::time::timeout(settings.server.drain_timeout, again)));
+    let mut patience =
+        std::pin::pin!(futures::future::maybe_done(tokio::time::timeout(settings.server.drain_timeout, again)));
     tokio::select! {
         () = &mut connections => {}
         () = &mut patience => {}

@@ -53,7 +53,10 @@ impl Tenant {
             }
             Self::List => {
                 let rows = store.tenants().await?.iter().map(|tenant| json!(tenant)).collect();
-                context.print_rows(&[("NAME", "/name"), ("ID", "/id"), ("WORKSPACE", "/workspace"), ("CREATED", "/createdAt")], rows)?;
+                context.print_rows(
+                    &[("NAME", "/name"), ("ID", "/id"), ("WORKSPACE", "/workspace"), ("CREATED", "/createdAt")],
+                    rows,
+                )?;
             }
             Self::Remove { name } => {
                 store.remove_tenant(by, &store.tenant(&name).await?.id).await?;

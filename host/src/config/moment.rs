@@ -36,9 +36,16 @@ impl FromStr for Moment {
 
     fn from_str(text: &str) -> Result<Self> {
         let text = text.trim();
-        let in_utc = || Some(text.parse::<DateTime>().ok()?.to_zoned(TimeZone::UTC).ok()?.timestamp());
-        let moment = text.parse().ok().or_else(in_utc).map(Self::At).or_else(|| humantime::parse_duration(text).ok().map(Self::Span));
-        moment.context("write a span such as 90d or 2h, a date such as 2027-01-31, or a time such as 2027-01-31T09:00:00Z")
+        let in_utc = || Some(text.parse::<DateTime>().ok()?.to_zoned_datetime(TimeZone::UTC).ok()?.timestamp());
+        let moment = text
+            .parse()
+            .ok()
+            .or_else(in_utc)
+            .map(Self::At)
+            .or_else(|| humantime::parse_duration(text).ok().map(Self::Span));
+        moment.context(
+            "write a span such as 90d or 2h, a date such as 2027-01-31, or a time such as 2027-01-31T09:00:00Z",
+        )
     }
 }
 

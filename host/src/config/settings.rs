@@ -63,9 +63,7 @@ table!(ServerSettings {
     anonymous_tenant: Option<Name> = None,
 });
 
-table!(AdminSettings {
-    listen: SocketAddr = (Ipv4Addr::LOCALHOST, 3002).into(),
-});
+table!(AdminSettings { listen: SocketAddr = (Ipv4Addr::LOCALHOST, 3002).into() });
 
 table!(OAuthSettings {
     /// Text, since tokens must match it exactly and a `Url` would add a slash.
@@ -107,10 +105,7 @@ table!(TenantSettings {
     cache: ByteSize = ByteSize::mib(64),
 });
 
-table!(CacheSettings {
-    memory: ByteSize = ByteSize::mib(64),
-    database: ByteSize = ByteSize::gib(1),
-});
+table!(CacheSettings { memory: ByteSize = ByteSize::mib(64), database: ByteSize = ByteSize::gib(1) });
 
 table!(AuditSettings {
     durability: Durability = Durability::Process,
@@ -137,10 +132,7 @@ table!(NetworkSettings {
     rewrite: BTreeMap<Url, Url> = BTreeMap::new(),
 });
 
-table!(LogSettings {
-    level: String = "info".into(),
-    format: LogFormat = LogFormat::Text,
-});
+table!(LogSettings { level: String = "info".into(), format: LogFormat = LogFormat::Text });
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

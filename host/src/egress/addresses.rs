@@ -18,7 +18,8 @@ pub struct PrivateAddress(pub IpAddr);
 
 /// Keeps the addresses that are public or were named by the operator. Fails if that leaves none.
 pub fn permitted(found: Vec<SocketAddr>, named: &[AddressRange]) -> Result<Vec<SocketAddr>, PrivateAddress> {
-    let may_reach = |socket: &SocketAddr| is_public(socket.ip()) || named.iter().any(|range| range.contains(socket.ip()));
+    let may_reach =
+        |socket: &SocketAddr| is_public(socket.ip()) || named.iter().any(|range| range.contains(socket.ip()));
     let (kept, refused): (Vec<_>, Vec<_>) = found.into_iter().partition(may_reach);
     match refused.first() {
         Some(socket) if kept.is_empty() => Err(PrivateAddress(socket.ip().to_canonical())),
@@ -31,7 +32,9 @@ fn is_public(address: IpAddr) -> bool {
         LazyLock::new(|| NOT_PUBLIC.split_whitespace().map(|range| range.parse().expect("a valid range")).collect());
     let address = match address.to_canonical() {
         // NAT64 carries an IPv4 address in its last bits.
-        IpAddr::V6(v6) if v6.segments()[..6] == [0x64, 0xff9b, 0, 0, 0, 0] => Ipv4Addr::from_bits(v6.to_bits() as u32).into(),
+        IpAddr::V6(v6) if v6.segments()[..6] == [0x64, 0xff9b, 0, 0, 0, 0] => {
+            Ipv4Addr::from_bits(v6.to_bits() as u32).into()
+        }
         address => address,
     };
     !RANGES.iter().any(|range| range.contains(&address))

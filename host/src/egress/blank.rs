@@ -26,7 +26,9 @@ impl Blanker {
     pub fn secrets_of(login: &Login) -> Vec<String> {
         let fields = login.secret.iter().filter_map(|name| login.fields.get(name).cloned());
         let pairs = login.rules.iter().filter_map(|rule| match &rule.attach {
-            Attach::Basic { username, password } => Some(basic(login.fields.get(username)?, login.fields.get(password)?)),
+            Attach::Basic { username, password } => {
+                Some(basic(login.fields.get(username)?, login.fields.get(password)?))
+            }
             _ => None,
         });
         fields.chain(pairs).chain(login.access_token.iter().map(|token| token.value.clone())).collect()
@@ -45,7 +47,8 @@ impl Blanker {
 
     pub fn response(&self, response: Response) -> Result<Response, Failure> {
         let (mut head, body) = response.into_parts();
-        if head.headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") && !body.is_empty() {
+        if head.headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") && !body.is_empty()
+        {
             return Err(Failure::new("network", "The reply is compressed in a way that the host did not ask for."));
         }
         head.headers.remove(header::CONTENT_LENGTH);
@@ -112,7 +115,8 @@ mod tests {
     fn a_secret_is_blanked_however_it_is_escaped() {
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..15 {
-            let middle: String = (0..10).map(|_| random.choice("aZ09/+=&|.-_ \"é".chars().collect::<Vec<_>>()).unwrap()).collect();
+            let middle: String =
+                (0..10).map(|_| random.choice("aZ09/+=&|.-_ \"é".chars().collect::<Vec<_>>()).unwrap()).collect();
             let secret = format!("s{middle}t");
             let url = utf8_percent_encode(&secret, NON_ALPHANUMERIC).to_string();
             let json = serde_json::to_string(&secret).unwrap();

@@ -15,7 +15,9 @@ pub fn attach(login: &Login, request: &mut Request) -> Result<(), Failure> {
     for rule in rules_for(login, &request.url.clone()) {
         let (name, value) = match rule {
             Attach::Header { name, field: value, prefix } => (name.as_str(), format!("{prefix}{}", field(value))),
-            Attach::Basic { username, password } => ("authorization", format!("Basic {}", basic(field(username), field(password)))),
+            Attach::Basic { username, password } => {
+                ("authorization", format!("Basic {}", basic(field(username), field(password))))
+            }
             Attach::OAuth(_) => {
                 ("authorization", format!("Bearer {}", login.access_token.as_ref().map_or("", |token| &token.value)))
             }
@@ -25,7 +27,10 @@ pub fn attach(login: &Login, request: &mut Request) -> Result<(), Failure> {
             }
         };
         let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
-            return Err(Failure::new("reconnect", format!("The connection's value for {name} cannot be sent as a header.")));
+            return Err(Failure::new(
+                "reconnect",
+                format!("The connection's value for {name} cannot be sent as a header."),
+            ));
         };
         value.set_sensitive(true);
         request.headers.insert(name, value);

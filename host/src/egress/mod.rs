@@ -70,7 +70,10 @@ impl Egress {
     pub async fn send(&self, sender: &Sender<'_>, mut request: Request) -> Result<Response, Failure> {
         let has_user = !request.url.username().is_empty() || request.url.password().is_some();
         if has_user || !["http", "https"].contains(&request.url.scheme()) {
-            return Err(Failure::new("invalid_request", "A URL must be http or https, with no user or password in it."));
+            return Err(Failure::new(
+                "invalid_request",
+                "A URL must be http or https, with no user or password in it.",
+            ));
         }
         if [Method::CONNECT, Method::TRACE].contains(&request.method) {
             return Err(Failure::new("invalid_request", format!("Plugins cannot send {}.", request.method)));
@@ -123,8 +126,11 @@ impl Egress {
 
     /// Runs as a task of its own, since a refresh that was cut short could lose a rotated token.
     async fn refresh(&self, sender: &Sender<'_>, login_id: &str, stale: &Login) -> Result<Arc<Login>, Failure> {
-        let refresh = oauth::refresh(self.clone(), sender.policy.clone(), login_id.to_owned(), stale.access_token.clone());
-        tokio::spawn(refresh).await.map_err(|cause| Failure::internal("internal", "A token could not be refreshed", cause))?
+        let refresh =
+            oauth::refresh(self.clone(), sender.policy.clone(), login_id.to_owned(), stale.access_token.clone());
+        tokio::spawn(refresh)
+            .await
+            .map_err(|cause| Failure::internal("internal", "A token could not be refreshed", cause))?
     }
 }
 

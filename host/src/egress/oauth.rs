@@ -81,7 +81,9 @@ fn token_request(grant: &OAuthGrant, login: &Login, client_in_header: bool) -> R
     headers.insert(header::ACCEPT, HeaderValue::from_static("application/json"));
     let mut form = Serializer::new(String::new());
     match &grant.refresh_token {
-        Some(field) => form.append_pair("grant_type", "refresh_token").append_pair("refresh_token", &login.fields[field]),
+        Some(field) => {
+            form.append_pair("grant_type", "refresh_token").append_pair("refresh_token", &login.fields[field])
+        }
         None => form.append_pair("grant_type", "client_credentials"),
     };
     form.extend_pairs(grant.scope.iter().map(|scope| ("scope", scope)));

@@ -25,10 +25,13 @@ pub struct Pool {
 }
 
 /// The start of every HTTP client in the host.
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone")]
 pub fn client_builder() -> ClientBuilder {
     // Fails only when it is installed already.
     let _ = rustls::crypto::ring::default_provider().install_default();
-    Client::builder().user_agent(concat!("mortise/", env!("CARGO_PKG_VERSION"))).connect_timeout(Duration::from_secs(10))
+    Client::builder()
+        .user_agent(concat!("mortise/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(Duration::from_secs(10))
 }
 
 impl Pool {
@@ -42,7 +45,8 @@ impl Pool {
         let failed = |error: &(dyn Error + 'static)| explain(error, policy, &origin, max_response);
         let (url, named) = match self.rewrites.get(&origin) {
             Some(base) => {
-                let rewritten = format!("{}{}", base.as_str().trim_end_matches('/'), &request.url[Position::BeforePath..]);
+                let rewritten =
+                    format!("{}{}", base.as_str().trim_end_matches('/'), &request.url[Position::BeforePath..]);
                 (rewritten.parse().map_err(|error| failed(&error))?, None)
             }
             None => (request.url, Some(policy.addresses())),
@@ -103,7 +107,8 @@ fn explain(error: &(dyn Error + 'static), policy: &Policy, origin: &Origin, max_
         return policy.refusal(true, &what, &["--address", &address.to_string()]);
     }
     if cause.is::<LengthLimitError>() {
-        let message = format!("The reply from {origin} is over {max_response}. Ask for less, or raise `limits.response`.");
+        let message =
+            format!("The reply from {origin} is over {max_response}. Ask for less, or raise `limits.response`.");
         return Failure::new("response_limit", message);
     }
     Failure::new("network", format!("The request to {origin} failed: {cause}"))

@@ -36,7 +36,9 @@ fn apply_difference(written: &mut dyn TableLike, before: &Table, after: &Table) 
     for (key, new) in after {
         let (old, slot) = (before.get(key), written.entry(key).or_insert(Item::None));
         match (new, slot.as_table_like_mut()) {
-            (Item::Table(new), Some(table)) => apply_difference(table, old.and_then(Item::as_table).unwrap_or(&Table::new()), new),
+            (Item::Table(new), Some(table)) => {
+                apply_difference(table, old.and_then(Item::as_table).unwrap_or(&Table::new()), new)
+            }
             _ if old.is_some_and(|old| old.to_string() == new.to_string()) => {}
             (Item::Table(new), None) => {
                 let mut table = Table::new();
@@ -47,7 +49,10 @@ fn apply_difference(written: &mut dyn TableLike, before: &Table, after: &Table) 
             _ => {
                 let comments = slot.as_value().map(|value| value.decor().clone());
                 *slot = new.clone();
-                slot.as_value_mut().zip(comments).into_iter().for_each(|(value, comments)| *value.decor_mut() = comments);
+                slot.as_value_mut()
+                    .zip(comments)
+                    .into_iter()
+                    .for_each(|(value, comments)| *value.decor_mut() = comments);
             }
         }
     }

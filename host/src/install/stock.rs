@@ -70,12 +70,20 @@ impl Stock {
         if found.as_ref() != before.map(|before| &before.component) && found.as_ref() != Some(&digest) {
             return Ok(None);
         }
-        let grant = toml::to_string(&GrantFile { digest: Some(digest.clone()), ..GrantFile::default() }.with_all_asked(&manifest))?;
+        let grant = toml::to_string(
+            &GrantFile { digest: Some(digest.clone()), ..GrantFile::default() }.with_all_asked(&manifest),
+        )?;
         if digest_of(&grant_file).as_ref() == before.map(|before| &before.grant) {
             write_atomically(&grant_file, grant.as_bytes(), 0o644)?;
         } else if grant_file.exists() {
             // The operator's choices stand, and their pin follows the file.
-            edit_grant(&grant_file, |grant| grant.digest.iter_mut().filter(|pin| Some(&**pin) == found.as_ref()).for_each(|pin| *pin = digest.clone()))?;
+            edit_grant(&grant_file, |grant| {
+                grant
+                    .digest
+                    .iter_mut()
+                    .filter(|pin| Some(&**pin) == found.as_ref())
+                    .for_each(|pin| *pin = digest.clone())
+            })?;
         }
         write_atomically(&file, &component, 0o644)?;
         Ok(Some(Placed { component: digest, grant: Digest::of(grant.as_bytes()) }))
@@ -102,5 +110,7 @@ fn record_file(home: &Home) -> PathBuf {
 
 fn read_record(home: &Home) -> Result<Option<Record>> {
     let file = record_file(home);
-    read_text(&file)?.map(|text| serde_json::from_str(&text).with_context(|| format!("{} is damaged; remove it", file.display()))).transpose()
+    read_text(&file)?
+        .map(|text| serde_json::from_str(&text).with_context(|| format!("{} is damaged; remove it", file.display())))
+        .transpose()
 }

@@ -94,7 +94,9 @@ impl Attach {
         match self {
             Self::Header { field, .. } | Self::Query { field, .. } => vec![field],
             Self::Basic { username, password } => vec![username, password],
-            Self::OAuth(grant) => [&grant.client_id, &grant.client_secret].into_iter().chain(&grant.refresh_token).collect(),
+            Self::OAuth(grant) => {
+                [&grant.client_id, &grant.client_secret].into_iter().chain(&grant.refresh_token).collect()
+            }
         }
     }
 }

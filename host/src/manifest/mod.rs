@@ -70,3 +70,16 @@ impl Manifest {
         self.datasets.iter().any(|supplied| supplied.id == dataset)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_published_schema_of_manifests_is_current() {
+        let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../schemas/manifest.json");
+        let schema = format!("{:#}\n", schemars::schema_for!(super::Manifest).as_value());
+        if std::fs::read_to_string(file).unwrap_or_default() != schema {
+            assert!(std::env::var_os("UPDATE").is_some(), "{file} is out of date: make manifests");
+            std::fs::write(file, schema).unwrap();
+        }
+    }
+}

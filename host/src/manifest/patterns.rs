@@ -99,7 +99,8 @@ impl FromStr for CommandPattern {
 
     fn from_str(text: &str) -> Result<Self> {
         let words = shlex::split(text).filter(|words| !words.is_empty());
-        let mut words = words.with_context(|| format!("{text:?} is no command pattern: write it as `npm run * ...`"))?;
+        let mut words =
+            words.with_context(|| format!("{text:?} is no command pattern: write it as `npm run * ...`"))?;
         let open_ended = words.pop_if(|last| last == "...").is_some();
         Ok(Self { words, open_ended })
     }
@@ -158,14 +159,16 @@ mod tests {
         assert!(allows(" API.example.com ", "https://api.example.com:443/path"));
         assert!(allows("https://*.example.com/", "https://a.b.example.com"));
         assert!(allows("https://*", "https://a.example:8443"));
-        for url in ["http://a.example.com", "https://a.example.com:444", "https://example.com", "https://aexample.com"] {
+        for url in ["http://a.example.com", "https://a.example.com:444", "https://example.com", "https://aexample.com"]
+        {
             assert!(!allows("https://*.example.com", url), "{url}");
         }
     }
 
     #[test]
     fn what_is_not_an_origin_is_refused() {
-        for text in ["", "https://a.example/v1", "ftp://a.example", "https://a*.example", "https://u@a.example", "*:1"] {
+        for text in ["", "https://a.example/v1", "ftp://a.example", "https://a*.example", "https://u@a.example", "*:1"]
+        {
             assert!(text.parse::<OriginPattern>().is_err(), "{text}");
         }
     }

@@ -52,7 +52,11 @@ impl Policy {
     pub fn workspace(&self) -> Result<Access, Failure> {
         self.workspace_access().ok_or_else(|| {
             let access = self.manifest.permissions.workspace.unwrap_or(Access::Read).to_string();
-            self.refusal(self.asks().any(|asked| asked.workspace.is_some()), "use the workspace", &["--workspace", &access])
+            self.refusal(
+                self.asks().any(|asked| asked.workspace.is_some()),
+                "use the workspace",
+                &["--workspace", &access],
+            )
         })
     }
 
@@ -64,7 +68,8 @@ impl Policy {
     }
 
     pub fn variables(&self) -> impl Iterator<Item = &String> {
-        let is_asked = |name: &&String| self.asks().flat_map(|asked| &asked.env).any(|asked| asked == *name || asked == "*");
+        let is_asked =
+            |name: &&String| self.asks().flat_map(|asked| &asked.env).any(|asked| asked == *name || asked == "*");
         self.granted.env.iter().filter(is_asked)
     }
 
@@ -97,7 +102,9 @@ impl Policy {
                 let message = format!("The plugin {plugin} may not {what}. Its operator can allow that: {command}");
                 Failure::new("denied", message).with("grant", command)
             }
-            None => Failure::new("denied", format!("The plugin {plugin} may not {what}: its manifest does not ask to.")),
+            None => {
+                Failure::new("denied", format!("The plugin {plugin} may not {what}: its manifest does not ask to."))
+            }
         }
     }
 
@@ -105,7 +112,13 @@ impl Policy {
         [&self.manifest.permissions, &self.manifest.optional_permissions].into_iter()
     }
 
-    fn decide(&self, asks: impl Fn(&Permissions) -> bool, granted: bool, what: &str, flags: &[&str]) -> Result<(), Failure> {
+    fn decide(
+        &self,
+        asks: impl Fn(&Permissions) -> bool,
+        granted: bool,
+        what: &str,
+        flags: &[&str],
+    ) -> Result<(), Failure> {
         let is_asked = self.asks().any(asks);
         if is_asked && granted { Ok(()) } else { Err(self.refusal(is_asked, what, flags)) }
     }

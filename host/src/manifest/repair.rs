@@ -9,8 +9,17 @@ const MAX_NAME: usize = 64;
 const INLINE_BUDGET: usize = 2000;
 const INLINE_DEPTH: usize = 24;
 
-const HOLD_ONE: [&str; 9] =
-    ["items", "contains", "propertyNames", "not", "if", "then", "else", "additionalProperties", "unevaluatedProperties"];
+const HOLD_ONE: [&str; 9] = [
+    "items",
+    "contains",
+    "propertyNames",
+    "not",
+    "if",
+    "then",
+    "else",
+    "additionalProperties",
+    "unevaluatedProperties",
+];
 const HOLD_MANY: [&str; 7] =
     ["properties", "patternProperties", "dependentSchemas", "prefixItems", "allOf", "anyOf", "oneOf"];
 const DEFINITIONS: [&str; 2] = ["$defs", "definitions"];
@@ -95,8 +104,10 @@ impl Repair<'_> {
     /// Replaces a `$ref` by its target, and says whether it did.
     fn inline(&mut self, object: &mut Map<String, Value>, depth: usize) -> bool {
         let Some(reference) = object.get("$ref").and_then(Value::as_str).map(str::to_owned) else { return false };
-        let target = reference.strip_prefix('#').filter(|path| !path.is_empty()).and_then(|path| self.root.pointer(path));
-        let is_note = |key: &String| ["$ref", "description", "title", "default", "examples", "deprecated"].contains(&&**key);
+        let target =
+            reference.strip_prefix('#').filter(|path| !path.is_empty()).and_then(|path| self.root.pointer(path));
+        let is_note =
+            |key: &String| ["$ref", "description", "title", "default", "examples", "deprecated"].contains(&&**key);
         let target = target.and_then(Value::as_object).filter(|target| {
             let clashes = object.keys().any(|key| !is_note(key) && target.contains_key(key));
             !clashes && depth < INLINE_DEPTH && !self.inlining.contains(&reference)
@@ -239,7 +250,8 @@ mod tests {
         let values = [json!(1), json!("a"), json!([1]), json!(null)];
         let mut fitting = 0;
         for _ in 0..300 {
-            let (mut declared, mut value) = (json!({ "required": [], "$defs": { "N": { "type": "integer" } } }), json!({}));
+            let (mut declared, mut value) =
+                (json!({ "required": [], "$defs": { "N": { "type": "integer" } } }), json!({}));
             for name in ["a", "b"] {
                 declared["properties"][name] = random.choice(&fields).unwrap().clone();
                 declared["required"].as_array_mut().unwrap().extend(random.bool().then(|| name.into()));

@@ -40,7 +40,12 @@ fn describe(error: &ValidationError<'_>) -> String {
         // The library lists only the first few.
         ValidationErrorKind::Enum { options } => format!("{value} is not one of {options}"),
         ValidationErrorKind::AnyOf { context } if context.iter().all(|branch| !branch.is_empty()) => {
-            return context.iter().take(FAULTS_SHOWN).map(|branch| describe(&branch[0])).collect::<Vec<_>>().join(", or ");
+            return context
+                .iter()
+                .take(FAULTS_SHOWN)
+                .map(|branch| describe(&branch[0]))
+                .collect::<Vec<_>>()
+                .join(", or ");
         }
         _ => error.masked_with(value).to_string(),
     };
@@ -91,7 +96,10 @@ mod tests {
         let choices = json!({ "enum": ["a", "b", "c", "d", "e", "f"] });
         let schema = Schema::compile(&json!({ "properties": { "x": { "items": choices } } })).unwrap();
         assert_eq!(schema.check(&json!({ "x": ["a"] })), Ok(()));
-        assert_eq!(schema.check(&json!({ "x": ["z"] })).unwrap_err(), r#"`x.0`: "z" is not one of ["a","b","c","d","e","f"]"#);
+        assert_eq!(
+            schema.check(&json!({ "x": ["z"] })).unwrap_err(),
+            r#"`x.0`: "z" is not one of ["a","b","c","d","e","f"]"#
+        );
     }
 
     #[test]

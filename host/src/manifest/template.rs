@@ -49,7 +49,8 @@ impl FromStr for UriTemplate {
         for part in parts {
             let (expression, followed_by) = part.split_once('}').with_context(wrong)?;
             let name = expression.strip_prefix('+').unwrap_or(expression);
-            let is_name = !name.is_empty() && name.chars().all(|character| character.is_alphanumeric() || character == '_');
+            let is_name =
+                !name.is_empty() && name.chars().all(|character| character.is_alphanumeric() || character == '_');
             ensure!(is_name && template.variables.last().is_none_or(|last| !last.followed_by.is_empty()), wrong());
             let (spans_segments, followed_by) = (name != expression, followed_by.to_owned());
             template.variables.push(Variable { name: name.to_owned(), spans_segments, followed_by });

@@ -16,7 +16,13 @@ use crate::config::Failure;
 type Context = RequestContext<RoleServer>;
 
 /// Messages are sent from the handler's own task, since rmcp picks the reply's stream by it.
-pub async fn converse(host: &Arc<Host>, caller: Caller, client: Client, request: Request, context: &Context) -> Result<Output, Failure> {
+pub async fn converse(
+    host: &Arc<Host>,
+    caller: Caller,
+    client: Client,
+    request: Request,
+    context: &Context,
+) -> Result<Output, Failure> {
     if !client.wants_progress && client.log_level.is_none() && client.asking != Asking::InMessage {
         return host.call(caller, client, request, &context.ct).await;
     }
@@ -56,7 +62,11 @@ async fn deliver(message: Message, context: &Context) {
     context.ct.run_until_cancelled(send).await;
 }
 
-async fn ask(question: Value, waiter: &mut oneshot::Sender<Result<Value, String>>, context: &Context) -> Result<Value, String> {
+async fn ask(
+    question: Value,
+    waiter: &mut oneshot::Sender<Result<Value, String>>,
+    context: &Context,
+) -> Result<Value, String> {
     let request: ServerRequest = convert(question).map_err(|error| error.message)?;
     let sent = context.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await;
     let mut sent = sent.map_err(|error| error.to_string())?;

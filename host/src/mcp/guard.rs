@@ -86,7 +86,9 @@ mod tests {
         for origin in ["http://localhost:6274", "http://127.0.0.1", "https://app.example:443"] {
             assert!(passes("localhost", Some(origin)), "{origin}");
         }
-        for origin in ["null", "http://app.example", "https://app.example:444", "http://10.0.0.7", "https://mcp.example"] {
+        for origin in
+            ["null", "http://app.example", "https://app.example:444", "http://10.0.0.7", "https://mcp.example"]
+        {
             assert!(!passes("localhost", Some(origin)), "{origin}");
         }
     }

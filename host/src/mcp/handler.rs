@@ -45,10 +45,18 @@ impl Handler {
     }
 
     pub fn with_session(host: Arc<Host>) -> Self {
-        Self { host, session: Some(Session { log_level: Mutex::new(Level::Info), subscriptions: Subscriptions::default() }) }
+        Self {
+            host,
+            session: Some(Session { log_level: Mutex::new(Level::Info), subscriptions: Subscriptions::default() }),
+        }
     }
 
-    async fn list<T: DeserializeOwned>(&self, list: List, page: Option<PaginatedRequestParams>, context: &Context) -> Answer<Vec<T>> {
+    async fn list<T: DeserializeOwned>(
+        &self,
+        list: List,
+        page: Option<PaginatedRequestParams>,
+        context: &Context,
+    ) -> Answer<Vec<T>> {
         if page.and_then(|page| page.cursor).is_some_and(|cursor| !cursor.is_empty()) {
             return Err(ErrorData::invalid_params("Every list is one page, so no cursor is valid.", None));
         }
@@ -62,7 +70,10 @@ impl Handler {
         let session = self.session.as_ref().filter(|_| !is_current);
         let own_level = context.meta.log_level().and_then(|level| convert(json!(level)).ok());
         let client = Client {
-            capabilities: context.client_capabilities().and_then(|declared| convert(json!(declared)).ok()).unwrap_or_default(),
+            capabilities: context
+                .client_capabilities()
+                .and_then(|declared| convert(json!(declared)).ok())
+                .unwrap_or_default(),
             asking: match session {
                 _ if is_current => Asking::InReply,
                 Some(_) => Asking::InMessage,
@@ -77,7 +88,9 @@ impl Handler {
     }
 
     fn session(&self) -> Answer<&Session> {
-        self.session.as_ref().ok_or_else(|| ErrorData::invalid_request("This needs a session. Send `initialize` first.", None))
+        self.session
+            .as_ref()
+            .ok_or_else(|| ErrorData::invalid_request("This needs a session. Send `initialize` first.", None))
     }
 }
 
@@ -112,11 +125,19 @@ impl ServerHandler for Handler {
         self.list(List::Prompts, page, &context).await.map(ListPromptsResult::with_all_items)
     }
 
-    async fn list_resources(&self, page: Option<PaginatedRequestParams>, context: Context) -> Answer<ListResourcesResult> {
+    async fn list_resources(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Answer<ListResourcesResult> {
         self.list(List::Resources, page, &context).await.map(ListResourcesResult::with_all_items)
     }
 
-    async fn list_resource_templates(&self, page: Option<PaginatedRequestParams>, context: Context) -> Answer<ListResourceTemplatesResult> {
+    async fn list_resource_templates(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Answer<ListResourceTemplatesResult> {
         self.list(List::Templates, page, &context).await.map(ListResourceTemplatesResult::with_all_items)
     }
 
@@ -127,19 +148,22 @@ impl ServerHandler for Handler {
     }
 
     async fn call_tool(&self, params: CallToolRequestParams, context: Context) -> Answer<CallToolResponse> {
-        let request = request(Target::Tool(params.name.into()), params.arguments, params.input_responses, params.request_state);
+        let request =
+            request(Target::Tool(params.name.into()), params.arguments, params.input_responses, params.request_state);
         replies::of_tool(self.run(request, &context).await?)
     }
 
     async fn get_prompt(&self, params: GetPromptRequestParams, context: Context) -> Answer<GetPromptResponse> {
-        let request = request(Target::Prompt(params.name), params.arguments, params.input_responses, params.request_state);
+        let request =
+            request(Target::Prompt(params.name), params.arguments, params.input_responses, params.request_state);
         let output = self.run(request, &context).await?.map_err(protocol_error)?;
         replies::finished_or_asking(output, GetPromptResponse::Complete, GetPromptResponse::InputRequired)
     }
 
     async fn read_resource(&self, params: ReadResourceRequestParams, context: Context) -> Answer<ReadResourceResponse> {
         let request = request(Target::Resource(params.uri.clone()), None, params.input_responses, params.request_state);
-        let output = self.run(request, &context).await?.map_err(|failure| protocol_error(failure.with("uri", params.uri)))?;
+        let output =
+            self.run(request, &context).await?.map_err(|failure| protocol_error(failure.with("uri", params.uri)))?;
         replies::finished_or_asking(output, ReadResourceResponse::Complete, ReadResourceResponse::InputRequired)
     }
 
@@ -162,7 +186,10 @@ impl ServerHandler for Handler {
     async fn subscribe(&self, params: SubscribeRequestParams, context: Context) -> Answer<()> {
         let (subscriptions, caller) = (&self.session()?.subscriptions, &visit(&context.extensions)?.caller);
         if !self.host.has_resource(caller, &params.uri).await {
-            return Err(ErrorData::resource_not_found("There is no such resource.", Some(json!({ "uri": params.uri }))));
+            return Err(ErrorData::resource_not_found(
+                "There is no such resource.",
+                Some(json!({ "uri": params.uri })),
+            ));
         }
         subscriptions.start(&self.host, caller, &context.peer).await;
         subscriptions.add(params.uri)
@@ -195,6 +222,16 @@ fn is_since(context: &Context, revision: &ProtocolVersion) -> bool {
     context.protocol_version().is_some_and(|version| version >= *revision)
 }
 
-fn request(target: Target, arguments: Option<Map<String, Value>>, answers: Option<InputResponses>, state: Option<String>) -> Request {
-    Request { target, arguments: arguments.unwrap_or_default(), answers: answers.into_iter().flatten().collect(), state }
+fn request(
+    target: Target,
+    arguments: Option<Map<String, Value>>,
+    answers: Option<InputResponses>,
+    state: Option<String>,
+) -> Request {
+    Request {
+        target,
+        arguments: arguments.unwrap_or_default(),
+        answers: answers.into_iter().flatten().collect(),
+        state,
+    }
 }

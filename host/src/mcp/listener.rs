@@ -24,13 +24,19 @@ const MAX_HEAD: usize = 64 << 10;
 pub struct Peer(pub IpAddr);
 
 /// Serves until `draining`, and then until every open request has its reply.
-pub async fn serve_connections(listener: TcpListener, router: Router, settings: &ServerSettings, draining: &CancellationToken) {
+pub async fn serve_connections(
+    listener: TcpListener,
+    router: Router,
+    settings: &ServerSettings,
+    draining: &CancellationToken,
+) {
     let (connections, places) = (TaskTracker::new(), Arc::new(Semaphore::new(settings.max_connections.get())));
     let accept = async || (places.clone().acquire_owned().await, listener.accept().await);
     while let Some((place, accepted)) = draining.run_until_cancelled(accept()).await {
         match accepted {
             Ok((stream, from)) => {
-                let serve = serve(stream, Peer(from.ip()), router.clone(), settings.read_timeout, draining.child_token());
+                let serve =
+                    serve(stream, Peer(from.ip()), router.clone(), settings.read_timeout, draining.child_token());
                 connections.spawn(async move { (serve.await, place).0 });
             }
             Err(cause) => {

@@ -13,7 +13,8 @@ const NEWER_BLOCKS: [(&str, ProtocolVersion); 2] =
     [("audio", ProtocolVersion::V_2025_03_26), ("resource_link", ProtocolVersion::V_2025_06_18)];
 
 pub fn convert<T: DeserializeOwned>(value: Value) -> Result<T, ErrorData> {
-    serde_json::from_value(value).map_err(|cause| ErrorData::internal_error(format!("A plugin gave what MCP cannot carry: {cause}"), None))
+    serde_json::from_value(value)
+        .map_err(|cause| ErrorData::internal_error(format!("A plugin gave what MCP cannot carry: {cause}"), None))
 }
 
 /// A tool's error is a result, so that the model reads it. Only a fault in the request itself is the protocol's.
@@ -39,7 +40,9 @@ pub fn finished_or_asking<Finished: DeserializeOwned, Response>(
 ) -> Result<Response, ErrorData> {
     Ok(match output {
         Output::Value { value: result, .. } | Output::Content(result) => finished(convert(result)?),
-        Output::NeedsInput { questions, state } => asking(InputRequiredResult::new(Some(convert(questions.into())?), Some(state))),
+        Output::NeedsInput { questions, state } => {
+            asking(InputRequiredResult::new(Some(convert(questions.into())?), Some(state)))
+        }
     })
 }
 
@@ -47,9 +50,8 @@ pub fn protocol_error(failure: Failure) -> ErrorData {
     let code = match failure.code.as_str() {
         _ if failure.is("missing_capability") => ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY,
         "unknown_resource" | "not_found" if failure.details.contains_key("uri") => ErrorCode::RESOURCE_NOT_FOUND,
-        "unknown_tool" | "unknown_prompt" | "unknown_reference" | "invalid_state" | "invalid_arguments" | "not_found" => {
-            ErrorCode::INVALID_PARAMS
-        }
+        "unknown_tool" | "unknown_prompt" | "unknown_reference" | "invalid_state" | "invalid_arguments"
+        | "not_found" => ErrorCode::INVALID_PARAMS,
         _ => ErrorCode::INTERNAL_ERROR,
     };
     let data = failure.to_json();
@@ -67,7 +69,9 @@ pub fn for_revision(mut output: Output, revision: Option<&ProtocolVersion>) -> O
                 _ => continue,
             };
             if NEWER_BLOCKS.iter().any(|(kind, since)| block["type"] == *kind && revision < since) {
-                let text = block["uri"].as_str().map_or("Audio, which this client cannot take.".to_owned(), |uri| format!("Resource: {uri}"));
+                let text = block["uri"]
+                    .as_str()
+                    .map_or("Audio, which this client cannot take.".to_owned(), |uri| format!("Resource: {uri}"));
                 *block = json!({ "type": "text", "text": text });
             }
         }

@@ -76,7 +76,8 @@ impl Sessions {
             self.with_share(caller, |share| {
                 share.sessions.retain(|id, _| live.contains_key(id));
                 let stalest = share.sessions.iter().min_by_key(|(_, session)| session.last_used);
-                let stalest = stalest.filter(|(_, session)| share.places.available_permits() == 0 && session.last_used.elapsed() > IDLE);
+                let stalest = stalest
+                    .filter(|(_, session)| share.places.available_permits() == 0 && session.last_used.elapsed() > IDLE);
                 let evicted = stalest.map(|(id, _)| id.clone()).inspect(|id| _ = share.sessions.remove(id));
                 (share.places.clone().try_acquire_owned().ok(), evicted)
             })
@@ -103,7 +104,11 @@ impl Sessions {
 
     fn with_share<T>(&self, caller: &Caller, act: impl FnOnce(&mut Share) -> T) -> T {
         let room = |count: usize| Arc::new(Semaphore::new(count.min(Semaphore::MAX_PERMITS)));
-        let new = || Share { sessions: HashMap::new(), places: room(self.settings.sessions), streams: room(self.settings.streams) };
+        let new = || Share {
+            sessions: HashMap::new(),
+            places: room(self.settings.sessions),
+            streams: room(self.settings.streams),
+        };
         act(self.tenants.lock().entry(caller.tenant.id.clone()).or_insert_with(new))
     }
 }

@@ -38,7 +38,8 @@ struct Reader {
 /// Serves until stdin ends or `stop` does, and then answers what was already asked.
 pub async fn serve_stdio(host: Arc<Host>, caller: Caller, stop: impl Future<Output = ()>) -> Result<()> {
     let ((to_host, incoming), (outgoing, from_host)) = (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
-    let (unanswered, client_left, settings) = (TaskTracker::new(), CancellationToken::new(), &host.home.settings.server);
+    let (unanswered, client_left, settings) =
+        (TaskTracker::new(), CancellationToken::new(), &host.home.settings.server);
     let reader = Reader {
         visit: Visit { caller: caller.clone(), can_stream: true },
         max_line: settings.max_body,
@@ -50,7 +51,8 @@ pub async fn serve_stdio(host: Arc<Host>, caller: Caller, stop: impl Future<Outp
     let (at_end, on_error) = (client_left.clone().drop_guard(), client_left.clone().drop_guard());
     std::thread::spawn(move || (reader.run(), at_end).0);
     let writer = tokio::task::spawn_blocking(move || (write_all(from_host), on_error).0);
-    let service = rmcp::service::serve_directly(Handler::with_session(host.clone()), Pipes { incoming, outgoing }, None);
+    let service =
+        rmcp::service::serve_directly(Handler::with_session(host.clone()), Pipes { incoming, outgoing }, None);
 
     let was_removed = tokio::select! {
         () = client_left.cancelled() => false,
@@ -85,7 +87,12 @@ impl Reader {
         let (mut stdin, mut line) = (io::stdin().lock(), Vec::new());
         loop {
             line.clear();
-            let length = stdin.by_ref().take(self.max_line.0 + 1).read_until(b'\n', &mut line).ok().filter(|length| *length > 0)?;
+            let length = stdin
+                .by_ref()
+                .take(self.max_line.0 + 1)
+                .read_until(b'\n', &mut line)
+                .ok()
+                .filter(|length| *length > 0)?;
             let parsed = if length as u64 > self.max_line.0 && !line.ends_with(b"\n") {
                 stdin.skip_until(b'\n').ok()?;
                 let message = format!("The message is over {}. `server.max_body` raises that.", self.max_line);
@@ -101,7 +108,9 @@ impl Reader {
                     message.insert_extension(self.unanswered.token());
                     self.incoming.blocking_send(message).ok()?;
                 }
-                Err((error, id)) => self.outgoing.upgrade()?.blocking_send(ServerJsonRpcMessage::error(error, id)).ok()?,
+                Err((error, id)) => {
+                    self.outgoing.upgrade()?.blocking_send(ServerJsonRpcMessage::error(error, id)).ok()?
+                }
             }
         }
     }
@@ -111,7 +120,10 @@ fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, (ErrorData, Option<Request
     // PowerShell begins what it pipes with a byte-order mark.
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     serde_json::from_slice(line).map_err(|_| match serde_json::from_slice::<Value>(line) {
-        Ok(json) => (ErrorData::invalid_request("The line is not one JSON-RPC 2.0 message.", None), RequestId::deserialize(&json["id"]).ok()),
+        Ok(json) => (
+            ErrorData::invalid_request("The line is not one JSON-RPC 2.0 message.", None),
+            RequestId::deserialize(&json["id"]).ok(),
+        ),
         Err(cause) => (ErrorData::parse_error(format!("The line is not JSON: {cause}."), None), None),
     })
 }

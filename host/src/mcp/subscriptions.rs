@@ -45,7 +45,8 @@ impl Subscriptions {
     pub fn add(&self, uri: String) -> Result<(), ErrorData> {
         let mut uris = self.uris.lock();
         if uris.len() >= MAX_RESOURCES || uri.len() > MAX_URI {
-            let message = format!("A session may subscribe to {MAX_RESOURCES} resources, with URIs of up to {MAX_URI} bytes.");
+            let message =
+                format!("A session may subscribe to {MAX_RESOURCES} resources, with URIs of up to {MAX_URI} bytes.");
             return Err(ErrorData::invalid_params(message, None));
         }
         uris.insert(uri);

@@ -43,7 +43,8 @@ impl From<Failure> for types::Failure {
 impl From<types::Failure> for Failure {
     fn from(failure: types::Failure) -> Self {
         let is_code = |code: &&str| {
-            (1..=64).contains(&code.len()) && code.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
+            (1..=64).contains(&code.len())
+                && code.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
         };
         let code = Some(failure.code.as_str()).filter(is_code).unwrap_or("tool_error");
         let details = failure.details.filter(|details| details.len() <= MAX_MESSAGE);

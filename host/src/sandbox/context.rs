@@ -1,4 +1,4 @@
-use jiff::{Timestamp, Zoned};
+use jiff::{Timestamp, ZonedDateTime};
 use wasmtime::Result;
 
 use super::bindings::{Answer, context};
@@ -28,7 +28,8 @@ impl context::Host for State {
 
     async fn today(&mut self, zone: String) -> Answer<context::Day> {
         let day = Timestamp::now().in_tz(&zone).and_then(|now| day_of(&now));
-        let unknown = |_| Failure::new("unknown_zone", format!("{zone:?} is no IANA time zone, such as Europe/Berlin."));
+        let unknown =
+            |_| Failure::new("unknown_zone", format!("{zone:?} is no IANA time zone, such as Europe/Berlin."));
         Ok(day.map_err(unknown).map_err(Into::into))
     }
 
@@ -84,8 +85,8 @@ impl context::Host for State {
     }
 }
 
-fn day_of(now: &Zoned) -> std::result::Result<context::Day, jiff::Error> {
-    let end = now.date().tomorrow()?.to_zoned(now.time_zone().clone())?;
+fn day_of(now: &ZonedDateTime) -> std::result::Result<context::Day, jiff::Error> {
+    let end = now.date().tomorrow()?.to_zoned_datetime(now.time_zone().clone())?;
     Ok(context::Day { date: now.date().to_string(), ends_at: end.timestamp().to_string() })
 }
 

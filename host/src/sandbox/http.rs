@@ -31,6 +31,7 @@ fn checked(request: http::Request) -> Result<Request> {
 
 fn for_guest(response: Response) -> http::Response {
     let (head, body) = response.into_parts();
-    let headers = head.headers.iter().map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
+    let headers =
+        head.headers.iter().map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
     http::Response { status: head.status.as_u16(), headers: headers.collect(), body: body.into() }
 }

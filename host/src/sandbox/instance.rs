@@ -107,10 +107,14 @@ impl Instance {
         R: Lift + 'static,
     {
         let index = self.program.index(export);
-        let function = index.and_then(|index| self.instance.get_typed_func::<P, (R,)>(&mut self.guest.store, index).ok());
+        let function =
+            index.and_then(|index| self.instance.get_typed_func::<P, (R,)>(&mut self.guest.store, index).ok());
         let function = function.ok_or_else(|| {
             let (plugin, (interface, name)) = (&self.guest.plugin, export.names());
-            Failure::new("plugin_error", format!("The plugin {plugin} does not export `{interface}.{name}` as the WIT has it."))
+            Failure::new(
+                "plugin_error",
+                format!("The plugin {plugin} does not export `{interface}.{name}` as the WIT has it."),
+            )
         })?;
         Ok(self.guest.enter(async |store| function.call_async(store, parameters).await).await?.0)
     }
@@ -134,7 +138,8 @@ impl Guest {
         let memory = Memory { left: limits.memory.0 as usize, was_refused: false };
         let held_replies = Arc::new(Semaphore::new(limits.memory.0.min(u32::MAX.into()) as usize));
         let outside = Outside { services, limits, requests: 0, held_replies };
-        let mut store = Store::new(engine, State { wasi: wasi.build(), wasi_http, table, output, variables, memory, outside });
+        let mut store =
+            Store::new(engine, State { wasi: wasi.build(), wasi_http, table, output, variables, memory, outside });
         store.limiter(|state| &mut state.memory);
         store.set_hostcall_fuel((limits.output.0 as usize).saturating_add(COPY_ALLOWANCE));
         store.set_max_component_handles(10_000.max(limits.handles as usize));
@@ -148,7 +153,10 @@ impl Guest {
     }
 
     /// Runs guest code. A guest yields at each tick, so the timeout stops one that spins as well as one that waits.
-    async fn enter<T>(&mut self, run: impl AsyncFnOnce(&mut Store<State>) -> wasmtime::Result<T>) -> Result<T, Failure> {
+    async fn enter<T>(
+        &mut self,
+        run: impl AsyncFnOnce(&mut Store<State>) -> wasmtime::Result<T>,
+    ) -> Result<T, Failure> {
         if let Some(failure) = &self.stopped {
             return Err(failure.clone());
         }
@@ -164,7 +172,10 @@ impl Guest {
         let (state, plugin) = (self.store.data(), &self.plugin);
         let limits = &state.outside.limits;
         let over = |code, key, what: String| {
-            Failure::new(code, format!("The plugin {plugin} {what}. Its operator can raise `limits.{key}` in {plugin}.toml."))
+            Failure::new(
+                code,
+                format!("The plugin {plugin} {what}. Its operator can raise `limits.{key}` in {plugin}.toml."),
+            )
         };
         // Wasmtime gives these two no type of their own.
         let says = |words| error.root_cause().to_string().contains(words);
@@ -186,7 +197,8 @@ impl Guest {
             };
             let report = format!("{}{error:?}", state.output.tail());
             tracing::warn!("{plugin} {how}: {}", crate::telemetry::printable(&format!("{error:#}")));
-            let failure = Failure::new("plugin_crashed", format!("The plugin {plugin} {how}. The host's log has the details."));
+            let failure =
+                Failure::new("plugin_crashed", format!("The plugin {plugin} {how}. The host's log has the details."));
             Failure { for_operator: Some(report), ..failure }
         }
     }

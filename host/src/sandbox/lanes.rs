@@ -35,7 +35,8 @@ impl Lanes {
         if let Some(result) = quick.await {
             return result;
         }
-        let start = || Builder::new_multi_thread().thread_name("slow-lane").enable_all().build().expect("threads start");
+        let start =
+            || Builder::new_multi_thread().thread_name("slow-lane").enable_all().build().expect("threads start");
         let task = AbortOnDropHandle::new(self.slow.get_or_init(start).spawn(work));
         task.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
     }

@@ -19,7 +19,8 @@ use super::bindings::{Answer, process};
 use crate::config::Failure;
 
 /// What tools need to find themselves and their caches. Anything more is granted by name.
-const INHERITED: [&str; 10] = ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "LANG", "LC_ALL", "LC_CTYPE", "TZ"];
+const INHERITED: [&str; 10] =
+    ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "LANG", "LC_ALL", "LC_CTYPE", "TZ"];
 /// For output that a process which left the group still holds open.
 const LAST_OUTPUT_WAIT: Duration = Duration::from_secs(2);
 const MAX_KEPT_OUTPUT: u64 = 2 << 20;
@@ -73,7 +74,8 @@ impl process::HostChild for State {
 
 impl State {
     fn spawn(&mut self, command: &[String], directory: Option<&str>) -> Result<Child, Failure> {
-        let (program, arguments) = command.split_first().ok_or_else(|| Failure::new("process", "The command is empty."))?;
+        let (program, arguments) =
+            command.split_first().ok_or_else(|| Failure::new("process", "The command is empty."))?;
         self.outside.services.command(command)?;
         let directory = inside(&self.outside.services.workspace()?, directory.unwrap_or("."))?;
         self.outside.count_request()?;
@@ -82,7 +84,10 @@ impl State {
         starter.args(arguments).current_dir(directory).env_clear().envs(inherited).envs(self.variables.iter().cloned());
         starter.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
         let child = starter.spawn().map_err(|cause| {
-            Failure::new("process", format!("`{program}` did not start: {cause}. Is it installed, and on the host's PATH?"))
+            Failure::new(
+                "process",
+                format!("`{program}` did not start: {cause}. Is it installed, and on the host's PATH?"),
+            )
         })?;
         let group = Group(Arc::new(Mutex::new(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)))));
         let kept = (self.outside.limits.output.0 / 4).min(MAX_KEPT_OUTPUT) as usize;
@@ -93,7 +98,8 @@ impl State {
 }
 
 fn inside(workspace: &Path, directory: &str) -> Result<PathBuf, Failure> {
-    let real = workspace.join(directory).canonicalize().ok().filter(|real| real.starts_with(workspace) && real.is_dir());
+    let real =
+        workspace.join(directory).canonicalize().ok().filter(|real| real.starts_with(workspace) && real.is_dir());
     real.ok_or_else(|| Failure::new("denied", format!("{directory} is not a folder inside the workspace.")))
 }
 
@@ -111,7 +117,12 @@ async fn finish(mut child: tokio::process::Child, group: Group, kept: usize) -> 
         status?
     };
     let exit_code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(-1);
-    Ok(process::Output { exit_code, truncated: stdout.was_cut || stderr.was_cut, stdout: stdout.text(), stderr: stderr.text() })
+    Ok(process::Output {
+        exit_code,
+        truncated: stdout.was_cut || stderr.was_cut,
+        stdout: stdout.text(),
+        stderr: stderr.text(),
+    })
 }
 
 /// The start and the end of a stream, where tools put what matters.

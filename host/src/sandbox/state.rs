@@ -42,7 +42,8 @@ impl Outside {
     pub fn count_request(&mut self) -> Result<(), Failure> {
         let most = self.limits.requests;
         if self.requests >= most {
-            let message = format!("The plugin made over {most} requests in one call. Its operator can raise `limits.requests`.");
+            let message =
+                format!("The plugin made over {most} requests in one call. Its operator can raise `limits.requests`.");
             return Err(Failure::new("request_limit", message));
         }
         self.requests += 1;

@@ -45,7 +45,8 @@ impl Store {
     }
 
     pub async fn cache(&self, tenant: &TenantId, key: &str, report: &Arc<Cached>) -> Result<()> {
-        let (size, share, total) = (report.text.len() as u64, self.settings.tenant.cache.0, self.settings.cache.database.0);
+        let (size, share, total) =
+            (report.text.len() as u64, self.settings.tenant.cache.0, self.settings.cache.database.0);
         if size > share.min(total) {
             return Ok(());
         }

@@ -72,7 +72,8 @@ impl Store {
     /// Adds or replaces a connection. With `move_sharers`, those that shared its old login move to the new one.
     pub async fn connect(&self, by: &Actor, new: NewConnection, move_sharers: bool) -> Result<()> {
         let mut change = self.begin_change().await?;
-        let old = sqlx::query_scalar("SELECT login_id FROM connections WHERE tenant_id = $1 AND plugin = $2 AND name = $3");
+        let old =
+            sqlx::query_scalar("SELECT login_id FROM connections WHERE tenant_id = $1 AND plugin = $2 AND name = $3");
         let old: Option<String> =
             old.bind(&*new.tenant).bind(&*new.plugin).bind(&*new.name).fetch_optional(&mut *change).await?;
         if move_sharers {
@@ -149,7 +150,8 @@ impl Store {
 
     /// Saves new tokens.
     pub async fn update_login(&self, id: &str, login: Login) -> Result<Arc<Login>> {
-        let update = sqlx::query("UPDATE logins SET sealed = $2 WHERE id = $1").bind(id).bind(self.seal_login(id, &login)?);
+        let update =
+            sqlx::query("UPDATE logins SET sealed = $2 WHERE id = $1").bind(id).bind(self.seal_login(id, &login)?);
         ensure!(update.execute(&self.pool).await?.rows_affected() == 1, "the connection has just changed");
         let login = Arc::new(login);
         self.memo.load().logins.insert(id.to_owned(), login.clone());

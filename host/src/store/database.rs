@@ -59,7 +59,9 @@ async fn connect(home: &Home, kind: Kind) -> Result<AnyPool> {
     };
     let set_up = match (kind, home.settings.audit.durability) {
         (Kind::Sqlite, Durability::Process) => "PRAGMA busy_timeout = 10000; PRAGMA synchronous = NORMAL",
-        (Kind::Sqlite, Durability::Power) => "PRAGMA busy_timeout = 10000; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON",
+        (Kind::Sqlite, Durability::Power) => {
+            "PRAGMA busy_timeout = 10000; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
+        }
         (Kind::Postgres, _) => "SET idle_in_transaction_session_timeout = '60s'",
     };
     let options = url.parse::<AnyConnectOptions>()?.disable_statement_logging();
@@ -103,6 +105,9 @@ async fn version(connection: &mut sqlx::AnyConnection, has_version: &'static str
     let version: i64 =
         sqlx::query_scalar("SELECT coalesce(max(version), 0) FROM schema_version").fetch_one(connection).await?;
     let known = MIGRATIONS.len();
-    ensure!(version <= known as i64, "a newer Mortise wrote it (schema {version}; this one knows {known}). Upgrade Mortise");
+    ensure!(
+        version <= known as i64,
+        "a newer Mortise wrote it (schema {version}; this one knows {known}). Upgrade Mortise"
+    );
     Ok(version.try_into()?)
 }

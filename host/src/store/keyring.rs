@@ -37,7 +37,10 @@ impl Keyring {
         };
         let root = master.open(&wrapped, b"root").with_context(|| {
             let file = home.master_key_file();
-            format!("this is not the database's master key. Put the right one in {} or {MASTER_KEY_VARIABLE}", file.display())
+            format!(
+                "this is not the database's master key. Put the right one in {} or {MASTER_KEY_VARIABLE}",
+                file.display()
+            )
         })?;
         let derive = |purpose: &str| key(hmac::sign(&key(&root), purpose.as_bytes()).as_ref());
         Ok(Self {
@@ -88,7 +91,9 @@ fn master_key(home: &Home, has_data: bool) -> Result<Cipher> {
     match text {
         Some(text) => hex::decode_to_slice(text.trim_start_matches('\u{feff}').trim(), &mut bytes)
             .map_err(|_| anyhow!("{source} must hold 64 hex digits, as `openssl rand -hex 32` prints"))?,
-        None if has_data => bail!("the database's master key is missing. Restore {source}, or set {MASTER_KEY_VARIABLE}"),
+        None if has_data => {
+            bail!("the database's master key is missing. Restore {source}, or set {MASTER_KEY_VARIABLE}")
+        }
         None => {
             bytes = random();
             write_atomically(&file, format!("{}\n", hex::encode(bytes)).as_bytes(), 0o600)?;

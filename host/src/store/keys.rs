@@ -61,7 +61,10 @@ impl ApiKey {
         let optional_time = |column| row.try_get::<Option<i64>, _>(column)?.map(time).transpose();
         Ok(Self {
             id: row.try_get("id")?,
-            tenant: has_tenant.then(|| Tenant::from_row(row, "tenant_id", "tenant_created_at")).transpose()?.map(Arc::new),
+            tenant: has_tenant
+                .then(|| Tenant::from_row(row, "tenant_id", "tenant_created_at"))
+                .transpose()?
+                .map(Arc::new),
             scope: serde_json::from_str(&row.try_get::<String, _>("scope")?)?,
             label: row.try_get("label")?,
             created_at: time(row.try_get("created_at")?)?,
@@ -86,7 +89,8 @@ impl Store {
             .bind(new.expires_at.map(Timestamp::as_millisecond))
             .execute(&self.pool)
             .await?;
-        let metadata = json!({ "key": id, "admin": new.tenant.is_none(), "tools": new.scope, "expiresAt": new.expires_at });
+        let metadata =
+            json!({ "key": id, "admin": new.tenant.is_none(), "tools": new.scope, "expiresAt": new.expires_at });
         self.record_change(by, "key.created", new.tenant.as_ref(), metadata).await?;
         Ok((id, key))
     }
@@ -97,7 +101,8 @@ impl Store {
         let mut change = self.begin_change().await?;
         let revoke = "UPDATE api_keys SET revoked_at = coalesce(revoked_at, $2) WHERE id = $1 RETURNING tenant_id";
         let tenant = sqlx::query_scalar(revoke).bind(&id).bind(now()).fetch_optional(&mut *change).await?;
-        let tenant: Option<String> = tenant.with_context(|| format!("there is no key {id:?}. See: mortise key list"))?;
+        let tenant: Option<String> =
+            tenant.with_context(|| format!("there is no key {id:?}. See: mortise key list"))?;
         self.commit_change(change).await?;
         let tenant = tenant.map(TenantId::try_from).transpose()?;
         self.record_change(by, "key.revoked", tenant.as_ref(), json!({ "key": id })).await

@@ -40,7 +40,8 @@ impl Store {
 impl Lease {
     pub async fn release(self) {
         drop(self.renewal);
-        let delete = sqlx::query("DELETE FROM leases WHERE name = $1 AND holder = $2").bind(self.name).bind(self.holder);
+        let delete =
+            sqlx::query("DELETE FROM leases WHERE name = $1 AND holder = $2").bind(self.name).bind(self.holder);
         // If this fails, the lease lapses.
         let _ = delete.execute(&self.pool).await;
     }

@@ -94,7 +94,13 @@ impl Store {
     }
 
     /// Records a change to tenants, keys, connections, plugins or grants.
-    pub async fn record_change(&self, by: &Actor, event: &str, tenant: Option<&TenantId>, metadata: Value) -> Result<()> {
+    pub async fn record_change(
+        &self,
+        by: &Actor,
+        event: &str,
+        tenant: Option<&TenantId>,
+        metadata: Value,
+    ) -> Result<()> {
         let key_id = match by {
             Actor::CommandLine => None,
             Actor::Key(id) => Some(id.clone()),

@@ -77,7 +77,8 @@ impl Store {
     }
 
     pub async fn tenants(&self) -> Result<Vec<Tenant>> {
-        let rows = sqlx::query("SELECT * FROM tenants WHERE name IS NOT NULL ORDER BY name").fetch_all(&self.pool).await?;
+        let rows =
+            sqlx::query("SELECT * FROM tenants WHERE name IS NOT NULL ORDER BY name").fetch_all(&self.pool).await?;
         rows.iter().map(|row| Tenant::from_row(row, "id", "created_at")).collect()
     }
 

@@ -51,7 +51,11 @@ impl Decision {
 
 impl Approvals {
     pub fn new(settings: ApprovalSettings) -> Self {
-        Self { waiting: Semaphore::new(MAX_WAITING), pipe: Mutex::new(settings.pipe.as_deref().map(Pipe::new)), settings }
+        Self {
+            waiting: Semaphore::new(MAX_WAITING),
+            pipe: Mutex::new(settings.pipe.as_deref().map(Pipe::new)),
+            settings,
+        }
     }
 
     /// Gives the decision, and the channel that it came by.
@@ -65,7 +69,10 @@ impl Approvals {
         } else if let Some(terminal) = Terminal::open() {
             (tokio::time::timeout(timeout, terminal.ask(question)).await, "terminal")
         } else {
-            return (Decision::deny("Nobody could be asked: the host has no terminal, and no approval pipe is set."), "none");
+            return (
+                Decision::deny("Nobody could be asked: the host has no terminal, and no approval pipe is set."),
+                "none",
+            );
         };
         let decision = match answer {
             Ok(Ok(decision)) => decision,
@@ -86,7 +93,9 @@ impl Call {
         } else if approvals.settings.auto_yes {
             (Decision::YES, "auto")
         } else {
-            approvals.ask(&Question { heading: format!("The plugin {} asks for permission", plugin.name), request }).await
+            approvals
+                .ask(&Question { heading: format!("The plugin {} asks for permission", plugin.name), request })
+                .await
         };
         self.audit_decision(&decision, channel).await?;
         if let Decision::Allow { updated_input } = &mut decision {
@@ -106,7 +115,9 @@ impl Call {
         self.audit_decision(&decision, channel).await?;
         match decision {
             Decision::Allow { .. } => Ok(()),
-            Decision::Deny { message } => Err(Failure::new("not_approved", format!("{} needs approval. {message}", tool.name))),
+            Decision::Deny { message } => {
+                Err(Failure::new("not_approved", format!("{} needs approval. {message}", tool.name)))
+            }
         }
     }
 

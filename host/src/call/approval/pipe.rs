@@ -35,7 +35,8 @@ impl Pipe {
         loop {
             tokio::time::sleep(POLL).await;
             // What does not parse may be half written.
-            let Some(decision) = std::fs::read(&self.response).ok().and_then(|json| serde_json::from_slice(&json).ok()) else {
+            let Some(decision) = std::fs::read(&self.response).ok().and_then(|json| serde_json::from_slice(&json).ok())
+            else {
                 continue;
             };
             // The files carry no id. An answer is to an earlier question if this one has not been taken yet, or if one

@@ -48,7 +48,11 @@ fn prompt(question: &Question<'_>) -> String {
     let tool = shortened(question.request["tool_name"].as_str().unwrap_or_default(), 200);
     let input = format!("{:#}", question.request["input"]);
     let lines: String = shortened(&input, MAX_SHOWN).lines().map(|line| format!("  {}\r\n", printable(line))).collect();
-    let cut = if input.len() > MAX_SHOWN { format!("{} more bytes are not shown.\r\n", input.len() - MAX_SHOWN) } else { String::new() };
+    let cut = if input.len() > MAX_SHOWN {
+        format!("{} more bytes are not shown.\r\n", input.len() - MAX_SHOWN)
+    } else {
+        String::new()
+    };
     format!("\r\n{}\r\nTool: {}\r\nInput:\r\n{lines}{cut}Allow? [y/N] ", question.heading, printable(&tool))
 }
 

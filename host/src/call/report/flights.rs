@@ -27,12 +27,17 @@ impl Flights {
             return Ok((cached, "hit"));
         }
         let mut is_first = false;
-        let flight = self.0.lock().entry(key.clone()).or_insert_with(|| {
-            is_first = true;
-            // A task of its own, so that it outlives a caller who gives up.
-            let task = order.call.host.work.clone().spawn(fly(key, order).in_current_span());
-            task.map(|joined| joined.unwrap_or_else(|cause| Err(lost(cause)))).boxed().shared()
-        }).clone();
+        let flight = self
+            .0
+            .lock()
+            .entry(key.clone())
+            .or_insert_with(|| {
+                is_first = true;
+                // A task of its own, so that it outlives a caller who gives up.
+                let task = order.call.host.work.clone().spawn(fly(key, order).in_current_span());
+                task.map(|joined| joined.unwrap_or_else(|cause| Err(lost(cause)))).boxed().shared()
+            })
+            .clone();
         flight.await.map(|(cached, cache)| (cached, if is_first { cache } else { "hit" }))
     }
 }

@@ -45,13 +45,15 @@ impl Call {
             return Err(unsupported(&adapter));
         }
         let readable = self.readable_datasets(tool, report, &adapter)?;
-        let connection = self.pick_connection(|all| self.choose_account(&tool.item, &adapter, all, account.as_ref())).await?;
+        let connection =
+            self.pick_connection(|all| self.choose_account(&tool.item, &adapter, all, account.as_ref())).await?;
         if let Some(connection) = &connection {
             self.note("account", &*connection.name);
         }
         self.before_running(tool, &mut Memory::default()).await?;
 
-        let set_ttl = tool.plugin.grant.as_ref().and_then(|grant| grant.ttl.get(&declared.name).or(grant.ttl.get(&tool.name)));
+        let set_ttl =
+            tool.plugin.grant.as_ref().and_then(|grant| grant.ttl.get(&declared.name).or(grant.ttl.get(&tool.name)));
         let ttl = set_ttl.map_or(Duration::from_secs(report.ttl_seconds.into()), |ttl| **ttl);
         let order = Order { call: self.clone(), tool: tool.clone(), adapter, connection, arguments, ttl };
         let (cached, cache) = self.host.flights.get(order.key(report, &readable), order).await?;
@@ -88,7 +90,8 @@ impl Call {
             return Err(Failure::new("invalid_arguments", "`account` is only for a tenant with several connections."));
         }
         // A name of digits may come as a number.
-        let name = account.map(|account| account.as_str().map_or_else(|| account.to_string(), |name| name.trim().to_owned()));
+        let name =
+            account.map(|account| account.as_str().map_or_else(|| account.to_string(), |name| name.trim().to_owned()));
         adapter.manifest().connection.as_ref().map(|_| self.choose(all, &adapter.name, name.as_deref())).transpose()
     }
 }
@@ -96,8 +99,10 @@ impl Call {
 impl Order {
     fn key(&self, report: &Report, readable: &[&str]) -> String {
         let connection = self.connection.as_ref().map(|connection| (&connection.id, connection.version));
-        let what = (&self.call.caller.tenant.id, &self.adapter.name, &report.report_type, &self.tool.item.offer.declared.name);
-        let versions = (&self.tool.plugin.code.digest, &self.adapter.code.digest, connection, readable, self.ttl.as_secs());
+        let what =
+            (&self.call.caller.tenant.id, &self.adapter.name, &report.report_type, &self.tool.item.offer.declared.name);
+        let versions =
+            (&self.tool.plugin.code.digest, &self.adapter.code.digest, connection, readable, self.ttl.as_secs());
         let mut key = json!([what, self.arguments, versions]);
         key.sort_all_objects();
         Digest::of(key.to_string().as_bytes()).hex().to_owned()
@@ -115,7 +120,8 @@ impl Order {
         let (tool, started) = (&self.tool, Timestamp::now());
         let adapter = Run::new(&self.call, &self.adapter).with_connection(self.connection.clone());
         let platform = Arc::new(Platform::new(adapter, self.adapter.program().await?, tool.item.offer.clone()));
-        let invocation = Invocation::Tool { name: tool.item.offer.declared.name.clone(), arguments: self.arguments.to_string() };
+        let invocation =
+            Invocation::Tool { name: tool.item.offer.declared.name.clone(), arguments: self.arguments.to_string() };
         let reply = Run::new(&self.call, &tool.plugin).with_platform(platform.clone()).execute(invocation).await?;
         match results::of_tool(tool, reply)? {
             Output::Value { value, text } => {

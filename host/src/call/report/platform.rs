@@ -35,7 +35,13 @@ pub struct Opened<'a>(&'a Platform);
 
 impl Platform {
     pub fn new(adapter: Run, program: Arc<Program>, report: Arc<ToolOffer>) -> Self {
-        Self { adapter: Arc::new(adapter), program, report, session: Mutex::default(), valid_until: Mutex::new(Timestamp::MAX) }
+        Self {
+            adapter: Arc::new(adapter),
+            program,
+            report,
+            session: Mutex::default(),
+            valid_until: Mutex::new(Timestamp::MAX),
+        }
     }
 
     pub fn name(&self) -> &Name {
@@ -63,11 +69,14 @@ impl Platform {
         if !self.supplies(dataset) {
             return Err(Failure::new("unsupported", format!("The adapter {} has no {dataset}.", self.name())));
         }
-        let mut session = self.session.lock().take().ok_or_else(|| Failure::new("cancelled", "The report has ended."))?;
+        let mut session =
+            self.session.lock().take().ok_or_else(|| Failure::new("cancelled", "The report has ended."))?;
         let fetch = async {
             let instance = match &mut session.instance {
                 Some(instance) => instance,
-                none => none.insert(self.adapter.instantiate(self.program.clone(), session.deadline, session.pace.clone()).await?),
+                none => none.insert(
+                    self.adapter.instantiate(self.program.clone(), session.deadline, session.pace.clone()).await?,
+                ),
             };
             instance.fetch(dataset, query, cursor).await
         };
@@ -82,11 +91,14 @@ impl Platform {
         let adapter = &self.adapter.plugin;
         let page = shaped(adapter, ResultKind::Page, page)?;
         for (index, row) in page["rows"].as_array().into_iter().flatten().enumerate() {
-            let wrong = |faults| invalid(adapter, &format!("a row of {dataset} of the wrong shape (row {}): {faults}", index + 1));
+            let wrong = |faults| {
+                invalid(adapter, &format!("a row of {dataset} of the wrong shape (row {}): {faults}", index + 1))
+            };
             row_schema.check(row).map_err(wrong)?;
         }
         if let Some(text) = page["meta"]["validUntil"].as_str() {
-            let end: Timestamp = text.parse().map_err(|_| invalid(adapter, "a `meta.validUntil` that is no RFC 3339 time"))?;
+            let end: Timestamp =
+                text.parse().map_err(|_| invalid(adapter, "a `meta.validUntil` that is no RFC 3339 time"))?;
             let mut earliest = self.valid_until.lock();
             *earliest = end.min(*earliest);
         }

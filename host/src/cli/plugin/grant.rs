@@ -33,7 +33,9 @@ pub struct Grant {
 
 /// Take back all of a plugin's grant, or only what the options name
 #[derive(Args)]
-#[command(after_help = "Examples:\n  mortise plugin revoke weather\n  mortise plugin revoke weather --http api.example.com")]
+#[command(
+    after_help = "Examples:\n  mortise plugin revoke weather\n  mortise plugin revoke weather --http api.example.com"
+)]
 pub struct Revoke {
     name: Name,
     #[command(flatten)]
@@ -87,8 +89,13 @@ impl Grant {
             }
             grant.digest = Some(plugin.code.digest.clone()).filter(|_| !self.no_pin);
         })?;
-        for folder in plugin.manifest().permissions.folders.keys().filter(|folder| !grant.allow.folders.contains_key(*folder)) {
-            say(format!("It also asks for a folder of your choice: mortise plugin grant {} --folder {folder}=DIR", self.name));
+        for folder in
+            plugin.manifest().permissions.folders.keys().filter(|folder| !grant.allow.folders.contains_key(*folder))
+        {
+            say(format!(
+                "It also asks for a folder of your choice: mortise plugin grant {} --folder {folder}=DIR",
+                self.name
+            ));
         }
         report(context, "plugin.granted", &status, &grant).await
     }

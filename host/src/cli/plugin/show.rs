@@ -24,7 +24,13 @@ pub struct Inspect {
 }
 
 pub async fn list(context: &Context) -> Result<()> {
-    let columns = [("NAME", "/name"), ("VERSION", "/version"), ("STATE", "/state"), ("OFFERS", "/offers"), ("PROBLEM", "/problem")];
+    let columns = [
+        ("NAME", "/name"),
+        ("VERSION", "/version"),
+        ("STATE", "/state"),
+        ("OFFERS", "/offers"),
+        ("PROBLEM", "/problem"),
+    ];
     context.print_rows(&columns, statuses(context, Source::Once).await?.iter().map(summary).collect())
 }
 
@@ -39,7 +45,10 @@ impl Inspect {
             }
         };
         let problem = status.problem.clone().unwrap_or_default();
-        let plugin = status.serving.as_ref().with_context(|| format!("{} cannot be loaded: {problem}", status.file.display()))?;
+        let plugin = status
+            .serving
+            .as_ref()
+            .with_context(|| format!("{} cannot be loaded: {problem}", status.file.display()))?;
         if self.describe {
             return print_json(&serde_json::from_str(&plugin.code.describe().await?)?);
         }
@@ -60,8 +69,13 @@ fn summary(status: &Status) -> Value {
     let plugin = status.serving.as_ref();
     let offers = plugin.map(|plugin| {
         let manifest = plugin.manifest();
-        let tools = manifest.tools.iter().map(|tool| &tool.name).chain(manifest.prompts.iter().map(|prompt| &prompt.name));
-        let resources = manifest.resources.iter().map(|resource| &resource.name).chain(manifest.resource_templates.iter().map(|template| &template.name));
+        let tools =
+            manifest.tools.iter().map(|tool| &tool.name).chain(manifest.prompts.iter().map(|prompt| &prompt.name));
+        let resources = manifest
+            .resources
+            .iter()
+            .map(|resource| &resource.name)
+            .chain(manifest.resource_templates.iter().map(|template| &template.name));
         Vec::from_iter(tools.chain(resources).chain(manifest.datasets.iter().map(|dataset| &dataset.id)))
     });
     json!({
@@ -80,22 +94,37 @@ fn describe(status: &Status, plugin: &Plugin, facts: &Value) -> Result<()> {
     let manifest = plugin.manifest();
     print(format!("{} {}  {}", plugin.name, cell(&facts["version"]), cell(&json!(manifest.description))))?;
     print_section("File", ["file", "digest", "state"].map(|fact| cell(&facts[fact])))?;
-    let entry = |name: &str, description: &Option<String>| match description.as_deref().and_then(|text| text.lines().next()) {
-        Some(first_line) => format!("{name}: {first_line}"),
-        None => name.to_owned(),
-    };
+    let entry =
+        |name: &str, description: &Option<String>| match description.as_deref().and_then(|text| text.lines().next()) {
+            Some(first_line) => format!("{name}: {first_line}"),
+            None => name.to_owned(),
+        };
     print_section("Tools", manifest.tools.iter().map(|tool| entry(&tool.name, &tool.description)))?;
     print_section("Prompts", manifest.prompts.iter().map(|prompt| entry(&prompt.name, &prompt.description)))?;
-    let templates = manifest.resource_templates.iter().map(|template| entry(&template.uri_template.to_string(), &template.description));
-    print_section("Resources", manifest.resources.iter().map(|resource| entry(&resource.uri, &resource.description)).chain(templates))?;
+    let templates = manifest
+        .resource_templates
+        .iter()
+        .map(|template| entry(&template.uri_template.to_string(), &template.description));
+    print_section(
+        "Resources",
+        manifest.resources.iter().map(|resource| entry(&resource.uri, &resource.description)).chain(templates),
+    )?;
     print_section("Datasets", manifest.datasets.iter().map(|dataset| dataset.id.clone()))?;
     let fields = manifest.connection.iter().flat_map(|spec| &spec.fields);
-    print_section("Connection", fields.map(|field| format!("{}{}: {}", field.name, if field.secret { " (secret)" } else { "" }, field.description)))?;
+    print_section(
+        "Connection",
+        fields.map(|field| {
+            format!("{}{}: {}", field.name, if field.secret { " (secret)" } else { "" }, field.description)
+        }),
+    )?;
     print_section("Asks to", manifest.permissions.phrases())?;
     print_section("Can also, if granted by name", manifest.optional_permissions.phrases())?;
     let granted = plugin.policy.granted().phrases();
     print_section("Is granted", if granted.is_empty() { vec!["nothing".to_owned()] } else { granted })?;
     print_section("Limits", [cell(&json!(plugin.limits))])?;
     print_section("Problems", status.complaints())?;
-    print_section("Repairs", status.notes.iter().filter(|note| !note.withheld).map(|note| format!("{}: {}", note.about, note.text)))
+    print_section(
+        "Repairs",
+        status.notes.iter().filter(|note| !note.withheld).map(|note| format!("{}: {}", note.about, note.text)),
+    )
 }

@@ -55,7 +55,8 @@ impl Services {
     pub fn new(host: &Arc<Host>) -> Self {
         let sessions = Sessions::new(&host.home.settings.tenant);
         // `Guard` and `read_body` have made these checks already.
-        let config = StreamableHttpServerConfig::default().disable_allowed_hosts().with_max_request_body_bytes(usize::MAX);
+        let config =
+            StreamableHttpServerConfig::default().disable_allowed_hosts().with_max_request_body_bytes(usize::MAX);
         let config = config.with_json_response(true);
         let handlers = |make: fn(Arc<Host>) -> Handler| {
             let host = host.clone();
@@ -65,7 +66,8 @@ impl Services {
             let config = config.clone().with_legacy_session_mode(false).with_json_response(as_json);
             StreamableHttpService::new(handlers(Handler::lone), Arc::default(), config)
         };
-        let in_session = StreamableHttpService::new(handlers(Handler::with_session), sessions.manager.clone(), config.clone());
+        let in_session =
+            StreamableHttpService::new(handlers(Handler::with_session), sessions.manager.clone(), config.clone());
         Self { lone: lone(true), lone_streamed: lone(false), in_session, sessions }
     }
 }
@@ -87,7 +89,9 @@ impl Endpoint {
         let named = head.headers.get(SESSION_ID).and_then(|id| id.to_str().ok()).map(SessionId::from);
         let own = match named.filter(|_| method != Some("initialize")) {
             Some(id) => match sessions.standing(&id, &caller).await {
-                Standing::Refused => return refuse(StatusCode::NOT_FOUND, "not_found", "There is no such session. Send `initialize`."),
+                Standing::Refused => {
+                    return refuse(StatusCode::NOT_FOUND, "not_found", "There is no such session. Send `initialize`.");
+                }
                 standing => (standing == Standing::Own).then_some(id),
             },
             None => None,
@@ -97,7 +101,9 @@ impl Endpoint {
         let place = if method == Some("initialize") && accepts.stream { sessions.place(&caller).await } else { None };
         let is_get = head.method == Method::GET && own.is_some();
         let stream = match (is_get || method == Some("subscriptions/listen")).then(|| sessions.stream(&caller)) {
-            Some(None) => return refuse(StatusCode::TOO_MANY_REQUESTS, "overloaded", "This tenant has too many open streams."),
+            Some(None) => {
+                return refuse(StatusCode::TOO_MANY_REQUESTS, "overloaded", "This tenant has too many open streams.");
+            }
             stream => stream.flatten(),
         };
 
@@ -127,10 +133,13 @@ impl Endpoint {
 
     async fn read_body(&self, body: Body) -> Result<Bytes, Response> {
         let settings = &self.host.home.settings.server;
-        match tokio::time::timeout(settings.read_timeout, Limited::new(body, settings.max_body.0 as usize).collect()).await {
+        match tokio::time::timeout(settings.read_timeout, Limited::new(body, settings.max_body.0 as usize).collect())
+            .await
+        {
             Ok(Ok(body)) => Ok(body.to_bytes()),
             Ok(Err(cause)) if cause.is::<LengthLimitError>() => {
-                let message = format!("The body is over {}. The operator can raise `server.max_body`.", settings.max_body);
+                let message =
+                    format!("The body is over {}. The operator can raise `server.max_body`.", settings.max_body);
                 Err(refuse(StatusCode::PAYLOAD_TOO_LARGE, "too_large", &message))
             }
             _ => Err(refuse(StatusCode::REQUEST_TIMEOUT, "timeout", "The body did not arrive whole in time.")),
@@ -138,7 +147,13 @@ impl Endpoint {
     }
 
     /// Ends a stream when its credential lapses. One that answers no request also ends when the host stops.
-    fn while_admitted(&self, events: Body, credential: Option<String>, place: Option<OwnedSemaphorePermit>, is_get: bool) -> Body {
+    fn while_admitted(
+        &self,
+        events: Body,
+        credential: Option<String>,
+        place: Option<OwnedSemaphorePermit>,
+        is_get: bool,
+    ) -> Body {
         let (gate, draining) = (self.gate.clone(), self.host.draining.clone());
         Body::from_stream(events.into_data_stream().take_until(async move {
             let _place = place;
@@ -152,10 +167,15 @@ impl Endpoint {
 
 impl Accepts {
     fn of(headers: &HeaderMap) -> Self {
-        let ranges = headers.get_all(header::ACCEPT).iter().filter_map(|value| value.to_str().ok()).flat_map(|value| value.split(','));
+        let ranges = headers
+            .get_all(header::ACCEPT)
+            .iter()
+            .filter_map(|value| value.to_str().ok())
+            .flat_map(|value| value.split(','));
         let mut accepts = Self { json: false, stream: false };
         for kind in ranges.filter_map(|range| range.split(';').next()).map(str::trim) {
-            accepts.json |= ["application/json", "application/*", "*/*"].iter().any(|json| kind.eq_ignore_ascii_case(json));
+            accepts.json |=
+                ["application/json", "application/*", "*/*"].iter().any(|json| kind.eq_ignore_ascii_case(json));
             accepts.stream |= kind.eq_ignore_ascii_case(EVENT_STREAM);
         }
         accepts

@@ -37,7 +37,11 @@ pub fn router(host: Arc<Host>, gate: Arc<Gate>) -> Router {
         .with_state(Arc::new(endpoint))
 }
 
-async fn mcp(State(endpoint): State<Arc<Endpoint>>, Extension(Peer(from)): Extension<Peer>, request: Request) -> Response {
+async fn mcp(
+    State(endpoint): State<Arc<Endpoint>>,
+    Extension(Peer(from)): Extension<Peer>,
+    request: Request,
+) -> Response {
     let headers = request.headers();
     if let Err(message) = endpoint.guard.check(headers) {
         return refuse(StatusCode::FORBIDDEN, "forbidden", message);

@@ -9,7 +9,8 @@ use crate::config::Failure;
 
 pub fn refuse(status: StatusCode, code: &str, message: &str) -> Response {
     let should_retry = [StatusCode::TOO_MANY_REQUESTS, StatusCode::SERVICE_UNAVAILABLE].contains(&status);
-    (status, should_retry.then_some([(header::RETRY_AFTER, "1")]), Json(Failure::new(code, message).to_json())).into_response()
+    (status, should_retry.then_some([(header::RETRY_AFTER, "1")]), Json(Failure::new(code, message).to_json()))
+        .into_response()
 }
 
 pub fn refuse_credential(refusal: &Refusal, oauth: Option<&OAuth>) -> Response {
@@ -17,7 +18,9 @@ pub fn refuse_credential(refusal: &Refusal, oauth: Option<&OAuth>) -> Response {
     let (status, code, error) = match refusal {
         Refusal::Missing => (StatusCode::UNAUTHORIZED, "unauthorized", None),
         Refusal::Invalid { .. } => (StatusCode::UNAUTHORIZED, "unauthorized", Some("invalid_token")),
-        Refusal::Forbidden { reason: "insufficient_scope", .. } => (StatusCode::FORBIDDEN, "forbidden", Some("insufficient_scope")),
+        Refusal::Forbidden { reason: "insufficient_scope", .. } => {
+            (StatusCode::FORBIDDEN, "forbidden", Some("insufficient_scope"))
+        }
         Refusal::Forbidden { .. } => return refuse(StatusCode::FORBIDDEN, "forbidden", &message),
         Refusal::Unavailable => return refuse(StatusCode::SERVICE_UNAVAILABLE, "unavailable", &message),
     };
@@ -25,5 +28,6 @@ pub fn refuse_credential(refusal: &Refusal, oauth: Option<&OAuth>) -> Response {
     parameters.extend(error.map(|error| ("error", error.to_owned())));
     parameters.extend(oauth.into_iter().flat_map(OAuth::challenge));
     let parameters = Vec::from_iter(parameters.iter().map(|(name, value)| format!("{name}={value:?}")));
-    ([(header::WWW_AUTHENTICATE, format!("Bearer {}", parameters.join(", ")))], refuse(status, code, &message)).into_response()
+    ([(header::WWW_AUTHENTICATE, format!("Bearer {}", parameters.join(", ")))], refuse(status, code, &message))
+        .into_response()
 }

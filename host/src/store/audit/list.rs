@@ -19,7 +19,12 @@ pub struct AuditFilter {
 
 impl Store {
     /// Up to `limit` rows, oldest first, from just after `after`.
-    pub async fn audit_rows(&self, filter: &AuditFilter, after: Option<&AuditRow>, limit: u32) -> Result<Vec<AuditRow>> {
+    pub async fn audit_rows(
+        &self,
+        filter: &AuditFilter,
+        after: Option<&AuditRow>,
+        limit: u32,
+    ) -> Result<Vec<AuditRow>> {
         let start = filter.since.map_or(i64::MIN, Timestamp::as_millisecond);
         self.audit_page(filter, after.map_or((start, i64::MIN, 0), AuditRow::place), "ASC", limit).await
     }
@@ -32,7 +37,13 @@ impl Store {
         Ok(rows)
     }
 
-    async fn audit_page(&self, filter: &AuditFilter, after: (i64, i64, i64), order: &str, limit: u32) -> Result<Vec<AuditRow>> {
+    async fn audit_page(
+        &self,
+        filter: &AuditFilter,
+        after: (i64, i64, i64),
+        order: &str,
+        limit: u32,
+    ) -> Result<Vec<AuditRow>> {
         let select = format!(
             "SELECT * FROM audit WHERE (time, writer, seq) > ($1, $2, $3) AND time < $4 \
              AND ($5 = '' OR tenant = $5) AND ($6 = '' OR tool = $6) \

@@ -43,7 +43,9 @@ impl Store {
     pub async fn record(&self, entry: AuditEntry) -> Result<()> {
         let AuditEntry { event, tenant, tool, request_id, key_id, plugin_digest, duration_us, metadata } = entry;
         let metadata = metadata.to_string();
-        self.audit.append(AuditEntry { event, tenant, tool, request_id, key_id, plugin_digest, duration_us, metadata }).await
+        self.audit
+            .append(AuditEntry { event, tenant, tool, request_id, key_id, plugin_digest, duration_us, metadata })
+            .await
     }
 }
 

@@ -74,7 +74,10 @@ async fn insert(pool: &AnyPool, kind: Kind, rows: Vec<AuditRow>) -> sqlx::Result
     let values = |row: usize| match kind {
         Kind::Sqlite => "(?,?,?,?,?,?,?,?,?,?,?,?)".to_owned(),
         Kind::Postgres => {
-            format!("({})", Vec::from_iter((1..=COLUMNS).map(|column| format!("${}", row * COLUMNS + column))).join(","))
+            format!(
+                "({})",
+                Vec::from_iter((1..=COLUMNS).map(|column| format!("${}", row * COLUMNS + column))).join(",")
+            )
         }
     };
     let statement = format!("INSERT INTO audit VALUES {}", Vec::from_iter((0..rows.len()).map(values)).join(","));

@@ -1,0 +1,27 @@
+SHELL := /bin/sh
+export PATH := $(CURDIR)/.tools/node/bin:$(CURDIR)/.tools/python/bin:$(PATH)
+CODE := --manifest-path plugins/code/Cargo.toml --target-dir target/code
+
+.PHONY: help build run test lint conformance manifests
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 16
+
+build: ## Build target/release/mortise
+	scripts/setup build
+	cargo build --locked --release -p mortise-host
+
+run: build ## Build, and serve from a home in .home
+	scripts/run
+
+test: ## Run every test
+	scripts/setup test
+	cargo test --locked --workspace
+	cargo test --locked $(CODE)
+
+lint: ## Run the formatters' checks, the linters and the type checkers
+	scripts/setup test
+	scripts/lint
+
+manifests: ## Rewrite the stock plugins' manifest.json files, and schemas/manifest.json
+	UPDATE=1 cargo test --locked --workspace manifests

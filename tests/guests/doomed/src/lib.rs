@@ -1,0 +1,7 @@
+use mortise_sdk::{Permissions, plugin};
+
+fn permissions() -> Permissions {
+    panic!("no manifest today")
+}
+
+plugin! { permissions: permissions() }

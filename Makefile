@@ -16,7 +16,8 @@ run: build ## Build, and serve from a home in .home
 
 test: ## Run every test
 	scripts/setup test
-	cargo test --locked --workspace
+	cargo test --locked --no-fail-fast
+	cargo test --locked --workspace --exclude mortise-host --exclude mortise-tests
 	cargo test --locked $(CODE)
 
 lint: ## Run the formatters' checks, the linters and the type checkers
@@ -24,4 +25,4 @@ lint: ## Run the formatters' checks, the linters and the type checkers
 	scripts/lint
 
 manifests: ## Rewrite the stock plugins' manifest.json files, and schemas/manifest.json
-	UPDATE=1 cargo test --locked --workspace manifests
+	UPDATE=1 cargo test --locked manifests

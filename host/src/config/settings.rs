@@ -14,7 +14,7 @@ use super::{Limits, Name};
 
 /// Declares a table of settings with each default beside its key.
 macro_rules! table {
-    ($name:ident { $($(#[$attribute:meta])* $key:ident: $type:ty = $default:expr,)* }) => {
+    ($name:ident { $($(#[$attribute:meta])* $key:ident: $type:ty = $default:expr),* $(,)? }) => {
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
         #[serde(default, deny_unknown_fields)]
         pub struct $name { $($(#[$attribute])* pub $key: $type,)* }

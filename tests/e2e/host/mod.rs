@@ -5,7 +5,6 @@ mod catalog;
 mod commands;
 mod grants;
 mod keys;
-mod layout;
 mod limits;
 mod manifests;
 mod stock;

@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use mortise_tests::root;
-
 /// From the top. A module may import those of its own layer and below.
 const LAYERS: [&[&str]; 10] = [
     &["cli"],
@@ -33,8 +31,12 @@ fn source_of(folder: &Path) -> String {
 }
 
 fn modules() -> Vec<(String, String)> {
-    let folders =
-        root().join("host/src").read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir());
+    let folders = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("src")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.is_dir());
     folders.map(|folder| (folder.file_name().unwrap().to_str().unwrap().to_owned(), source_of(&folder))).collect()
 }
 

@@ -51,7 +51,8 @@ impl Host {
 impl Caller {
     fn sees(&self, name: &str, plugin: &Plugin) -> bool {
         let needs = &plugin.manifest().permissions;
-        let can_work = self.is_local || !needs.approval && (needs.workspace.is_none() || self.workspace.is_some());
+        let needs_workspace = needs.workspace.is_some() || !needs.commands.is_empty();
+        let can_work = self.is_local || !needs.approval && (!needs_workspace || self.workspace.is_some());
         can_work && self.scope.allows(name)
     }
 }

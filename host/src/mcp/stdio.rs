@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use bytesize::ByteSize;
-use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, JsonRpcError, RequestId, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::{ErrorData, RoleServer};
 use serde::Deserialize;
@@ -96,7 +96,7 @@ impl Reader {
             let parsed = if length as u64 > self.max_line.0 && !line.ends_with(b"\n") {
                 stdin.skip_until(b'\n').ok()?;
                 let message = format!("The message is over {}. `server.max_body` raises that.", self.max_line);
-                Err((ErrorData::invalid_request(message, None), None))
+                Err(JsonRpcError::new(None, ErrorData::invalid_request(message, None)).into())
             } else if line.trim_ascii().is_empty() {
                 continue;
             } else {
@@ -108,23 +108,24 @@ impl Reader {
                     message.insert_extension(self.unanswered.token());
                     self.incoming.blocking_send(message).ok()?;
                 }
-                Err((error, id)) => {
-                    self.outgoing.upgrade()?.blocking_send(ServerJsonRpcMessage::error(error, id)).ok()?
-                }
+                Err(error) => self.outgoing.upgrade()?.blocking_send(ServerJsonRpcMessage::Error(*error)).ok()?,
             }
         }
     }
 }
 
-fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, (ErrorData, Option<RequestId>)> {
+fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, Box<JsonRpcError>> {
     // PowerShell begins what it pipes with a byte-order mark.
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-    serde_json::from_slice(line).map_err(|_| match serde_json::from_slice::<Value>(line) {
-        Ok(json) => (
-            ErrorData::invalid_request("The line is not one JSON-RPC 2.0 message.", None),
-            RequestId::deserialize(&json["id"]).ok(),
-        ),
-        Err(cause) => (ErrorData::parse_error(format!("The line is not JSON: {cause}."), None), None),
+    serde_json::from_slice(line).map_err(|_| {
+        let (id, error) = match serde_json::from_slice::<Value>(line) {
+            Ok(json) => (
+                RequestId::deserialize(&json["id"]).ok(),
+                ErrorData::invalid_request("The line is not one JSON-RPC 2.0 message.", None),
+            ),
+            Err(cause) => (None, ErrorData::parse_error(format!("The line is not JSON: {cause}."), None)),
+        };
+        JsonRpcError::new(id, error).into()
     })
 }
 

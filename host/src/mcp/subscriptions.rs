@@ -8,7 +8,7 @@ use rmcp::model::*;
 use rmcp::service::SubscriptionContext;
 use rmcp::{ErrorData, Peer, RoleServer};
 use tokio::sync::OnceCell;
-use tokio_util::task::AbortOnDropHandle;
+use tokio::task::JoinSet;
 
 use crate::call::{Caller, Change, Host, Listener};
 
@@ -20,7 +20,7 @@ const MAX_URI: usize = 8 << 10;
 #[derive(Default)]
 pub struct Subscriptions {
     uris: Arc<Mutex<HashSet<String>>>,
-    task: OnceCell<AbortOnDropHandle<()>>,
+    task: OnceCell<JoinSet<()>>,
 }
 
 impl Subscriptions {
@@ -29,7 +29,7 @@ impl Subscriptions {
         let start = async || {
             let mut listener = Listener::new(host.clone(), caller.clone()).await;
             let (uris, peer) = (self.uris.clone(), peer.clone());
-            AbortOnDropHandle::new(tokio::spawn(async move {
+            JoinSet::from_iter([async move {
                 while !peer.is_transport_closed() {
                     for change in listener.next().await {
                         if !matches!(&change, Change::Contents(uri) if !uris.lock().contains(uri)) {
@@ -37,7 +37,7 @@ impl Subscriptions {
                         }
                     }
                 }
-            }))
+            }])
         };
         self.task.get_or_init(start).await;
     }

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::Refusal;
 use crate::store::{AuditEntry, Store};
+use crate::telemetry::METRICS;
 
 const WINDOW: Duration = Duration::from_secs(60);
 const ROWS_PER_WINDOW: u64 = 10;
@@ -27,7 +28,7 @@ impl RefusalLog {
     /// Passes the outcome on. A window's first row counts the refusals that the window before left out.
     pub async fn record<T>(&self, outcome: Result<T, Refusal>, from: IpAddr) -> Result<T, Refusal> {
         if let Err(Refusal::Invalid { reason, key_id, .. } | Refusal::Forbidden { reason, key_id, .. }) = &outcome
-            && let Some(left_out) = self.take_row()
+            && let Some(left_out) = self.take_row(reason)
         {
             let metadata = json!({ "reason": reason, "address": from, "leftOut": left_out });
             let entry =
@@ -39,7 +40,8 @@ impl RefusalLog {
         outcome
     }
 
-    fn take_row(&self) -> Option<u64> {
+    fn take_row(&self, reason: &'static str) -> Option<u64> {
+        METRICS.count_refusal(reason);
         let (began, count) = &mut *self.window.lock();
         let mut left_out = 0;
         if began.elapsed() >= WINDOW {

@@ -15,6 +15,8 @@ const RETRY: Duration = Duration::from_secs(1);
 pub struct Admission {
     settings: TenantSettings,
     host: Room,
+    /// The places and the sandboxes of the host's room when it is empty.
+    capacity: (usize, usize),
     tenants: Mutex<HashMap<TenantId, Share>>,
 }
 
@@ -38,7 +40,13 @@ pub struct Ticket([(Room, OwnedSemaphorePermit); 2]);
 impl Admission {
     pub fn new(settings: &Settings) -> Self {
         let host = Room::new(settings.sandbox.concurrency.get(), settings.sandbox.queue);
-        Self { settings: settings.tenant.clone(), host, tenants: Mutex::default() }
+        Self { settings: settings.tenant.clone(), capacity: host.free(), host, tenants: Mutex::default() }
+    }
+
+    /// The calls in progress, and how many of them hold a sandbox.
+    pub fn load(&self) -> (usize, usize) {
+        let (places, sandboxes) = self.host.free();
+        (self.capacity.0 - places, self.capacity.1 - sandboxes)
     }
 
     /// Never waits.
@@ -69,6 +77,10 @@ impl Room {
     fn new(sandboxes: usize, queue: usize) -> Self {
         let semaphore = |permits: usize| Arc::new(Semaphore::new(permits.min(Semaphore::MAX_PERMITS)));
         Self { places: semaphore(sandboxes.saturating_add(queue)), sandboxes: semaphore(sandboxes) }
+    }
+
+    fn free(&self) -> (usize, usize) {
+        (self.places.available_permits(), self.sandboxes.available_permits())
     }
 
     fn enter(&self, refusal: &str) -> Result<(Self, OwnedSemaphorePermit), Failure> {

@@ -7,6 +7,7 @@ use crate::catalog::Plugin;
 use crate::config::Failure;
 use crate::manifest::repair_name;
 use crate::store::AuditEntry;
+use crate::telemetry::METRICS;
 
 /// What is known so far for the closing row.
 #[derive(Default)]
@@ -76,7 +77,18 @@ impl Call {
         };
         let duration_us = self.started.elapsed().as_micros().try_into().ok();
         let entry = self.entry(if reason.is_some() { failed } else { succeeded });
-        self.commit(AuditEntry { duration_us, metadata: metadata.into(), ..entry }).await
+        let committed = self.commit(AuditEntry { duration_us, metadata: metadata.into(), ..entry }).await;
+        self.count(committed.as_ref().err().or(outcome.as_ref().err()), reason.is_some());
+        committed
+    }
+
+    fn count(&self, failure: Option<&Failure>, has_failed: bool) {
+        let outcome = match failure {
+            Some(failure) if !failure.from_plugin => &failure.code,
+            _ if has_failed => "tool_error",
+            _ => "ok",
+        };
+        METRICS.count_call(self.record.lock().name.as_deref().unwrap_or_default(), outcome, self.started.elapsed());
     }
 
     fn entry(&self, event: &str) -> AuditEntry {

@@ -79,6 +79,11 @@ impl Host {
         self.work.wait().await;
     }
 
+    /// The calls in progress, and how many of them hold a sandbox.
+    pub fn load(&self) -> (usize, usize) {
+        self.admission.load()
+    }
+
     /// The latest denials in this process, oldest first.
     pub fn denials(&self) -> Vec<Denial> {
         self.denials.lock().iter().cloned().collect()

@@ -1,10 +1,13 @@
-use anyhow::Result;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
 use clap::{Args, Subcommand};
+use serde_json::json;
 
 use super::Context;
-use super::output::{Column, print, print_table};
-use crate::config::Moment;
-use crate::store::{AuditFilter, AuditRow};
+use super::output::{Column, Reported, print, print_json, print_table, say};
+use crate::config::{Moment, read_text};
+use crate::store::{AuditFilter, AuditRow, Checkpoint};
 
 const PAGE: u32 = 1000;
 const COLUMNS: [Column<'_>; 6] = [
@@ -16,12 +19,29 @@ const COLUMNS: [Column<'_>; 6] = [
     ("DETAILS", "/metadata"),
 ];
 
-/// Read the audit log
+/// Read and check the audit log
 #[derive(Subcommand)]
 pub enum Audit {
     /// Print rows, oldest first. With --json, one object on each line
     #[command(after_help = "Example:\n  mortise audit list --tenant acme --event mcp.tool_failed --since 2h")]
     List(List),
+    /// Check that no row was changed, moved or removed
+    #[command(after_help = "Example:\n  mortise audit verify --checkpoint monday.json")]
+    Verify {
+        /// Also check that the log still holds all that it held at this checkpoint
+        #[arg(long, value_name = "FILE")]
+        checkpoint: Option<PathBuf>,
+    },
+    /// Print where the log ends now. Keep it elsewhere, for `verify`
+    #[command(after_help = "Example:\n  mortise audit checkpoint > monday.json")]
+    Checkpoint,
+    /// Remove old rows, as `audit.retention` does each hour. The rest still verify
+    #[command(after_help = "Example:\n  mortise audit prune --before 90d")]
+    Prune {
+        /// A span back from now such as `90d`, a date, or a time
+        #[arg(long, value_name = "WHEN")]
+        before: Moment,
+    },
 }
 
 #[derive(Args)]
@@ -50,8 +70,35 @@ impl Audit {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::List(list) => list.run(context).await,
+            Self::Verify { checkpoint } => verify(context, checkpoint.as_deref()).await,
+            Self::Checkpoint => print_json(&json!(context.existing_store().await?.audit_checkpoint().await?)),
+            Self::Prune { before } => {
+                say(format!("Rows removed: {}", context.existing_store().await?.prune_audit(before.back()).await?));
+                Ok(())
+            }
         }
     }
+}
+
+async fn verify(context: &Context, checkpoint: Option<&Path>) -> Result<()> {
+    let checkpoint = checkpoint.map(read_checkpoint).transpose()?;
+    let found = context.existing_store().await?.verify_audit(checkpoint.as_ref()).await?;
+    let counts = format!("rows: {}, writers: {}, pruned: {}", found.rows, found.writers, found.pruned);
+    if context.as_json {
+        print_json(&json!(found))?;
+    } else if found.is_sound() {
+        print(format!("The audit log is sound ({counts})."))?;
+    } else {
+        found.faults.iter().try_for_each(print)?;
+        print(format!("The audit log is damaged (faults: {}, {counts}).", found.fault_count))?;
+    }
+    if found.is_sound() { Ok(()) } else { Err(Reported.into()) }
+}
+
+fn read_checkpoint(file: &Path) -> Result<Checkpoint> {
+    let text = read_text(file)?.with_context(|| format!("there is no file {}", file.display()))?;
+    let checkpoint = serde_json::from_str(text.trim_start_matches('\u{feff}'));
+    checkpoint.with_context(|| format!("{} is not what `mortise audit checkpoint` prints", file.display()))
 }
 
 impl List {

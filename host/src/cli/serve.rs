@@ -1,25 +1,31 @@
+use std::io::ErrorKind;
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
+use futures::future::{join_all, maybe_done, select};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
-use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
 use super::context::{Context, stop_signal};
 use super::output::say;
 use crate::auth::Gate;
 use crate::call::Host;
 use crate::catalog::Source;
-use crate::config::{Home, Scope, ServerSettings, Settings};
+use crate::config::{AdminSettings, Home, Scope, ServerSettings, Settings};
+use crate::console;
 use crate::install::{DEFAULT_TENANT, Preparation, prepare_home};
-use crate::mcp;
+use crate::mcp::{self, Listener, Tls};
 use crate::store::{Actor, NewKey};
 use crate::telemetry::start_logs;
 
 /// For the replies of calls that were cut short to reach their clients.
 const LAST_REPLIES: Duration = Duration::from_secs(2);
+const DESCRIPTORS: u64 = 65_536;
 
 /// Serve MCP over HTTP
 #[derive(Args)]
@@ -45,8 +51,9 @@ impl Serve {
         let address = self.listen.unwrap_or(settings.listen);
         let is_safe = settings.anonymous_tenant.is_none() || address.ip().is_loopback();
         ensure!(is_safe, "server.anonymous_tenant lets anyone in, so it works only on loopback, not on {address}");
-        let host = context.host(Source::Watched).await?;
-        serve(host, bind(address).await?, None).await
+        let (tls, host) = (Tls::load(context.home()?)?, context.host(Source::Watched).await?);
+        let (listener, admin) = (bind(address, tls.clone())?, bind_admin(host.home.settings.admin.listen, tls)?);
+        serve(host, listener, admin, None).await
     }
 }
 
@@ -65,54 +72,89 @@ impl Demo {
         let (_, key) = store.create_key(&Actor::CommandLine, key).await?;
 
         let usual = ServerSettings::default().listen;
-        let listener = match bind(self.listen.unwrap_or(usual)).await {
-            Err(_) if self.listen.is_none() => bind((usual.ip(), 0).into()).await?,
+        let listener = match bind(self.listen.unwrap_or(usual), None) {
+            Err(_) if self.listen.is_none() => bind((usual.ip(), 0).into(), None)?,
             listener => listener?,
         };
-        let invitation = invitation(listener.local_addr()?, &key);
-        serve(Host::open(home, store, Source::Watched).await?, listener, Some(invitation)).await
+        let admin = home.settings.admin.listen;
+        let admin = Listener::bind(admin, None).or_else(|_| Listener::bind((admin.ip(), 0).into(), None))?;
+        let invitation = invitation(&listener.origin, &key);
+        serve(Host::open(home, store, Source::Watched).await?, listener, Some(admin), Some(invitation)).await
     }
 }
 
-async fn bind(address: SocketAddr) -> Result<TcpListener> {
-    TcpListener::bind(address)
-        .await
-        .with_context(|| format!("cannot listen on {address}; choose another with --listen"))
+fn bind(address: SocketAddr, tls: Option<Tls>) -> Result<Listener> {
+    Listener::bind(address, tls).with_context(|| format!("cannot listen on {address}; choose another with --listen"))
 }
 
-async fn serve(host: Arc<Host>, listener: TcpListener, invitation: Option<String>) -> Result<()> {
+/// None if the usual port is taken, as it is for the second host on a machine.
+fn bind_admin(address: SocketAddr, tls: Option<Tls>) -> Result<Option<Listener>> {
+    match Listener::bind(address, tls.filter(|_| !address.ip().is_loopback())) {
+        Ok(listener) => Ok(Some(listener)),
+        Err(cause) if cause.kind() == ErrorKind::AddrInUse && address == AdminSettings::default().listen => {
+            tracing::warn!(
+                "There are no admin pages or metrics, since {address} is taken. Set admin.listen to another."
+            );
+            Ok(None)
+        }
+        Err(cause) => Err(cause).with_context(|| format!("cannot listen on {address}; set admin.listen to another")),
+    }
+}
+
+async fn serve(host: Arc<Host>, listener: Listener, admin: Option<Listener>, invitation: Option<String>) -> Result<()> {
     let settings = &host.home.settings;
     let (gate, stop) = (Arc::new(Gate::new(host.store.clone(), settings)?), stop_signal()?);
+    allow_more_descriptors();
     tracing::info!("Plugins are in {}", host.home.plugins.display());
-    tracing::info!("Serving MCP at http://{}/mcp", listener.local_addr()?);
+    admin.iter().for_each(|admin| tracing::info!("Admin pages at {}/", admin.origin));
+    tracing::info!("Serving MCP at {}/mcp", listener.origin);
     invitation.into_iter().for_each(say);
 
-    let connections =
-        mcp::serve_connections(listener, mcp::router(host.clone(), gate), &settings.server, &host.draining);
-    let mut connections = std::pin::pin!(futures::future::maybe_done(connections));
+    let closing = CancellationToken::new();
+    let listeners = [(Some(listener), mcp::router(host.clone(), gate)), (admin, console::router(host.clone()))];
+    let served = listeners
+        .into_iter()
+        .filter_map(|(listener, router)| Some(mcp::serve_connections(listener?, router, &settings.server, &closing)));
+    let mut connections = pin!(maybe_done(join_all(served)));
     tokio::select! {
         () = &mut connections => {}
         () = stop => tracing::info!("Stopping once the calls in progress end. A second signal cuts them short."),
+        () = host.store.enforce_retention() => {}
     }
     host.draining.cancel();
     let again = stop_signal()?;
-    let mut patience =
-        std::pin::pin!(futures::future::maybe_done(tokio::time::timeout(settings.server.drain_timeout, again)));
+    let wind_down = async {
+        tokio::time::sleep(settings.server.drain_delay).await;
+        closing.cancel();
+        tokio::time::sleep(settings.server.drain_timeout).await;
+    };
+    let mut patience = pin!(maybe_done(select(Box::pin(again), Box::pin(wind_down))));
     tokio::select! {
         () = &mut connections => {}
         () = &mut patience => {}
     }
+    closing.cancel();
     let _ = tokio::join!(host.drain(patience), tokio::time::timeout(LAST_REPLIES, connections));
     Ok(())
 }
 
-fn invitation(address: SocketAddr, key: &str) -> String {
+/// The usual soft limit, 1,024, is below `server.max_connections`.
+fn allow_more_descriptors() {
+    let limit = getrlimit(Resource::Nofile);
+    // Commands that plugins run inherit it, and some try to close every descriptor up to it.
+    let wanted = limit.maximum.map_or(DESCRIPTORS, |maximum| maximum.min(DESCRIPTORS));
+    if limit.current.is_some_and(|current| current < wanted) {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
+    }
+}
+
+fn invitation(origin: &str, key: &str) -> String {
     let arguments = json!({ "platform": "sample", "dateRange": "last_30_days" });
     let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": "get_account_health", "arguments": arguments } });
     format!(
         "\nThe platform `sample` holds made-up data. This home is removed when the demo stops.\n\n\
-         Try a report:\n  curl http://{address}/mcp -H 'X-Api-Key: {key}' -H 'Content-Type: application/json' -d '{call}'\n\n\
+         Try a report:\n  curl {origin}/mcp -H 'X-Api-Key: {key}' -H 'Content-Type: application/json' -d '{call}'\n\n\
          Or add it to Claude Code, and ask where the sample account wastes money:\n  \
-         claude mcp add --transport http mortise-demo http://{address}/mcp --header 'X-Api-Key: {key}'\n"
+         claude mcp add --transport http mortise-demo {origin}/mcp --header 'X-Api-Key: {key}'\n"
     )
 }

@@ -21,7 +21,7 @@ impl Settings {
         let mut settings: Self = toml::from_str(&text).with_context(invalid)?;
         let mut tree: Value = toml::from_str(&text).with_context(invalid)?;
         for (pointer, default) in Self::keys() {
-            let name = format!("MORTISE{}", pointer.replace('/', "_").to_uppercase());
+            let name = variable_name(&pointer);
             let second_name = SECOND_NAMES.iter().find(|(first, _)| *first == name).map(|(_, second)| *second);
             let is_set = |name| Some((name, variable(name).filter(|text| !text.trim().is_empty())?));
             if let Some((name, text)) = is_set(name.as_str()).or_else(|| is_set(second_name?)) {
@@ -48,6 +48,10 @@ impl Settings {
         collect(String::new(), serde_json::json!(Self::default()), &mut keys);
         keys
     }
+}
+
+fn variable_name(pointer: &str) -> String {
+    format!("MORTISE{}", pointer.replace('/', "_").to_uppercase())
 }
 
 fn parse_like(default: &Value, text: &str) -> Result<Value> {
@@ -88,6 +92,28 @@ mod tests {
         assert_eq!((settings.limits.timeout.as_secs(), settings.limits.memory.0), (120, 1_000_001));
         assert_eq!(settings.server.allowed_hosts, ["a.example", "b.example"]);
         assert_eq!((settings.tenant.queue, settings.network.rewrite.len(), settings.approval.auto_yes), (7, 1, true));
+    }
+
+    #[test]
+    fn the_manual_lists_every_setting_with_its_default_and_variable() {
+        let rows = include_str!("../../../docs/settings.md").lines().filter(|line| line.starts_with("| `"));
+        let mut listed = Vec::new();
+        for row in rows {
+            let cells = Vec::from_iter(row.split('|').map(|cell| cell.trim().trim_matches('`')));
+            let (pointer, default, variable) = (format!("/{}", cells[1].replace('.', "/")), cells[2], cells[3]);
+            assert_eq!(variable, variable_name(&pointer));
+            if default == "none" {
+                let held = serde_json::json!(Settings::default()).pointer(&pointer).map(Value::to_string);
+                assert!(held.is_some_and(|held| ["null", "[]", "{}"].contains(&&*held)), "{pointer} has a default");
+            } else {
+                assert_eq!(load("", &[(variable, default)]), Ok(Settings::default()), "{pointer}");
+            }
+            listed.push(pointer);
+        }
+        let mut keys = Vec::from_iter(Settings::keys().into_iter().map(|(pointer, _)| pointer));
+        keys.sort();
+        listed.sort();
+        assert_eq!(listed, keys);
     }
 
     #[test]

@@ -37,6 +37,7 @@ table!(Settings {
     cache_dir: Option<PathBuf> = None,
     server: ServerSettings = ServerSettings::default(),
     admin: AdminSettings = AdminSettings::default(),
+    tls: TlsSettings = TlsSettings::default(),
     oauth: OAuthSettings = OAuthSettings::default(),
     limits: Limits = Limits::default(),
     sandbox: SandboxSettings = SandboxSettings::default(),
@@ -55,15 +56,20 @@ table!(ServerSettings {
     allowed_origins: Vec<Url> = Vec::new(),
     max_body: ByteSize = ByteSize::mib(4),
     max_connections: NonZeroUsize = count(4096),
-    /// For a request's head, for its body, and between requests.
+    /// For a request's head, for its body, between requests, and for a client that stops reading.
     #[serde(with = "humantime_serde")]
     read_timeout: Duration = Duration::from_secs(30),
+    /// For a load balancer to see that the host is no longer ready.
+    #[serde(with = "humantime_serde")]
+    drain_delay: Duration = Duration::ZERO,
     #[serde(with = "humantime_serde")]
     drain_timeout: Duration = Duration::from_secs(30),
     anonymous_tenant: Option<Name> = None,
 });
 
 table!(AdminSettings { listen: SocketAddr = (Ipv4Addr::LOCALHOST, 3002).into() });
+
+table!(TlsSettings { certificate: Option<PathBuf> = None, key: Option<PathBuf> = None });
 
 table!(OAuthSettings {
     /// Text, since tokens must match it exactly and a `Url` would add a slash.

@@ -16,6 +16,7 @@ use super::addresses::{PrivateAddress, permitted};
 use super::{Request, Response};
 use crate::config::{Failure, NetworkSettings};
 use crate::manifest::{AddressRange, Policy};
+use crate::telemetry::METRICS;
 
 pub struct Pool {
     rewrites: HashMap<Origin, Url>,
@@ -57,8 +58,10 @@ impl Pool {
         }
         let outgoing = self.client(named).map_err(|error| failed(&error))?.request(request.method, url);
         let outgoing = outgoing.headers(request.headers).body(request.body).send();
+        let incoming = outgoing.await;
+        METRICS.count_upstream(incoming.as_ref().ok().map(|incoming| incoming.status().as_u16()));
         // The URL may hold a secret.
-        let incoming = outgoing.await.map_err(|error| failed(&error.without_url()))?;
+        let incoming = incoming.map_err(|error| failed(&error.without_url()))?;
         let (head, body) = http::Response::from(incoming).into_parts();
         let body = Limited::new(body.map_err(reqwest::Error::without_url), max_response.0 as usize).collect().await;
         Ok(Response::from_parts(head, body.map_err(|error| failed(&*error))?.to_bytes()))

@@ -12,5 +12,5 @@ mod subscriptions;
 
 pub use self::guard::Guard;
 pub use self::http::router;
-pub use self::listener::{Peer, serve_connections};
+pub use self::listener::{Listener, Peer, Tls, serve_connections};
 pub use self::stdio::serve_stdio;

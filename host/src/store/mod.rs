@@ -21,7 +21,7 @@ use serde_json::Value;
 use sqlx::{Any, AnyPool, Transaction};
 use tokio::sync::watch;
 
-pub use self::audit::{AuditEntry, AuditFilter, AuditRow};
+pub use self::audit::{AuditEntry, AuditFault, AuditFilter, AuditRow, Checkpoint, Verification};
 pub use self::cache::Cached;
 pub use self::connections::{AccessToken, Connection, Login, NewConnection};
 pub use self::keyring::Keyring;
@@ -36,6 +36,7 @@ const REVISION_POLL: Duration = Duration::from_millis(250);
 
 pub struct Store {
     pool: AnyPool,
+    kind: database::Kind,
     keyring: Arc<Keyring>,
     audit: audit::Writer,
     settings: Settings,
@@ -62,6 +63,7 @@ impl Store {
             memo: ArcSwap::from_pointee(Memo::new(&home.settings)),
             revision: watch::Sender::new(Some(read_revision(&pool).await?)),
             settings: home.settings.clone(),
+            kind: database::Kind::of(home),
             pool,
             keyring,
         });
@@ -107,6 +109,15 @@ impl Store {
         };
         let tenant = tenant.map(TenantId::to_string);
         self.record(AuditEntry { event: event.to_owned(), tenant, key_id, metadata, ..AuditEntry::default() }).await
+    }
+
+    /// Reads the database as it stands now, whatever is written meanwhile.
+    async fn snapshot(&self) -> Result<Transaction<'static, Any>> {
+        let begin = match self.kind {
+            database::Kind::Sqlite => "BEGIN",
+            database::Kind::Postgres => "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY",
+        };
+        Ok(self.pool.begin_with(begin).await?)
     }
 
     /// Raising the revision first also makes changes take turns, on both databases.

@@ -20,6 +20,7 @@ use crate::catalog::{Listed, Plugin, Tool};
 use crate::config::{Digest, Failure};
 use crate::manifest::Report;
 use crate::store::{Cached, Connection};
+use crate::telemetry::METRICS;
 
 /// One report for one account, ready to fetch.
 struct Order {
@@ -58,6 +59,7 @@ impl Call {
         let order = Order { call: self.clone(), tool: tool.clone(), adapter, connection, arguments, ttl };
         let (cached, cache) = self.host.flights.get(order.key(report, &readable), order).await?;
         self.note("cache", cache);
+        METRICS.count_report(cache);
         let value = Map::from_iter([("data".to_owned(), cached.value.clone()), ("cache".to_owned(), cache.into())]);
         Ok(Output::Value { value: value.into(), text: format!(r#"{{"data":{},"cache":"{cache}"}}"#, cached.text) })
     }

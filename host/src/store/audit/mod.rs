@@ -1,6 +1,9 @@
 //! The audit log: one keyed hash chain for each writer.
 
+mod checkpoint;
 mod list;
+mod retention;
+mod verify;
 mod writer;
 
 use anyhow::Result;
@@ -8,9 +11,11 @@ use jiff::Timestamp;
 use ring::hmac;
 use serde_json::{Value, json};
 
+pub use self::checkpoint::Checkpoint;
 pub use self::list::AuditFilter;
+pub use self::verify::{AuditFault, Verification};
 pub(super) use self::writer::Writer;
-use super::Store;
+use super::{Keyring, Store};
 
 /// Something that happened.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -38,6 +43,13 @@ pub struct AuditRow {
     pub mac: Vec<u8>,
 }
 
+/// A row as the next in its chain sees it. The default stands before a chain's first row.
+#[derive(Default)]
+struct Link {
+    seq: i64,
+    mac: Vec<u8>,
+}
+
 impl Store {
     /// Returns once the row is committed.
     pub async fn record(&self, entry: AuditEntry) -> Result<()> {
@@ -63,9 +75,13 @@ impl AuditRow {
             "metadata": serde_json::from_str(&entry.metadata).unwrap_or_else(|_| json!(entry.metadata)),
             "keyId": entry.key_id,
             "pluginDigest": entry.plugin_digest,
-            "writer": format!("{:016x}", self.writer),
+            "writer": writer_name(self.writer),
             "seq": self.seq,
         })
+    }
+
+    fn follows(&self, previous: &Link, keyring: &Keyring) -> bool {
+        self.seq == previous.seq + 1 && self.mac == self.sign(&keyring.audit, &previous.mac)
     }
 
     /// Covers every column, and the mac of the row before, which is empty for a chain's first.
@@ -77,4 +93,8 @@ impl AuditRow {
         message.extend_from_slice(previous);
         hmac::sign(key, &message).as_ref().to_vec()
     }
+}
+
+fn writer_name(writer: i64) -> String {
+    format!("{writer:016x}")
 }

@@ -1,0 +1,40 @@
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use rustls::ServerConfig;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::TlsAcceptor;
+
+use crate::config::{Home, TlsSettings, read_text};
+
+/// The certificate and key that a listener answers with.
+#[derive(Clone)]
+pub struct Tls(pub(super) TlsAcceptor);
+
+impl Tls {
+    /// None if the settings name no certificate.
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone")]
+    pub fn load(home: &Home) -> Result<Option<Self>> {
+        let (certificate, key) = match &home.settings.tls {
+            TlsSettings { certificate: None, key: None } => return Ok(None),
+            TlsSettings { certificate: Some(certificate), key: Some(key) } => (certificate, key),
+            _ => bail!("set both tls.certificate and tls.key, or neither"),
+        };
+        let read = |setting, path| {
+            let path = home.root.join(path);
+            let text = read_text(&path)?.with_context(|| format!("{setting}: there is no {}", path.display()))?;
+            anyhow::Ok(text.trim_start_matches('\u{feff}').to_owned())
+        };
+        let (chain, key) = (read("tls.certificate", certificate)?, read("tls.key", key)?);
+        let chain = CertificateDer::pem_slice_iter(chain.as_bytes()).collect::<Result<Vec<_>, _>>().unwrap_or_default();
+        ensure!(!chain.is_empty(), "tls.certificate must name a PEM file of certificates, the server's first");
+        let key = PrivateKeyDer::from_pem_slice(key.as_bytes());
+        let key = key.context("tls.key must name a PEM file with a private key that has no passphrase")?;
+        let config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let config = config.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(chain, key);
+        let mut config = config.context("tls.key cannot be used with tls.certificate")?;
+        config.alpn_protocols = vec![b"http/1.1".to_vec()];
+        Ok(Some(Self(Arc::new(config).into())))
+    }
+}

@@ -122,9 +122,11 @@ fn names(declaration: Node<'_>) -> Vec<&str> {
 
 fn symbols<'a>(describer: &Describer<'_, 'a>, declaration: Node<'a>) -> Vec<Symbol> {
     let Some(kind) = Kind::of(declaration) else { return Vec::new() };
-    let symbol = |name: &str| {
+    let is_destructured = kind == Kind::Variable && declaration.binding().is_none();
+    let bindings = declaration.bindings();
+    let symbol = |(position, name): (usize, &str)| {
         let ty = match kind {
-            Kind::Variable if declaration.binding().is_none() => Some(TypeText::default()),
+            Kind::Variable if is_destructured => Some(TypeText::default()),
             Kind::Variable => Some(describer.declared(declaration)),
             _ => declaration.callable().map(|callable| describer.result(callable)),
         };
@@ -138,13 +140,13 @@ fn symbols<'a>(describer: &Describer<'_, 'a>, declaration: Node<'a>) -> Vec<Symb
         Symbol {
             name: name.into(),
             kind,
-            line: declaration.line(),
+            line: if is_destructured { bindings[position] } else { declaration }.line(),
             r#type: ty.map(Typed::from),
             constructor_params,
             methods,
         }
     };
-    names(declaration).into_iter().map(symbol).collect()
+    names(declaration).into_iter().enumerate().map(symbol).collect()
 }
 
 fn import(node: Node) -> Option<Import> {

@@ -90,7 +90,10 @@ impl<'a> Project<'a> {
             AstKind::BindingIdentifier(_) | AstKind::IdentifierReference(_) => {
                 match node.declaring_identifiers().next() {
                     // A name imported from a package that is not installed stands for itself.
-                    Some(first) => Some(self.aliased(first).unwrap_or(first)),
+                    Some(first) => match self.aliased(first).unwrap_or(first) {
+                        entity if is_type_name(node) && self.is_no_type(entity) => self.global(node.spelling()?),
+                        entity => Some(entity),
+                    },
                     None => self.in_merged_namespace(node).or_else(|| self.global(node.spelling()?)),
                 }
             }
@@ -104,6 +107,14 @@ impl<'a> Project<'a> {
             AstKind::ParenthesizedExpression(inner) => self.entity(node.at(inner.expression.node_id())),
             _ => None,
         }
+    }
+
+    /// Such an entity leaves a global type of the same name in sight, as `namespace Iterable` does.
+    fn is_no_type(&self, entity: Node<'a>) -> bool {
+        use AstKind::{Function, TSNamespaceDeclaration, VariableDeclarator};
+        let is_value =
+            |node: &Node| matches!(node.kind(), Function(_) | TSNamespaceDeclaration(_) | VariableDeclarator(_));
+        self.declarations(entity).iter().all(is_value)
     }
 
     /// A namespace may be written in several blocks, and each sees what the others export.
@@ -173,6 +184,11 @@ impl<'a> Project<'a> {
         });
         self.imported_module(node, source?.value.as_str())
     }
+}
+
+fn is_type_name(node: Node) -> bool {
+    use AstKind::{TSClassImplements, TSInterfaceHeritage, TSTypeReference};
+    matches!(node.parent().kind(), TSTypeReference(_) | TSClassImplements(_) | TSInterfaceHeritage(_))
 }
 
 fn is_top_level_binding(node: Node) -> bool {

@@ -51,7 +51,9 @@ impl Source {
 
     /// The column of a byte offset, from 1, in UTF-16 units.
     pub fn column(&self, offset: u32) -> usize {
-        self.around(offset).0.encode_utf16().count() + 1
+        let (before, _) = self.around(offset);
+        // The short cut matters on the one long line of a minified file.
+        1 + if before.is_ascii() { before.len() } else { before.encode_utf16().count() }
     }
 
     /// The line that holds `offset`, or the part of a long one around it.

@@ -101,6 +101,10 @@ declare class Set<T> {
   union(other: Set<T>): Set<T>;
   intersection(other: unknown): Set<T>;
   difference(other: unknown): Set<T>;
+  symmetricDifference(other: Set<T>): Set<T>;
+  isSubsetOf(other: unknown): boolean;
+  isSupersetOf(other: unknown): boolean;
+  isDisjointFrom(other: unknown): boolean;
   forEach(visit: (value: T, key: T) => void): void;
   keys(): Iterator<T>;
   values(): Iterator<T>;
@@ -133,7 +137,12 @@ declare var Promise: {
   all<T>(values: T): Promise<{ [K in keyof T]: Awaited<T[K]> }>;
 };
 
+interface Object {
+  toString(): string;
+  valueOf(): unknown;
+}
 declare var Object: {
+  prototype: Object;
   keys(object: unknown): string[];
   values<T>(object: T): T[string][];
   entries<T>(object: T): [string, T[string]][];

@@ -95,8 +95,12 @@ impl<'a> Checker<'a> {
         }
         let mut found =
             Found::first(self.bases(owner, arguments).into_iter().map(|it| self.find_on(it, name, receiver)));
-        // Built-in types list only some members, and no other is the project's.
-        found.is_open &= !self.project.is_library(owner);
+        if self.project.is_library(owner) {
+            // Built-in types list only some members, and no other is the project's.
+            found.is_open = false;
+        } else if found.members.is_empty() && matches!(name, "toString" | "valueOf") {
+            return self.find(self.built_in("Object", Type::Unknown), name);
+        }
         found
     }
 

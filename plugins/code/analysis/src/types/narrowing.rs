@@ -1,7 +1,7 @@
 //! What the conditions around a use say about a value: `instanceof`, type guards, assertions and tags.
 
 use oxc_ast::AstKind;
-use oxc_ast::ast::{BinaryExpression, BinaryOperator, LogicalOperator, Statement, UnaryOperator};
+use oxc_ast::ast::{BinaryExpression, BinaryOperator, Expression, LogicalOperator, Statement, UnaryOperator};
 
 use super::calls::Call;
 use super::{Checker, Type};
@@ -24,7 +24,9 @@ impl<'a> Checker<'a> {
             collect_facts(parent, child, &mut facts);
             child = parent;
         }
-        let is_about = |test: Node| test.kind().as_switch_case().is_some() || test.text().contains(subject.text());
+        let last_name = subject.access().map_or(subject, |(_, name)| name).text();
+        let is_union = matches!(declared, Type::Union(_));
+        let is_about = |test: Node| is_union || test.text().contains(last_name);
         let relevant = facts.into_iter().rev().filter(|&(test, _)| test.span().start >= first && is_about(test));
         relevant.fold(declared, |ty, (test, held)| self.narrow(ty, subject.text(), test, held))
     }
@@ -46,6 +48,9 @@ impl<'a> Checker<'a> {
                 }
             }
             AstKind::BinaryExpression(it) => self.narrow_by_comparison(ty, subject, test, it, held).unwrap_or(ty),
+            AstKind::IdentifierReference(_) => {
+                kept_condition(test).map_or(ty, |condition| by(ty, condition.node_id(), held))
+            }
             AstKind::SwitchCase(_) => self.narrow_by_case(ty, subject, test).unwrap_or(ty),
             AstKind::CallExpression(_) => {
                 self.promised(subject, test).map_or(ty, |promised| self.narrow_to(ty, promised, held))
@@ -64,10 +69,10 @@ impl<'a> Checker<'a> {
     ) -> Option<Type<'a>> {
         let (left, right) = (test.unwrapped(&it.left), test.unwrapped(&it.right));
         match it.operator {
-            BinaryOperator::Instanceof if left.text() == subject => {
+            BinaryOperator::Instanceof if spells(left, subject) => {
                 Some(self.narrow_to(ty, self.instance_of(self.type_of(right), &[]), held))
             }
-            BinaryOperator::In if right.text() == subject => {
+            BinaryOperator::In if spells(right, subject) => {
                 let name = left.kind().as_string_literal()?.value.as_str();
                 self.keep(ty, |part| self.find(part, name).members.is_empty() != held)
             }
@@ -106,7 +111,7 @@ impl<'a> Checker<'a> {
         values: &[Node<'a>],
         held: bool,
     ) -> Option<Type<'a>> {
-        let (_, name) = tag.access().filter(|(object, _)| object.text() == subject && matches!(ty, Type::Union(_)))?;
+        let (_, name) = tag.access().filter(|(object, _)| spells(*object, subject) && matches!(ty, Type::Union(_)))?;
         let values = Vec::from_iter(values.iter().map(|&value| self.type_of(value)));
         let name = name.spelling().filter(|_| values.iter().all(|value| matches!(value, Type::Literal(_))))?;
         self.keep(ty, |part| {
@@ -118,8 +123,8 @@ impl<'a> Checker<'a> {
     /// What a call to a type guard promises of the subject.
     fn promised(&self, subject: &str, test: Node<'a>) -> Option<Type<'a>> {
         let call = Call::new(test)?;
-        let position = call.arguments().position(|argument| argument.text() == subject);
-        let is_receiver = call.callee.access().is_some_and(|(object, _)| object.text() == subject);
+        let position = call.arguments().position(|argument| spells(argument, subject));
+        let is_receiver = call.callee.access().is_some_and(|(object, _)| spells(object, subject));
         if position.is_none() && !is_receiver {
             return None;
         }
@@ -170,6 +175,21 @@ impl<'a> Checker<'a> {
     fn keep(&self, ty: Type<'a>, passes: impl Fn(Type<'a>) -> bool) -> Option<Type<'a>> {
         Some(self.union(ty.parts().into_iter().filter(|&part| passes(part)))).filter(|&kept| kept != Type::Nothing)
     }
+}
+
+/// Whether `node` is the path `subject`, however either deals with `null`.
+fn spells(node: Node, subject: &str) -> bool {
+    let matters = |byte: &u8| !matches!(byte, b'?' | b'!') && !byte.is_ascii_whitespace();
+    node.kind().as_unary_expression().is_none()
+        && node.text().bytes().filter(matters).eq(subject.bytes().filter(matters))
+}
+
+/// The condition behind a name, as after `const isCircle = shape instanceof Circle`.
+fn kept_condition<'a>(name: Node<'a>) -> Option<&'a Expression<'a>> {
+    let variable = name.declaring_identifiers().next()?.parent();
+    variable
+        .initializer()
+        .filter(|_| variable.parent().kind().as_variable_declaration().is_some_and(|it| it.kind.is_const()))
 }
 
 /// Adds what must be true for `child` to run, latest first.

@@ -72,7 +72,7 @@ fn finish(child: process::Child, done: f64, next: &str) -> Result<Findings> {
 }
 
 fn package_scripts() -> Permissions {
-    ["npm", "pnpm", "yarn", "bun"].iter().fold(Permissions::default(), |permissions, manager| {
+    ["npm", "pnpm", "yarn", "bun"].iter().fold(Permissions::default().read_workspace(), |permissions, manager| {
         permissions.command(&format!("{manager} run * ...")).command(&format!("{manager} test ..."))
     })
 }

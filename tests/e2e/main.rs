@@ -1,3 +1,5 @@
 //! Every end-to-end test, in one binary so that it links once.
 mod code;
 mod host;
+
+mod ads;

@@ -1,0 +1,32 @@
+//! `mortise demo`, for someone with no ad account.
+
+use mortise_tests::assert_contains;
+
+use super::*;
+
+#[tokio::test]
+async fn every_report_finds_a_problem_in_the_sample_account() {
+    let home = Home::absent();
+    let server = Server::start(home.command(&["demo", "--listen", "127.0.0.1:0"])).await;
+    server.wait_for_log("X-Api-Key: ").await;
+    let log = server.log();
+    let client = server.client(log.split("X-Api-Key: ").nth(1).unwrap().split(['"', '\'']).next().unwrap());
+    let problems = [
+        "spend_without_conversions",
+        "improve_bids_or_quality",
+        "beats_average_and_held_back",
+        "spend_without_conversions",
+        "landing_page",
+        "exclude",
+        "Display - Prospecting",
+    ];
+    for (tool, problem) in REPORTS.into_iter().zip(problems) {
+        for days in [7, 30, 90] {
+            let data = client.call(tool, arguments("sample", days)).await.value()["data"].take();
+            assert_contains!(data["rows"], problem);
+            assert_contains!(data["notes"], "made up");
+        }
+    }
+    server.stop().await;
+    assert!(!home.path().exists(), "the demo's home is its own");
+}

@@ -24,5 +24,10 @@ lint: ## Run the formatters' checks, the linters and the type checkers
 	scripts/setup test
 	scripts/lint
 
+conformance: ## Run the official MCP conformance suite
+	scripts/setup test
+	cargo build --locked --bins --example conformance
+	@target/debug/examples/conformance
+
 manifests: ## Rewrite the stock plugins' manifest.json files, and schemas/manifest.json
 	UPDATE=1 cargo test --locked manifests

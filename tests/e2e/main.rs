@@ -3,3 +3,4 @@ mod code;
 mod host;
 
 mod ads;
+mod mcp;

@@ -21,10 +21,18 @@ async fn main() -> ExitCode {
 
     let by_revision = REVISIONS.map(|revision| ("--requirements", revision, required_by(revision)));
     let (mut passed, mut failed, mut all_exits_clean) = (0, 0, true);
-    for (flag, value, scenarios) in by_revision.into_iter().chain(BY_NAME.map(|name| ("--scenario", name, vec![name.to_owned()]))) {
+    for (flag, value, scenarios) in
+        by_revision.into_iter().chain(BY_NAME.map(|name| ("--scenario", name, vec![name.to_owned()])))
+    {
         let results = home.beside(value);
         let mut runner = Command::new(node());
-        runner.arg(suite().join("dist/index.js")).args(["server", "--url", &format!("{}/mcp", server.origin), flag, value]);
+        runner.arg(suite().join("dist/index.js")).args([
+            "server",
+            "--url",
+            &format!("{}/mcp", server.origin),
+            flag,
+            value,
+        ]);
         let output = runner.arg("--output-dir").arg(&results).output().await.unwrap();
         println!("{flag} {value}: {}", output.status);
         all_exits_clean &= output.status.success();
@@ -51,11 +59,14 @@ fn required_by(revision: &str) -> Vec<String> {
 
 fn faults(results: &Path, scenario: &str) -> Vec<String> {
     // A folder's name ends in the time of the run.
-    let is_its = |folder: &PathBuf| folder.file_name().unwrap().to_string_lossy().starts_with(&format!("server-{scenario}-20"));
+    let is_its =
+        |folder: &PathBuf| folder.file_name().unwrap().to_string_lossy().starts_with(&format!("server-{scenario}-20"));
     let folder = results.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()).find(is_its);
     let checks = folder.and_then(|folder| std::fs::read(folder.join("checks.json")).ok());
     let checks: Vec<Value> = checks.map(|json| serde_json::from_slice(&json).unwrap()).unwrap_or_default();
     let bad = checks.iter().filter(|check| check["status"] == "FAILURE" || check["status"] == "WARNING");
     let faults = bad.map(|check| format!("{} {}: {}", check["status"], check["id"], check["errorMessage"]));
-    faults.chain(checks.iter().all(|check| check["status"] != "SUCCESS").then(|| "no check succeeded".to_owned())).collect()
+    faults
+        .chain(checks.iter().all(|check| check["status"] != "SUCCESS").then(|| "no check succeeded".to_owned()))
+        .collect()
 }

@@ -13,11 +13,18 @@ async fn state_is_unreadable_and_opens_only_for_its_own_call_on_any_host_of_the_
     let asked = reply(current(&first.client(&key), "tools/call", json!({ "name": TOOL }))).await["result"].take();
     assert_eq!(asked["inputRequests"]["confirm"]["params"]["requestedSchema"]["required"], json!(["ok"]));
     // The plugin's state, and that in base64 at each offset.
-    assert!(["state-ok", "c3RhdGUtb2", "N0YXRlLW9r", "zdGF0ZS1va"].iter().all(|form| !asked.to_string().contains(form)));
+    assert!(
+        ["state-ok", "c3RhdGUtb2", "N0YXRlLW9r", "zdGF0ZS1va"].iter().all(|form| !asked.to_string().contains(form))
+    );
 
     let answer = async |key: &str, tool: &str, state: &Value| {
         let answers = json!({ "confirm": { "action": "accept", "content": { "ok": true } } });
-        reply(current(&second.client(key), "tools/call", json!({ "name": tool, "inputResponses": answers, "requestState": state }))).await
+        reply(current(
+            &second.client(key),
+            "tools/call",
+            json!({ "name": tool, "inputResponses": answers, "requestState": state }),
+        ))
+        .await
     };
     let state = &asked["requestState"];
     assert_eq!(answer(&key, TOOL, state).await["result"]["content"][0]["text"], "state-ok: true");
@@ -48,7 +55,9 @@ async fn state_is_bound_to_the_arguments() {
 async fn a_question_that_the_client_cannot_answer_is_a_protocol_error() {
     let home = home().await;
     let (server, key) = (home.serve().await, home.key("default").await);
-    let error = reply(current(&server.client(&key), "tools/call", json!({ "name": "test_missing_capability" }))).await["error"].take();
+    let error = reply(current(&server.client(&key), "tools/call", json!({ "name": "test_missing_capability" }))).await
+        ["error"]
+        .take();
     assert_eq!((&error["code"], &error["data"]["requiredCapabilities"]), (&json!(-32021), &json!({ "sampling": {} })));
     assert_eq!(server.client(&key).call(TOOL, json!({})).await.0["error"]["code"], -32021);
     assert_eq!(home.stdio(&[]).await.call(TOOL, json!({})).await.0["error"]["code"], -32021);

@@ -11,12 +11,22 @@ async fn every_accept_header_gets_a_form_that_the_client_takes() {
     let (server, key) = (home.serve().await, home.key("default").await);
     let call = message("tools/call", json!({ "name": "test_tool_with_progress", "_meta": { "progressToken": 7 } }));
     let (json, stream) = ("application/json", "text/event-stream");
-    for (accept, form, count) in [(json, json, 1), ("*/*", json, 1), ("", json, 1), (stream, stream, 4), ("Application/JSON, text/event-stream;q=0.9", stream, 4)] {
+    for (accept, form, count) in [
+        (json, json, 1),
+        ("*/*", json, 1),
+        ("", json, 1),
+        (stream, stream, 4),
+        ("Application/JSON, text/event-stream;q=0.9", stream, 4),
+    ] {
         let request = http().post(format!("{}/mcp", server.origin)).bearer_auth(&key).header("accept", accept);
-        let response = request.header("content-type", "application/json; charset=utf-8").body(call.clone()).send().await.unwrap();
+        let response =
+            request.header("content-type", "application/json; charset=utf-8").body(call.clone()).send().await.unwrap();
         assert_eq!(response.headers()["content-type"], form, "{accept}");
         let messages = messages(response).await;
-        assert_eq!((messages.len(), &messages[count - 1]["result"]["content"][0]["text"]), (count, &json!("Finished.")));
+        assert_eq!(
+            (messages.len(), &messages[count - 1]["result"]["content"][0]["text"]),
+            (count, &json!("Finished."))
+        );
     }
 }
 
@@ -27,10 +37,16 @@ async fn a_value_is_both_text_and_structured_and_an_error_is_text_only() {
     let client = server.client(&key);
     for params in [json!({ "name": "ping" }), json!({ "name": "ping", "arguments": {} })] {
         let result = client.request("tools/call", params).await["result"].take();
-        assert_eq!(serde_json::from_str::<Value>(result["content"][0]["text"].as_str().unwrap()).unwrap(), result["structuredContent"]);
+        assert_eq!(
+            serde_json::from_str::<Value>(result["content"][0]["text"].as_str().unwrap()).unwrap(),
+            result["structuredContent"]
+        );
     }
     let text = r#"{"error":"intended","message":"This tool always fails."}"#;
-    assert_eq!(*client.call("test_error_handling", json!({})).await.result(), json!({ "content": [{ "type": "text", "text": text }], "isError": true }));
+    assert_eq!(
+        *client.call("test_error_handling", json!({})).await.result(),
+        json!({ "content": [{ "type": "text", "text": text }], "isError": true })
+    );
     assert_eq!(client.call("ping", json!({ "extra": 1 })).await.error()["error"], "invalid_arguments");
 
     // Only 2026-07-28 lets structured content be other than an object.
@@ -47,10 +63,17 @@ async fn other_sites_are_refused_and_a_listed_one_may_read() {
     home.set("MORTISE_SERVER_ALLOWED_HOSTS", "mcp.example");
     home.set("MORTISE_SERVER_ALLOWED_ORIGINS", "https://app.example");
     let (server, key) = (home.serve().await, home.key("default").await);
-    let send = async |name, value| server.client(&key).post().header(name, value).body(message("ping", json!({}))).send().await.unwrap();
+    let send = async |name, value| {
+        server.client(&key).post().header(name, value).body(message("ping", json!({}))).send().await.unwrap()
+    };
     assert_eq!(send("host", "mcp.example").await.status(), 200);
-    assert_eq!(send("origin", "https://app.example").await.headers()["access-control-allow-origin"], "https://app.example");
-    for (name, value, setting) in [("host", "other.example", "allowed_hosts"), ("origin", "https://other.example", "allowed_origins")] {
+    assert_eq!(
+        send("origin", "https://app.example").await.headers()["access-control-allow-origin"],
+        "https://app.example"
+    );
+    for (name, value, setting) in
+        [("host", "other.example", "allowed_hosts"), ("origin", "https://other.example", "allowed_origins")]
+    {
         let response = send(name, value).await;
         assert_eq!(response.status(), 403);
         assert_contains!(response.text().await.unwrap(), setting);
@@ -62,7 +85,9 @@ async fn a_body_that_is_too_large_too_deep_or_not_a_message_is_refused() {
     let home = home().await;
     home.set("MORTISE_SERVER_MAX_BODY", "100 KiB");
     let (server, key) = (home.serve().await, home.key("default").await);
-    let echo = |text: String| message("tools/call", json!({ "name": "echo", "arguments": { "text": "TEXT" } })).replace("\"TEXT\"", &text);
+    let echo = |text: String| {
+        message("tools/call", json!({ "name": "echo", "arguments": { "text": "TEXT" } })).replace("\"TEXT\"", &text)
+    };
     let cases = [
         (echo(json!("x".repeat(100_000)).to_string()), 200, "xxx"),
         (echo(json!("x".repeat(110_000)).to_string()), 413, "server.max_body"),
@@ -84,7 +109,13 @@ async fn an_anonymous_tenant_is_for_loopback_and_for_no_key_at_all() {
     assert_contains!(home.fail(&["serve", "--listen", "0.0.0.0:0"]).await, "only on loopback");
     let server = home.serve().await;
     let call = |request: reqwest::RequestBuilder| request.body(message("tools/call", json!({ "name": "ping" }))).send();
-    assert_eq!(call(http().post(format!("{}/mcp", server.origin)).header("content-type", "application/json")).await.unwrap().status(), 200);
+    assert_eq!(
+        call(http().post(format!("{}/mcp", server.origin)).header("content-type", "application/json"))
+            .await
+            .unwrap()
+            .status(),
+        200
+    );
     assert_eq!(call(server.client("wrong").post()).await.unwrap().status(), 401);
     for probe in ["healthz", "readyz"] {
         assert_eq!(http().get(format!("{}/{probe}", server.origin)).send().await.unwrap().status(), 200);

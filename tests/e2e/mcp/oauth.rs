@@ -18,7 +18,11 @@ struct Trusting {
 impl Trusting {
     async fn start(tools_claim: &str) -> Self {
         let mut provider = Command::new(node());
-        provider.arg(root().join("tests/clients/issuer.mjs")).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        provider
+            .arg(root().join("tests/clients/issuer.mjs"))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
         let mut provider = provider.kill_on_drop(true).spawn().unwrap();
         let mut lines = BufReader::new(provider.stdout.take().unwrap()).lines();
         let issuer = loop {
@@ -33,9 +37,17 @@ impl Trusting {
         home.run(&["tenant", "add", "acme"]).await;
         // The settings must name the port. On an address of its own, no other test can take it meanwhile.
         let address = std::net::TcpListener::bind("127.0.0.5:0").unwrap().local_addr().unwrap().to_string();
-        let oauth = format!("issuer = '{issuer}'\nresource = 'http://{address}/mcp'\nscopes = ['mcp']\ntenant_claim = 'org'\n{tools_claim}");
-        std::fs::write(home.path().join("mortise.toml"), format!("[oauth]\n{oauth}\ntenants.org-acme = 'acme'")).unwrap();
-        Self { server: Server::start(home.command(&["serve", "--listen", &address])).await, home, issuer, _provider: provider }
+        let oauth = format!(
+            "issuer = '{issuer}'\nresource = 'http://{address}/mcp'\nscopes = ['mcp']\ntenant_claim = 'org'\n{tools_claim}"
+        );
+        std::fs::write(home.path().join("mortise.toml"), format!("[oauth]\n{oauth}\ntenants.org-acme = 'acme'"))
+            .unwrap();
+        Self {
+            server: Server::start(home.command(&["serve", "--listen", &address])).await,
+            home,
+            issuer,
+            _provider: provider,
+        }
     }
 
     /// A sound token, but for these changes.
@@ -50,9 +62,13 @@ impl Trusting {
 
     /// The status, and the challenge with the body.
     async fn ping(&self, token: &str) -> (u16, String) {
-        let request = http().post(format!("{}/mcp", self.server.origin)).bearer_auth(token).header("content-type", "application/json");
+        let request = http()
+            .post(format!("{}/mcp", self.server.origin))
+            .bearer_auth(token)
+            .header("content-type", "application/json");
         let response = request.body(message("tools/call", json!({ "name": "ping" }))).send().await.unwrap();
-        let challenge = response.headers().get("www-authenticate").map_or("", |value| value.to_str().unwrap()).to_owned();
+        let challenge =
+            response.headers().get("www-authenticate").map_or("", |value| value.to_str().unwrap()).to_owned();
         (response.status().as_u16(), challenge + &response.text().await.unwrap())
     }
 }
@@ -117,10 +133,17 @@ async fn a_rotated_key_is_picked_up_and_the_old_one_dropped() {
 #[tokio::test]
 async fn a_claim_scopes_the_tools_and_expiry_ends_a_stream() {
     let host = Trusting::start("tools_claim = 'tools'").await;
-    for (tools, expected) in [(json!(["pi*"]), &["ping"][..]), (json!("get_* ping"), &["ping"]), (json!("get_*"), &[]), (Value::Null, &[])] {
+    for (tools, expected) in
+        [(json!(["pi*"]), &["ping"][..]), (json!("get_* ping"), &["ping"]), (json!("get_*"), &[]), (Value::Null, &[])]
+    {
         assert_eq!(host.server.client(&host.token(json!({}), json!({ "tools": tools })).await).tools().await, expected);
     }
     let client = host.server.client(&host.token(json!({}), json!({ "exp": now() + 6 })).await);
-    let mut events = Events::open(current(&client, "subscriptions/listen", json!({ "notifications": { "toolsListChanged": true } }))).await;
+    let mut events = Events::open(current(
+        &client,
+        "subscriptions/listen",
+        json!({ "notifications": { "toolsListChanged": true } }),
+    ))
+    .await;
     assert!(events.next().await.is_some() && events.next().await.is_none());
 }

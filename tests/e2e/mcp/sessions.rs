@@ -18,7 +18,8 @@ impl Session {
     /// None if the host answers without one.
     async fn open(client: Client) -> Option<Self> {
         let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": { "elicitation": {} }, "clientInfo": { "name": "tests", "version": "1" } });
-        let response = client.post().body(message("initialize", hello)).send().await.unwrap().error_for_status().unwrap();
+        let response =
+            client.post().body(message("initialize", hello)).send().await.unwrap().error_for_status().unwrap();
         let session = Self { id: response.headers().get("mcp-session-id")?.to_str().unwrap().to_owned(), client };
         assert_eq!(session.tell(json!({ "method": "notifications/initialized" })).await, 202);
         Some(session)
@@ -31,7 +32,8 @@ impl Session {
     }
 
     fn http(&self, method: Method) -> RequestBuilder {
-        let request = http().request(method, &self.client.url).bearer_auth(&self.client.key).header("mcp-session-id", &self.id);
+        let request =
+            http().request(method, &self.client.url).bearer_auth(&self.client.key).header("mcp-session-id", &self.id);
         request.header("content-type", "application/json").header("accept", "application/json, text/event-stream")
     }
 
@@ -51,7 +53,8 @@ async fn status(request: RequestBuilder) -> u16 {
 }
 
 async fn listen(client: &Client, notifications: Value) -> Events {
-    let mut events = Events::open(current(client, "subscriptions/listen", json!({ "notifications": notifications }))).await;
+    let mut events =
+        Events::open(current(client, "subscriptions/listen", json!({ "notifications": notifications }))).await;
     assert_eq!(events.next().await.unwrap()["method"], "notifications/subscriptions/acknowledged");
     events
 }
@@ -61,7 +64,8 @@ async fn nobody_else_reads_answers_cancels_or_ends_a_session() {
     let home = home().await;
     let server = home.serve().await;
     let session = Session::open(server.client(&home.key("default").await)).await.unwrap();
-    let mut call = Events::open(session.request("tools/call", json!({ "name": "test_input_required_result_elicitation" }))).await;
+    let mut call =
+        Events::open(session.request("tools/call", json!({ "name": "test_input_required_result_elicitation" }))).await;
     let question = call.next().await.unwrap();
     let answer = |name| json!({ "id": question["id"], "result": { "action": "accept", "content": { "name": name } } });
 
@@ -87,7 +91,10 @@ async fn a_session_from_before_a_restart_carries_on() {
     assert!(before.stop().await.success() && events.next().await.is_none());
     let after = home.serve().await;
     let session = Session { client: after.client(&key), ..old };
-    assert_eq!(reply(session.request("tools/call", json!({ "name": "ping" }))).await["result"]["structuredContent"]["ok"], true);
+    assert_eq!(
+        reply(session.request("tools/call", json!({ "name": "ping" }))).await["result"]["structuredContent"]["ok"],
+        true
+    );
     assert_eq!(status(session.http(Method::GET)).await, 405);
 }
 
@@ -96,11 +103,13 @@ async fn cancelling_stops_the_guest() {
     let home = home().await;
     let server = home.serve().await;
     let session = Session::open(server.client(&home.key("default").await)).await.unwrap();
-    let mut call = Events::open(session.request("tools/call", json!({ "name": "spin" }))).await;
-    assert_eq!(call.next().await.unwrap()["params"]["data"], "spinning");
+    let mut events = Events::open(session.http(Method::GET)).await;
+    let _call = Events::open(session.request("tools/call", json!({ "name": "spin" }))).await;
+    assert_eq!(events.next().await.unwrap()["params"]["data"], "spinning");
     session.tell(json!({ "method": "notifications/cancelled", "params": { "requestId": 1 } })).await;
-    eventually("the call ends", async || home.audit().await.iter().any(|row| row["metadata"]["reason"] == "cancelled")).await;
-    // A guest that still ran would hold up the end for an hour.
+    eventually("the call ends", async || home.audit().await.iter().any(|row| row["metadata"]["reason"] == "cancelled"))
+        .await;
+    // Stopping waits for every guest.
     assert!(server.stop().await.success());
 }
 
@@ -134,7 +143,10 @@ async fn revoking_a_key_ends_its_streams() {
     let home = home().await;
     let (server, key) = (home.serve().await, home.key("default").await);
     let session = Session::open(server.client(&key)).await.unwrap();
-    let streams = [Events::open(session.http(Method::GET)).await, listen(&session.client, json!({ "toolsListChanged": true })).await];
+    let streams = [
+        Events::open(session.http(Method::GET)).await,
+        listen(&session.client, json!({ "toolsListChanged": true })).await,
+    ];
     home.run(&["key", "revoke", &key]).await;
     for mut events in streams {
         assert_eq!(events.next().await, None);

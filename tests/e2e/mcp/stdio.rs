@@ -8,7 +8,9 @@ async fn a_bad_line_gets_an_error_and_the_next_its_answer() {
     let home = home().await;
     home.set("MORTISE_SERVER_MAX_BODY", "1 KiB");
     let mut stdio = home.stdio(&[]).await;
-    for (line, code) in [("{oops", -32700), (r#"{"id":9}"#, -32600), (&"x".repeat(5000), -32600), (&"[".repeat(900), -32700)] {
+    for (line, code) in
+        [("{oops", -32700), (r#"{"id":9}"#, -32600), (&"x".repeat(5000), -32600), (&"[".repeat(900), -32700)]
+    {
         stdio.write_line(line).await;
         assert_eq!(stdio.receive().await["error"]["code"], code, "{line}");
         assert_eq!(stdio.call("ping", json!({})).await.value()["ok"], true);
@@ -21,7 +23,11 @@ async fn a_bad_line_gets_an_error_and_the_next_its_answer() {
 async fn discover_and_then_initialize_are_both_answered() {
     let home = home().await;
     let mut stdio = Stdio::start(home.command(&["stdio"]));
-    assert_contains!(stdio.request("server/discover", with_meta(json!({}))).await["result"]["supportedVersions"], "2026-07-28", "2025-11-25");
+    assert_contains!(
+        stdio.request("server/discover", with_meta(json!({}))).await["result"]["supportedVersions"],
+        "2026-07-28",
+        "2025-11-25"
+    );
     assert_eq!(stdio.initialize(json!({})).await["result"]["serverInfo"]["name"], "mortise");
     assert_eq!(stdio.call("ping", json!({})).await.value()["ok"], true);
 }
@@ -56,7 +62,8 @@ async fn cancelling_ends_the_guest_and_the_command_that_it_started() {
     let command = ["sh", "-c", "echo $$ > new && mv new pid && exec sleep 3600"];
     let id = stdio.send("tools/call", json!({ "name": "run", "arguments": { "command": command } })).await;
     eventually("the command runs", async || pid_file.exists()).await;
-    let pid = rustix::process::Pid::from_raw(std::fs::read_to_string(pid_file).unwrap().trim().parse().unwrap()).unwrap();
+    let pid =
+        rustix::process::Pid::from_raw(std::fs::read_to_string(pid_file).unwrap().trim().parse().unwrap()).unwrap();
     stdio.notify("notifications/cancelled", json!({ "requestId": id })).await;
     eventually("the command is gone", async || rustix::process::test_kill_process(pid).is_err()).await;
     assert!(stdio.close().await.success());

@@ -124,7 +124,11 @@ pub fn test_input_required_result_multi_round() -> Result<String> {
 /// Asks in whichever way the client can answer.
 #[tool]
 pub fn test_input_required_result_capabilities() -> Result<String> {
-    if ask::client_supports("elicitation") { test_input_required_result_elicitation() } else { test_input_required_result_sampling() }
+    if ask::client_supports("elicitation") {
+        test_input_required_result_elicitation()
+    } else {
+        test_input_required_result_sampling()
+    }
 }
 
 /// Never runs out of questions.
@@ -140,6 +144,7 @@ pub fn ask_for(id: &str, field: &str) -> Result<String> {
 }
 
 fn show_form(properties: Value) -> Result<String> {
-    let answer: Elicited<Value> = ask::form_with_schema("form", "Fill this in.", json!({ "type": "object", "properties": properties }))?;
+    let answer: Elicited<Value> =
+        ask::form_with_schema("form", "Fill this in.", json!({ "type": "object", "properties": properties }))?;
     Ok(format!("Elicitation completed: {answer:?}"))
 }

@@ -4,6 +4,7 @@
 CREATE TABLE revision (value BIGINT NOT NULL);
 INSERT INTO revision VALUES (0);
 
+-- The one data key, wrapped by each master key that opens the database.
 CREATE TABLE data_keys (name TEXT PRIMARY KEY, wrapped BYTEA NOT NULL);
 
 -- A removed tenant keeps its row, without its name, so that its id is never used again.
@@ -56,6 +57,9 @@ CREATE TABLE kv (
     value BYTEA NOT NULL,
     PRIMARY KEY (tenant_id, plugin, key)
 );
+
+-- The plugins that were last served, with their digests and grants, so that a change can be audited.
+CREATE TABLE plugins (name TEXT PRIMARY KEY, facts TEXT NOT NULL);
 
 -- Each writer's rows form a chain: a row's mac covers the mac before it.
 CREATE TABLE audit (

@@ -9,6 +9,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 
 use crate::config::{Failure, Settings, TenantId, TenantSettings};
+use crate::sandbox::Habit;
 
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -29,13 +30,17 @@ struct Room {
 
 struct Share {
     room: Room,
+    habit: Arc<Habit>,
     /// A token bucket that holds a second's worth.
     tokens: f64,
     filled: Instant,
 }
 
-/// A call's place in its tenant's room and in the host's.
-pub struct Ticket([(Room, OwnedSemaphorePermit); 2]);
+pub struct Ticket {
+    /// A call's place in its tenant's room and in the host's.
+    places: [(Room, OwnedSemaphorePermit); 2],
+    pub habit: Arc<Habit>,
+}
 
 impl Admission {
     pub fn new(settings: &Settings) -> Self {
@@ -55,6 +60,7 @@ impl Admission {
         let mut tenants = self.tenants.lock();
         let share = tenants.entry(tenant.clone()).or_insert_with(|| Share {
             room: Room::new(self.settings.concurrency.get(), self.settings.queue),
+            habit: Arc::default(),
             tokens: rate,
             filled: now,
         });
@@ -69,7 +75,10 @@ impl Admission {
         }
         share.tokens -= 1.0;
         let own = share.room.enter("This tenant has too many calls in progress.")?;
-        Ok(Ticket([own, self.host.enter("The host has too many calls in progress.")?]))
+        Ok(Ticket {
+            places: [own, self.host.enter("The host has too many calls in progress.")?],
+            habit: share.habit.clone(),
+        })
     }
 }
 
@@ -92,7 +101,8 @@ impl Room {
 impl Ticket {
     /// Waits for leave to run a tool and its adapter. The tenant's comes first, so that its queue holds up nobody else.
     pub async fn sandbox(&self, deadline: Instant) -> Result<[OwnedSemaphorePermit; 2], Failure> {
-        let take = async |index: usize| self.0[index].0.sandboxes.clone().acquire_owned().await.expect("never closed");
+        let take =
+            async |index: usize| self.places[index].0.sandboxes.clone().acquire_owned().await.expect("never closed");
         let permits = tokio::time::timeout_at(deadline, async { [take(0).await, take(1).await] }).await;
         permits
             .map_err(|_| Failure::retry_after("overloaded", "The call's time ran out while it waited its turn.", RETRY))

@@ -7,7 +7,7 @@ use crate::catalog::Plugin;
 use crate::config::Failure;
 use crate::manifest::repair_name;
 use crate::store::AuditEntry;
-use crate::telemetry::METRICS;
+use crate::telemetry::{METRICS, trace_outcome};
 
 /// What is known so far for the closing row.
 #[derive(Default)]
@@ -88,7 +88,10 @@ impl Call {
             _ if has_failed => "tool_error",
             _ => "ok",
         };
-        METRICS.count_call(self.record.lock().name.as_deref().unwrap_or_default(), outcome, self.started.elapsed());
+        let record = self.record.lock();
+        let tool = record.name.as_deref().unwrap_or_default();
+        METRICS.count_call(tool, outcome, self.started.elapsed());
+        trace_outcome(tool, outcome);
     }
 
     fn entry(&self, event: &str) -> AuditEntry {

@@ -10,6 +10,7 @@ use tokio_util::task::TaskTracker;
 use super::admission::Admission;
 use super::approval::Approvals;
 use super::changes::Changes;
+use super::plugin_audit::audit_plugins;
 use super::report::Flights;
 use crate::catalog::{Catalog, Source};
 use crate::config::{Failure, Home, Name, TenantId};
@@ -51,7 +52,7 @@ pub struct Denial {
 impl Host {
     pub async fn open(home: Home, store: Arc<Store>, source: Source<'_>) -> Result<Arc<Self>> {
         let settings = &home.settings;
-        Ok(Arc::new(Self {
+        let host = Arc::new(Self {
             catalog: Catalog::open(&home, source).await?,
             draining: CancellationToken::new(),
             egress: Egress::new(store.clone(), &settings.network),
@@ -65,7 +66,11 @@ impl Host {
             denials: Mutex::default(),
             home,
             store,
-        }))
+        });
+        if matches!(source, Source::Watched) {
+            host.work.spawn(audit_plugins(host.catalog.clone(), host.store.clone(), host.draining.clone()));
+        }
+        Ok(host)
     }
 
     /// Waits for calls to end, cuts short those that outlast `patience`, and waits for their audit rows.

@@ -10,6 +10,7 @@ mod connections;
 mod dispatch;
 mod host;
 mod lists;
+mod plugin_audit;
 mod report;
 mod results;
 mod run;

@@ -18,6 +18,7 @@ use crate::config::{Failure, create_private_dir};
 use crate::manifest::Access;
 use crate::sandbox::{Export, Instance, Mount, Pace, Program, Reply, Setup};
 use crate::store::Connection;
+use crate::telemetry::TRACES;
 
 /// Which export to call, and with what.
 #[derive(Debug, Clone)]
@@ -70,7 +71,9 @@ impl Run {
         let program = self.plugin.program().await?;
         let (run, pace) = (Arc::new(self), Pace::default());
         let (host, deadline) = (run.call.host.clone(), Instant::now() + run.plugin.limits.timeout);
-        let permits = run.call.ticket.get().expect("dispatch takes it first").sandbox(deadline).await?;
+        let ticket = run.call.ticket.get().expect("dispatch takes it first");
+        let (permits, habit) = (ticket.sandbox(deadline).await?, ticket.habit.clone());
+        let span = tracing::trace_span!(target: TRACES, "plugin", plugin = &*run.plugin.name);
         let work = {
             let (pace, unfinished) = (pace.clone(), host.work.token());
             async move {
@@ -81,7 +84,7 @@ impl Run {
                 reply.await.map_err(|failure| run.explain(failure))
             }
         };
-        host.lanes.run(&pace, work.in_current_span()).await
+        host.lanes.run(&habit, &pace, work.instrument(span).in_current_span()).await
     }
 
     pub async fn instantiate(

@@ -34,7 +34,7 @@ impl Context {
             return Ok(home);
         }
         let home = Home::locate(self.root.clone(), self.plugins.clone())?;
-        start_logs(&home.settings.log)?;
+        start_logs(&home.settings)?;
         Ok(self.home.get_or_init(|| home))
     }
 

@@ -7,8 +7,10 @@ mod client_config;
 mod connect;
 mod connection;
 mod context;
+mod db;
 mod init;
 mod key;
+mod master_key;
 mod output;
 mod plugin;
 mod serve;
@@ -67,6 +69,10 @@ enum Command {
     Cache(cache::Cache),
     #[command(subcommand)]
     Audit(audit::Audit),
+    #[command(subcommand)]
+    Db(db::Db),
+    #[command(subcommand)]
+    MasterKey(master_key::MasterKey),
     ClientConfig(client_config::ClientConfig),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  mortise completions bash > ~/.local/share/bash-completion/completions/mortise")]
@@ -79,6 +85,7 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(cli.run());
+        crate::telemetry::flush_traces();
         // A compilation that nobody waits for any more must not hold up the end.
         runtime.shutdown_background();
         outcome
@@ -112,6 +119,8 @@ impl Cli {
             Command::Connection(command) => command.run(&context).await,
             Command::Cache(command) => command.run(&context).await,
             Command::Audit(command) => command.run(&context).await,
+            Command::Db(command) => command.run(&context).await,
+            Command::MasterKey(command) => command.run(&context).await,
             Command::ClientConfig(command) => command.run(&context),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

@@ -65,7 +65,7 @@ impl Demo {
             Home::locate(Some(folder.path().to_owned()), Some(folder.path().join("plugins")))?;
         let Settings { log, sandbox, admin, .. } = settings;
         let home = Home { root, plugins, cache, settings: Settings { log, sandbox, admin, ..Settings::default() } };
-        start_logs(&home.settings.log)?;
+        start_logs(&home.settings)?;
         let (store, _) = prepare_home(&home, Preparation::Demo).await?;
         let tenant = Some(store.tenant(&DEFAULT_TENANT.parse()?).await?.id.clone());
         let key = NewKey { tenant, scope: Scope::everything(), label: Some("demo".to_owned()), expires_at: None };

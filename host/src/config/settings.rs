@@ -47,6 +47,7 @@ table!(Settings {
     approval: ApprovalSettings = ApprovalSettings::default(),
     network: NetworkSettings = NetworkSettings::default(),
     log: LogSettings = LogSettings::default(),
+    traces: TraceSettings = TraceSettings::default(),
 });
 
 table!(ServerSettings {
@@ -137,6 +138,8 @@ table!(ApprovalSettings {
 table!(NetworkSettings {
     rewrite: BTreeMap<Url, Url> = BTreeMap::new(),
 });
+
+table!(TraceSettings { endpoint: Option<Url> = None });
 
 table!(LogSettings { level: String = "info".into(), format: LogFormat = LogFormat::Text });
 

@@ -16,7 +16,7 @@ use super::addresses::{PrivateAddress, permitted};
 use super::{Request, Response};
 use crate::config::{Failure, NetworkSettings};
 use crate::manifest::{AddressRange, Policy};
-use crate::telemetry::METRICS;
+use crate::telemetry::{METRICS, TRACES, pass_trace_on};
 
 pub struct Pool {
     rewrites: HashMap<Origin, Url>,
@@ -41,7 +41,30 @@ impl Pool {
         Self { rewrites, clients: Mutex::default() }
     }
 
-    pub async fn send(&self, policy: &Policy, request: Request, max_response: ByteSize) -> Result<Response, Failure> {
+    pub async fn send(
+        &self,
+        policy: &Policy,
+        mut request: Request,
+        max_response: ByteSize,
+    ) -> Result<Response, Failure> {
+        // The rest of the URL may hold a secret.
+        let span = tracing::trace_span!(
+            target: TRACES,
+            "upstream",
+            otel.kind = "client",
+            http.request.method = request.method.as_str(),
+            server.address = request.url.host_str(),
+            http.response.status_code = tracing::field::Empty,
+        );
+        pass_trace_on(&span, &mut request.headers);
+        let exchanged = self.exchange(policy, request, max_response).await;
+        let status = exchanged.as_ref().ok().map(|response| response.status().as_u16());
+        span.record("http.response.status_code", status.map(i64::from));
+        METRICS.count_upstream(status);
+        exchanged
+    }
+
+    async fn exchange(&self, policy: &Policy, request: Request, max_response: ByteSize) -> Result<Response, Failure> {
         let origin = request.url.origin();
         let failed = |error: &(dyn Error + 'static)| explain(error, policy, &origin, max_response);
         let (url, named) = match self.rewrites.get(&origin) {
@@ -58,10 +81,8 @@ impl Pool {
         }
         let outgoing = self.client(named).map_err(|error| failed(&error))?.request(request.method, url);
         let outgoing = outgoing.headers(request.headers).body(request.body).send();
-        let incoming = outgoing.await;
-        METRICS.count_upstream(incoming.as_ref().ok().map(|incoming| incoming.status().as_u16()));
         // The URL may hold a secret.
-        let incoming = incoming.map_err(|error| failed(&error.without_url()))?;
+        let incoming = outgoing.await.map_err(|error| failed(&error.without_url()))?;
         let (head, body) = http::Response::from(incoming).into_parts();
         let body = Limited::new(body.map_err(reqwest::Error::without_url), max_response.0 as usize).collect().await;
         Ok(Response::from_parts(head, body.map_err(|error| failed(&*error))?.to_bytes()))

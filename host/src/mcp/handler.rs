@@ -10,12 +10,14 @@ use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
+use tracing::Instrument;
 
 use super::conversation::converse;
 use super::replies::{self, convert, protocol_error};
 use super::subscriptions::{self, Subscriptions};
 use crate::call::{Asking, Caller, Client, Host, Level, List, Output, Request, Target};
 use crate::config::Failure;
+use crate::telemetry::request_span;
 
 type Context = RequestContext<RoleServer>;
 type Answer<T> = Result<T, ErrorData>;
@@ -83,7 +85,8 @@ impl Handler {
             wants_progress: can_stream && context.meta.get_progress_token().is_some(),
             messages: None,
         };
-        let outcome = converse(&self.host, caller, client, request, context).await;
+        let span = request_span(|| traceparent(context));
+        let outcome = converse(&self.host, caller, client, request, context).instrument(span).await;
         Ok(outcome.map(|output| replies::for_revision(output, context.protocol_version().as_ref())))
     }
 
@@ -216,6 +219,12 @@ impl ServerHandler for Handler {
 fn visit(extensions: &Extensions) -> Answer<&Visit> {
     let over_http = || extensions.get::<::http::request::Parts>()?.extensions.get();
     extensions.get().or_else(over_http).ok_or_else(|| ErrorData::internal_error("The request has no caller.", None))
+}
+
+/// From the message, where MCP puts it, or else from the HTTP request.
+fn traceparent(context: &Context) -> Option<&str> {
+    let header = || context.extensions.get::<::http::request::Parts>()?.headers.get("traceparent")?.to_str().ok();
+    context.meta.get_traceparent().or_else(header)
 }
 
 fn is_since(context: &Context, revision: &ProtocolVersion) -> bool {

@@ -23,7 +23,7 @@ use tokio::sync::Semaphore;
 use wasmtime::component::{Component, Linker};
 
 pub use self::instance::{Instance, Mount, Reply, Setup};
-pub use self::lanes::{Lanes, Pace};
+pub use self::lanes::{Habit, Lanes, Pace};
 pub use self::program::{Export, Program};
 pub use self::services::{Change, Level, Services};
 use self::state::State;

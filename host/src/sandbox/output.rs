@@ -83,7 +83,7 @@ impl Printed {
     }
 
     fn log(&self, line: &str) {
-        tracing::info!(parent: &self.span, "{}: {}", self.plugin, printable(line));
+        self.span.in_scope(|| tracing::info!("{}: {}", self.plugin, printable(line)));
     }
 }
 

@@ -1,6 +1,7 @@
 //! Connects to the database, and brings its schema up to date.
 
 use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -13,61 +14,86 @@ use crate::config::{Durability, Home};
 /// A released entry never changes; a later version appends one.
 const MIGRATIONS: [&str; 1] = [include_str!("../../migrations/0001.sql")];
 
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Kind {
     Sqlite,
     Postgres,
 }
 
-impl Kind {
+pub(super) enum Place {
+    /// An absolute path.
+    Sqlite(PathBuf),
+    Postgres(String),
+}
+
+impl Place {
     pub fn of(home: &Home) -> Self {
-        if home.settings.database_url.is_some() { Self::Postgres } else { Self::Sqlite }
+        home.settings.database_url.clone().map_or_else(|| Self::Sqlite(home.database_file()), Self::Postgres)
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Sqlite(_) => Kind::Sqlite,
+            Self::Postgres(_) => Kind::Postgres,
+        }
     }
 }
 
-pub(super) async fn open(home: &Home) -> Result<AnyPool> {
-    let kind = Kind::of(home);
-    let place = match kind {
-        Kind::Sqlite => home.database_file().display().to_string(),
-        Kind::Postgres => "the PostgreSQL database that database_url names".to_owned(),
-    };
-    let open = async {
-        let pool = connect(home, kind).await?;
-        migrate(&pool, kind).await?;
-        anyhow::Ok(pool)
-    };
-    open.await.with_context(|| format!("cannot open {place}"))
+/// The tables that hold data, each after those that it refers to.
+pub(super) fn tables() -> impl Iterator<Item = &'static str> {
+    let lines = MIGRATIONS.into_iter().flat_map(str::lines);
+    lines.filter_map(|line| line.strip_prefix("CREATE TABLE ")?.split(' ').next())
 }
 
-async fn connect(home: &Home, kind: Kind) -> Result<AnyPool> {
+pub(super) async fn open(place: &Place, durability: Durability) -> Result<AnyPool> {
+    let open = async {
+        let pool = connect(place, durability).await?;
+        migrate(&pool, place.kind()).await?;
+        anyhow::Ok(pool)
+    };
+    open.await.with_context(|| match place {
+        Place::Sqlite(file) => format!("cannot open {}", file.display()),
+        // The URL may hold a password.
+        Place::Postgres(_) => "cannot open the PostgreSQL database".to_owned(),
+    })
+}
+
+async fn connect(place: &Place, durability: Durability) -> Result<AnyPool> {
     sqlx::any::install_default_drivers();
-    let url = match &home.settings.database_url {
-        Some(url) => {
+    let url = match place {
+        Place::Postgres(url) => {
             let is_postgres = url.starts_with("postgres://") || url.starts_with("postgresql://");
-            ensure!(is_postgres, "database_url must start with postgres://; leave it out to use SQLite");
+            ensure!(is_postgres, "its URL must start with postgres://. For SQLite, leave database_url out");
             url.clone()
         }
-        None => {
-            let file = home.database_file();
+        Place::Sqlite(file) => {
             // SQLite would make it readable by all. Closing a file drops SQLite's locks, so an existing one is left alone.
             if !file.exists() {
-                std::fs::File::options().create_new(true).write(true).mode(0o600).open(&file)?;
+                std::fs::File::options().create_new(true).write(true).mode(0o600).open(file)?;
             }
             let encode = |part: &std::ffi::OsStr| percent_encode(part.as_encoded_bytes(), NON_ALPHANUMERIC).to_string();
             format!("sqlite:///{}", file.iter().skip(1).map(encode).collect::<Vec<_>>().join("/"))
         }
     };
-    let set_up = match (kind, home.settings.audit.durability) {
+    let kind = place.kind();
+    let set_up = match (kind, durability) {
         (Kind::Sqlite, Durability::Process) => "PRAGMA busy_timeout = 10000; PRAGMA synchronous = NORMAL",
         (Kind::Sqlite, Durability::Power) => {
             "PRAGMA busy_timeout = 10000; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
         }
-        (Kind::Postgres, _) => "SET idle_in_transaction_session_timeout = '60s'",
+        (Kind::Postgres, Durability::Process) => "SET idle_in_transaction_session_timeout = '60s'",
+        (Kind::Postgres, Durability::Power) => {
+            "SET idle_in_transaction_session_timeout = '60s'; \
+             SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
+        }
     };
     let options = url.parse::<AnyConnectOptions>()?.disable_statement_logging();
     if kind == Kind::Postgres {
         // A pool hides why it cannot connect behind its timeout.
-        sqlx::Connection::close(options.connect().await?).await?;
+        let first = tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await.context("it does not answer")?;
+        sqlx::Connection::close(first?).await?;
     }
     let pool = AnyPoolOptions::new().max_connections(8).acquire_timeout(Duration::from_secs(5));
     let pool = pool.test_before_acquire(kind == Kind::Postgres).after_connect(move |connection, _| {
@@ -82,11 +108,13 @@ async fn migrate(pool: &AnyPool, kind: Kind) -> Result<()> {
         Kind::Postgres => ("SELECT count(to_regclass('schema_version'))", "BEGIN; SELECT pg_advisory_xact_lock(7)"),
     };
     let mut connection = pool.acquire().await?;
-    if version(&mut connection, has_version).await? == MIGRATIONS.len() {
-        return Ok(());
-    }
+    let is_current = version(&mut connection, has_version).await? == MIGRATIONS.len();
     if kind == Kind::Sqlite {
+        // A restored backup is current, but not in this mode.
         sqlx::Executor::execute(&mut *connection, "PRAGMA journal_mode = WAL").await?;
+    }
+    if is_current {
+        return Ok(());
     }
     let mut migration = sqlx::Connection::begin_with(&mut *connection, begin).await?;
     sqlx::query("CREATE TABLE IF NOT EXISTS schema_version (version BIGINT NOT NULL)").execute(&mut *migration).await?;

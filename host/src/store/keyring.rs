@@ -1,14 +1,8 @@
-//! The master key wraps one data key, from which a key for each purpose is derived.
+//! The keys for each purpose, all derived from one data key.
 
-use anyhow::{Context, Result, anyhow, bail};
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use ring::hmac;
 use ring::rand::SystemRandom;
-use sqlx::AnyPool;
-
-use crate::config::{Home, read_text, write_atomically};
-
-const MASTER_KEY_VARIABLE: &str = "MORTISE_MASTER_KEY";
 
 pub struct Keyring {
     /// For logins.
@@ -23,32 +17,14 @@ pub struct Keyring {
 pub struct Cipher(hmac::Key);
 
 impl Keyring {
-    pub(super) async fn open(home: &Home, pool: &AnyPool) -> Result<Self> {
-        let read = || sqlx::query_scalar::<_, Vec<u8>>("SELECT wrapped FROM data_keys WHERE name = 'root'");
-        let stored = read().fetch_optional(pool).await?;
-        let master = master_key(home, stored.is_some())?;
-        let wrapped = match stored {
-            Some(wrapped) => wrapped,
-            None => {
-                let insert = sqlx::query("INSERT INTO data_keys VALUES ('root', $1) ON CONFLICT DO NOTHING");
-                insert.bind(master.seal(&random::<32>(), b"root")).execute(pool).await?;
-                read().fetch_one(pool).await?
-            }
-        };
-        let root = master.open(&wrapped, b"root").with_context(|| {
-            let file = home.master_key_file();
-            format!(
-                "this is not the database's master key. Put the right one in {} or {MASTER_KEY_VARIABLE}",
-                file.display()
-            )
-        })?;
-        let derive = |purpose: &str| key(hmac::sign(&key(&root), purpose.as_bytes()).as_ref());
-        Ok(Self {
+    pub(super) fn new(data_key: &[u8]) -> Self {
+        let derive = |purpose: &str| key(hmac::sign(&key(data_key), purpose.as_bytes()).as_ref());
+        Self {
             secrets: Cipher(derive("secrets")),
             audit: derive("audit"),
             state: Cipher(derive("state")),
             digests: derive("digests"),
-        })
+        }
     }
 
     /// Stands for a text without revealing it, even to someone who can guess.
@@ -59,6 +35,10 @@ impl Keyring {
 
 impl Cipher {
     const SALT: usize = 24;
+
+    pub(super) fn new(secret: &[u8]) -> Self {
+        Self(key(secret))
+    }
 
     /// Only the same `context` opens the result.
     pub fn seal(&self, plain: &[u8], context: &[u8]) -> Vec<u8> {
@@ -78,28 +58,6 @@ impl Cipher {
         let key = UnboundKey::new(&AES_256_GCM, hmac::sign(&self.0, salt).as_ref()).expect("a tag is a key's length");
         (LessSafeKey::new(key), Nonce::assume_unique_for_key([0; NONCE_LEN]))
     }
-}
-
-/// The caller holds the home's lock, so two first starts make one key.
-fn master_key(home: &Home, has_data: bool) -> Result<Cipher> {
-    let file = home.master_key_file();
-    let (text, source) = match std::env::var(MASTER_KEY_VARIABLE).ok().filter(|text| !text.trim().is_empty()) {
-        Some(text) => (Some(text), MASTER_KEY_VARIABLE.to_owned()),
-        None => (read_text(&file)?, file.display().to_string()),
-    };
-    let mut bytes = [0; 32];
-    match text {
-        Some(text) => hex::decode_to_slice(text.trim_start_matches('\u{feff}').trim(), &mut bytes)
-            .map_err(|_| anyhow!("{source} must hold 64 hex digits, as `openssl rand -hex 32` prints"))?,
-        None if has_data => {
-            bail!("the database's master key is missing. Restore {source}, or set {MASTER_KEY_VARIABLE}")
-        }
-        None => {
-            bytes = random();
-            write_atomically(&file, format!("{}\n", hex::encode(bytes)).as_bytes(), 0o600)?;
-        }
-    }
-    Ok(Cipher(key(&bytes)))
 }
 
 fn key(bytes: &[u8]) -> hmac::Key {

@@ -123,6 +123,7 @@ impl Store {
         if key.len() != KEY_LENGTH {
             return Ok(None);
         }
+        self.ensure_reachable()?;
         let memo = self.memo.load_full();
         let row = sqlx::query(select_keys!("WHERE hash = $1")).bind(hash(key)).fetch_optional(&self.pool).await?;
         let found = row.as_ref().map(ApiKey::from_row).transpose()?.map(Arc::new);

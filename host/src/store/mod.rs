@@ -3,16 +3,20 @@
 mod audit;
 mod cache;
 mod connections;
+mod copy;
 mod database;
 mod keyring;
 mod keys;
 mod kv;
 mod leases;
+mod master_key;
 mod memo;
+mod plugins;
+mod revision;
 mod tenants;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::AtomicU32;
 
 use anyhow::Result;
 use arc_swap::ArcSwap;
@@ -27,15 +31,17 @@ pub use self::connections::{AccessToken, Connection, Login, NewConnection};
 pub use self::keyring::Keyring;
 pub use self::keys::{ApiKey, NewKey};
 pub use self::leases::Lease;
+pub use self::master_key::Rotation;
 use self::memo::Memo;
 pub use self::tenants::Tenant;
 use crate::config::{Home, Settings, TenantId};
 
-/// How soon a change that another process made takes effect here.
-const REVISION_POLL: Duration = Duration::from_millis(250);
-
 pub struct Store {
     pool: AnyPool,
+    /// One connection that only reads the revision, so that a busy pool is not taken for a lost database.
+    sentry: AnyPool,
+    /// Readings of the revision that have failed in a row.
+    misses: AtomicU32,
     kind: database::Kind,
     keyring: Arc<Keyring>,
     audit: audit::Writer,
@@ -56,25 +62,21 @@ impl Store {
     /// Makes the database and the master key if there are none, and migrates an older database.
     pub async fn open(home: &Home) -> Result<Arc<Self>> {
         let _setting_up = home.lock()?;
-        let pool = database::open(home).await?;
-        let keyring = Arc::new(Keyring::open(home, &pool).await?);
+        let place = database::Place::of(home);
+        let pool = database::open(&place, home.settings.audit.durability).await?;
+        let keyring = Arc::new(Keyring::new(&master_key::unlock(home, &pool).await?.data_key));
         let store = Arc::new(Self {
-            audit: audit::Writer::start(pool.clone(), keyring.clone(), database::Kind::of(home)),
+            audit: audit::Writer::start(pool.clone(), keyring.clone(), place.kind()),
             memo: ArcSwap::from_pointee(Memo::new(&home.settings)),
-            revision: watch::Sender::new(Some(read_revision(&pool).await?)),
+            revision: watch::Sender::new(Some(revision::read(&pool).await?)),
             settings: home.settings.clone(),
-            kind: database::Kind::of(home),
+            sentry: pool.options().clone().max_connections(1).connect_lazy_with((*pool.connect_options()).clone()),
+            misses: AtomicU32::new(0),
+            kind: place.kind(),
             pool,
             keyring,
         });
-        let weak = Arc::downgrade(&store);
-        tokio::spawn(async move {
-            loop {
-                tokio::time::sleep(REVISION_POLL).await;
-                let Some(store) = weak.upgrade() else { return };
-                store.follow_revision().await;
-            }
-        });
+        tokio::spawn(revision::follow(Arc::downgrade(&store)));
         Ok(store)
     }
 
@@ -82,16 +84,8 @@ impl Store {
         &self.keyring
     }
 
-    /// Changes when a tenant, a key or a connection does, and holds none while the database does not answer.
-    pub fn revisions(&self) -> watch::Receiver<Option<i64>> {
-        self.revision.subscribe()
-    }
-
-    pub fn is_ready(&self) -> bool {
-        self.revision.borrow().is_some()
-    }
-
     pub async fn close(&self) {
+        self.sentry.close().await;
         self.pool.close().await;
     }
 
@@ -119,33 +113,6 @@ impl Store {
         };
         Ok(self.pool.begin_with(begin).await?)
     }
-
-    /// Raising the revision first also makes changes take turns, on both databases.
-    async fn begin_change(&self) -> Result<Transaction<'static, Any>> {
-        let mut change = self.pool.begin().await?;
-        sqlx::query("UPDATE revision SET value = value + 1").execute(&mut *change).await?;
-        Ok(change)
-    }
-
-    async fn commit_change(&self, change: Transaction<'static, Any>) -> Result<()> {
-        change.commit().await?;
-        self.follow_revision().await;
-        Ok(())
-    }
-
-    async fn follow_revision(&self) {
-        // Unanswered, a revocation could be missed, so nothing remembered is trusted.
-        let revision = tokio::time::timeout(Duration::from_millis(1500), read_revision(&self.pool)).await;
-        let revision = revision.ok().and_then(Result::ok);
-        if revision.is_none() || revision != *self.revision.borrow() {
-            self.memo.store(Arc::new(Memo::new(&self.settings)));
-        }
-        self.revision.send_if_modified(|known| std::mem::replace(known, revision) != revision);
-    }
-}
-
-async fn read_revision(pool: &AnyPool) -> Result<i64> {
-    Ok(sqlx::query_scalar("SELECT value FROM revision").fetch_one(pool).await?)
 }
 
 fn now() -> i64 {

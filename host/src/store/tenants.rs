@@ -71,6 +71,7 @@ impl Store {
         if let Some(tenant) = memo.tenants.get(name) {
             return Ok(Some(tenant));
         }
+        self.ensure_reachable()?;
         let row = sqlx::query("SELECT * FROM tenants WHERE name = $1").bind(&**name).fetch_optional(&self.pool).await?;
         let tenant = row.map(|row| Tenant::from_row(&row, "id", "created_at")).transpose()?.map(Arc::new);
         Ok(tenant.inspect(|tenant| memo.tenants.insert(name.clone(), tenant.clone())))

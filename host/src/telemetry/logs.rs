@@ -1,23 +1,32 @@
 use std::io::IsTerminal;
 
 use anyhow::{Context, Result};
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+use tracing_subscriber::{EnvFilter, Layer};
 
-use crate::config::{LogFormat, LogSettings};
+use super::traces;
+use crate::config::{LogFormat, Settings};
 
-/// Logs go to stderr, since stdout carries data or the protocol.
-pub fn start_logs(settings: &LogSettings) -> Result<()> {
+/// Logs go to stderr, since stdout carries data or the protocol. Traces start too, if they have somewhere to go.
+pub fn start_logs(settings: &Settings) -> Result<()> {
     // A bare level is for Mortise alone: its libraries log URLs and whole messages.
-    let directives = match settings.level.parse::<tracing::level_filters::LevelFilter>() {
+    let directives = match settings.log.level.parse::<tracing::level_filters::LevelFilter>() {
         Ok(level) => format!("mortise_host={level}"),
-        Err(_) if settings.level.contains('=') => settings.level.clone(),
+        Err(_) if settings.log.level.contains('=') => settings.log.level.clone(),
         Err(error) => return Err(error).context("log.level is not valid"),
     };
     let filter = EnvFilter::try_new(directives).context("log.level is not valid")?;
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
-    match settings.format {
-        LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
-        LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).init(),
+    let logs = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let logs = match settings.log.format {
+        LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).boxed(),
+        LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).boxed(),
+    };
+    let registry = tracing_subscriber::registry();
+    match &settings.traces.endpoint {
+        // One filter for everything costs less than one for each layer.
+        None => registry.with(logs).with(filter).init(),
+        Some(endpoint) => registry.with(logs.with_filter(filter)).with(traces::layer(endpoint)?).init(),
     }
     Ok(())
 }

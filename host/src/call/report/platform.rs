@@ -13,6 +13,7 @@ use crate::catalog::ToolOffer;
 use crate::config::{Failure, Name};
 use crate::manifest::{ResultKind, Schema};
 use crate::sandbox::{Instance, Pace, Program};
+use crate::telemetry::TRACES;
 
 pub struct Platform {
     adapter: Arc<Run>,
@@ -80,7 +81,8 @@ impl Platform {
             };
             instance.fetch(dataset, query, cursor).await
         };
-        let page = fetch.instrument(tracing::debug_span!("adapter", plugin = &**self.name(), dataset)).await;
+        let page =
+            fetch.instrument(tracing::trace_span!(target: TRACES, "adapter", plugin = &**self.name(), dataset)).await;
         *self.session.lock() = Some(session);
         let page = page.map_err(|failure| self.adapter.explain(failure))?;
         self.check(dataset, row_schema, &page)?;

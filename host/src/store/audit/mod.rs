@@ -54,6 +54,9 @@ impl Store {
     /// Returns once the row is committed.
     pub async fn record(&self, entry: AuditEntry) -> Result<()> {
         let AuditEntry { event, tenant, tool, request_id, key_id, plugin_digest, duration_us, metadata } = entry;
+        self.ensure_reachable()?;
+        // PostgreSQL refuses a NUL, and with it the other rows of the group.
+        let tool = tool.map(|name| if name.contains('\0') { name.replace('\0', "\u{fffd}") } else { name });
         let metadata = metadata.to_string();
         self.audit
             .append(AuditEntry { event, tenant, tool, request_id, key_id, plugin_digest, duration_us, metadata })

@@ -1,6 +1,7 @@
 //! Commits rows in groups: those that arrive during one commit share the next.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use sqlx::{AnyPool, AssertSqlSafe};
@@ -14,6 +15,8 @@ use crate::store::{Keyring, now};
 /// Each size of group is a prepared statement, and a connection keeps 100 of those.
 const MAX_GROUP: usize = 64;
 const COLUMNS: usize = 12;
+/// A connection to a database that has vanished can otherwise hang for a quarter of an hour.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 type Request = (AuditEntry<String>, oneshot::Sender<Result<(), String>>);
 
@@ -35,7 +38,8 @@ impl Writer {
             while requests.recv_many(&mut group, MAX_GROUP).await > 0 {
                 let (rows, waiting): (Vec<_>, Vec<_>) =
                     group.drain(..).map(|(entry, done)| (chain.link(entry, &keyring), done)).unzip();
-                let outcome = insert(&pool, kind, rows).await.map_err(|error| error.to_string());
+                let outcome = tokio::time::timeout(PATIENCE, insert(&pool, kind, rows)).await;
+                let outcome = outcome.unwrap_or(Err(sqlx::Error::PoolTimedOut)).map_err(|error| error.to_string());
                 if outcome.is_err() {
                     // The group may or may not have been committed, so nothing can safely follow it.
                     chain = Chain::new();

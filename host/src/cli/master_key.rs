@@ -1,0 +1,46 @@
+use std::path::Path;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use super::Context;
+use super::output::{print, say};
+use crate::store::{Actor, Rotation};
+
+const RETIRE: &str = "Once every host has the new key, run this with it: mortise master-key retire";
+
+/// Change the key that protects the database
+#[derive(Subcommand)]
+pub enum MasterKey {
+    /// Make a new master key. Running hosts carry on
+    #[command(after_help = "Example:\n  mortise master-key rotate")]
+    Rotate,
+    /// Let no master key but this home's open the database
+    #[command(after_help = "Example:\n  mortise master-key retire")]
+    Retire,
+}
+
+impl MasterKey {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let (store, home) = (context.existing_store().await?, context.home()?);
+        let files = |old: &Path| {
+            let (new, old) = (home.master_key_file(), old.display());
+            format!(
+                "The new key is in {}. Earlier backups need the old one: move {old} to a safe place.",
+                new.display()
+            )
+        };
+        say(match self {
+            Self::Retire => format!("Keys retired: {}", store.retire_master_keys(&Actor::CommandLine, home).await?),
+            Self::Rotate => match store.rotate_master_key(&Actor::CommandLine, home).await? {
+                Rotation::Done { old_key_file } => files(&old_key_file),
+                Rotation::Shared { old_key_file } => format!("{}\n{RETIRE}", files(&old_key_file)),
+                Rotation::InVariable { new_key } => {
+                    print(new_key)?;
+                    format!("Put this key in MORTISE_MASTER_KEY. Earlier backups need the old one.\n{RETIRE}")
+                }
+            },
+        });
+        Ok(())
+    }
+}

@@ -2,7 +2,7 @@ SHELL := /bin/sh
 export PATH := $(CURDIR)/.tools/node/bin:$(CURDIR)/.tools/python/bin:$(PATH)
 CODE := --manifest-path plugins/code/Cargo.toml --target-dir target/code
 
-.PHONY: help build run test lint conformance manifests
+.PHONY: help build run test stress lint conformance manifests
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 16
@@ -19,6 +19,11 @@ test: ## Run every test
 	cargo test --locked --no-fail-fast
 	cargo test --locked --workspace --exclude mortise-host --exclude mortise-tests
 	cargo test --locked $(CODE)
+
+stress: $(if $(MORTISE_BIN),,build) ## Run the load and failure tests at full size, on MORTISE_BIN or the release build
+	scripts/setup test
+	MORTISE_STRESS=1 MORTISE_BIN=$(abspath $(or $(MORTISE_BIN),target/release/mortise)) timeout 30m \
+		cargo test --locked --test e2e -- --test-threads=1 --nocapture production::stress production::replicas
 
 lint: ## Run the formatters' checks, the linters and the type checkers
 	scripts/setup test

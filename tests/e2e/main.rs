@@ -4,3 +4,4 @@ mod host;
 
 mod ads;
 mod mcp;
+mod production;

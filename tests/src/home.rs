@@ -36,12 +36,17 @@ impl Home {
     /// As [`Home::new`], with only these of the stock plugins. It starts sooner.
     pub async fn with_only(stock: &[&str]) -> Self {
         let home = Self::new().await;
-        for file in home.plugins().read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        home.keep_only(stock);
+        home
+    }
+
+    /// Removes the other plugins.
+    pub fn keep_only(&self, stock: &[&str]) {
+        for file in self.plugins().read_dir().unwrap().map(|entry| entry.unwrap().path()) {
             if !stock.iter().any(|name| file.file_stem().unwrap() == *name) {
                 std::fs::remove_file(file).unwrap();
             }
         }
-        home
     }
 
     /// A place where no home has been made yet.

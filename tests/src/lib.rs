@@ -3,6 +3,7 @@
 pub mod fakes;
 mod files;
 mod home;
+mod postgres;
 mod reply;
 mod server;
 mod stdio;
@@ -11,8 +12,9 @@ use std::time::{Duration, Instant};
 
 pub use files::{binary, guest, node, python, root, with_manifest, write};
 pub use home::{Home, Output};
+pub use postgres::Postgres;
 pub use reply::Reply;
-pub use server::{Client, Server, http, messages};
+pub use server::{Client, Server, free_port, http, messages};
 pub use stdio::Stdio;
 
 /// Only ends a test that hangs. A busy machine may compile a large component meanwhile.

@@ -1,4 +1,5 @@
 use std::process::ExitStatus;
+use std::sync::atomic::{AtomicU16, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -125,6 +126,13 @@ impl Client {
         let list = self.request("tools/list", json!({})).await;
         list["result"]["tools"].as_array().unwrap().iter().find(|tool| tool["name"] == name).cloned().into()
     }
+}
+
+/// For a server that must come back on the same port. It lies below those that the system hands out by itself.
+pub fn free_port() -> u16 {
+    let is_free = |port: &u16| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(10_000..30_000).into());
+    std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed)).find(is_free).unwrap()
 }
 
 /// An HTTP client for loopback.

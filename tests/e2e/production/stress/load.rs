@@ -1,0 +1,101 @@
+//! Calls from many connections at once. An unoptimised HTTP library would take more of the cores than the host does.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::thread::JoinHandle;
+
+use mortise_tests::{Client, PATIENCE, eventually};
+use serde_json::{Value, json};
+
+/// One kept-alive connection that repeats one call.
+pub struct Line {
+    stream: BufReader<TcpStream>,
+    request: String,
+}
+
+/// Threads that each repeat a call, until they are stopped or their connection breaks.
+pub struct Load<T> {
+    threads: Vec<JoinHandle<Vec<T>>>,
+    replies: Arc<AtomicUsize>,
+    is_stopped: Arc<AtomicBool>,
+}
+
+impl Line {
+    pub fn open(client: &Client, tool: &str, arguments: &Value) -> Self {
+        let address = client.url.split('/').nth(2).unwrap();
+        let params = json!({ "name": tool, "arguments": arguments });
+        let body = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params }).to_string();
+        let headers = format!("host: {address}\r\nx-api-key: {}\r\ncontent-type: application/json", client.key);
+        let request = format!("POST /mcp HTTP/1.1\r\n{headers}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+        let stream = TcpStream::connect(address).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        Self { stream: BufReader::new(stream), request }
+    }
+
+    /// The reply's body.
+    pub fn call(&mut self) -> io::Result<String> {
+        self.stream.get_mut().write_all(self.request.as_bytes())?;
+        let (mut line, mut length) = (String::new(), 0);
+        while line != "\r\n" {
+            line.clear();
+            if self.stream.read_line(&mut line)? == 0 {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+            length = line.strip_prefix("content-length:").map_or(Ok(length), |text| text.trim().parse()).unwrap_or(0);
+        }
+        let mut body = vec![0; length];
+        self.stream.read_exact(&mut body)?;
+        String::from_utf8(body).map_err(io::Error::other)
+    }
+}
+
+impl<T: Send + 'static> Load<T> {
+    /// Keeps what `keep` makes of each reply, and of a connection's end.
+    pub fn start(lines: impl IntoIterator<Item = Line>, keep: fn(io::Result<String>) -> Option<T>) -> Self {
+        let (replies, is_stopped) = (Arc::<AtomicUsize>::default(), Arc::<AtomicBool>::default());
+        let repeat = |mut line: Line| {
+            let (replies, is_stopped) = (replies.clone(), is_stopped.clone());
+            std::thread::spawn(move || {
+                let (mut kept, mut is_open) = (Vec::new(), true);
+                while is_open && !is_stopped.load(Relaxed) {
+                    let reply = line.call();
+                    is_open = reply.is_ok();
+                    replies.fetch_add(is_open.into(), Relaxed);
+                    kept.extend(keep(reply));
+                }
+                kept
+            })
+        };
+        Self { threads: lines.into_iter().map(repeat).collect(), replies, is_stopped }
+    }
+
+    pub fn replies(&self) -> usize {
+        self.replies.load(Relaxed)
+    }
+
+    pub async fn wait_for_more(&self, replies: usize) {
+        let wanted = self.replies() + replies;
+        eventually("the load is answered", async || {
+            assert!(!self.threads.iter().all(JoinHandle::is_finished), "every connection broke");
+            self.replies() >= wanted
+        })
+        .await;
+    }
+
+    pub async fn stop(self) -> Vec<T> {
+        self.is_stopped.store(true, Relaxed);
+        let join = move || self.threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect();
+        tokio::task::spawn_blocking(join).await.unwrap()
+    }
+}
+
+pub fn pings(client: &Client, connections: usize) -> Vec<Line> {
+    Vec::from_iter((0..connections).map(|_| Line::open(client, "ping", &json!({}))))
+}
+
+/// Keeps all but the answers to `ping`.
+pub fn failures(reply: io::Result<String>) -> Option<String> {
+    Some(reply.unwrap_or_else(|cause| cause.to_string())).filter(|body| !body.contains(r#""ok":true"#))
+}

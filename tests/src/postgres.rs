@@ -1,0 +1,88 @@
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use rustix::process::{Pid, Signal, geteuid, kill_process};
+use tempfile::TempDir;
+
+use crate::{eventually, free_port, root};
+
+/// PostgreSQL refuses to run as root.
+const NOBODY: u32 = 65534;
+
+/// A real PostgreSQL server on loopback, with one empty database. It is stopped and removed when this is dropped.
+pub struct Postgres {
+    folder: TempDir,
+    port: u16,
+    server: Option<Child>,
+}
+
+impl Postgres {
+    pub async fn new() -> Self {
+        let mut postgres = Self { folder: TempDir::new().unwrap(), port: free_port(), server: None };
+        if geteuid().is_root() {
+            std::os::unix::fs::chown(&postgres.folder, Some(NOBODY), Some(NOBODY)).unwrap();
+        }
+        let mut initdb = postgres.command("initdb");
+        succeed(initdb.args(["--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync", "--username=mortise"]));
+        postgres.start().await;
+        postgres
+    }
+
+    pub fn url(&self) -> String {
+        format!("postgres://mortise@127.0.0.1:{}/postgres", self.port)
+    }
+
+    /// Starts it again after [`Postgres::stop`].
+    pub async fn start(&mut self) {
+        let mut server = self.command("postgres");
+        server.args(["-h", "127.0.0.1", "-p", &self.port.to_string(), "-k", ""]);
+        self.server = Some(server.stderr(Stdio::null()).spawn().unwrap());
+        eventually("PostgreSQL answers", async || {
+            assert!(self.server.as_mut().unwrap().try_wait().unwrap().is_none(), "PostgreSQL ended");
+            self.command("pg_isready").args(["--quiet", "--dbname", &self.url()]).status().unwrap().success()
+        })
+        .await;
+    }
+
+    /// Stops it as a crash would, with no goodbye to its clients.
+    pub fn stop(&mut self) {
+        if let Some(mut server) = self.server.take() {
+            let _ = kill_process(Pid::from_child(&server), Signal::QUIT);
+            let _ = server.wait();
+        }
+    }
+
+    /// Runs SQL behind the host's back, and gives the rows.
+    pub fn sql(&self, script: &str) -> String {
+        succeed(self.command("psql").args(["-XAtq", "--command", script, &self.url()]))
+    }
+
+    fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(programs().join(program));
+        command.env("PGDATA", self.folder.path()).current_dir(&self.folder);
+        if geteuid().is_root() {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+/// Debian's folder, or that of `scripts/setup`, or else none, which leaves it to the `PATH`.
+fn programs() -> PathBuf {
+    let versions = Path::new("/usr/lib/postgresql").read_dir().into_iter().flatten();
+    let mut folders = versions.map(|version| version.unwrap().path()).chain([root().join(".tools/postgres")]);
+    folders.find(|folder| folder.join("bin/initdb").exists()).map(|folder| folder.join("bin")).unwrap_or_default()
+}
+
+fn succeed(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|cause| panic!("{command:?}: {cause}. Run: scripts/setup test"));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}

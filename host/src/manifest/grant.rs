@@ -75,7 +75,13 @@ pub struct FolderGrant {
 
 impl GrantFile {
     pub fn parse(text: &str) -> Result<Self> {
-        Ok(toml::from_str(text)?)
+        toml::from_str(text).map_err(|mut error| {
+            // The message quotes the line at fault, however long.
+            if text.lines().any(|line| line.len() > 1000) {
+                error.set_input(None);
+            }
+            error.into()
+        })
     }
 
     /// This grant, widened to all that the manifest asks for, bar the folders, whose paths only the operator knows.

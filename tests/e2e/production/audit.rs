@@ -20,6 +20,8 @@ struct Chain<'a> {
 impl<'a> Chain<'a> {
     async fn of(site: &'a Site) -> Self {
         let (server, client) = site.serve().await;
+        let loaded = async || site.home.run(&["audit", "list", "--event", "plugin.loaded"]).await.lines().count();
+        eventually("the plugins' rows are written", async || loaded().await == 4).await;
         for _ in 0..10 {
             client.call("mirror", json!({})).await.value();
             // Each row gets a time of its own.
@@ -120,6 +122,9 @@ async fn changes_made_by_hand_in_the_plugins_directory_are_audited_once() {
         .await;
     };
     let servers = [home.serve().await, home.serve().await];
+    for server in &servers {
+        server.wait_for_log("plugins offer").await;
+    }
     reaches(&["plugin.loaded"]).await;
     home.write_grant("content", "allow.env = ['SHOWN']");
     reaches(&["plugin.loaded", "plugin.changed"]).await;

@@ -80,8 +80,11 @@ async fn stored_values_and_cached_reports_keep_to_their_quotas(site: Site) {
 async fn a_database_from_a_newer_version_is_refused_untouched(site: Site) {
     site.sql("INSERT INTO schema_version VALUES (1000)");
     let contents = || match &site.postgres {
-        // The next transaction id, which any write would raise.
-        Some(postgres) => postgres.sql("SELECT pg_snapshot_xmax(pg_current_snapshot())").into_bytes(),
+        // A row's xmin changes whenever it is written.
+        Some(postgres) => {
+            let tables = ["schema_version", "revision", "data_keys", "tenants", "audit"];
+            postgres.sql(&tables.map(|table| format!("SELECT xmin FROM {table}")).join(" UNION ALL ")).into_bytes()
+        }
         None => std::fs::read(site.home.path().join("mortise.db")).unwrap(),
     };
     let before = contents();

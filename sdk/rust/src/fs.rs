@@ -45,6 +45,12 @@ pub fn read(path: impl AsRef<Path>) -> Result<Vec<u8>> {
     files::read(path.as_ref())
 }
 
+/// A regular file's bytes, or `FileTooLarge` if it has more than `limit`. On many small files this takes half the
+/// calls to the host that [`metadata`] and [`read`] do.
+pub fn read_up_to(path: impl AsRef<Path>, limit: u64) -> Result<Vec<u8>> {
+    files::read_up_to(path.as_ref(), limit)
+}
+
 /// Creates or replaces a file.
 pub fn write(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<()> {
     files::write(path.as_ref(), bytes.as_ref())

@@ -20,7 +20,7 @@ impl FileSystem for Workspace {
     }
 
     fn read(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-        if fs::metadata(path)?.len > limit { Err(io::ErrorKind::FileTooLarge.into()) } else { fs::read(path) }
+        fs::read_up_to(path, limit)
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<(String, EntryKind)>> {

@@ -1,7 +1,15 @@
 pub use std::fs::{create_dir, read, read_link, remove_file, write};
-use std::{fs, io::Result, path::Path};
+use std::{
+    fs,
+    io::{ErrorKind, Result},
+    path::Path,
+};
 
 use crate::fs::{Entry, Kind, Metadata};
+
+pub fn read_up_to(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    if fs::metadata(path)?.len() > limit { Err(ErrorKind::FileTooLarge.into()) } else { read(path) }
+}
 
 pub fn read_dir(path: &Path) -> Result<Vec<Entry>> {
     let describe = |entry: fs::DirEntry| {

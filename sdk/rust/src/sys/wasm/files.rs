@@ -18,8 +18,22 @@ thread_local! {
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
+    read_rest(&open(path, OpenFlags::empty(), DescriptorFlags::READ)?, Vec::new())
+}
+
+pub fn read_up_to(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let file = open(path, OpenFlags::empty(), DescriptorFlags::READ)?;
-    let mut bytes = Vec::new();
+    let (start, _) = file.read(CHUNK_BYTES, 0).map_err(io_error)?;
+    // A regular file gives less than was asked for only at its end.
+    let is_whole = (start.len() as u64) < CHUNK_BYTES;
+    match if is_whole { start.len() as u64 } else { file.stat().map_err(io_error)?.size } {
+        size if size > limit => Err(ErrorKind::FileTooLarge.into()),
+        _ if is_whole => Ok(start),
+        _ => read_rest(&file, start),
+    }
+}
+
+fn read_rest(file: &Descriptor, mut bytes: Vec<u8>) -> Result<Vec<u8>> {
     loop {
         let (chunk, ended) = file.read(CHUNK_BYTES, bytes.len() as u64).map_err(io_error)?;
         if ended {

@@ -1,6 +1,6 @@
 //! Which files hold which words. Reading a file is far cheaper than parsing it, and few files hold a given name.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::path::Path;
 
 use rustc_hash::FxHashMap;
@@ -11,12 +11,15 @@ use crate::syntax::{Module, Source};
 
 /// Source bytes that one search reads.
 const MAX_READ_BYTES: usize = 128 << 20;
+/// Listing every word costs about as much as looking through all the text for this many names.
+const SCANS_BEFORE_LISTING: u32 = 16;
 
 #[derive(Default)]
 pub(super) struct Index<'a> {
     sources: Vec<&'a Source>,
     /// Positions in `sources`, by word.
-    words: FxHashMap<&'a [u8], Vec<u32>>,
+    words: OnceCell<FxHashMap<&'a [u8], Vec<u32>>>,
+    scans: Cell<u32>,
     /// The files that may declare globals or ambient modules.
     ambient: OnceCell<Vec<&'a Source>>,
     specifiers: OnceCell<Vec<(&'a Source, &'a str)>>,
@@ -30,11 +33,11 @@ impl<'a> Project<'a> {
         if walk.was_cut() {
             self.reach_limit(format!("{MAX_ENTRIES} files and folders"));
         }
-        index.add(start.source);
+        index.sources.push(start.source);
         let others = walk.files.iter().filter(|path| path.as_os_str() != start.source.path.as_os_str());
         for path in others.filter(|path| Source::dialect(path).is_some() && is_wanted(path)) {
             let Ok(source) = self.source(path) else { continue };
-            index.add(source);
+            index.sources.push(source);
             bytes += source.text.len();
             if bytes > MAX_READ_BYTES {
                 self.reach_limit(format!("reading {} MiB of source", MAX_READ_BYTES >> 20));
@@ -58,7 +61,7 @@ impl<'a> Project<'a> {
             let declares = |text: &str| text.contains("declare module") || text.contains("declare global");
             index.sources.iter().copied().filter(|source| is_script(&source.text) || declares(&source.text)).collect()
         });
-        self.parse_all(ambient.iter().copied().filter(|source| source.text.contains(name)))
+        self.parse_all(ambient.iter().copied().filter(|source| holds(&source.text, name)))
     }
 
     /// The files that import `module`. They need not spell any of its names, if they take its default export.
@@ -83,29 +86,45 @@ impl<'a> Project<'a> {
 }
 
 impl<'a> Index<'a> {
-    fn add(&mut self, source: &'a Source) {
-        let position = self.sources.len() as u32;
-        self.sources.push(source);
-        for word in words(&source.text) {
-            let holders = self.words.entry(word).or_default();
-            if holders.last() != Some(&position) {
-                holders.push(position);
+    fn list_words(&self) -> FxHashMap<&'a [u8], Vec<u32>> {
+        let mut all = FxHashMap::<_, Vec<_>>::default();
+        for (position, &source) in (0..).zip(&self.sources) {
+            for word in words(&source.text) {
+                let holders = all.entry(word).or_default();
+                if holders.last() != Some(&position) {
+                    holders.push(position);
+                }
             }
         }
+        all
     }
 
     fn holding(&self, name: &str) -> Vec<&'a Source> {
+        self.scans.update(|scans| scans + 1);
         let holders = match words(name).max_by_key(|word| word.len()) {
-            Some(word) => self.words.get(word).into_iter().flatten().map(|&at| self.sources[at as usize]).collect(),
-            None => self.sources.clone(),
+            Some(word) if self.scans.get() > SCANS_BEFORE_LISTING => {
+                let positions = self.words.get_or_init(|| self.list_words()).get(word);
+                positions.into_iter().flatten().map(|&at| self.sources[at as usize]).collect()
+            }
+            _ => self.sources.clone(),
         };
-        holders.into_iter().filter(|source| source.text.contains(name)).collect()
+        holders.into_iter().filter(|source| holds(&source.text, name)).collect()
     }
+}
+
+/// Whether `name` stands in `text`, and not just as part of a longer word.
+fn holds(text: &str, name: &str) -> bool {
+    let is_edge = |index: usize| !text.as_bytes().get(index).is_some_and(is_word_byte);
+    memchr::memmem::find_iter(text.as_bytes(), name).any(|at| is_edge(at.wrapping_sub(1)) && is_edge(at + name.len()))
+}
+
+fn is_word_byte(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || *byte == b'_'
 }
 
 /// The runs of ASCII letters and digits. Names are cut up in the same way, so none is missed.
 fn words(text: &str) -> impl Iterator<Item = &[u8]> {
-    let runs = text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
+    let runs = text.as_bytes().split(|byte| !is_word_byte(byte));
     runs.filter(|word| word.first().is_some_and(|first| !first.is_ascii_digit()))
 }
 

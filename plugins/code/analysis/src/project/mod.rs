@@ -56,6 +56,7 @@ pub(crate) struct Project<'a> {
     library: OnceCell<&'a Module<'a>>,
     exports: exports::Tables<'a>,
     entities: Memo<Node<'a>, Option<Node<'a>>>,
+    augmented: Memo<Node<'a>, bool>,
     globals: Memo<&'a str, Option<Node<'a>>>,
     ambient_modules: Memo<&'a str, Option<Node<'a>>>,
 }
@@ -75,6 +76,7 @@ impl<'a> Project<'a> {
             library: OnceCell::new(),
             exports: exports::Tables::default(),
             entities: Memo::default(),
+            augmented: Memo::default(),
             globals: Memo::default(),
             ambient_modules: Memo::default(),
         }

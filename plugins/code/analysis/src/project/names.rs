@@ -49,6 +49,24 @@ impl<'a> Project<'a> {
         spellings.map(Node::parent).filter(is_added).collect()
     }
 
+    /// The interfaces in `declare module` blocks that add to another file's class or interface.
+    pub fn augmentations(&self, owner: Node<'a>) -> Vec<Node<'a>> {
+        let Some(name) = owner.spelling().filter(|_| self.is_augmented(owner)) else { return Vec::new() };
+        let adding = self.augmenting(name).into_iter().filter(|&binding| self.entity(binding) == Some(owner));
+        adding.map(Node::parent).collect()
+    }
+
+    fn is_augmented(&self, owner: Node<'a>) -> bool {
+        self.augmented.get(&self.guard, owner, || owner.spelling().is_some_and(|it| !self.augmenting(it).is_empty()))
+    }
+
+    fn augmenting(&self, name: &str) -> Vec<Node<'a>> {
+        let spellings = self.ambient_modules_with(name).into_iter().flat_map(|module| module.spellings(name));
+        spellings
+            .filter(|&it| it.parent().binding() == Some(it) && augmented_specifier(it.parent()).is_some())
+            .collect()
+    }
+
     fn global_in(&self, module: &'a Module<'a>, name: &'a str) -> Option<Node<'a>> {
         let root = module.root();
         let mut blocks = root.declarations().filter(|node| node.kind().as_ts_global_declaration().is_some());
@@ -117,10 +135,14 @@ impl<'a> Project<'a> {
         self.declarations(entity).iter().all(is_value)
     }
 
-    /// A namespace may be written in several blocks, and each sees what the others export.
+    /// A namespace or a module may be written in several blocks, and each sees what the others export.
     fn in_merged_namespace(&self, reference: Node<'a>) -> Option<Node<'a>> {
-        let mut namespaces = reference.ancestors().filter(|node| node.kind().as_ts_namespace_declaration().is_some());
-        namespaces.find_map(|namespace| self.export(self.entity(namespace.binding()?)?, reference.spelling()?))
+        let whole = |block: Node<'a>| match block.kind() {
+            AstKind::TSNamespaceDeclaration(_) => self.entity(block.binding()?),
+            AstKind::TSExternalModuleDeclaration(it) => self.imported_module(block, it.id.value.as_str()),
+            _ => None,
+        };
+        reference.ancestors().find_map(|block| self.export(whole(block)?, reference.spelling()?))
     }
 
     /// What an import binds to `binding`.
@@ -144,6 +166,9 @@ impl<'a> Project<'a> {
                 Expression::StaticMemberExpression(it) => self.export(required(&it.object)?, it.property.name.as_str()),
                 value => required(value),
             },
+            AstKind::TSInterfaceDeclaration(_) => {
+                self.export(self.imported_module(parent, augmented_specifier(parent)?)?, binding.spelling()?)
+            }
             AstKind::BindingProperty(_) => {
                 self.export(required(parent.parent().parent().initializer()?)?, parent.member_name()?)
             }
@@ -184,6 +209,14 @@ impl<'a> Project<'a> {
         });
         self.imported_module(node, source?.value.as_str())
     }
+}
+
+/// The module that an interface adds to, if it stands in a `declare module` block of a file that is a module itself.
+fn augmented_specifier<'a>(interface: Node<'a>) -> Option<&'a str> {
+    interface.kind().as_ts_interface_declaration()?;
+    let block = interface.export_statement().unwrap_or(interface).parent().parent();
+    let specifier = block.kind().as_ts_external_module_declaration()?.id.value.as_str();
+    (!is_script(interface.module.root())).then_some(specifier)
 }
 
 fn is_type_name(node: Node) -> bool {

@@ -55,9 +55,10 @@ fn search_member<'a>(checker: &Checker<'a>, member: Node<'a>, hits: &mut Hits<'a
         if let Some(receiver) = key.map_or_else(|| receiver(checker, node), |key| indexed_receiver(checker, node, key))
         {
             let found = checker.find(receiver, name);
-            if found.declarations().any(is_related) {
+            let is_match = found.declarations().any(is_related);
+            if is_match && !receiver.is_partly_unknown() {
                 hits.certain.push(node);
-            } else if found.is_open {
+            } else if is_match || found.is_open {
                 hits.possible.push(node);
             }
         } else if let Some(property) = node.parent().kind().as_object_property()
@@ -98,8 +99,10 @@ fn receiver<'a>(checker: &Checker<'a>, name: Node<'a>) -> Option<Type<'a>> {
 
 /// The type of `value` in `value[key]`, if `name` ends that key.
 fn indexed_receiver<'a>(checker: &Checker<'a>, name: Node<'a>, key: &str) -> Option<Type<'a>> {
-    let access = name.with_qualifier().parent().kind().as_computed_member_expression()?;
-    (name.at(access.expression.node_id()).text() == key).then(|| checker.type_of(name.at(access.object.node_id())))
+    let index = name.with_qualifier();
+    let access = index.parent().kind().as_computed_member_expression()?;
+    (access.expression.node_id() == index.id && index.text() == key)
+        .then(|| checker.type_of(name.at(access.object.node_id())))
 }
 
 /// Follows an entity through each name that imports and exports give it.
@@ -128,7 +131,8 @@ impl<'c, 'a> EntitySearch<'c, 'a> {
             for node in root.module.spellings(name) {
                 if search.means_entity(node, name) {
                     search.follow_renaming(node);
-                    search.found.extend(Some(node).filter(|node| !declarations.contains(node)));
+                    let adds_to_it = node.parent().kind().as_ts_interface_declaration().is_some();
+                    search.found.extend(Some(node).filter(|node| !adds_to_it && !declarations.contains(node)));
                 }
             }
         }

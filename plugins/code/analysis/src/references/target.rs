@@ -25,7 +25,7 @@ impl<'a> Target<'a> {
         let mut targets = Vec::new();
         // The dot in `[Symbol.iterator]` is part of a name.
         if let Some(dot) = name[..name.find('[').unwrap_or(name.len())].rfind('.') {
-            let (mut path, member) = (name[..dot].split('.'), &name[dot + 1..]);
+            let (mut path, member) = (name[..dot].split('.'), name[dot + 1..].trim_matches(['"', '\'']));
             let first = path.next().and_then(|first| checker.project.top_level(module, first));
             let owner = path.fold(first, |outer, name| checker.project.export(outer?, name));
             targets.extend(owner.into_iter().flat_map(|owner| Self::members_of(checker, owner, member)));

@@ -146,9 +146,21 @@ impl<'a> Checker<'a> {
                 _ if is_matched || actual == pattern => when_true(),
                 (_, Type::Instance(owner, _)) if self.upcast(actual, owner).is_some() => when_true(),
                 _ if !holes.is_empty() || !self.may_fit(actual, pattern) => when_false(),
+                _ if self.has_tags_of(actual, pattern) => when_true(),
                 _ => self.union([when_true(), when_false()]),
             }
         })
+    }
+
+    /// Whether `pattern` is nothing but literals, as `{ kind: "a" }` is, and `actual` has them all.
+    fn has_tags_of(&self, actual: Type<'a>, pattern: Type<'a>) -> bool {
+        let Type::Shape(shape, _) = pattern else { return false };
+        let has = |name| {
+            let tag = self.property(pattern, name);
+            matches!(tag, Type::Literal(_)) && tag == self.property(actual, name)
+        };
+        let members = shape.members();
+        !members.is_empty() && members.iter().all(|member| member.member_name().is_some_and(has))
     }
 
     /// Mapping over an array or a tuple gives another. Any other mapping waits until a member is asked for.

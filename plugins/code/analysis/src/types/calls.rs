@@ -22,7 +22,7 @@ impl<'a> Signature<'a> {
         Some(Self { callable: Some(node.callable()?), env, class: None })
     }
 
-    fn type_parameters(self) -> impl Iterator<Item = Node<'a>> {
+    pub fn type_parameters(self) -> impl Iterator<Item = Node<'a>> {
         self.class.or(self.callable.map(|it| it.node)).into_iter().flat_map(Node::type_parameters)
     }
 
@@ -112,7 +112,7 @@ impl<'a> Checker<'a> {
         all.into_iter().map(|signature| Signature { class: Some(node), ..signature }).collect()
     }
 
-    fn with_arguments(&self, signature: Signature<'a>, arguments: &[Type<'a>]) -> Signature<'a> {
+    pub(super) fn with_arguments(&self, signature: Signature<'a>, arguments: &[Type<'a>]) -> Signature<'a> {
         let parameters = signature.type_parameters().enumerate();
         let written = Inference(parameters.map(|(at, it)| (it, arguments.get(at).copied())).collect());
         Signature { env: self.bind_all(signature.env, &written), ..signature }
@@ -149,12 +149,34 @@ impl<'a> Checker<'a> {
 
     pub(super) fn body_result(&self, callable: Callable<'a>) -> Type<'a> {
         self.results.get(&self.project.guard, callable.node, || {
-            if !callable.has_body || callable.is_generator {
+            if !callable.has_body {
                 return Type::Unknown;
+            } else if callable.is_generator {
+                let name = if callable.is_async { "AsyncGenerator" } else { "Generator" };
+                return self.built_in(name, self.yielded(callable.node));
             }
-            let value = self.union(callable.results().into_iter().flatten().map(|result| self.type_of(result)));
+            let results = callable.results().into_iter().flatten();
+            let value = self.union(results.map(|result| self.with_mixin_base(self.type_of(result))));
             if callable.is_async { self.built_in("Promise", self.awaited(value)) } else { value }
         })
+    }
+
+    fn yielded(&self, generator: Node<'a>) -> Type<'a> {
+        self.union(generator.descendants().filter_map(|node| {
+            let it = node.kind().as_yield_expression().filter(|_| node.enclosing_function() == Some(generator))?;
+            let value = self.type_of(node.at(it.argument.as_ref()?.node_id()));
+            Some(if it.delegate { self.element(value, None) } else { value })
+        }))
+    }
+
+    /// A class that extends its function's argument is also whatever that argument turns out to be.
+    fn with_mixin_base(&self, ty: Type<'a>) -> Type<'a> {
+        let Type::Value(entity) = ty else { return ty };
+        let base = |it: Node<'a>| Some(self.type_of(it.at(it.kind().as_class()?.heritage_expression()?.node_id())));
+        match self.project.declarations(entity).into_iter().find_map(base) {
+            Some(base @ Type::Parameter(_)) => self.intersection([ty, base]),
+            _ => ty,
+        }
     }
 
     /// The declared type of the argument at `position`.
@@ -280,8 +302,9 @@ impl<'a> Checker<'a> {
             (Type::Union(parts), _) => parts.iter().all(|&part| self.may_fit(part, wanted)),
             (_, Type::Union(parts)) => parts.iter().any(|&part| self.may_fit(actual, part)),
             (Type::Literal(a), Type::Literal(b)) => a == b,
+            (Type::Literal("true" | "false"), _) if wanted.is_primitive() => wanted == Type::Boolean,
             (Type::Literal(text), _) if wanted.is_primitive() => {
-                wanted == Type::String || text.parse::<f64>().is_ok() || wanted == Type::Boolean
+                wanted == if text.parse::<f64>().is_ok() { Type::Number } else { Type::String }
             }
             _ if actual.is_primitive() => actual == wanted || !is_object(wanted) && !wanted.is_primitive(),
             _ if wanted.is_primitive() => !is_object(actual),
@@ -290,8 +313,21 @@ impl<'a> Checker<'a> {
             {
                 self.upcast(actual, target).is_some()
             }
-            _ if is_object(actual) && is_object(wanted) => is_callable(actual) == is_callable(wanted),
+            _ if is_object(actual) && is_object(wanted) => {
+                is_callable(actual) == is_callable(wanted) && self.tags_agree(actual, wanted)
+            }
             _ => true,
+        })
+    }
+
+    /// False where an object type such as `{ kind: "a" }` has a literal that `actual` contradicts.
+    fn tags_agree(&self, actual: Type<'a>, wanted: Type<'a>) -> bool {
+        let Type::Shape(shape, _) = wanted else { return true };
+        shape.members().into_iter().filter_map(Node::member_name).all(|name| {
+            match (self.property(wanted, name), self.property(actual, name)) {
+                (Type::Literal(a), Type::Literal(b)) => a == b,
+                _ => true,
+            }
         })
     }
 

@@ -1,10 +1,12 @@
 //! What an expression's place expects of it. A callback's parameters get their types this way.
 
 use oxc_ast::AstKind;
+use oxc_ast::ast::JSXAttributeValue;
 
 use super::calls::{Call, Signature};
-use super::{Checker, Type};
-use crate::syntax::{CALL, Node};
+use super::generics::Inference;
+use super::{Checker, Env, Type};
+use crate::syntax::{CALL, CONSTRUCT, Node};
 
 impl<'a> Checker<'a> {
     pub fn expected(&self, node: Node<'a>) -> Type<'a> {
@@ -40,13 +42,33 @@ impl<'a> Checker<'a> {
             AstKind::ArrayExpression(it) => {
                 self.element(self.expected(parent), it.elements.iter().position(|it| it.node_id() == node.id))
             }
-            AstKind::JSXAttribute(it) => {
-                let tag = parent.at(parent.parent().kind().as_jsx_opening_element()?.name.node_id());
-                let component = *self.signatures(self.type_of(tag), CALL).first()?;
-                self.expected_property(self.parameter_at(component, 0), parent.at(it.name.node_id()).text())
-            }
+            AstKind::JSXAttribute(it) => self.expected_prop(parent.parent(), parent.at(it.name.node_id()).text())?,
+            AstKind::JSXElement(it) => self.expected_prop(parent.at(it.opening_element.node_id()), "children")?,
             _ => written(parent.annotation()?.id),
         })
+    }
+
+    /// What a JSX tag's component takes as `name`. The tag's plain attributes show its type arguments.
+    fn expected_prop(&self, tag: Node<'a>, name: &'a str) -> Option<Type<'a>> {
+        let opening = tag.kind().as_jsx_opening_element()?;
+        let component = self.type_of(tag.at(opening.name.node_id()));
+        let signature =
+            [CALL, CONSTRUCT].into_iter().find_map(|kind| self.signatures(component, kind).first().copied())?;
+        let props = self.parameter_at(signature, 0);
+        let written = self.type_arguments(tag, opening.type_arguments.as_deref(), Env::default());
+        let mut inference =
+            Inference(signature.type_parameters().enumerate().map(|(at, it)| (it, written.get(at).copied())).collect());
+        for attribute in opening.attributes.iter().filter_map(|it| it.as_attribute()) {
+            if let (false, Some(JSXAttributeValue::ExpressionContainer(it))) =
+                (inference.is_complete(), &attribute.value)
+                && let value = tag.at(it.expression.node_id())
+                && value.callable().is_none()
+            {
+                let pattern = self.expected_property(props, tag.at(attribute.name.node_id()).text());
+                self.infer(&mut inference, pattern, self.type_of(value));
+            }
+        }
+        Some(self.fill(self.expected_property(props, name), self.bind_all(Env::default(), &inference)))
     }
 
     /// Of a union, only the alternatives that have the property have a say.

@@ -5,7 +5,7 @@ use oxc_ast::ast::{BinaryOperator, LogicalOperator, TSType, UnaryOperator};
 
 use super::calls::Call;
 use super::{Checker, Env, Type};
-use crate::syntax::Node;
+use crate::syntax::{CALL, CONSTRUCT, Node};
 
 /// A longer array literal is data, and its start shows what it holds.
 const MAX_TUPLE: usize = 32;
@@ -74,6 +74,11 @@ impl<'a> Checker<'a> {
                 let value =
                     if is_declared { self.property(object, name) } else { self.indexed(object, self.type_of(key)) };
                 self.narrowed(node, value)
+            }
+            AstKind::TaggedTemplateExpression(it) => {
+                let tag = self.signatures(inner(it.tag.node_id()), CALL).first().copied();
+                let arguments = self.type_arguments(node, it.type_arguments.as_deref(), Env::default());
+                tag.map_or(Type::Unknown, |tag| self.result(self.with_arguments(tag, arguments)))
             }
             AstKind::SpreadElement(it) => self.element(inner(it.argument.node_id()), None),
             AstKind::ArrayExpression(it) => {
@@ -155,5 +160,5 @@ fn binds_this(node: Node) -> bool {
 
 /// A constructor is a member of the class itself, but runs on an instance.
 fn is_static_code(member: Node) -> bool {
-    member.is_static() && member.member_name() != Some(crate::syntax::CONSTRUCT)
+    member.is_static() && member.member_name() != Some(CONSTRUCT)
 }

@@ -7,28 +7,42 @@ type NonNullable<T> = T;
 type NoInfer<T> = T;
 type Pick<T, K> = T;
 type Omit<T, K> = T;
-type Exclude<T, U> = T;
-type Extract<T, U> = T;
+type Exclude<T, U> = T extends U ? never : T;
+type Extract<T, U> = T extends U ? T : never;
 type Record<K, V> = { [key: string]: V };
 type ReturnType<F> = F extends () => infer R ? R : never;
 type Parameters<F> = F extends (...parameters: infer P) => any ? P : never;
+type ConstructorParameters<C> = C extends new (...parameters: infer P) => any ? P : never;
 type InstanceType<C> = C extends new () => infer I ? I : never;
 type Awaited<T> = intrinsic;
 
 interface Iterable<T> {
   [Symbol.iterator](): Iterator<T>;
 }
-interface Iterator<T> extends Iterable<T> {
+interface Iterator<T> {
   next(): IteratorResult<T>;
 }
 interface IteratorResult<T> {
   value: T;
 }
+interface IterableIterator<T> extends Iterator<T>, Iterable<T> {
+  map<U>(change: (value: T) => U): IterableIterator<U>;
+  filter(test: (value: T) => unknown): IterableIterator<T>;
+  find(test: (value: T) => unknown): T;
+  forEach(visit: (value: T) => void): void;
+  toArray(): T[];
+}
+interface Generator<T> extends IterableIterator<T> {}
+type IteratorObject<T> = IterableIterator<T>;
+type ArrayIterator<T> = IterableIterator<T>;
+type MapIterator<T> = IterableIterator<T>;
+type SetIterator<T> = IterableIterator<T>;
 interface AsyncIterable<T> extends Iterable<T> {}
-type IterableIterator<T> = Iterator<T>;
-type Generator<T> = Iterator<T>;
-type AsyncIterableIterator<T> = AsyncIterable<T>;
-type AsyncGenerator<T> = AsyncIterable<T>;
+interface AsyncIterator<T> {
+  next(): Promise<IteratorResult<T>>;
+}
+interface AsyncIterableIterator<T> extends AsyncIterator<T>, AsyncIterable<T> {}
+interface AsyncGenerator<T> extends AsyncIterableIterator<T> {}
 
 interface ArrayLike<T> extends Iterable<T> {
   [index: number]: T;
@@ -47,6 +61,8 @@ interface Array<T> extends ArrayLike<T> {
   slice(start?: number, end?: number): T[];
   splice(start: number, count?: number, ...items: T[]): T[];
   fill(value: T, start?: number, end?: number): T[];
+  toSpliced(start: number, count?: number, ...items: T[]): T[];
+  with(index: number, value: T): T[];
   reverse(): T[];
   toReversed(): T[];
   sort(compare?: (a: T, b: T) => number): T[];
@@ -64,14 +80,15 @@ interface Array<T> extends ArrayLike<T> {
   flat(): (T extends (infer U)[] ? U : T)[];
   reduce<U = T>(step: (total: U, value: T, index: number) => U, initial?: U): U;
   reduceRight<U = T>(step: (total: U, value: T, index: number) => U, initial?: U): U;
-  values(): Iterator<T>;
-  entries(): Iterator<[number, T]>;
+  values(): IterableIterator<T>;
+  entries(): IterableIterator<[number, T]>;
 }
 declare var Array: {
   <T>(...items: unknown[]): T[];
   new <T>(...items: unknown[]): T[];
   isArray(value: unknown): value is unknown[];
   of<T>(...items: T[]): T[];
+  fromAsync<T>(items: Iterable<T>): Promise<Awaited<T>[]>;
   from<T>(items: Iterable<T>): T[];
   from<T, U>(items: Iterable<T>, change: (value: T, index: number) => U): U[];
 };
@@ -79,15 +96,16 @@ declare var Array: {
 type ReadonlyMap<K, V> = Map<K, V>;
 declare class Map<K, V> {
   constructor(entries?: Iterable<[K, V]>);
+  static groupBy<K, T>(items: Iterable<T>, key: (item: T) => K): Map<K, T[]>;
   get(key: K): V;
   set(key: K, value: V): this;
   has(key: K): boolean;
   delete(key: K): boolean;
   clear(): void;
   forEach(visit: (value: V, key: K) => void): void;
-  keys(): Iterator<K>;
-  values(): Iterator<V>;
-  entries(): Iterator<[K, V]>;
+  keys(): IterableIterator<K>;
+  values(): IterableIterator<V>;
+  entries(): IterableIterator<[K, V]>;
 }
 interface Map<K, V> extends Iterable<[K, V]> {}
 
@@ -106,9 +124,9 @@ declare class Set<T> {
   isSupersetOf(other: unknown): boolean;
   isDisjointFrom(other: unknown): boolean;
   forEach(visit: (value: T, key: T) => void): void;
-  keys(): Iterator<T>;
-  values(): Iterator<T>;
-  entries(): Iterator<[T, T]>;
+  keys(): IterableIterator<T>;
+  values(): IterableIterator<T>;
+  entries(): IterableIterator<[T, T]>;
 }
 interface Set<T> extends Iterable<T> {}
 
@@ -134,6 +152,9 @@ declare var Promise: {
   new <T>(start: (resolve: (value: T) => void) => void): Promise<T>;
   resolve<T>(value?: T): Promise<Awaited<T>>;
   race<T>(values: Iterable<T>): Promise<Awaited<T>>;
+  any<T>(values: Iterable<T>): Promise<Awaited<T>>;
+  allSettled<T>(values: T): Promise<{ [K in keyof T]: { value: Awaited<T[K]> } }>;
+  withResolvers<T>(): { promise: Promise<T>; resolve(value: T): void };
   all<T>(values: T): Promise<{ [K in keyof T]: Awaited<T[K]> }>;
 };
 
@@ -148,6 +169,7 @@ declare var Object: {
   entries<T>(object: T): [string, T[string]][];
   fromEntries<V>(entries: Iterable<[unknown, V]>): Record<string, V>;
   assign<T, U>(target: T, source: U, ...more: unknown[]): T & U;
+  groupBy<T>(items: Iterable<T>, key: (item: T) => unknown): Record<string, T[]>;
   freeze<T>(object: T): T;
   seal<T>(object: T): T;
 };

@@ -80,7 +80,8 @@ impl<'a> Checker<'a> {
         receiver: Type<'a>,
     ) -> Found<'a> {
         let mut members = Vec::new();
-        for declaration in self.project.declarations(owner) {
+        let additions = self.project.augmentations(owner);
+        for declaration in self.project.declarations(owner).into_iter().chain(additions) {
             let mut own = Vec::from_iter(own_members(declaration, name).filter(|member| !member.is_static()));
             if own.is_empty() && declaration.module.source.dialect.is_javascript() {
                 own.extend(assignments_to_this(declaration, name).take(1));
@@ -275,7 +276,7 @@ impl<'a> Checker<'a> {
             (Type::String, _) => part,
             _ => {
                 let iterator = self.signatures(self.property(part, ITERATOR), CALL).first().map(|&it| self.result(it));
-                let iterable = self.project.global("Iterable").and_then(|it| self.upcast(iterator?, it));
+                let iterable = self.project.global("Iterator").and_then(|it| self.upcast(iterator?, it));
                 iterable.and_then(|arguments| arguments.first().copied()).unwrap_or_default()
             }
         })

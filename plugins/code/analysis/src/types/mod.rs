@@ -59,6 +59,11 @@ impl<'a> Type<'a> {
         }
     }
 
+    /// One `any` among the alternatives makes the compiler forget the others.
+    pub fn is_partly_unknown(self) -> bool {
+        matches!(self, Self::Union(parts) if parts.contains(&Self::Unknown))
+    }
+
     fn is_primitive(self) -> bool {
         matches!(self, Self::String | Self::Number | Self::Boolean | Self::Literal(_))
     }

@@ -80,6 +80,6 @@ fn package_scripts() -> Permissions {
 plugin! {
     tools: [ts_checker],
     permissions: package_scripts(),
-    optional_permissions: Permissions::default().command("..."),
+    optional_permissions: Permissions::default().command("...").env("*"),
     limits: Limits::default().timeout("10m"),
 }

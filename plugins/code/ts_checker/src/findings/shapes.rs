@@ -27,8 +27,8 @@ shapes! {
     ESLINT = r"^\s*\d+:\d+\s+((?i:error|warning))\b";
     /// ESLint's one-line formats, and `a.ts:1:2: error: ...` as most other tools write it.
     LOCATED = r"^\S+?(?::\d+:\d+:? (?:.* \[)?|: line \d+, col \d+, )((?i:error|warning))[:/\] ]";
-    /// A warning from Node, a package manager or a bundler.
-    NOTICE = r"^\s*(?:\(node:\d+\) .*Warning: |(?:npm |▲ )?\[?(?i:warn(?:ing)?)\]?[: ]|\(!\) )";
+    /// A warning from Node or a bundler. Those of npm are about the machine's set-up, and would repeat in every step.
+    NOTICE = r"^\s*(?:\(node:\d+\) .*Warning: |(?:▲ )?\[?(?i:warn(?:ing)?)\]?[: ]|\(!\) )";
     /// With colours, Jest heads a file in the same way, but indents what follows.
     VITEST_FAILURE = r"^ FAIL  \S|^⎯+ (?:Unhandled (?:Rejection|Error)|Uncaught Exception) ⎯";
     /// What a test printed follows, up to an empty line.

@@ -70,11 +70,11 @@ fn one_line_formats_are_told_apart() {
     let warnings = [
         "/app/a.js:1:7: Unexpected console statement. [Warning/no-console]",
         "(node:12) [DEP0040] DeprecationWarning: The `punycode` module is deprecated.",
-        "npm warn config production Use `--omit=dev` instead.",
         "(!) Some chunks are larger than 500 kB after minification.",
     ];
     let noise = [
         "Found 0 errors.",
+        "npm warn config production Use `--omit=dev` instead.",
         "✖ 1 problem (0 errors, 1 warning)",
         " ✓ src/error.test.ts > handles error TS2322: wrong type 1ms",
         "    ✓ warning: is shown",

@@ -15,32 +15,47 @@ use crate::telemetry::{printable, shortened};
 const POLL: Duration = Duration::from_millis(20);
 const MAX_SHOWN: usize = 16 << 10;
 
-pub struct Terminal(File);
+pub struct Terminal {
+    device: File,
+    /// Whether a question is on the screen, unanswered.
+    is_asking: bool,
+}
 
 impl Terminal {
     /// None without one, and in the background, where reading it would stop the process.
     pub fn open() -> Option<Self> {
         let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let terminal = File::from(rustix::fs::open("/dev/tty", flags, Mode::empty()).ok()?);
-        (tcgetpgrp(&terminal).ok()? == rustix::process::getpgrp()).then_some(Self(terminal))
+        let device = File::from(rustix::fs::open("/dev/tty", flags, Mode::empty()).ok()?);
+        (tcgetpgrp(&device).ok()? == rustix::process::getpgrp()).then_some(Self { device, is_asking: false })
     }
 
     pub async fn ask(mut self, question: &Question<'_>) -> Result<Decision> {
         // Nothing typed before the question may answer it.
-        tcflush(&self.0, QueueSelector::IFlush)?;
+        tcflush(&self.device, QueueSelector::IFlush)?;
+        self.is_asking = true;
         let prompt = prompt(question);
         let mut unwritten = prompt.as_bytes();
         while !unwritten.is_empty() {
-            unwritten = &unwritten[patiently(|| self.0.write(unwritten)).await?..];
+            unwritten = &unwritten[patiently(|| self.device.write(unwritten)).await?..];
         }
         let (mut typed, mut byte) = (Vec::new(), [0]);
-        while patiently(|| self.0.read(&mut byte)).await? == 1 && !b"\r\n".contains(&byte[0]) {
+        while patiently(|| self.device.read(&mut byte)).await? == 1 && !b"\r\n".contains(&byte[0]) {
             typed.extend(byte);
         }
+        self.is_asking = false;
         Ok(match typed.trim_ascii().to_ascii_lowercase().as_slice() {
             b"y" | b"yes" => Decision::YES,
             _ => Decision::deny("The user denied permission."),
         })
+    }
+}
+
+/// A question that timed out or was cancelled must not look as if it still waited.
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        if self.is_asking {
+            let _ = self.device.write_all(b"\r\nDenied: this question is no longer open.\r\n");
+        }
     }
 }
 

@@ -1,9 +1,11 @@
 // The least of an MCP client: one call at a time, over a child's stdio.
 import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { createInterface } from "node:readline";
 
 export async function connect(command, args) {
   const child = spawn(command, args, { stdio: ["pipe", "pipe", "inherit"] });
+  const ended = once(child, "exit");
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
   const send = (message) => child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
   let id = 0;
@@ -24,6 +26,7 @@ export async function connect(command, args) {
   send({ method: "notifications/initialized" });
   return {
     call: async (name, args) => JSON.parse((await request("tools/call", { name, arguments: args })).content[0].text),
-    close: () => child.stdin.end(),
+    pid: child.pid,
+    close: () => (child.stdin.end(), ended),
   };
 }

@@ -1,8 +1,8 @@
 // Scores the code tools against the compiler on one project, and prints the scores as JSON.
 //
-//     node differential.mjs PATH_TO_MORTISE FOLDER [CORPUS]
+//     node differential.mjs PATH_TO_MORTISE FOLDER [PACKAGE]
 //
-// FOLDER holds a tsconfig.json. With CORPUS, that corpus is copied into it first.
+// FOLDER holds a tsconfig.json. With PACKAGE, the sources of that installed package are copied into it first.
 import { realpathSync } from "node:fs";
 import { connect } from "./client.mjs";
 import { compare } from "./compare.mjs";
@@ -15,5 +15,5 @@ const client = await connect(mortise, ["stdio", "--workspace", folder]);
 try {
   console.log(JSON.stringify(await compare(compilerFacts(realpathSync(folder)), client.call), null, 2));
 } finally {
-  client.close();
+  await client.close();
 }

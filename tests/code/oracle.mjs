@@ -67,6 +67,10 @@ function nameOf(node) {
   return node.getName() ?? "<anonymous>";
 }
 
+function unquoted(name) {
+  return name.replace(/^["']|["']$/g, "");
+}
+
 function groupByName(entries) {
   const groups = new Map();
   for (const [name, node] of entries) groups.set(name, [...(groups.get(name) ?? []), node]);
@@ -98,7 +102,7 @@ function exportedSymbols(file) {
 
 function methods(file) {
   const classes = file.getClasses().filter((node) => node.getName());
-  return classes.flatMap((owner) => owner.getMethods().map((node) => [`${owner.getName()}.${node.getName()}`, node]));
+  return classes.flatMap((owner) => owner.getMethods().map((node) => [`${owner.getName()}.${unquoted(node.getName())}`, node]));
 }
 
 /** The parameters of each public method, and the return type where one is written. */

@@ -1,8 +1,19 @@
 //! The code tools, each as its real component in the real host.
 
+mod bad_files;
+mod checker;
+mod commands;
+mod differential;
 mod knowledge;
+mod needs_approval;
+mod permission;
+mod person;
+mod receivers;
+mod references;
+mod shapes;
+mod strategist;
 
-use mortise_tests::{Home, Reply, Stdio, write};
+use mortise_tests::{Home, Reply, Stdio, node, write};
 use serde_json::Value;
 
 /// A workspace, and `mortise stdio` serving it.
@@ -14,6 +25,7 @@ pub struct Project {
 impl Project {
     pub async fn new(files: &[(&str, &str)]) -> Self {
         let home = Home::new().await;
+        home.set("PATH", &format!("{}:{}", node().parent().unwrap().display(), std::env::var("PATH").unwrap()));
         let project = Self { host: home.stdio(&[]).await, home };
         files.iter().for_each(|(path, text)| project.write(path, text));
         project

@@ -36,3 +36,8 @@ conformance: ## Run the official MCP conformance suite
 
 manifests: ## Rewrite the stock plugins' manifest.json files, and schemas/manifest.json
 	UPDATE=1 cargo test --locked manifests
+
+.PHONY: bench-code
+bench-code: $(if $(MORTISE_BIN),,build) ## Time ts_get_references beside ts-morph, on MORTISE_BIN or the release build
+	scripts/setup test
+	node tests/code/bench.mjs $(or $(MORTISE_BIN),target/release/mortise)

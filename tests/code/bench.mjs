@@ -23,7 +23,7 @@ process.env.MORTISE_HOME = join(scratch, "home");
 process.env.MORTISE_CACHE_DIR = join(scratch, "compiled");
 process.env.MORTISE_LOG_LEVEL = "warn";
 
-/** @typedef {{ cold: number, warm: number, mebibytes: number, references: number }} Figures */
+/** @typedef {{ cold: number, warm: number, mebibytes: number, laterMebibytes: number, references: number }} Figures */
 
 /** @param {number[]} values */
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
@@ -41,16 +41,17 @@ const startTsMorph = (folder) => connect(process.execPath, [join(import.meta.dir
  */
 async function once(start, file_path, symbol_name) {
   let since = performance.now();
-  const [server, times] = [await start(), []];
+  const [server, times, peaks] = [await start(), [], []];
   let found;
   while (times.length <= WARM_CALLS) {
     found = await server.call("ts_get_references", { file_path, symbol_name, recursive: false });
     times.push(performance.now() - since);
+    peaks.push(Number(readFileSync(`/proc/${server.pid}/status`, "utf8").match(/VmHWM:\s+(\d+)/)[1]) / 1024);
     since = performance.now();
   }
-  const mebibytes = Number(readFileSync(`/proc/${server.pid}/status`, "utf8").match(/VmHWM:\s+(\d+)/)[1]) / 1024;
+  const [mebibytes, laterMebibytes] = [peaks[0], peaks[WARM_CALLS]];
   await server.close();
-  return { cold: times[0], warm: median(times.slice(1)), mebibytes, references: found.references.length };
+  return { cold: times[0], warm: median(times.slice(1)), mebibytes, laterMebibytes, references: found.references.length };
 }
 
 /**
@@ -62,11 +63,11 @@ async function once(start, file_path, symbol_name) {
 async function measure(label, ...run) {
   const runs = [];
   while (runs.length < STARTS) runs.push(await once(...run));
-  const [cold, warm, mebibytes] = ["cold", "warm", "mebibytes"].map((key) => median(runs.map((it) => it[key])));
-  const { references } = runs[0];
-  const cells = [references, `${cold.toFixed(0)} ms`, `${warm.toFixed(1)} ms`, `${mebibytes.toFixed(0)} MiB`];
+  const keys = ["references", "cold", "mebibytes", "warm", "laterMebibytes"];
+  const [references, cold, mebibytes, warm, laterMebibytes] = keys.map((key) => median(runs.map((it) => it[key])));
+  const cells = [references, ...[cold, mebibytes, warm, laterMebibytes].map((figure) => figure.toFixed(0))];
   console.log(`| \`${run[2]}\` | ${label} | ${cells.join(" | ")} |`);
-  return { cold, warm, mebibytes, references };
+  return { cold, warm, mebibytes, laterMebibytes, references };
 }
 
 try {
@@ -82,8 +83,8 @@ try {
     execFileSync(mortise, ["plugin", "inspect", basename(file, ".wasm"), "--describe"]);
   }
 
-  console.log("| symbol | server | references | start to first answer | warm call | peak memory |");
-  console.log("|---|---|---:|---:|---:|---:|");
+  console.log("| symbol | server | references | start to first answer, ms | peak MiB by then | warm call, ms | peak MiB after those |");
+  console.log("|---|---|---:|---:|---:|---:|---:|");
   for (const [file, symbol] of QUESTIONS) {
     const theirs = await measure("ts-morph", () => startTsMorph(one), join(one, file), symbol);
     const ours = await measure("Mortise", () => startMortise(one), join(one, file), symbol);

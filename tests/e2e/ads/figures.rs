@@ -44,6 +44,18 @@ async fn account_health() {
 }
 
 #[tokio::test]
+async fn a_suspended_account_says_so_and_a_reach_campaign_is_not_blamed_for_no_conversions() {
+    let mut account = Account { suspended: true, ..account() };
+    account.campaigns[2].for_reach = true;
+    let ads = Ads::with(&PLATFORMS, &[account]).await;
+    for (platform, status) in PLATFORMS.into_iter().zip(["SUSPENDED", "disabled", "STATUS_LIMIT"]) {
+        let data = ads.data(HEALTH, platform, 7).await;
+        assert_eq!(data["notes"].to_string().matches(&format!("status is {status}")).count(), 1, "{data}");
+        assert_contains!(columns(&data["rows"], &["campaign", "findings"]), json!(["Prospecting", []]));
+    }
+}
+
+#[tokio::test]
 async fn search_term_waste() {
     let ads = Ads::on(&["google", "tiktok"]).await;
     for (days, cpa, [google_cost, tiktok_cost], wasted, free_boots, boot_jobs) in [
@@ -160,8 +172,8 @@ async fn weekly_anomaly() {
                 json!([[account().days_ago(3), "Prospecting"]])
             );
             // The middle two of the eight weeks before cost 390.62 and 390.69.
-            let anomalies = columns(&data["rows"][0]["anomalies"], &["metric", "value", "expected"]);
-            assert_eq!(anomalies, json!([["cost", 1290.2, 390.655]]));
+            let anomaly = pick(&data["rows"][0], &["metric", "value", "expected", "otherMetrics"]);
+            assert_eq!(anomaly, json!(["cost", 1290.2, 390.655, []]));
         }
     }
 }

@@ -108,7 +108,7 @@ async fn too_much_data_is_asked_for_in_smaller_pages() {
 }
 
 #[tokio::test]
-async fn a_campaign_past_its_end_date_is_not_running_and_a_learning_one_keeps_its_budget() {
+async fn what_is_outside_its_schedule_is_not_running_and_a_learning_one_keeps_its_budget() {
     let ads = Ads::on(&["meta"]).await;
     let ended = format!("{}T23:59:00+0100", account().days_ago(1));
     ads.fakes.intercept(move |request, reply| match request.path.rsplit('/').next() {
@@ -119,4 +119,13 @@ async fn a_campaign_past_its_end_date_is_not_running_and_a_learning_one_keeps_it
     let rows = ads.data("get_budget_optimizer", "meta", 7).await["rows"].take();
     assert_eq!(columns(&rows, &["name"]), json!([["Generic / Generic group"], ["Brand"], ["Catalogue"]]));
     assert_eq!(rows[1]["reason"], "learning");
+
+    let [ended, to_come] = [1, -3].map(|ago| format!("{}T12:00:00+0100", account().days_ago(ago)));
+    ads.fakes.intercept(move |request, reply| match request.path.rsplit('/').next() {
+        Some("campaigns") => reply.edited(|body| body["data"][2]["start_time"] = json!(to_come)),
+        Some("adsets") => reply.edited(|body| body["data"][1]["end_time"] = json!(ended)),
+        _ => reply,
+    });
+    let rows = ads.data("get_budget_optimizer", "meta", 30).await["rows"].take();
+    assert_eq!(columns(&rows, &["name"]), json!([["Brand"], ["Catalogue"]]));
 }

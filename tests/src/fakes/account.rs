@@ -29,6 +29,7 @@ pub struct Account {
     pub asset_groups: Vec<Item>,
     /// Whether Google lets this login see competitors.
     pub sees_competitors: bool,
+    pub suspended: bool,
 }
 
 #[derive(Clone)]
@@ -38,6 +39,8 @@ pub struct Campaign {
     /// Google's channel type.
     pub kind: &'static str,
     pub deleted: bool,
+    /// Whether it aims to be seen, and not at conversions.
+    pub for_reach: bool,
     /// In the currency's minor units.
     pub daily_budget: u64,
     /// Whether, on Meta and TikTok, the budget sits on the campaign's one ad set.
@@ -79,6 +82,7 @@ impl Account {
             name,
             kind,
             deleted: false,
+            for_reach: false,
             daily_budget,
             budget_on_ad_set: false,
             shares: None,
@@ -142,6 +146,7 @@ impl Account {
                 item(15, "Socks", Some("POOR"), [1200, 1000, 20, 1, 4000]),
             ],
             sees_competitors: false,
+            suspended: false,
         }
     }
 

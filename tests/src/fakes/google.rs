@@ -31,12 +31,21 @@ pub(super) fn token(world: &mut World, request: &Request) -> Result<Reply, Reply
     if (field("client_id"), field("client_secret")) != (CLIENT_ID, CLIENT_SECRET) {
         return refuse(401, "invalid_client");
     }
-    if !world.accounts.iter().any(|account| account.token == field("refresh_token")) {
+    let is_given = |login: &&String| {
+        world.rotated.as_ref().and_then(|latest| latest.get(*login)).unwrap_or(login) == field("refresh_token")
+    };
+    let Some(login) = world.accounts.iter().map(|account| &account.token).find(is_given).cloned() else {
         return refuse(400, "invalid_grant");
-    }
+    };
     let access_token = format!("ya29.Fake-Access-{:06}", world.requests.len());
-    world.access_tokens.insert(access_token.clone(), field("refresh_token").to_owned());
-    Ok(Reply::json(200, &json!({"access_token": access_token, "expires_in": 3599, "token_type": "Bearer"})))
+    let mut reply = json!({"access_token": access_token, "expires_in": 3599, "token_type": "Bearer"});
+    if let Some(latest) = &mut world.rotated {
+        let next = format!("1//Fake-Rotated-{:06}", world.requests.len());
+        reply["refresh_token"] = json!(next);
+        latest.insert(login.clone(), next);
+    }
+    world.access_tokens.insert(access_token, login);
+    Ok(Reply::json(200, &reply))
 }
 
 pub(super) fn search(world: &World, request: &Request) -> Result<Reply, Reply> {

@@ -14,9 +14,10 @@ const AD_GROUP: &str = "ad_group.id ad_group.name ad_group.status";
 /// The fields that may be selected from a resource, in groups separated by spaces.
 pub fn fields_of(resource: &str) -> Option<&'static [&'static str]> {
     Some(match resource {
-        "customer" => {
-            &["customer.id customer.descriptive_name customer.currency_code customer.time_zone customer.manager"]
-        }
+        "customer" => &[
+            "customer.id customer.descriptive_name customer.currency_code customer.time_zone",
+            "customer.manager customer.status",
+        ],
         "campaign" => &[
             CAMPAIGN,
             METRICS,
@@ -99,6 +100,7 @@ fn customer(account: &Account) -> Value {
         "customer.currency_code": account.currency,
         "customer.time_zone": account.time_zone,
         "customer.manager": false,
+        "customer.status": if account.suspended { "SUSPENDED" } else { "ENABLED" },
     })
 }
 
@@ -112,7 +114,7 @@ fn campaign(campaign: &Campaign) -> Value {
         "campaign.primary_status": if campaign.deleted { "REMOVED" } else if limited { "LIMITED" } else { "ELIGIBLE" },
         "campaign.primary_status_reasons": limited.then_some(["BUDGET_CONSTRAINED"]),
         "campaign.advertising_channel_type": campaign.kind,
-        "campaign.bidding_strategy_type": "MAXIMIZE_CONVERSIONS",
+        "campaign.bidding_strategy_type": if campaign.for_reach { "TARGET_CPM" } else { "MAXIMIZE_CONVERSIONS" },
         "campaign_budget.id": format!("9{}", campaign.id),
         "campaign_budget.amount_micros": (campaign.daily_budget * 10_000).to_string(),
         "campaign_budget.period": "DAILY",

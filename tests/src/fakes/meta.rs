@@ -37,17 +37,23 @@ pub(super) fn answer(world: &World, request: &Request) -> Result<Reply, Reply> {
     }
 
     let live = || account.campaigns.iter().filter(|campaign| !campaign.deleted);
-    let budgeted = ["id", "name", "effective_status", "daily_budget", "lifetime_budget"];
+    let budgeted = ["id", "name", "effective_status", "daily_budget", "lifetime_budget", "start_time"];
     let (records, known) = match edge {
         None => {
             let name = format!("Account {}", account.id);
-            let node = json!({"name": name, "currency": account.currency, "timezone_name": account.time_zone});
-            (vec![node], vec!["name", "currency", "timezone_name"])
+            let node = json!({
+                "name": name,
+                "currency": account.currency,
+                "timezone_name": account.time_zone,
+                "account_status": if account.suspended { 2 } else { 1 },
+            });
+            (vec![node], vec!["name", "currency", "timezone_name", "account_status"])
         }
         Some("campaigns") => (live().map(campaign).collect(), [&budgeted[..], &["objective", "stop_time"]].concat()),
-        Some("adsets") => {
-            (live().map(ad_set).collect(), [&budgeted[..], &["campaign_id", "learning_stage_info"]].concat())
-        }
+        Some("adsets") => (
+            live().map(ad_set).collect(),
+            [&budgeted[..], &["campaign_id", "end_time", "learning_stage_info"]].concat(),
+        ),
         Some("insights") => insights(account, request)?,
         Some(_) => return Err(failure(100, "Unknown path components")),
     };
@@ -83,7 +89,7 @@ fn campaign(campaign: &Campaign) -> Value {
         "id": campaign.id.to_string(),
         "name": campaign.name,
         "effective_status": "ACTIVE",
-        "objective": "OUTCOME_SALES",
+        "objective": if campaign.for_reach { "OUTCOME_AWARENESS" } else { "OUTCOME_SALES" },
         "daily_budget": (!campaign.budget_on_ad_set).then(|| campaign.daily_budget.to_string()),
     })
 }

@@ -60,8 +60,10 @@ type Interceptor = Box<dyn FnMut(&Request, Reply) -> Reply + Send>;
 #[derive(Default)]
 struct World {
     accounts: Vec<Account>,
-    /// Google's access tokens, each with the refresh token that it came from.
+    /// Google's access tokens, each with the login that it came from.
     access_tokens: HashMap<String, String>,
+    /// Once refresh tokens rotate: the only good one for each login that has been refreshed.
+    rotated: Option<HashMap<String, String>>,
     requests: Vec<Request>,
     max_page_rows: Option<usize>,
     latency: Duration,
@@ -114,6 +116,18 @@ impl Platforms {
 
     pub fn expire_access_tokens(&self) {
         self.world().access_tokens.clear();
+    }
+
+    /// Revokes a login, and gives its accounts another.
+    pub fn replace_login(&self, old: &str, new: &str) {
+        let mut world = self.world();
+        world.accounts.iter_mut().filter(|account| account.token == old).for_each(|account| account.token = new.into());
+        world.access_tokens.retain(|_, login| login != old);
+    }
+
+    /// Makes each refresh token good for one use, as some providers do.
+    pub fn rotate_refresh_tokens(&self) {
+        self.world().rotated = Some(HashMap::new());
     }
 
     /// Passes every later reply through `change`, in place of any earlier such function.

@@ -58,9 +58,12 @@ pub(super) fn answer(world: &World, request: &Request) -> Result<Reply, Reply> {
     let rows = match endpoint {
         "advertiser/info/" => {
             let name = format!("Account {}", account.id);
-            let info = json!({"name": name, "currency": account.currency, "timezone": account.time_zone});
+            let status = if account.suspended { "STATUS_LIMIT" } else { "STATUS_ENABLE" };
+            let info =
+                json!({"name": name, "currency": account.currency, "timezone": account.time_zone, "status": status});
             let fields = request.json_parameter("fields");
-            select(&[info], &strings(&fields), &["name", "currency", "timezone"]).map_err(|field| invalid(&field))?
+            select(&[info], &strings(&fields), &["name", "currency", "timezone", "status"])
+                .map_err(|field| invalid(&field))?
         }
         "campaign/get/" => live().map(campaign).collect(),
         "adgroup/get/" => live().map(ad_group).collect(),
@@ -88,7 +91,7 @@ fn campaign(campaign: &Campaign) -> Value {
         "campaign_name": campaign.name,
         "operation_status": "ENABLE",
         "secondary_status": "CAMPAIGN_STATUS_ENABLE",
-        "objective_type": "WEB_CONVERSIONS",
+        "objective_type": if campaign.for_reach { "REACH" } else { "WEB_CONVERSIONS" },
         "budget": if campaign.budget_on_ad_set { 0.0 } else { campaign.daily_budget as f64 / 100.0 },
         "budget_mode": if campaign.budget_on_ad_set { "BUDGET_MODE_INFINITE" } else { "BUDGET_MODE_DAY" },
     })

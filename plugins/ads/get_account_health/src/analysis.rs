@@ -8,7 +8,10 @@ use mortise_ads::{Analysis, Figures, Money, Period, Tally, change};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-const THRESHOLDS: Thresholds = Thresholds { cpa_rise: 0.2, min_previous_conversions: 5.0 };
+const CPA_RISE: f64 = 0.2;
+const MIN_PREVIOUS_CONVERSIONS: f64 = 5.0;
+/// A whole week, so that a campaign that rests at weekends is not taken for a stalled one.
+const SILENT_DAYS: u16 = 7;
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -27,6 +30,10 @@ struct Thresholds {
     cpa_rise: f64,
     /// The conversions that the previous period needs for its cost per conversion to mean something.
     min_previous_conversions: f64,
+    /// The cost from which a campaign without conversions is flagged.
+    no_conversions_from_cost: Money,
+    /// A running campaign with no impression in this many last days is not serving.
+    silent_days: u16,
 }
 
 /// Against the previous period, as fractions: 0.25 is a quarter more.
@@ -40,16 +47,16 @@ struct Change {
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
-    campaign_id: String,
     campaign: String,
-    /// Whether it runs today; null if the platform does not say.
-    active: Option<bool>,
     findings: Vec<Finding>,
     /// The largest amount that one of the findings puts at stake.
     at_stake: Money,
     #[serde(flatten)]
     figures: Figures,
     change: Change,
+    /// Whether it runs today; null if the platform does not say.
+    active: Option<bool>,
+    campaign_id: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -68,6 +75,7 @@ struct History {
     state: Option<Campaign>,
     now: Tally,
     before: Tally,
+    served_lately: bool,
 }
 
 pub fn analyse(
@@ -75,11 +83,12 @@ pub fn analyse(
     days: impl IntoIterator<Item = CampaignDay>,
     states: Vec<Campaign>,
 ) -> Analysis<Summary, Row> {
-    let previous = period.previous();
+    let (previous, lately) = (period.previous(), Period::ending(period.end, SILENT_DAYS));
     let mut campaigns = BTreeMap::<String, History>::new();
     for day in days {
         let history = campaigns.entry(day.campaign_id).or_default();
         history.name = day.campaign_name;
+        history.served_lately |= lately.contains(day.date) && day.metrics.impressions > 0;
         if period.contains(day.date) {
             history.now += day.metrics;
         } else if previous.contains(day.date) {
@@ -94,26 +103,33 @@ pub fn analyse(
 
     let now: Tally = campaigns.values().map(|history| history.now).sum();
     let before: Tally = campaigns.values().map(|history| history.before).sum();
-    let mut rows: Vec<Row> = campaigns.into_iter().filter_map(|(id, history)| history.into_row(id)).collect();
+    let notable = now.notable_cost();
+    let mut rows: Vec<Row> = campaigns.into_iter().filter_map(|(id, history)| history.into_row(id, notable)).collect();
     rows.sort_by_key(|row| Reverse((row.at_stake, !row.findings.is_empty(), row.figures.cost)));
 
+    let should_have_converted = rows.iter().any(|row| row.findings.contains(&Finding::SpendWithoutConversions));
     let summary = Summary {
-        thresholds: THRESHOLDS,
+        thresholds: Thresholds {
+            cpa_rise: CPA_RISE,
+            min_previous_conversions: MIN_PREVIOUS_CONVERSIONS,
+            no_conversions_from_cost: notable,
+            silent_days: SILENT_DAYS,
+        },
         totals: now.figures(),
         previous_dates: previous,
         previous_totals: before.figures(),
         change: Change::between(&now, &before),
     };
     Analysis::new(summary, rows).note_if(
-        now.spent_without_converting(),
+        should_have_converted && !now.converted(),
         "The whole account spent without one conversion. Check conversion tracking before cutting any campaign.",
     )
 }
 
 impl History {
     /// A campaign that did nothing in either period, and should not have, gets no row.
-    fn into_row(self, campaign_id: String) -> Option<Row> {
-        let findings = self.findings();
+    fn into_row(self, campaign_id: String, notable: Money) -> Option<Row> {
+        let findings = self.findings(notable);
         let delivered = self.now.max(self.before) > Tally::default();
         (delivered || !findings.is_empty()).then(|| Row {
             campaign_id,
@@ -126,15 +142,16 @@ impl History {
         })
     }
 
-    fn findings(&self) -> Vec<(Finding, Money)> {
+    fn findings(&self, notable: Money) -> Vec<(Finding, Money)> {
         let mut findings = Vec::new();
-        if self.now.spent_without_converting() {
-            findings.push((Finding::SpendWithoutConversions, self.now.cost));
+        if self.state.as_ref().is_none_or(|state| !state.other_goal) {
+            let barren = self.now.spent_without_converting(notable);
+            findings.extend(barren.then_some((Finding::SpendWithoutConversions, self.now.cost)));
+            findings.extend(self.cost_of_cpa_rise().map(|extra| (Finding::CpaUp, extra)));
         }
-        findings.extend(self.cost_of_cpa_rise().map(|extra| (Finding::CpaUp, extra)));
 
         let Some(state) = self.state.as_ref().filter(|state| state.active) else { return findings };
-        if state.blocked || self.now.impressions == 0 {
+        if state.blocked || !self.served_lately {
             findings.push((Finding::NotServing, self.now.cost.max(self.before.cost)));
         }
         // No figure says what these two cost, so they rank after the findings that have an amount.
@@ -146,8 +163,7 @@ impl History {
     /// What this period's conversions cost beyond the previous period's price.
     fn cost_of_cpa_rise(&self) -> Option<Money> {
         let (cpa, previous_cpa) = (self.now.cpa()?, self.before.cpa()?);
-        let flagged = self.before.conversions() >= THRESHOLDS.min_previous_conversions
-            && change(cpa, previous_cpa)? >= THRESHOLDS.cpa_rise;
+        let flagged = self.before.conversions() >= MIN_PREVIOUS_CONVERSIONS && change(cpa, previous_cpa)? >= CPA_RISE;
         flagged.then(|| Money::estimate((cpa - previous_cpa) * self.now.conversions()))
     }
 }

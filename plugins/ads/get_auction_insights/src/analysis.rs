@@ -45,20 +45,20 @@ struct Totals {
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
-    campaign_id: String,
     campaign: String,
     advice: Option<Advice>,
+    impression_share: Share,
     /// What the lost impressions would have cost at today's prices.
     missed_spend: Money,
-    /// Whether a share known only as "<10%" or ">90%" went into that.
-    approximate: bool,
-    impression_share: Share,
     lost_to_budget: Option<Share>,
     lost_to_rank: Option<Share>,
+    /// Whether a share known only as "<10%" or ">90%" went into the missed spend.
+    approximate: bool,
     top_share: Option<Share>,
     absolute_top_share: Option<Share>,
     #[serde(flatten)]
     figures: Figures,
+    campaign_id: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]

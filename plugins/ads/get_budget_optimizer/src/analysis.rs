@@ -34,19 +34,19 @@ struct Totals {
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
-    budget_id: String,
     /// The campaigns or ad sets that spend it.
     name: String,
     /// Null for a lifetime budget.
     daily_budget: Option<Money>,
-    proposed_daily_budget: Option<Money>,
     change: Money,
     reason: Reason,
-    expected_conversions_change: f64,
+    proposed_daily_budget: Option<Money>,
     daily_spend: Money,
-    lost_to_budget: Option<f64>,
     #[serde(flatten)]
     figures: Figures,
+    lost_to_budget: Option<f64>,
+    expected_conversions_change: f64,
+    budget_id: String,
 }
 
 pub fn analyse(budgets: impl IntoIterator<Item = Budget>, days: u16, currency: &str) -> Analysis<Summary, Row> {

@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use mortise_ads::datasets::{AssetGroup, CampaignChannel};
-use mortise_ads::{Analysis, Figures, Tally, top};
+use mortise_ads::{Analysis, Figures, Money, Tally, top};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-const THRESHOLDS: Thresholds = Thresholds { flagged_ad_strength: "poor" };
+const FLAGGED_AD_STRENGTH: &str = "poor";
 const UNSPLIT_CHANNEL: &str = "mixed";
 
 #[derive(Serialize, JsonSchema)]
@@ -27,6 +27,8 @@ pub struct Summary {
 #[serde(rename_all = "camelCase")]
 struct Thresholds {
     flagged_ad_strength: &'static str,
+    /// The cost from which a part without conversions is flagged.
+    no_conversions_from_cost: Money,
 }
 
 /// One channel of one campaign.
@@ -38,9 +40,9 @@ pub type Row = Slice<ChannelOfCampaign>;
 pub struct Slice<Of> {
     #[serde(flatten)]
     of: Of,
-    findings: Vec<Finding>,
     /// Its fraction of the total cost.
     cost_share: Option<f64>,
+    findings: Vec<Finding>,
     #[serde(flatten)]
     figures: Figures,
 }
@@ -59,8 +61,8 @@ struct Channel {
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Group {
-    campaign: String,
     asset_group: String,
+    campaign: String,
     ad_strength: Option<String>,
 }
 
@@ -86,13 +88,13 @@ pub fn analyse(rows: impl IntoIterator<Item = CampaignChannel>, groups: Vec<Asse
     let all: Tally = by_channel.values().copied().sum();
     let unsplit = by_channel.keys().any(|of| of.channel == UNSPLIT_CHANNEL);
     let none = by_channel.is_empty();
-    let poor = |group: &Group| {
-        (group.ad_strength.as_deref() == Some(THRESHOLDS.flagged_ad_strength)).then_some(Finding::PoorAdStrength)
-    };
+    let poor =
+        |group: &Group| (group.ad_strength.as_deref() == Some(FLAGGED_AD_STRENGTH)).then_some(Finding::PoorAdStrength);
     let (asset_groups, asset_groups_left_out) = top(slices(by_group, &all, poor));
     let (channels, _) = top(slices(by_channel, &all, |_| None));
-    let summary =
-        Summary { thresholds: THRESHOLDS, totals: all.figures(), channels, asset_groups, asset_groups_left_out };
+    let thresholds =
+        Thresholds { flagged_ad_strength: FLAGGED_AD_STRENGTH, no_conversions_from_cost: all.notable_cost() };
+    let summary = Summary { thresholds, totals: all.figures(), channels, asset_groups, asset_groups_left_out };
     Analysis::new(summary, slices(by_campaign, &all, |_| None))
         .note_if(none, "No Performance Max campaign ran on these dates.")
         .note_if(unsplit, "The channel \"mixed\" is spend that the platform did not split.")
@@ -104,7 +106,7 @@ fn slices<Of>(
     other_finding: impl Fn(&Of) -> Option<Finding>,
 ) -> Vec<Slice<Of>> {
     let slice = |(of, tally): (Of, Tally)| {
-        let barren = tally.spent_without_converting().then_some(Finding::SpendWithoutConversions);
+        let barren = tally.spent_without_converting(all.notable_cost()).then_some(Finding::SpendWithoutConversions);
         let findings = barren.into_iter().chain(other_finding(&of)).collect();
         Slice { of, findings, cost_share: tally.cost_share(all), figures: tally.figures() }
     };

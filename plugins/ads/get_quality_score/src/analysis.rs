@@ -63,22 +63,28 @@ struct BandTotal {
     cost_share: Option<f64>,
 }
 
-/// A rated keyword or ad. Low ones come first, by cost.
+/// A rated keyword or ad. Low ones that spent come first, by cost.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Subject {
     /// The keyword's text or the ad's name.
     name: String,
-    campaign: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    ad_group: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    match_type: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     score: Option<u8>,
     band: Band,
     /// The parts rated below average: what to fix.
     below_average: Vec<&'static str>,
+    campaign: String,
+}
+
+/// Where in its campaign a keyword is.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Place {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ad_group: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    match_type: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -87,6 +93,8 @@ pub struct Row {
     subject: Subject,
     #[serde(flatten)]
     figures: Figures,
+    #[serde(flatten)]
+    place: Place,
 }
 
 pub fn analyse_keywords(keywords: impl IntoIterator<Item = KeywordScore>) -> Analysis<Summary, Row> {
@@ -94,8 +102,6 @@ pub fn analyse_keywords(keywords: impl IntoIterator<Item = KeywordScore>) -> Ana
         let subject = Subject {
             name: keyword.keyword,
             campaign: keyword.campaign_name,
-            ad_group: keyword.ad_group_name,
-            match_type: keyword.match_type,
             score: keyword.score,
             band: band_of_score(keyword.score),
             below_average: below_average([
@@ -104,7 +110,7 @@ pub fn analyse_keywords(keywords: impl IntoIterator<Item = KeywordScore>) -> Ana
                 ("expected_ctr", keyword.expected_ctr),
             ]),
         };
-        (subject, keyword.metrics.into())
+        (subject, Place { ad_group: keyword.ad_group_name, match_type: keyword.match_type }, keyword.metrics.into())
     });
     analyse(Basis::KeywordScores, subjects)
 }
@@ -116,28 +122,27 @@ pub fn analyse_ads(ads: impl IntoIterator<Item = AdRanking>) -> Analysis<Summary
         let subject = Subject {
             name: ad.ad_name,
             campaign: ad.campaign_name,
-            ad_group: None,
-            match_type: None,
             score: None,
             band: band_of_rankings(parts.map(|(_, rating)| rating)),
             below_average: below_average(parts),
         };
-        (subject, ad.metrics.into())
+        (subject, Place::default(), ad.metrics.into())
     });
     analyse(Basis::AdRankings, subjects)
 }
 
-fn analyse(basis: Basis, subjects: impl Iterator<Item = (Subject, Tally)>) -> Analysis<Summary, Row> {
+fn analyse(basis: Basis, subjects: impl Iterator<Item = (Subject, Place, Tally)>) -> Analysis<Summary, Row> {
     let mut bands = [Band::Low, Band::Middle, Band::High, Band::Unrated].map(|band| (band, 0, Tally::default()));
     let mut score = WeightedMean::default();
     let mut rated = Vec::new();
-    for (subject, tally) in subjects {
+    for (subject, place, tally) in subjects {
         let (_, count, sum) = &mut bands[subject.band as usize];
         *count += 1;
         *sum += tally;
         score.add(subject.score.map(f64::from), tally.impressions as f64);
         if subject.band != Band::Unrated {
-            rated.push((Reverse((subject.band == Band::Low, tally)), subject));
+            let is_at_stake = subject.band == Band::Low && tally.cost > Money::ZERO;
+            rated.push((Reverse((is_at_stake, tally)), subject, place));
         }
     }
     rated.sort_unstable();
@@ -152,7 +157,8 @@ fn analyse(basis: Basis, subjects: impl Iterator<Item = (Subject, Tally)>) -> An
             .map(|(band, count, tally)| BandTotal { band, count, cost: tally.cost, cost_share: tally.cost_share(&all) })
             .into(),
     };
-    let rows = rated.into_iter().map(|(Reverse((_, tally)), subject)| Row { subject, figures: tally.figures() });
+    let rows =
+        rated.into_iter().map(|(Reverse((_, tally)), subject, place)| Row { subject, figures: tally.figures(), place });
     Analysis::new(summary, rows).note_if(
         basis == Basis::AdRankings,
         "This platform ranks ads against their rivals and has no 1-10 quality score.",

@@ -49,10 +49,10 @@ pub struct Row {
     action: Action,
     /// What it cost where it is not yet excluded.
     cost: Money,
-    impressions: u64,
     clicks: u64,
     /// The campaigns where it cost most.
     campaigns: Vec<String>,
+    impressions: u64,
     campaigns_left_out: usize,
 }
 

@@ -50,12 +50,15 @@ struct Totals {
 pub struct Row {
     #[schemars(with = "String")]
     date: Date,
-    /// The largest of the day's deviations, at the account's usual price for that metric.
+    /// How far cost was off. If it was usual, the largest other deviation, at the account's usual price for that metric.
     at_stake: Money,
-    spend_stopped: bool,
     /// The campaign that moved most in that metric and direction.
     likely_cause: Option<String>,
-    anomalies: Vec<Anomaly>,
+    #[serde(flatten)]
+    main: Anomaly,
+    spend_stopped: bool,
+    /// What else stood out that day.
+    other_metrics: Vec<Anomaly>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -107,7 +110,7 @@ pub fn analyse(period: Period, days: impl IntoIterator<Item = CampaignDay>) -> A
 
     let all: Tally = series.account[baseline_days..].iter().copied().sum();
     let totals = Totals { days_scored, days_flagged: rows.len(), figures: all.figures() };
-    let fewer_conversions = (rows.iter().flat_map(|row| &row.anomalies))
+    let fewer_conversions = (rows.iter().flat_map(|row| row.other_metrics.iter().chain([&row.main])))
         .any(|anomaly| anomaly.metric == Metric::Conversions && anomaly.value < anomaly.expected);
     Analysis::new(Summary { thresholds: THRESHOLDS, totals }, rows)
         .note_if(
@@ -135,15 +138,17 @@ impl Series {
         let (past, day) = (&self.account[history.clone()], &self.account[history.end]);
         let usual: Tally = past.iter().copied().sum();
         let spend_stopped = day.cost == Money::ZERO && always_spends(past);
-        let anomalies: Vec<Anomaly> = [Metric::Cost, Metric::Impressions, Metric::Clicks, Metric::Conversions]
+        let mut anomalies: Vec<Anomaly> = [Metric::Cost, Metric::Impressions, Metric::Clicks, Metric::Conversions]
             .into_iter()
             .map(|metric| Anomaly::measure(metric, past, day, &usual))
             .filter(|anomaly| anomaly.stands_out() || (spend_stopped && anomaly.metric == Metric::Cost))
             .collect();
-        // Of equals the last wins, so go backwards to prefer cost.
-        let largest = anomalies.iter().rev().max_by_key(|anomaly| anomaly.at_stake(&usual))?;
-        let (at_stake, likely_cause) = (largest.at_stake(&usual), self.likely_cause(largest, history));
-        Some(Row { date, at_stake, spend_stopped, likely_cause, anomalies })
+        // Money that was or was not spent is a fact. The other metrics' prices are estimates.
+        anomalies.sort_by_key(|anomaly| Reverse((anomaly.metric == Metric::Cost, anomaly.at_stake(&usual))));
+        let mut anomalies = anomalies.into_iter();
+        let main = anomalies.next()?;
+        let (at_stake, likely_cause) = (main.at_stake(&usual), self.likely_cause(&main, history));
+        Some(Row { date, at_stake, likely_cause, main, spend_stopped, other_metrics: anomalies.collect() })
     }
 
     fn likely_cause(&self, anomaly: &Anomaly, history: Range<usize>) -> Option<String> {

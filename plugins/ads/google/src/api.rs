@@ -45,13 +45,18 @@ impl Api {
 
     pub fn account(&self) -> Result<Account> {
         let query = "SELECT customer.id, customer.descriptive_name, customer.currency_code, customer.time_zone, \
-                     customer.manager FROM customer";
+                     customer.manager, customer.status FROM customer";
         let customer = (self.search(query, None)?.rows.pop().and_then(|record| record.customer))
             .ok_or_else(|| Error::upstream(format!("Google Ads said nothing about account {}.", self.customer)))?;
         if customer.manager {
             return Err(Error::upstream(format!("{} {MANAGER_ADVICE}", self.customer)));
         }
-        Ok(Account { name: customer.descriptive_name, currency: customer.currency_code, time_zone: customer.time_zone })
+        Ok(Account {
+            name: customer.descriptive_name,
+            currency: customer.currency_code,
+            time_zone: customer.time_zone,
+            trouble: customer.status.filter(|status| status != "ENABLED"),
+        })
     }
 
     /// One page of a GAQL query. Google fixes its size at 10,000 rows, and refuses `pageSize`.

@@ -26,13 +26,14 @@ pub fn campaign_days(query: Query, cursor: Option<String>) -> Result<Page<Campai
 
 pub fn campaigns(query: Query, cursor: Option<String>) -> Result<Page<Campaign>> {
     let gaql = "SELECT campaign.id, campaign.name, campaign.status, campaign.primary_status, \
-                campaign.primary_status_reasons FROM campaign";
+                campaign.primary_status_reasons, campaign.bidding_strategy_type FROM campaign";
     search(query, cursor, &[gaql], |Record { campaign, .. }| {
         Some(Campaign {
             active: campaign.is_active(),
             blocked: matches!(&*campaign.primary_status, "NOT_ELIGIBLE" | "MISCONFIGURED"),
             ads_disapproved: campaign.has_reason("HAS_ADS_DISAPPROVED"),
             limited_by_budget: campaign.has_reason("BUDGET_CONSTRAINED"),
+            other_goal: campaign.seeks_visibility(),
             campaign_id: campaign.id,
             campaign_name: campaign.name,
         })
@@ -50,7 +51,7 @@ pub fn budgets(query: Query, cursor: Option<String>) -> Result<Page<Budget>> {
         campaign.is_active().then(|| Budget {
             budget_id: budget.id,
             daily_micros: daily.then(|| budget.amount_micros.integer()),
-            goal: Some(goal(&campaign.bidding_strategy_type).to_owned()),
+            goal: Some(if campaign.seeks_visibility() { "visibility" } else { "conversions" }.to_owned()),
             learning: campaign.has_reason("BIDDING_STRATEGY_LEARNING"),
             name: campaign.name,
             impression_share: metrics.search_impression_share,
@@ -181,10 +182,4 @@ fn search<Row>(
     fetch.page(cursor, statements, |gaql, page_token| {
         Ok(map_rows(api.search(&gaql.replace("{METRICS}", METRICS).replace("{DATES}", &dates), page_token)?, convert))
     })
-}
-
-/// A campaign that bids to be seen is not judged against those that bid for customers.
-fn goal(bidding_strategy: &str) -> &'static str {
-    let for_visibility = ["_IMPRESSION_SHARE", "_CPM", "_CPV"].iter().any(|kind| bidding_strategy.ends_with(kind));
-    if for_visibility { "visibility" } else { "conversions" }
 }

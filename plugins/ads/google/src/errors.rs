@@ -50,7 +50,7 @@ pub fn fault(api: &Api, response: &Response) -> Fault {
             advise("The OAuth client's Cloud project may read test accounts only. Apply for Explorer or Basic access.")
         }
         // The host has already tried a fresh access token.
-        (_, 401) => Error::reconnect(format!("{cause} Run `mortise connect` with a new refresh token.")),
+        (_, 401) => Error::reconnect(format!("{cause} It takes a new refresh token.")),
         (_, 429) => return Fault::Throttled(cause, retry_delay(error).unwrap_or(USUAL_WAIT)),
         (_, 500..) => return Fault::Passing(cause),
         _ => Error::upstream(cause),

@@ -3,7 +3,7 @@ mod datasets;
 mod errors;
 mod record;
 
-use mortise_ads::adapter::settings::version_field;
+use mortise_ads::adapter::settings::{id_field, version_field};
 use mortise_ads::datasets::Campaign;
 use mortise_sdk::{Auth, Connection, Field, Permissions, plugin};
 use serde_json::json;
@@ -16,8 +16,8 @@ const TOKEN_ORIGIN: &str = "https://oauth2.googleapis.com";
 fn connection() -> Connection {
     let manager = "The id of the manager account that you reach it through, if any";
     Connection::default()
-        .field(Field::new("customer_id", "The ad account's id, such as 123-456-7890"))
-        .field(Field::new("login_customer_id", manager).optional().shared())
+        .field(id_field("customer_id", "The ad account's id, such as 123-456-7890"))
+        .field(id_field("login_customer_id", manager).optional().shared())
         .field(Field::new("client_id", "The OAuth client's id"))
         .field(Field::new("client_secret", "The OAuth client's secret").secret())
         .field(Field::new("refresh_token", "A refresh token with the adwords scope").secret())
@@ -38,5 +38,6 @@ plugin! {
     ],
     connection: connection(),
     permissions: Permissions::default().http(ORIGIN).http(TOKEN_ORIGIN),
-    limits: mortise_ads::limits(),
+    // A page is 10,000 rows, each with its campaign's and ad group's names.
+    limits: mortise_ads::limits().output("32 MiB"),
 }

@@ -77,12 +77,18 @@ pub struct Customer {
     pub time_zone: String,
     #[serde(default)]
     pub manager: bool,
+    pub status: Option<String>,
 }
 
 impl Campaign {
     /// Switched on, and within its dates.
     pub fn is_active(&self) -> bool {
         self.status == "ENABLED" && !matches!(&*self.primary_status, "ENDED" | "PENDING")
+    }
+
+    /// Whether it bids to be seen, and not for customers.
+    pub fn seeks_visibility(&self) -> bool {
+        ["_IMPRESSION_SHARE", "_CPM", "_CPV"].iter().any(|kind| self.bidding_strategy_type.ends_with(kind))
     }
 
     pub fn has_reason(&self, reason: &str) -> bool {

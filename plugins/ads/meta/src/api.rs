@@ -36,6 +36,7 @@ struct Node {
     name: Option<String>,
     currency: String,
     timezone_name: String,
+    account_status: Option<u32>,
 }
 
 #[derive(Deserialize)]
@@ -66,8 +67,9 @@ impl Api {
             version: settings::version(api_version.as_deref(), DEFAULT_VERSION)?,
         };
         let fetch = Fetch::new(query, || {
-            let node: Node = api.read(&api.request("", "name,currency,timezone_name"))?;
-            Ok(Account { name: node.name, currency: node.currency, time_zone: node.timezone_name })
+            let node: Node = api.read(&api.request("", "name,currency,timezone_name,account_status"))?;
+            let trouble = node.account_status.and_then(trouble);
+            Ok(Account { name: node.name, currency: node.currency, time_zone: node.timezone_name, trouble })
         })?;
         Ok((api, fetch))
     }
@@ -98,4 +100,15 @@ impl Api {
             _ => Err(fault(self, response)),
         })
     }
+}
+
+fn trouble(account_status: u32) -> Option<String> {
+    Some(match account_status {
+        1 => return None,
+        2 => "disabled".to_owned(),
+        3 | 8 | 9 => "unpaid".to_owned(),
+        7 => "under review".to_owned(),
+        100 | 101 => "closed or closing".to_owned(),
+        other => other.to_string(),
+    })
 }

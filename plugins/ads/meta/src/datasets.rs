@@ -14,6 +14,9 @@ use crate::insights::{self, Insight, WHAT_COUNTS};
 
 /// Daily rows are asked for a month at a time, since Meta gives up on large reports.
 const WINDOW_DAYS: u16 = 30;
+/// The objectives that aim at purchases or leads, by their present and their older names.
+const CONVERTING: [&str; 5] =
+    ["OUTCOME_SALES", "OUTCOME_LEADS", "CONVERSIONS", "LEAD_GENERATION", "PRODUCT_CATALOG_SALES"];
 
 /// A campaign or an ad set.
 #[derive(Default, Deserialize)]
@@ -26,6 +29,8 @@ struct Object {
     daily_budget: Number,
     lifetime_budget: Number,
     objective: Option<String>,
+    start_time: Option<String>,
+    #[serde(alias = "end_time")]
     stop_time: Option<String>,
     campaign_id: String,
     learning_stage_info: Learning,
@@ -60,10 +65,10 @@ pub fn campaigns(query: Query, cursor: Option<String>) -> Result<Page<Campaign>>
         Some(Campaign {
             active: campaign.runs_after(fetch.period.end),
             blocked: campaign.effective_status == "WITH_ISSUES",
-            ads_disapproved: false,
-            limited_by_budget: false,
+            other_goal: campaign.objective.is_some_and(|objective| !CONVERTING.contains(&&*objective)),
             campaign_id: campaign.id,
             campaign_name: campaign.name,
+            ..Campaign::default()
         })
     }))
 }
@@ -72,7 +77,8 @@ pub fn campaigns(query: Query, cursor: Option<String>) -> Result<Page<Campaign>>
 pub fn budgets(query: Query, _: Option<String>) -> Result<Page<Budget>> {
     let (api, fetch) = Api::open(query)?;
     let mut page = Page::new(Vec::new());
-    let ad_set_fields = "id,name,campaign_id,effective_status,daily_budget,lifetime_budget,learning_stage_info";
+    let ad_set_fields =
+        "id,name,campaign_id,effective_status,daily_budget,lifetime_budget,start_time,end_time,learning_stage_info";
     let mut running = |request: Request| -> Result<Vec<Object>> {
         let all = every_page(|after| api.page::<Object>(&request, after))?;
         page.notes.extend(all.notes);
@@ -131,7 +137,7 @@ pub fn ad_rankings(query: Query, cursor: Option<String>) -> Result<Page<AdRankin
 }
 
 fn campaigns_request(api: &Api) -> Request {
-    api.request("/campaigns", "id,name,effective_status,objective,daily_budget,lifetime_budget,stop_time")
+    api.request("/campaigns", "id,name,effective_status,objective,daily_budget,lifetime_budget,start_time,stop_time")
 }
 
 fn explained<Row>(mut page: Page<Row>) -> Page<Row> {
@@ -140,11 +146,12 @@ fn explained<Row>(mut page: Page<Row>) -> Page<Row> {
 }
 
 impl Object {
-    /// A campaign that has reached its end date keeps the status `ACTIVE`.
+    /// Whether it had begun by `day` and goes on after it. The status is `ACTIVE` outside the schedule too.
     fn runs_after(&self, day: Date) -> bool {
-        let last_day = self.stop_time.as_deref().and_then(|time| time.get(..10)?.parse::<Date>().ok());
+        let date = |time: &Option<String>| time.as_deref()?.get(..10)?.parse::<Date>().ok();
         matches!(&*self.effective_status, "ACTIVE" | "IN_PROCESS" | "WITH_ISSUES")
-            && last_day.is_none_or(|last| last > day)
+            && date(&self.start_time).is_none_or(|first| first <= day)
+            && date(&self.stop_time).is_none_or(|last| last > day)
     }
 
     fn is_learning(&self) -> bool {

@@ -30,7 +30,7 @@ pub fn fault(api: &Api, response: &Response) -> Fault {
         (190, 459) | (368, _) => {
             advise("Meta has put a hold on this user, which a new token will not lift. Log in to Facebook.")
         }
-        (102 | 190, _) => Error::reconnect(format!("{cause} Run `mortise connect` with a new access token.")),
+        (102 | 190, _) => Error::reconnect(format!("{cause} It takes a new access token.")),
         (10 | 200..=299, _) | (100, 33) => {
             advise(&format!("Check that {account} is the right ad account, and that the token has ads_read for it."))
         }

@@ -3,7 +3,7 @@ mod datasets;
 mod errors;
 mod insights;
 
-use mortise_ads::adapter::settings::version_field;
+use mortise_ads::adapter::settings::{id_field, version_field};
 use mortise_ads::datasets::Campaign;
 use mortise_sdk::{Auth, Connection, Field, Permissions, plugin};
 use serde_json::json;
@@ -13,7 +13,7 @@ use crate::datasets::{ad_rankings, budgets, campaign_days, campaigns};
 
 fn connection() -> Connection {
     Connection::default()
-        .field(Field::new("ad_account_id", "The ad account's id, such as act_123456789"))
+        .field(id_field("ad_account_id", "The ad account's id, such as act_123456789"))
         .field(Field::new("access_token", "An access token with ads_read").secret())
         .field(Field::new("appsecret_proof", "The token's proof, if the app requires one").secret().optional())
         .field(version_field(DEFAULT_VERSION))

@@ -12,8 +12,9 @@ use crate::account::{BOOTS, BRAND, CATALOGUE, PLANS, Part, TENTS};
 fn dataset<Row>(rows: fn(Period) -> Vec<Row>) -> impl Fn(Query, Option<String>) -> Result<Page<Row>> {
     move |query, _| {
         let name = Some("Sample Outdoor Shop".to_owned());
-        let fetch =
-            Fetch::new(query, || Ok(Account { name, currency: "USD".into(), time_zone: "America/New_York".into() }))?;
+        let fetch = Fetch::new(query, || {
+            Ok(Account { name, currency: "USD".into(), time_zone: "America/New_York".into(), trouble: None })
+        })?;
         let notes = vec!["Sample data: this account and all its figures are made up.".to_owned()];
         fetch.label(Page { notes, ..Page::new(rows(fetch.period)) })
     }
@@ -36,9 +37,9 @@ fn campaigns(_: Period) -> Vec<Campaign> {
         campaign_id: plan.id.into(),
         campaign_name: plan.name.into(),
         active: true,
-        blocked: false,
         ads_disapproved: plan.id == TENTS.id,
         limited_by_budget: plan.id == BRAND.id,
+        ..Campaign::default()
     }))
 }
 

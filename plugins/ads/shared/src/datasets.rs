@@ -59,7 +59,7 @@ pub struct CampaignDay {
 }
 
 /// A campaign's state today.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Campaign {
     pub campaign_id: String,
@@ -73,6 +73,9 @@ pub struct Campaign {
     pub ads_disapproved: bool,
     #[serde(default)]
     pub limited_by_budget: bool,
+    /// Whether it aims at something that `conversions` does not count, such as reach.
+    #[serde(default)]
+    pub other_goal: bool,
 }
 
 /// A running budget and what it bought. Rows with one `budgetId` are the campaigns that share that budget.

@@ -9,6 +9,9 @@ use serde::Serialize;
 use crate::datasets::Metrics;
 use crate::money::{Money, UNIT, millionths};
 
+/// A part that has this much of the spend matters, however dear conversions are.
+const NOTABLE_SHARE: f64 = 0.05;
+
 /// A sum of metrics. It holds whole numbers only, so the order of the rows cannot change it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tally {
@@ -25,15 +28,15 @@ pub struct Tally {
 #[serde(rename_all = "camelCase")]
 pub struct Figures {
     pub cost: Money,
-    pub impressions: u64,
-    pub clicks: u64,
     pub conversions: f64,
+    pub cpa: Option<f64>,
+    pub roas: Option<f64>,
     pub conversion_value: Option<Money>,
+    pub clicks: u64,
+    pub impressions: u64,
     pub ctr: Option<f64>,
     pub cpc: Option<f64>,
     pub cvr: Option<f64>,
-    pub cpa: Option<f64>,
-    pub roas: Option<f64>,
 }
 
 impl Tally {
@@ -45,8 +48,13 @@ impl Tally {
         self.conversion_millionths > 0
     }
 
-    pub fn spent_without_converting(&self) -> bool {
-        self.cost > Money::ZERO && !self.converted()
+    /// What a part of this whole must cost before its lack of conversions is worth a finding.
+    pub fn notable_cost(&self) -> Money {
+        self.cpa().map_or(Money::ZERO, |cpa| Money::estimate(cpa.min(self.cost.units() * NOTABLE_SHARE)))
+    }
+
+    pub fn spent_without_converting(&self, at_least: Money) -> bool {
+        self.cost > Money::ZERO && self.cost >= at_least && !self.converted()
     }
 
     pub fn cpa(&self) -> Option<f64> {
@@ -65,15 +73,15 @@ impl Tally {
     pub fn figures(&self) -> Figures {
         Figures {
             cost: self.cost,
-            impressions: self.impressions,
-            clicks: self.clicks,
             conversions: self.conversions(),
+            cpa: self.cpa().map(round),
+            roas: self.roas().map(round),
             conversion_value: self.value,
+            clicks: self.clicks,
+            impressions: self.impressions,
             ctr: ratio(self.clicks as f64, self.impressions as f64),
             cpc: ratio(self.cost.units(), self.clicks as f64),
             cvr: ratio(self.conversions(), self.clicks as f64),
-            cpa: self.cpa().map(round),
-            roas: self.roas().map(round),
         }
     }
 }

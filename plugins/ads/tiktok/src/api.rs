@@ -59,6 +59,7 @@ struct Advertiser {
     name: Option<String>,
     currency: String,
     timezone: String,
+    status: Option<String>,
 }
 
 impl Api {
@@ -84,11 +85,11 @@ impl Api {
     fn account(&self) -> Result<Account> {
         let request = (self.get("advertiser/info"))
             .query("advertiser_ids", json!([self.advertiser]).to_string())
-            .query("fields", r#"["name","currency","timezone"]"#);
-        let Advertiser { name, currency, timezone } = (self.read(&request)?.rows.pop()).ok_or_else(|| {
+            .query("fields", r#"["name","currency","timezone","status"]"#);
+        let Advertiser { name, currency, timezone, status } = (self.read(&request)?.rows.pop()).ok_or_else(|| {
             Error::upstream(format!("TikTok has no advertiser {}. Check advertiser_id.", self.advertiser))
         })?;
-        Ok(Account { name, currency, time_zone: timezone })
+        Ok(Account { name, currency, time_zone: timezone, trouble: status.filter(|status| status != "STATUS_ENABLE") })
     }
 
     fn get(&self, endpoint: &str) -> Request {
@@ -122,9 +123,7 @@ impl Api {
             (40016 | 40100 | 40132 | 40133 | 61000, _) | (_, 429) => return Err(Fault::Throttled(cause, WAIT)),
             // 20001 is a partial success, which would make the totals wrong.
             (20001 | 50000..=53999 | 60001, _) | (_, 500..) => return Err(Fault::Passing(cause)),
-            (40102 | 40104 | 40105, _) => {
-                Error::reconnect(format!("{cause} Run `mortise connect` with a new access token."))
-            }
+            (40102 | 40104 | 40105, _) => Error::reconnect(format!("{cause} It takes a new access token.")),
             (40001 | 40118 | 40130 | 40300, _) => advise(format!(
                 "Check that {} is the right advertiser, and that the token may read its ads and reports.",
                 self.advertiser

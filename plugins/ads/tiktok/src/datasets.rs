@@ -14,6 +14,7 @@ use crate::report::{Line, REVENUE, by_ad_group, by_campaign};
 /// The longest span that TikTok reports day by day.
 const WINDOW_DAYS: u16 = 30;
 const INVALID_PARAMETER: u32 = 40002;
+const NOT_CONVERTING: [&str; 5] = ["REACH", "RF_REACH", "TRAFFIC", "VIDEO_VIEWS", "ENGAGEMENT"];
 
 thread_local! {
     /// Campaigns' names by id, read with the first page of search terms and used for all.
@@ -61,6 +62,7 @@ pub fn campaigns(query: Query, cursor: Option<String>) -> Result<Page<Campaign>>
             blocked: status.ends_with("_AUDIT_DENY") || status.ends_with("_ACCOUNT_PUNISH"),
             ads_disapproved: false,
             limited_by_budget: status.ends_with("_BUDGET_EXCEED"),
+            other_goal: campaign.objective_type.is_some_and(|objective| NOT_CONVERTING.contains(&&*objective)),
             campaign_id: campaign.campaign_id,
             campaign_name: campaign.campaign_name,
         })

@@ -2,7 +2,7 @@ mod api;
 mod datasets;
 mod report;
 
-use mortise_ads::adapter::settings::version_field;
+use mortise_ads::adapter::settings::{id_field, version_field};
 use mortise_ads::datasets::Campaign;
 use mortise_sdk::{Auth, Connection, Field, Permissions, plugin};
 use serde_json::json;
@@ -12,7 +12,7 @@ use crate::datasets::{budgets, campaign_days, campaigns, search_terms};
 
 fn connection() -> Connection {
     Connection::default()
-        .field(Field::new("advertiser_id", "The ad account's id, about 19 digits"))
+        .field(id_field("advertiser_id", "The ad account's id, about 19 digits"))
         .field(Field::new("access_token", "The advertiser's access token").secret())
         .field(version_field(DEFAULT_VERSION))
         .auth(ORIGIN, Auth::header("access-token", "access_token"))

@@ -11,8 +11,7 @@ fn day(name: &str, days_back: i32, metrics: Metrics) -> CampaignDay {
 }
 
 fn state(name: &str, active: bool) -> Campaign {
-    let (campaign_id, campaign_name) = (name.into(), name.into());
-    Campaign { campaign_id, campaign_name, active, blocked: false, ads_disapproved: false, limited_by_budget: false }
+    Campaign { campaign_id: name.into(), campaign_name: name.into(), active, ..Campaign::default() }
 }
 
 fn week(days: Vec<CampaignDay>, states: Vec<Campaign>) -> Analysis<Summary, Row> {
@@ -62,6 +61,31 @@ fn a_small_or_thinly_evidenced_cpa_rise_is_no_finding() {
         day("thin", 7, spent(100.0, 4.0)),
     ];
     assert!(week(days, vec![]).rows.iter().all(|row| row.findings.is_empty()));
+}
+
+#[test]
+fn spend_without_conversions_counts_from_one_conversions_cost_or_a_twentieth_of_all() {
+    // The account spends 1,000 in each case.
+    for (conversions, cost, flagged) in
+        [(100.0, 9.99, false), (100.0, 10.0, true), (1.0, 49.99, false), (1.0, 50.0, true)]
+    {
+        let report = week(vec![day("a", 0, spent(1000.0 - cost, conversions)), day("b", 0, spent(cost, 0.0))], vec![]);
+        assert_eq!(report.rows[0].findings == [Finding::SpendWithoutConversions], flagged, "{conversions} {cost}");
+    }
+}
+
+#[test]
+fn a_campaign_with_another_goal_is_not_judged_by_conversions() {
+    let report = week(vec![day("a", 0, spent(50.0, 0.0))], vec![Campaign { other_goal: true, ..state("a", true) }]);
+    assert!(report.rows[0].findings.is_empty() && report.notes.is_empty());
+}
+
+#[test]
+fn a_campaign_that_stalled_a_week_ago_is_found_in_a_longer_range() {
+    for (last_day, findings) in [(6, &[][..]), (7, &[Finding::NotServing])] {
+        let report = analyse(Period::ending(END, 30), [day("a", last_day, spent(50.0, 1.0))], vec![state("a", true)]);
+        assert_eq!(report.rows[0].findings, findings);
+    }
 }
 
 #[test]

@@ -31,6 +31,12 @@ fn asset_groups_are_the_same_money_and_poor_ones_come_first() {
 }
 
 #[test]
+fn a_channel_that_spent_pennies_is_no_finding() {
+    let report = analyse([channel("a", "search", spent(100.0, 5.0)), channel("a", "gmail", spent(0.4, 0.0))], vec![]);
+    assert_eq!((&*report.rows[1].of.channel, report.rows[1].findings.len()), ("gmail", 0));
+}
+
+#[test]
 fn no_campaign_is_an_empty_answer() {
     let report = analyse([], vec![]);
     assert!(report.rows.is_empty() && report.notes[0].starts_with("No Performance Max"));

@@ -23,9 +23,10 @@ fn low_scores_come_first_with_their_fix() {
         keyword("five", Some(5), spent(15.0, 1.0)),
         KeywordScore { landing_page: Some(Rating::BelowAverage), ..keyword("four", Some(4), spent(10.0, 1.0)) },
         keyword("one", Some(1), spent(5.0, 1.0)),
+        keyword("dormant", Some(2), Metrics::default()),
     ]);
     let names: Vec<_> = report.rows.iter().map(|row| &*row.subject.name).collect();
-    assert_eq!(names, ["four", "one", "seven", "six", "five"]);
+    assert_eq!(names, ["four", "one", "seven", "six", "five", "dormant"]);
     assert_eq!(report.rows[0].subject.below_average, ["landing_page"]);
     let costs: Vec<_> = report.summary.bands.iter().map(|band| band.cost).collect();
     assert_eq!(costs, [15.0, 35.0, 50.0, 0.0].map(money));

@@ -31,8 +31,17 @@ fn a_spike_is_priced_and_traced_to_its_campaign() {
     let days = [campaign("large", |_| 900), campaign("runaway", |back| if back == 2 { 700 } else { 100 })].concat();
     let [row] = &week(days).rows[..] else { panic!("one day should stand out") };
     assert_eq!((row.date, row.at_stake, row.likely_cause.as_deref()), (shift(END, -2), money(1200.0), Some("runaway")));
-    let cost = &row.anomalies[0];
+    let cost = &row.main;
     assert_eq!((cost.metric, cost.value, cost.expected, cost.change), (Metric::Cost, 3200.0, 2000.0, Some(0.6)));
+}
+
+#[test]
+fn conversions_that_vanish_at_the_usual_spend_are_priced_at_their_usual_cost() {
+    let mut days = campaign("a", |_| 500);
+    days[1..].iter_mut().for_each(|day| day.metrics.conversions = 40.0);
+    let report = week(days);
+    assert_eq!((report.rows[0].main.metric, report.rows[0].at_stake), (Metric::Conversions, money(1000.0)));
+    assert!(report.notes[0].contains("reported late"));
 }
 
 #[test]

@@ -20,7 +20,7 @@ const MAX_DAYS: u16 = 365;
 
 thread_local! {
     /// An instance serves one report, so its pages and datasets agree on the dates even across midnight.
-    static META: OnceCell<Meta> = const { OnceCell::new() };
+    static ACCOUNT: OnceCell<(Meta, Option<String>)> = const { OnceCell::new() };
 }
 
 /// What a platform says about the connected ad account.
@@ -28,12 +28,15 @@ pub struct Account {
     pub name: Option<String>,
     pub currency: String,
     pub time_zone: String,
+    /// The platform's word for the account's status, unless that is the good one.
+    pub trouble: Option<String>,
 }
 
 /// A query, placed in the account's calendar.
 pub struct Fetch {
     pub period: Period,
     meta: Meta,
+    warning: Option<String>,
 }
 
 impl Fetch {
@@ -42,17 +45,18 @@ impl Fetch {
         if !(1..=MAX_DAYS).contains(&query.days) {
             return Err(Error::invalid_arguments(format!("`days` must be from 1 to {MAX_DAYS}, not {}.", query.days)));
         }
-        let meta = META.with(|known| known.get().cloned()).map_or_else(|| meta_of(read_account()?), Ok)?;
-        META.with(|known| known.set(meta.clone()).ok());
-        Ok(Self { period: Period::ending(meta.end, query.days), meta })
+        let account = ACCOUNT.with(|known| known.get().cloned()).map_or_else(|| describe(read_account()?), Ok)?;
+        let (meta, warning) = ACCOUNT.with(|known| known.get_or_init(|| account).clone());
+        Ok(Self { period: Period::ending(meta.end, query.days), meta, warning })
     }
 
     pub fn currency(&self) -> &str {
         &self.meta.currency
     }
 
-    /// Labels a page with the account's currency, zone and dates.
-    pub fn label<Row>(&self, page: Page<Row>) -> Result<Page<Row>> {
+    /// Labels a page with the account's currency, zone, dates and any trouble.
+    pub fn label<Row>(&self, mut page: Page<Row>) -> Result<Page<Row>> {
+        page.notes.extend(self.warning.clone());
         Ok(Page { meta: serde_json::from_value(serde_json::to_value(&self.meta)?)?, ..page })
     }
 
@@ -68,13 +72,16 @@ impl Fetch {
     }
 }
 
-fn meta_of(account: Account) -> Result<Meta> {
+fn describe(account: Account) -> Result<(Meta, Option<String>)> {
     let today = context::today(&account.time_zone)?;
-    Ok(Meta {
+    let meta = Meta {
         currency: account.currency,
         time_zone: account.time_zone,
         end: shift(today.date.parse()?, -1),
         account_name: account.name,
         valid_until: Some(today.ends_at),
-    })
+    };
+    let warning =
+        |status| format!("This account's status is {status}, so its ads may have stopped. See to that first.");
+    Ok((meta, account.trouble.map(warning)))
 }

@@ -2,6 +2,11 @@
 
 use mortise_sdk::{Error, Field, Result};
 
+/// The field that [`id`] reads. Its pattern lets `mortise connect` refuse a name or a link at once.
+pub fn id_field(name: &str, description: &str) -> Field {
+    Field::new(name, description).pattern("^[^A-Za-z]*([Aa][Cc][Tt])?[^A-Za-z]*$")
+}
+
 /// The digits of an id such as `123-456-7890` or `act_123`.
 pub fn id(field: &str, pasted: &str) -> Result<String> {
     // Web pages put their own dashes, and marks of no width, into copied text.
@@ -37,7 +42,7 @@ fn is_number(text: &str) -> bool {
 }
 
 fn unusable(field: &str, pasted: &str, expected: &str) -> Error {
-    Error::reconnect(format!("The connection's {field} is {pasted:?}, not {expected}. Set it with `mortise connect`."))
+    Error::reconnect(format!("The connection's {field} is {pasted:?}, not {expected}."))
 }
 
 #[cfg(test)]

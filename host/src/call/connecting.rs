@@ -20,6 +20,11 @@ pub struct Draft {
     spec: ConnectionSpec,
     /// The connection whose login this one takes.
     login_of: Option<Connection>,
+    replaced: Option<Connection>,
+    /// What the fields hold unless they are given.
+    defaults: Fields,
+    /// The fields of the replaced login, once its values are kept.
+    kept_login: Option<Fields>,
     /// The others that share the login which this replaces. They move to the new one, unless this is cleared.
     pub sharers: Vec<Name>,
 }
@@ -30,9 +35,18 @@ impl Draft {
         self.spec.fields.iter().filter(|field| self.login_of.is_none() || !self.spec.is_login(field))
     }
 
-    /// What a field holds if it is left blank.
+    /// Whether a field has a value if it is left blank. Null clears it.
+    pub fn has_default(&self, field: &Field) -> bool {
+        self.defaults.contains_key(&field.name)
+    }
+
+    /// That value, unless it is a secret.
     pub fn inherited(&self, field: &Field) -> Option<&String> {
-        self.login_of.as_ref().filter(|_| field.shared || self.spec.is_login(field))?.settings.get(&field.name)
+        self.defaults.get(&field.name).filter(|_| !field.secret)
+    }
+
+    pub fn is_new(&self) -> bool {
+        self.replaced.is_none()
     }
 
     pub fn can_be_tried(&self) -> bool {
@@ -44,14 +58,15 @@ impl Draft {
         if let Some(name) = values.keys().find(|name| self.fields().all(|field| field.name != **name)) {
             bail!("{name} belongs to the shared login, so leave it out");
         }
-        for field in &self.spec.fields {
-            if let Some(inherited) = self.inherited(field) {
-                values.entry(field.name.clone()).or_insert_with(|| inherited.clone());
+        for (name, default) in &self.defaults {
+            if !given.iter().any(|(given, value)| value.is_null() && given.trim().eq_ignore_ascii_case(name)) {
+                values.entry(name.clone()).or_insert_with(|| default.clone());
             }
         }
         let missing = self.fields().filter(|field| !field.optional && !values.contains_key(&field.name));
         let missing = Vec::from_iter(missing.map(|field| field.name.as_str()));
-        ensure!(missing.is_empty(), "a connection to {} needs {}", self.plugin, missing.join(", "));
+        let hint = if self.is_new() || self.kept_login.is_some() { "" } else { ". --update keeps what it has now" };
+        ensure!(missing.is_empty(), "a connection to {} needs {}{hint}", self.plugin, missing.join(", "));
         Ok(values)
     }
 }
@@ -74,11 +89,30 @@ impl Host {
             format!("{} has no connection {other} to {plugin}. See: mortise connection list", tenant.name)
         };
         let login_of = login_of.map(|other| find(other).cloned().with_context(|| absent(other))).transpose()?;
-        let replaced = find(&name).filter(|_| login_of.is_none());
-        let sharers =
-            all.iter().filter(|other| other.name != name && replaced.is_some_and(|old| old.login_id == other.login_id));
+        let replaced = find(&name).cloned();
+        let old_login = replaced.as_ref().filter(|_| login_of.is_none()).map(|old| &old.login_id);
+        let sharers = all.iter().filter(|other| other.name != name && old_login == Some(&other.login_id));
         let sharers = sharers.map(|other| other.name.clone()).collect();
-        Ok(Draft { tenant, plugin, name, spec, login_of, sharers })
+        let shared = spec.fields.iter().filter(|field| field.shared || spec.is_login(field));
+        let defaults = login_of.as_ref().map(|other| only(&other.settings, shared)).unwrap_or_default();
+        Ok(Draft { tenant, plugin, name, spec, login_of, replaced, defaults, kept_login: None, sharers })
+    }
+
+    /// Makes the replaced connection's values the defaults.
+    pub async fn keep_values(&self, draft: &mut Draft) -> Result<()> {
+        let Draft { spec, replaced: Some(old), login_of, defaults, kept_login, .. } = draft else { return Ok(()) };
+        let own = spec.fields.iter().filter(|field| !spec.is_login(field) && (login_of.is_none() || !field.shared));
+        defaults.extend(only(&old.settings, own));
+        if login_of.is_some() {
+            return Ok(());
+        }
+        let login = self.store.read_login(&old.login_id).await?;
+        let is_still_secret = |name: &String| spec.fields.iter().any(|field| field.name == *name && field.secret);
+        // A plugin that would now send a secret elsewhere, or read it, must be given it anew.
+        let is_same = login.rules == spec.auth && login.secret.iter().all(is_still_secret);
+        let kept = only(&login.fields, spec.fields.iter().filter(|_| is_same));
+        defaults.extend(kept_login.insert(kept).clone());
+        Ok(())
     }
 
     /// With `try_first`, a connection that fails its plugin's test is not stored, and the one before it stays.
@@ -90,20 +124,16 @@ impl Host {
         try_first: bool,
     ) -> Result<()> {
         let (values, spec) = (draft.values(given)?, &draft.spec);
-        let of = |wanted: &dyn Fn(&Field) -> bool| -> Fields {
-            let fields = spec.fields.iter().filter(|field| wanted(field));
-            fields.filter_map(|field| Some((field.name.clone(), values.get(&field.name)?.clone()))).collect()
-        };
-        let login_id = match &draft.login_of {
+        let of = |wanted: &dyn Fn(&Field) -> bool| only(&values, spec.fields.iter().filter(|field| wanted(field)));
+        let fields = of(&|field| spec.is_login(field));
+        // A copy of an unchanged login would fall behind when its refresh token rotates.
+        let unchanged =
+            draft.replaced.as_ref().filter(|_| !fields.is_empty() && draft.kept_login.as_ref() == Some(&fields));
+        let login_id = match draft.login_of.as_ref().or(unchanged) {
             Some(other) => other.login_id.clone(),
             None => {
                 let secret = of(&|field| field.secret).into_keys().collect();
-                let login = Login {
-                    rules: spec.auth.clone(),
-                    fields: of(&|field| spec.is_login(field)),
-                    secret,
-                    access_token: None,
-                };
+                let login = Login { rules: spec.auth.clone(), fields, secret, access_token: None };
                 self.store.add_login(&draft.tenant.id, &login).await?
             }
         };
@@ -127,9 +157,8 @@ impl Host {
             bail!("the connection does not work, so it was not stored: {failure}");
         }
         let Connection { tenant, plugin, name, settings, login_id, .. } = trial;
-        self.store
-            .connect(by, NewConnection { tenant, plugin, name, settings, login_id }, !draft.sharers.is_empty())
-            .await
+        let move_sharers = unchanged.is_none() && !draft.sharers.is_empty();
+        self.store.connect(by, NewConnection { tenant, plugin, name, settings, login_id }, move_sharers).await
     }
 
     /// Runs the test that the connection's plugin declares.
@@ -140,4 +169,9 @@ impl Host {
         );
         self.call(caller, Client::default(), request, &CancellationToken::new()).await.map(drop)
     }
+}
+
+/// The values of these fields.
+fn only<'a>(values: &Fields, fields: impl Iterator<Item = &'a Field>) -> Fields {
+    fields.filter_map(|field| Some((field.name.clone(), values.get(&field.name)?.clone()))).collect()
 }

@@ -15,13 +15,15 @@ use crate::store::Actor;
 use crate::telemetry::printable;
 
 const MAX_INPUT: u64 = 1 << 20;
+const SHARERS_NAMED: usize = 3;
 
 /// Give a tenant's credentials for a plugin: asks for each field and tries them, or stores piped JSON
 #[derive(Args)]
 #[command(after_help = "Examples:
   mortise connect acme google
   mortise connect acme meta < meta.json
-  mortise connect agency google --name globex --login-of acme")]
+  mortise connect agency google --name globex --login-of acme
+  mortise connect agency google --name acme --update < new-token.json")]
 pub struct Connect {
     tenant: Name,
     plugin: Name,
@@ -31,6 +33,9 @@ pub struct Connect {
     /// Use the login of this other connection
     #[arg(long, value_name = "NAME")]
     login_of: Option<Name>,
+    /// Keep the fields that piped JSON leaves out; null clears one
+    #[arg(long)]
+    update: bool,
     /// Leave connections that share this one's login on the old login
     #[arg(long, conflicts_with = "login_of")]
     alone: bool,
@@ -44,11 +49,22 @@ impl Connect {
         if self.alone {
             draft.sharers.clear();
         }
-        if !draft.sharers.is_empty() {
-            let names = Vec::from_iter(draft.sharers.iter().map(|name| &**name)).join(", ");
-            say(format!("The new login also serves {names}, which shared the old one. --alone prevents that."));
-        }
+        let Draft { name, plugin, .. } = &draft;
+        ensure!(
+            !self.update || !draft.is_new(),
+            "{} has no connection {name} to {plugin} to update. See: mortise connection list",
+            self.tenant
+        );
         let is_typed = io::stdin().is_terminal();
+        if is_typed || self.update {
+            host.keep_values(&mut draft).await?;
+        }
+        if !draft.sharers.is_empty() {
+            let names = some_of(&draft.sharers);
+            say(format!(
+                "This login is shared with {names}. A new one replaces it for them too, unless you add --alone."
+            ));
+        }
         let given = if is_typed { ask_all(&draft)? } else { read_piped()? };
         if is_typed && draft.can_be_tried() {
             say("Trying the connection...");
@@ -59,6 +75,11 @@ impl Connect {
     }
 }
 
+fn some_of(names: &[Name]) -> String {
+    let first = Vec::from_iter(names.iter().take(SHARERS_NAMED).map(|name| &**name)).join(", ");
+    if names.len() > SHARERS_NAMED { format!("{first} and {} more", names.len() - SHARERS_NAMED) } else { first }
+}
+
 fn read_piped() -> Result<Map<String, Value>> {
     let text = io::read_to_string(io::stdin().take(MAX_INPUT)).context("cannot read stdin as UTF-8 text")?;
     json_object(&text).context("the fields on stdin are not valid")
@@ -66,16 +87,20 @@ fn read_piped() -> Result<Map<String, Value>> {
 
 fn ask_all(draft: &Draft) -> Result<Map<String, Value>> {
     let mut given = Map::new();
+    if draft.fields().any(|field| draft.has_default(field)) {
+        say("Enter keeps the value in brackets, and - clears an optional one.");
+    }
     for field in draft.fields() {
         say(format!("\n{}", field.description));
-        given.insert(field.name.clone(), ask(field, draft.inherited(field))?.into());
+        given.insert(field.name.clone(), ask(draft, field)?);
     }
     Ok(given)
 }
 
 /// Asks until the answer will do.
-fn ask(field: &Field, inherited: Option<&String>) -> Result<String> {
-    let if_blank = inherited.map(String::as_str).or(field.optional.then_some("optional"));
+fn ask(draft: &Draft, field: &Field) -> Result<Value> {
+    let kept = draft.has_default(field).then(|| draft.inherited(field).map_or("as before", String::as_str));
+    let if_blank = kept.or(field.optional.then_some("optional"));
     let hints = [if_blank, field.secret.then_some("hidden")].into_iter().flatten().map(|hint| format!(" [{hint}]"));
     let prompt = printable(&format!("{}{}: ", field.name, hints.collect::<String>())).into_owned();
     loop {
@@ -87,8 +112,10 @@ fn ask(field: &Field, inherited: Option<&String>) -> Result<String> {
             ensure!(io::stdin().read_line(&mut answer)? > 0, "nothing was stored, since the input ended");
         }
         match (answer.trim(), field.check(answer.trim())) {
-            ("", _) if if_blank.is_none() => say("This one is required."),
-            ("", _) | (_, Ok(())) => return Ok(answer),
+            ("-", _) if field.optional => return Ok(Value::Null),
+            ("", _) if if_blank.is_some() => return Ok("".into()),
+            ("" | "-", _) => say("This one is required."),
+            (_, Ok(())) => return Ok(answer.into()),
             (_, Err(fault)) => say(fault.to_string()),
         }
     }

@@ -1,8 +1,6 @@
-use std::sync::Arc;
-
-use anyhow::{Context as _, Result};
-use clap::{Args, Subcommand};
-use serde_json::json;
+use anyhow::{Result, ensure};
+use clap::Subcommand;
+use serde_json::{Value, json};
 
 use super::Context;
 use super::output::say;
@@ -16,21 +14,24 @@ pub enum Connection {
     /// List connections, without their secrets
     #[command(after_help = "Example:\n  mortise connection list acme")]
     List { tenant: Option<Name> },
-    /// Try a connection against its platform
+    /// Try a tenant's connections against their platform
     #[command(after_help = "Example:\n  mortise connection test acme google")]
-    Test(Which),
+    Test {
+        tenant: Name,
+        plugin: Name,
+        /// Only the connection of this name
+        #[arg(long)]
+        name: Option<Name>,
+    },
     /// Remove a connection, and its login unless another shares it
     #[command(after_help = "Example:\n  mortise connection remove agency google --name globex")]
-    Remove(Which),
-}
-
-#[derive(Args)]
-pub struct Which {
-    tenant: Name,
-    plugin: Name,
-    /// The connection's name
-    #[arg(long, default_value = "default")]
-    name: Name,
+    Remove {
+        tenant: Name,
+        plugin: Name,
+        /// The connection's name
+        #[arg(long, default_value = "default")]
+        name: Name,
+    },
 }
 
 impl Connection {
@@ -42,24 +43,35 @@ impl Connection {
                 for tenant in
                     store.tenants().await?.iter().filter(|tenant| wanted.as_ref().is_none_or(|id| *id == tenant.id))
                 {
-                    rows.extend(store.connections(&tenant.id).await?.iter().map(|connection| json!(connection)));
+                    let all = store.connections(&tenant.id).await?;
+                    rows.extend(all.iter().map(|connection| row(connection, &all)));
                 }
                 let columns = [
                     ("TENANT", "/tenant"),
                     ("PLUGIN", "/plugin"),
                     ("NAME", "/name"),
+                    ("LOGIN OF", "/loginOf"),
                     ("SETTINGS", "/settings"),
                     ("UPDATED", "/updatedAt"),
                 ];
                 context.print_rows(&columns, rows)?;
             }
-            Self::Test(which) => {
-                let (tenant, connection) = which.find(store).await?;
-                context.host(Source::Once).await?.test_connection(tenant, connection).await?;
-                say("The connection works.");
+            Self::Test { tenant, plugin, name } => {
+                let tenant = store.tenant(&tenant).await?;
+                let connections = find(store, &tenant, &plugin, name.as_ref()).await?;
+                let (host, mut broken) = (context.host(Source::Once).await?, 0);
+                for connection in &connections {
+                    let outcome = host.test_connection(tenant.clone(), connection.clone()).await;
+                    broken += usize::from(outcome.is_err());
+                    let verdict = outcome.map_or_else(|failure| format!("fails: {failure}"), |()| "works.".to_owned());
+                    say(format!("The connection {} {verdict}", connection.name));
+                }
+                ensure!(broken == 0, "{broken} of {} failed", connections.len());
             }
-            Self::Remove(which) => {
-                store.remove_connection(&Actor::CommandLine, &which.find(store).await?.1).await?;
+            Self::Remove { tenant, plugin, name } => {
+                for connection in find(store, &*store.tenant(&tenant).await?, &plugin, Some(&name)).await? {
+                    store.remove_connection(&Actor::CommandLine, &connection).await?;
+                }
                 say("Removed.");
             }
         }
@@ -67,21 +79,19 @@ impl Connection {
     }
 }
 
-impl Which {
-    async fn find(&self, store: &Store) -> Result<(Arc<Tenant>, store::Connection)> {
-        let Self { tenant, plugin, name } = self;
-        let owner = store.tenant(tenant).await?;
-        let found = store
-            .connections(&owner.id)
-            .await?
-            .iter()
-            .find(|found| found.plugin == *plugin && found.name == *name)
-            .cloned();
-        Ok((
-            owner,
-            found.with_context(|| {
-                format!("{tenant} has no connection {name} to {plugin}. See: mortise connection list")
-            })?,
-        ))
-    }
+/// Of the connections that share a login, the first stands for it.
+fn row(connection: &store::Connection, all: &[store::Connection]) -> Value {
+    let first = all.iter().find(|other| other.login_id == connection.login_id);
+    let mut row = json!(connection);
+    row["loginOf"] = json!(first.filter(|first| first.id != connection.id).map(|first| &first.name));
+    row
+}
+
+/// At least one.
+async fn find(store: &Store, tenant: &Tenant, plugin: &Name, name: Option<&Name>) -> Result<Vec<store::Connection>> {
+    let mut found = store.connections(&tenant.id).await?.to_vec();
+    found.retain(|found| found.plugin == *plugin && name.is_none_or(|name| found.name == *name));
+    let name = name.map(|name| format!(" {name}")).unwrap_or_default();
+    ensure!(!found.is_empty(), "{} has no connection{name} to {plugin}. See: mortise connection list", tenant.name);
+    Ok(found)
 }

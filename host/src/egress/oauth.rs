@@ -68,7 +68,8 @@ async fn exchange(egress: &Egress, policy: &Policy, login: &Login) -> Result<Log
     // Early enough that no request sets out with a token about to end.
     let refresh_at = Timestamp::now() + SignedDuration::from_secs(lifetime - (lifetime / 2).min(60));
     let mut login = Login { access_token: Some(AccessToken { value: token.to_owned(), refresh_at }), ..login.clone() };
-    if let (Some(field), Some(rotated)) = (&grant.refresh_token, reply["refresh_token"].as_str()) {
+    let rotated = reply["refresh_token"].as_str().filter(|token| !token.is_empty());
+    if let (Some(field), Some(rotated)) = (&grant.refresh_token, rotated) {
         login.fields.insert(field.clone(), rotated.to_owned());
     }
     Ok(login)

@@ -93,3 +93,53 @@ async fn a_connection_pointed_at_another_account_never_gets_the_old_ones_report(
     ads.reconnect("google", &other.connection("google")).await;
     assert_eq!(ads.data(HEALTH, "google", 7).await["accountName"], "Account 2222222222");
 }
+
+#[tokio::test]
+async fn two_processes_on_one_home_make_one_fetch() {
+    let ads = Ads::on(&["google"]).await;
+    let other = ads.home.serve().await;
+    ads.fakes.delay_replies_by(Duration::from_millis(300));
+    join_all([&ads.client, &other.client(&ads.client.key)].map(|client| health(client, "google"))).await;
+    let mut outcomes = ads.outcomes().await;
+    outcomes.sort();
+    assert_eq!((outcomes.join(" "), ads.fakes.count(DAYS)), ("hit miss".to_owned(), 1));
+}
+
+#[tokio::test]
+async fn a_fetch_outlives_the_caller_that_began_it() {
+    let ads = Ads::on(&["google"]).await;
+    ads.fakes.delay_replies_by(Duration::from_millis(300));
+    tokio::select! {
+        _ = ads.health("google") => {}
+        () = eventually("the fetch begins", async || ads.fakes.count("FROM customer") > 0) => {}
+    }
+    assert_eq!(ads.health("google").await.value()["cache"], "hit");
+    assert_eq!(ads.fakes.count("FROM customer"), 1);
+}
+
+#[tokio::test]
+async fn a_grant_file_sets_one_reports_ttl() {
+    let ads = Ads::on(&["google"]).await;
+    let grant = std::fs::read_to_string(ads.home.plugins().join(format!("{HEALTH}.toml"))).unwrap();
+    ads.home.write_grant(HEALTH, &format!("{grant}\n[ttl]\n{HEALTH} = \"1s\"\n"));
+    let ads = ads.restart().await;
+    let anomaly = async || ads.client.call("get_weekly_anomaly", arguments("google", 7)).await.value()["cache"].take();
+    assert_eq!([anomaly().await, ads.health("google").await.value()["cache"].take()], ["miss", "miss"]);
+    eventually("the report ends", async || ads.health("google").await.value()["cache"] == "miss").await;
+    assert_eq!(anomaly().await, "hit");
+}
+
+#[tokio::test]
+async fn a_report_that_cannot_be_cached_is_still_given() {
+    let ads = Ads::on(&["google"]).await;
+    ads.home.sql("CREATE TRIGGER full BEFORE INSERT ON cache BEGIN SELECT RAISE(FAIL, 'the disk is full'); END");
+    assert_eq!(cost(&ads.health("google").await), WEEK_COST);
+    ads.server.wait_for_log("could not be cached").await;
+
+    ads.home.sql("DROP TRIGGER full");
+    ads.home.set("MORTISE_TENANT_CACHE", "100 B");
+    let ads = ads.restart().await;
+    ads.health("google").await;
+    ads.health("google").await;
+    assert_eq!(ads.outcomes().await, ["miss"; 3]);
+}

@@ -42,10 +42,13 @@ async fn fields_are_taken_as_people_paste_them() {
 #[tokio::test]
 async fn an_id_that_is_none_is_named_and_never_sent() {
     let ads = Ads::on(&[]).await;
-    ads.home
-        .connect("default", "meta", &json!({ "ad_account_id": "me/accounts", "access_token": account().token }))
-        .await;
-    assert_contains!(ads.health("meta").await.error()["message"], "ad_account_id", "me/accounts", "mortise connect");
+    let fields = |id| json!({ "ad_account_id": id, "access_token": account().token });
+    let refused = ads.home.pipe(&["connect", "default", "meta"], &fields("My shop").to_string()).await;
+    assert_contains!(refused.stderr, "ad_account_id does not look right", "act_123");
+    assert_eq!(ads.health("meta").await.error()["error"], "not_connected");
+
+    ads.home.connect("default", "meta", &fields("123/../456")).await;
+    assert_contains!(ads.health("meta").await.error()["message"], "123/../456", "mortise connect default meta");
     assert!(ads.fakes.requests().is_empty());
 }
 
@@ -94,10 +97,47 @@ async fn an_agency_adds_forty_accounts_under_one_login() {
     assert_contains!(ads.health("google").await.error()["message"], "account", "client-10");
     assert_contains!(call("client-99").await.error()["message"], "client-10");
 
+    // One new token serves all forty, and the error says where to put it.
+    ads.fakes.replace_login(&login.token, "A-New-Token");
+    ads.clear_cache().await;
+    assert_contains!(call("client-25").await.error()["message"], "mortise connect default google --name client-25");
+    assert_contains!(ads.home.fail(&["connection", "test", "default", "google"]).await, "client-49 fails", "40 of 40");
+    let (command, token) =
+        (["connect", "default", "google", "--name", "client-25"], r#"{"refresh_token":"A-New-Token"}"#);
+    assert_contains!(ads.home.pipe(&command, token).await.stderr, "needs customer_id", "--update");
+    let updated = ads.home.pipe(&[&command[..], &["--update"]].concat(), token).await;
+    assert_contains!(updated.stderr, "client-10, client-11, client-12 and 36 more", "Stored");
+    let refreshes = ads.fakes.count("/token");
+    ads.home.run(&["connection", "test", "default", "google"]).await;
+    assert_eq!(ads.fakes.count("/token"), refreshes + 1);
+    let listed = ads.home.json(&["connection", "list", "--json"]).await;
+    assert_eq!(pick(&listed[39], &["name", "loginOf"]), json!(["client-49", "client-10"]));
+
     // The login outlives the connection that brought it.
     ads.home.run(&["connection", "remove", "default", "google", "--name", "client-10"]).await;
     ads.clear_cache().await;
     assert_eq!(cost(&call("client-49").await), WEEK_COST);
+}
+
+#[tokio::test]
+async fn a_connection_can_leave_a_shared_login_and_clear_a_field_that_it_inherited() {
+    let login = Account { manager: Some("9876543210".into()), ..account() };
+    let leaver = Account::new("2222222222");
+    let ads = Ads::with(&["google"], &[login, leaver.clone()]).await;
+    let connect = async |flags: &[&str], fields: Value| {
+        let command = [&["connect", "default", "google", "--name", "leaver"], flags].concat();
+        ads.home.pipe(&command, &fields.to_string()).await.stderr
+    };
+    assert_contains!(connect(&["--update"], json!({})).await, "no connection leaver");
+    assert_contains!(
+        connect(&["--login-of", "default"], leaver.connection("google")).await,
+        "belongs to the shared login"
+    );
+    assert_contains!(connect(&["--login-of", "default"], json!({ "customer_id": leaver.id })).await, "Stored");
+    let test = ["connection", "test", "default", "google"];
+    assert_contains!(ads.home.fail(&test).await, "default works", "leaver fails", "1 of 2");
+    connect(&["--update", "--alone"], json!({ "refresh_token": leaver.token, "login_customer_id": null })).await;
+    ads.home.run(&test).await;
 }
 
 #[tokio::test]
@@ -117,7 +157,11 @@ async fn connections_are_listed_tested_and_removed() {
     ads.home
         .connect("default", "meta", &json!({ "ad_account_id": account().id, "access_token": "long expired" }))
         .await;
-    assert_contains!(ads.home.fail(&["connection", "test", "default", "meta"]).await, "190", "mortise connect");
+    assert_contains!(
+        ads.home.fail(&["connection", "test", "default", "meta"]).await,
+        "190",
+        "mortise connect default meta"
+    );
 
     assert_eq!(cost(&ads.health("google").await), WEEK_COST);
     ads.home.run(&["connection", "remove", "default", "google"]).await;

@@ -41,3 +41,7 @@ manifests: ## Rewrite the stock plugins' manifest.json files, and schemas/manife
 bench-code: $(if $(MORTISE_BIN),,build) ## Time ts_get_references beside ts-morph, on MORTISE_BIN or the release build
 	scripts/setup test
 	node tests/code/bench.mjs $(or $(MORTISE_BIN),target/release/mortise)
+
+.PHONY: bench-ads
+bench-ads: $(if $(MORTISE_BIN),,build) ## Time the waste report on 50,000 and 500,000 search terms
+	MORTISE_BIN=$(abspath $(or $(MORTISE_BIN),target/release/mortise)) cargo run --locked --example bench-ads

@@ -6,14 +6,12 @@ use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 use super::context::{Context, stop_signal};
-use super::output::{Reported, cell, is_terminal, print_json, print_section, print_table, say};
+use super::output::{Reported, is_terminal, print_json, say};
+use super::report;
 use super::stdio::LocalCaller;
 use crate::call::{Client, Host, Output, Request, Target};
 use crate::catalog::Source;
 use crate::config::{Failure, Scope};
-
-/// A terminal has room for about this many of a report's columns.
-const COLUMNS_SHOWN: usize = 8;
 
 /// Call one tool, and print its result
 #[derive(Args)]
@@ -36,7 +34,8 @@ pub struct Call {
 impl Call {
     pub async fn run(self, context: &Context) -> Result<()> {
         let text = if self.arguments == "-" { std::io::read_to_string(std::io::stdin())? } else { self.arguments };
-        let request = Request::new(Target::Tool(self.tool), json_object(&text).context("the arguments are not valid")?);
+        let request =
+            Request::new(Target::Tool(self.tool.clone()), json_object(&text).context("the arguments are not valid")?);
         let caller = self.caller.resolve(context, Scope::everything()).await?;
         let host = context.host(self.plugin.as_deref().map_or(Source::Once, Source::With)).await?;
         if let Some(file) = &self.plugin {
@@ -53,7 +52,7 @@ impl Call {
         let outcome = host.call(caller, Client::default(), request, &cancel).await;
         host.drain(cancel.cancelled()).await;
         match outcome {
-            Ok(output) => show(output, context.as_json),
+            Ok(output) => show(&self.tool, output, context.as_json),
             Err(failure) => show_failure(&host, &failure),
         }
     }
@@ -68,10 +67,10 @@ pub fn json_object(text: &str) -> Result<Map<String, Value>> {
     }
 }
 
-fn show(output: Output, as_json: bool) -> Result<()> {
+fn show(tool: &str, output: Output, as_json: bool) -> Result<()> {
     let mut result = match output {
         Output::Value { value, .. } if is_terminal() && !as_json && value["data"]["rows"].is_array() => {
-            return show_report(&value);
+            return report::show(tool, &value);
         }
         Output::Value { value, .. } => return print_json(&value),
         Output::Content(result) => result,
@@ -84,25 +83,6 @@ fn show(output: Output, as_json: bool) -> Result<()> {
         lone_text.map(|text| serde_json::from_str(text).ok().filter(Value::is_object).unwrap_or(text.into()));
     print_json(&result.get_mut("structuredContent").map(Value::take).or(lone_text).unwrap_or(result))?;
     if is_error { Err(Reported.into()) } else { Ok(()) }
-}
-
-fn show_report(report: &Value) -> Result<()> {
-    let rows = report["data"]["rows"].as_array().map_or(&[][..], Vec::as_slice);
-    let names = Vec::from_iter(rows.iter().take(1).filter_map(Value::as_object).flat_map(Map::keys));
-    let pointers = Vec::from_iter(names.iter().map(|name| format!("/{}", name.replace('~', "~0").replace('/', "~1"))));
-    let columns =
-        names.iter().zip(&pointers).take(COLUMNS_SHOWN).map(|(name, pointer)| (name.as_str(), pointer.as_str()));
-    print_table(&Vec::from_iter(columns), rows)?;
-    let facts = report["data"].as_object().into_iter().flatten().filter(|(name, _)| *name != "rows");
-    let facts = facts.map(|(name, value)| (name.as_str(), cell(value))).chain([("cache", cell(&report["cache"]))]);
-    print_section("About", facts.filter(|(_, text)| !text.is_empty()).map(|(name, text)| format!("{name}: {text}")))?;
-    if names.len() > COLUMNS_SHOWN {
-        say(format!(
-            "\n--json also has: {}",
-            Vec::from_iter(names[COLUMNS_SHOWN..].iter().map(|name| name.as_str())).join(", ")
-        ));
-    }
-    Ok(())
 }
 
 fn show_failure(host: &Host, failure: &Failure) -> Result<()> {

@@ -13,6 +13,7 @@ mod key;
 mod master_key;
 mod output;
 mod plugin;
+mod report;
 mod serve;
 mod stdio;
 mod tenant;

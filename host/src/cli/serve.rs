@@ -78,8 +78,9 @@ impl Demo {
         };
         let admin = home.settings.admin.listen;
         let admin = Listener::bind(admin, None).or_else(|_| Listener::bind((admin.ip(), 0).into(), None))?;
-        let invitation = invitation(&listener.origin, &key);
-        serve(Host::open(home, store, Source::Watched).await?, listener, Some(admin), Some(invitation)).await
+        let host = Host::open(home, store, Source::Watched).await?;
+        let invitation = invitation(&host, &listener.origin, &key).await?;
+        serve(host, listener, Some(admin), Some(invitation)).await
     }
 }
 
@@ -148,13 +149,19 @@ fn allow_more_descriptors() {
     }
 }
 
-fn invitation(origin: &str, key: &str) -> String {
+async fn invitation(host: &Host, origin: &str, key: &str) -> Result<String> {
     let arguments = json!({ "platform": "sample", "dateRange": "last_30_days" });
     let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": "get_account_health", "arguments": arguments } });
-    format!(
+    let snapshot = host.catalog.complete().await;
+    let reports = snapshot.tools.values().filter(|tool| tool.item.offer.declared.report.is_some());
+    let reports = Vec::from_iter(reports.map(|tool| tool.name.as_str())).join(" ");
+    let (program, home) = (std::env::current_exe()?, &host.home.root);
+    let mortise = shlex::try_join([&*program.to_string_lossy(), "--home", &home.to_string_lossy()])?;
+    Ok(format!(
         "\nThe platform `sample` holds made-up data. This home is removed when the demo stops.\n\n\
-         Try a report:\n  curl {origin}/mcp -H 'X-Api-Key: {key}' -H 'Content-Type: application/json' -d '{call}'\n\n\
+         See every report, in another terminal:\n  for report in {reports}; do {mortise} call $report '{arguments}'; done\n\n\
+         Call one as a client does:\n  curl {origin}/mcp -H 'X-Api-Key: {key}' -H 'Content-Type: application/json' -d '{call}'\n\n\
          Or add it to Claude Code, and ask where the sample account wastes money:\n  \
          claude mcp add --transport http mortise-demo {origin}/mcp --header 'X-Api-Key: {key}'\n"
-    )
+    ))
 }

@@ -2,6 +2,7 @@
 
 use mortise_tests::assert_contains;
 
+use super::pty::Terminal;
 use super::*;
 
 #[tokio::test]
@@ -27,6 +28,10 @@ async fn every_report_finds_a_problem_in_the_sample_account() {
             assert_contains!(data["notes"], "made up");
         }
     }
+    let tour = log.lines().find(|line| line.contains("for report in")).unwrap();
+    let (succeeded, screen) = Terminal::start(&home, 120, &["sh", "-c", tour]).end().await;
+    assert!(succeeded, "{screen}");
+    REPORTS.iter().chain(&problems).for_each(|part| assert_contains!(screen, part));
     server.stop().await;
     assert!(!home.path().exists(), "the demo's home is its own");
 }

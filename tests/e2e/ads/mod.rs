@@ -6,9 +6,12 @@ mod demo;
 mod figures;
 mod google;
 mod meta;
+mod oauth;
+mod pty;
 mod secrets;
 mod strict_fakes;
 mod support;
+mod terminal;
 mod tiktok;
 
 use mortise_tests::fakes::{self, Account, Platforms, VENDOR_ORIGINS};

@@ -6,11 +6,11 @@ use url::form_urlencoded::byte_serialize;
 
 use super::*;
 
-/// Parts of the fakes' access token, refresh token and client secret that no encoding changes.
-const TRACES: [&str; 3] = ["fake-access", "login/1234567890", "client-secret"];
+/// Parts of the fakes' access token, refresh tokens and client secret that no encoding changes.
+const TRACES: [&str; 4] = ["fake-access", "fake-rotated", "login/1234567890", "client-secret"];
 
 /// Looks in the replies, the log, the audit log and every file of the home, in any letter case.
-async fn assert_no_trace(ads: &Ads, replies: &[Reply]) {
+pub async fn assert_no_trace(ads: &Ads, replies: &[Reply]) {
     let mut places = vec![format!("{replies:?}"), ads.server.log(), json!(ads.home.whole_audit().await).to_string()];
     let files = ads.home.path().read_dir().unwrap().filter_map(|entry| std::fs::read(entry.unwrap().path()).ok());
     places.extend(files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
@@ -20,7 +20,7 @@ async fn assert_no_trace(ads: &Ads, replies: &[Reply]) {
     }
 }
 
-async fn verbose(platforms: &[&str]) -> Ads {
+pub async fn verbose(platforms: &[&str]) -> Ads {
     let ads = Ads::on(platforms).await;
     ads.home.set("MORTISE_LOG", "debug");
     ads.restart().await

@@ -22,7 +22,7 @@ test: ## Run every test
 
 stress: $(if $(MORTISE_BIN),,build) ## Run the load and failure tests at full size, on MORTISE_BIN or the release build
 	scripts/setup test
-	MORTISE_STRESS=1 MORTISE_BIN=$(abspath $(or $(MORTISE_BIN),target/release/mortise)) timeout 30m \
+	MORTISE_STRESS=1 MORTISE_BIN=$(abspath $(or $(MORTISE_BIN),target/release/mortise)) timeout --foreground 30m \
 		cargo test --locked --test e2e -- --test-threads=1 --nocapture production::stress production::replicas
 
 lint: ## Run the formatters' checks, the linters and the type checkers

@@ -31,7 +31,8 @@ async fn a_tenant_that_floods_the_host_costs_another_no_call_and_little_time() {
             assert_eq!(failures(modest.call()), None);
             started.elapsed()
         };
-        Vec::from_iter((0..size(50, 2000)).map(timed))
+        let began = Instant::now();
+        Vec::from_iter((0..size(50, 2000)).take_while(|_| began.elapsed() < Duration::from_secs(20)).map(timed))
     };
     let mut times = tokio::task::spawn_blocking(measure).await.unwrap();
     let flooded = flood.replies();

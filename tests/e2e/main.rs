@@ -1,5 +1,6 @@
 //! Every end-to-end test, in one binary so that it links once.
 mod code;
+mod console;
 mod host;
 
 mod ads;

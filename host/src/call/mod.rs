@@ -27,6 +27,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use self::admission::Ticket;
+pub use self::approval::{Waiting, Watcher};
 use self::audit::Record;
 pub use self::changes::Listener;
 pub use self::connecting::Draft;

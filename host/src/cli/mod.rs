@@ -8,6 +8,7 @@ mod connect;
 mod connection;
 mod context;
 mod db;
+mod demo;
 mod init;
 mod key;
 mod master_key;
@@ -55,7 +56,7 @@ enum Command {
     Init(init::Init),
     Serve(serve::Serve),
     Stdio(stdio::Stdio),
-    Demo(serve::Demo),
+    Demo(demo::Demo),
     Call(call::Call),
     #[command(subcommand)]
     Plugin(plugin::Plugin),

@@ -8,7 +8,6 @@ use anyhow::{Context as _, Result, ensure};
 use clap::Args;
 use futures::future::{join_all, maybe_done, select};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::context::{Context, stop_signal};
@@ -16,12 +15,9 @@ use super::output::say;
 use crate::auth::Gate;
 use crate::call::Host;
 use crate::catalog::Source;
-use crate::config::{AdminSettings, Home, Scope, ServerSettings, Settings};
+use crate::config::AdminSettings;
 use crate::console;
-use crate::install::{DEFAULT_TENANT, Preparation, prepare_home};
 use crate::mcp::{self, Listener, Tls};
-use crate::store::{Actor, NewKey};
-use crate::telemetry::start_logs;
 
 /// For the replies of calls that were cut short to reach their clients.
 const LAST_REPLIES: Duration = Duration::from_secs(2);
@@ -32,15 +28,6 @@ const DESCRIPTORS: u64 = 65_536;
 #[command(after_help = "Example:\n  mortise serve --listen 127.0.0.1:3001")]
 pub struct Serve {
     /// The address and port [default: 127.0.0.1:3001]
-    #[arg(long, value_name = "ADDRESS")]
-    listen: Option<SocketAddr>,
-}
-
-/// Serve a throwaway home with made-up ad data
-#[derive(Args)]
-#[command(after_help = "Example:\n  mortise demo")]
-pub struct Demo {
-    /// The address and port [default: 127.0.0.1:3001, or a free port]
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<SocketAddr>,
 }
@@ -57,34 +44,7 @@ impl Serve {
     }
 }
 
-impl Demo {
-    pub async fn run(self) -> Result<()> {
-        let folder = tempfile::Builder::new().prefix("mortise-demo-").tempdir()?;
-        // Of the user's settings it takes only these, so that it can never touch a real database.
-        let Home { root, plugins, cache, settings } =
-            Home::locate(Some(folder.path().to_owned()), Some(folder.path().join("plugins")))?;
-        let Settings { log, sandbox, admin, .. } = settings;
-        let home = Home { root, plugins, cache, settings: Settings { log, sandbox, admin, ..Settings::default() } };
-        start_logs(&home.settings)?;
-        let (store, _) = prepare_home(&home, Preparation::Demo).await?;
-        let tenant = Some(store.tenant(&DEFAULT_TENANT.parse()?).await?.id.clone());
-        let key = NewKey { tenant, scope: Scope::everything(), label: Some("demo".to_owned()), expires_at: None };
-        let (_, key) = store.create_key(&Actor::CommandLine, key).await?;
-
-        let usual = ServerSettings::default().listen;
-        let listener = match bind(self.listen.unwrap_or(usual), None) {
-            Err(_) if self.listen.is_none() => bind((usual.ip(), 0).into(), None)?,
-            listener => listener?,
-        };
-        let admin = home.settings.admin.listen;
-        let admin = Listener::bind(admin, None).or_else(|_| Listener::bind((admin.ip(), 0).into(), None))?;
-        let host = Host::open(home, store, Source::Watched).await?;
-        let invitation = invitation(&host, &listener.origin, &key).await?;
-        serve(host, listener, Some(admin), Some(invitation)).await
-    }
-}
-
-fn bind(address: SocketAddr, tls: Option<Tls>) -> Result<Listener> {
+pub fn bind(address: SocketAddr, tls: Option<Tls>) -> Result<Listener> {
     Listener::bind(address, tls).with_context(|| format!("cannot listen on {address}; choose another with --listen"))
 }
 
@@ -102,7 +62,12 @@ fn bind_admin(address: SocketAddr, tls: Option<Tls>) -> Result<Option<Listener>>
     }
 }
 
-async fn serve(host: Arc<Host>, listener: Listener, admin: Option<Listener>, invitation: Option<String>) -> Result<()> {
+pub async fn serve(
+    host: Arc<Host>,
+    listener: Listener,
+    admin: Option<Listener>,
+    invitation: Option<String>,
+) -> Result<()> {
     let settings = &host.home.settings;
     let (gate, stop) = (Arc::new(Gate::new(host.store.clone(), settings)?), stop_signal()?);
     allow_more_descriptors();
@@ -112,7 +77,8 @@ async fn serve(host: Arc<Host>, listener: Listener, admin: Option<Listener>, inv
     invitation.into_iter().for_each(say);
 
     let closing = CancellationToken::new();
-    let listeners = [(Some(listener), mcp::router(host.clone(), gate)), (admin, console::router(host.clone()))];
+    let listeners =
+        [(Some(listener), mcp::router(host.clone(), gate.clone())), (admin, console::router(host.clone(), gate))];
     let served = listeners
         .into_iter()
         .filter_map(|(listener, router)| Some(mcp::serve_connections(listener?, router, &settings.server, &closing)));
@@ -147,21 +113,4 @@ fn allow_more_descriptors() {
     if limit.current.is_some_and(|current| current < wanted) {
         let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
     }
-}
-
-async fn invitation(host: &Host, origin: &str, key: &str) -> Result<String> {
-    let arguments = json!({ "platform": "sample", "dateRange": "last_30_days" });
-    let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": "get_account_health", "arguments": arguments } });
-    let snapshot = host.catalog.complete().await;
-    let reports = snapshot.tools.values().filter(|tool| tool.item.offer.declared.report.is_some());
-    let reports = Vec::from_iter(reports.map(|tool| tool.name.as_str())).join(" ");
-    let (program, home) = (std::env::current_exe()?, &host.home.root);
-    let mortise = shlex::try_join([&*program.to_string_lossy(), "--home", &home.to_string_lossy()])?;
-    Ok(format!(
-        "\nThe platform `sample` holds made-up data. This home is removed when the demo stops.\n\n\
-         See every report, in another terminal:\n  for report in {reports}; do {mortise} call $report '{arguments}'; done\n\n\
-         Call one as a client does:\n  curl {origin}/mcp -H 'X-Api-Key: {key}' -H 'Content-Type: application/json' -d '{call}'\n\n\
-         Or add it to Claude Code, and ask where the sample account wastes money:\n  \
-         claude mcp add --transport http mortise-demo {origin}/mcp --header 'X-Api-Key: {key}'\n"
-    ))
 }

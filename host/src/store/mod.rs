@@ -14,6 +14,7 @@ mod memo;
 mod plugins;
 mod revision;
 mod tenants;
+mod usage;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
@@ -34,6 +35,7 @@ pub use self::leases::Lease;
 pub use self::master_key::Rotation;
 use self::memo::Memo;
 pub use self::tenants::Tenant;
+pub use self::usage::{Tally, Usage, UsageQuery};
 use crate::config::{Home, Settings, TenantId};
 
 pub struct Store {

@@ -1,12 +1,17 @@
 //! Questions for the person at this machine. With nobody to ask, the answer is no.
 
+mod console;
 mod pipe;
 mod terminal;
+
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, Semaphore};
 
+use self::console::Console;
+pub use self::console::{Waiting, Watcher};
 use self::pipe::Pipe;
 use self::terminal::Terminal;
 use super::Call;
@@ -20,6 +25,7 @@ pub struct Approvals {
     waiting: Semaphore,
     /// Locked while a question is open, so that they take turns.
     pipe: Mutex<Option<Pipe>>,
+    console: Console,
 }
 
 struct Question<'a> {
@@ -27,6 +33,7 @@ struct Question<'a> {
     heading: String,
     /// `{"tool_name": ..., "input": ...}`, and perhaps more.
     request: &'a Value,
+    request_id: &'a str,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -47,6 +54,10 @@ impl Decision {
     fn deny(message: &str) -> Self {
         Self::Deny { message: message.to_owned() }
     }
+
+    fn unanswered(timeout: Duration) -> Self {
+        Self::deny(&format!("Nobody answered in {}.", humantime::format_duration(timeout)))
+    }
 }
 
 impl Approvals {
@@ -54,6 +65,7 @@ impl Approvals {
         Self {
             waiting: Semaphore::new(MAX_WAITING),
             pipe: Mutex::new(settings.pipe.as_deref().map(Pipe::new)),
+            console: Console::default(),
             settings,
         }
     }
@@ -63,21 +75,22 @@ impl Approvals {
         let Ok(_place) = self.waiting.try_acquire() else {
             return (Decision::deny("Too many questions are waiting for an answer."), "none");
         };
+        if self.settings.pipe.is_none() && self.console.is_watched() {
+            return (self.console.ask(question, self.settings.timeout).await, "console");
+        }
         let (mut pipe, timeout) = (self.pipe.lock().await, self.settings.timeout);
         let (answer, channel) = if let Some(pipe) = &mut *pipe {
             (tokio::time::timeout(timeout, pipe.ask(question.request)).await, "pipe")
         } else if let Some(terminal) = Terminal::open() {
             (tokio::time::timeout(timeout, terminal.ask(question)).await, "terminal")
         } else {
-            return (
-                Decision::deny("Nobody could be asked: the host has no terminal, and no approval pipe is set."),
-                "none",
-            );
+            let cause = "the host has no terminal, no approval pipe is set, and the console's Approvals page is closed";
+            return (Decision::deny(&format!("Nobody could be asked: {cause}.")), "none");
         };
         let decision = match answer {
             Ok(Ok(decision)) => decision,
             Ok(Err(cause)) => Decision::deny(&format!("Nobody could be asked: {cause:#}")),
-            Err(_) => Decision::deny(&format!("Nobody answered in {}.", humantime::format_duration(timeout))),
+            Err(_) => Decision::unanswered(timeout),
         };
         (decision, channel)
     }
@@ -93,9 +106,8 @@ impl Call {
         } else if approvals.settings.auto_yes {
             (Decision::YES, "auto")
         } else {
-            approvals
-                .ask(&Question { heading: format!("The plugin {} asks for permission", plugin.name), request })
-                .await
+            let heading = format!("The plugin {} asks for permission", plugin.name);
+            approvals.ask(&Question { heading, request, request_id: &self.id }).await
         };
         self.audit_decision(&decision, channel).await?;
         if let Decision::Allow { updated_input } = &mut decision {
@@ -108,7 +120,8 @@ impl Call {
     pub(super) async fn get_operators_yes(&self, tool: &Listed<Tool>) -> Result<(), Failure> {
         let request = json!({ "tool_name": tool.name, "input": self.request.arguments });
         let heading = format!("A call by the tenant {} needs your approval", self.caller.tenant.name);
-        let (mut decision, channel) = self.host.approvals.ask(&Question { heading, request: &request }).await;
+        let question = Question { heading, request: &request, request_id: &self.id };
+        let (mut decision, channel) = self.host.approvals.ask(&question).await;
         if matches!(&decision, Decision::Allow { updated_input: Some(input) } if *input != request["input"]) {
             decision = Decision::deny("The yes was for other arguments.");
         }

@@ -1,0 +1,57 @@
+//! The overview's figures, from logs whose answers are known.
+
+use mortise_tests::Postgres;
+
+use super::*;
+
+/// Row `n` is `n` milliseconds old and took `n` milliseconds. Every tenth fails; of the rest, the odd ones are hits.
+fn calls(count: u32) -> String {
+    let now = jiff::Timestamp::now().as_millisecond();
+    format!(
+        r#"DELETE FROM audit;
+        WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count})
+        INSERT INTO audit (writer, seq, time, event, tenant, tool, duration_us, metadata, mac)
+        SELECT 1, n, {now} - n, CASE WHEN n % 10 = 0 THEN 'mcp.tool_failed' ELSE 'mcp.tool_called' END,
+            CASE WHEN n <= 150 THEN 'acme' ELSE 'globex' END, 'report', n * 1000,
+            CASE WHEN n % 10 = 0 THEN '{{}}' WHEN n % 2 = 1 THEN '{{"cache":"hit"}}' ELSE '{{"cache":"miss"}}' END, ''
+        FROM numbers"#
+    )
+}
+
+#[tokio::test]
+async fn the_figures_are_those_of_the_log_on_sqlite() {
+    let console = Console::new().await;
+    check_figures(&console, |script| console.home.sql(script)).await;
+}
+
+#[tokio::test]
+async fn the_figures_are_those_of_the_log_on_postgres() {
+    let (postgres, home) = (Postgres::new().await, Home::absent());
+    home.set("MORTISE_DATABASE_URL", &postgres.url());
+    check_figures(&Console::over(home).await, |script| drop(postgres.sql(script))).await;
+}
+
+async fn check_figures(console: &Console, sql: impl Fn(&str)) {
+    assert_contains!(console.page("/").await, "No calls in this span");
+    sql(&calls(200));
+    assert_contains!(
+        words(&console.page("/?span=1h").await),
+        "Calls 200 in the last 1h",
+        "Errors 10% 20 failed",
+        "100 ms median, and 190 ms at p95",
+        "55.6% 100 of 180 reports",
+        "report 200 20 100 ms 190 ms 55.6%",
+        "acme 150 15 75 ms 140 ms 55.6% globex 50 5 170 ms 190 ms 55.6%",
+    );
+    let one_tenant = words(&console.page("/?span=1h&tenant=globex").await);
+    assert!(one_tenant.contains("Calls 50 in") && !one_tenant.contains("acme"), "{one_tenant}");
+    assert_contains!(console.page("/?span=1h&tool=other").await, "No calls in this span");
+}
+
+#[tokio::test]
+async fn a_long_log_is_cut_and_the_page_says_so() {
+    let console = Console::new().await;
+    console.home.sql(&calls(200_500));
+    let page = words(&console.page("/?span=1h&tenant=globex").await);
+    assert_contains!(page, "Only the newest 200,000 audit rows are counted", "Calls 199,8");
+}

@@ -42,6 +42,11 @@ impl Files {
         let grant = Some(component.with_extension("toml")).filter(|grant| grant.exists());
         Self { component: Seen::at(component.to_owned()), grant: grant.map(Seen::at) }
     }
+
+    /// Whether both are still as they were seen.
+    pub fn are_unchanged(&self) -> bool {
+        self.grant.iter().chain([&self.component]).all(|seen| *seen == Seen::at(seen.path.clone()))
+    }
 }
 
 /// The plugins by their files' stems, in lower case. A second file with the same stem goes under its whole name,

@@ -2,6 +2,7 @@
 
 mod code;
 mod directory;
+mod entry;
 mod listing;
 mod loader;
 mod news;
@@ -59,13 +60,12 @@ impl Catalog {
         let (sender, snapshots) = watch::channel(Arc::new(loader.snapshot()));
         let (is_watched, precompile) = (matches!(source, Source::Watched), home.settings.sandbox.precompile);
         tokio::spawn(async move {
-            if !sender.borrow().is_complete {
-                loader.describe_all().await;
-                sender.send_replace(Arc::new(loader.snapshot()));
-            }
             if is_watched {
-                log_changes(&Snapshot::default(), &sender.borrow());
-                follow(loader, &sender, precompile).await;
+                return follow(loader, &sender, precompile).await;
+            }
+            while !sender.borrow().is_complete {
+                loader.prepared().await;
+                sender.send_replace(Arc::new(loader.snapshot()));
             }
         });
         Ok(Self { snapshots })
@@ -98,21 +98,23 @@ impl Catalog {
     }
 }
 
-async fn follow(mut loader: Loader, sender: &watch::Sender<Arc<Snapshot>>, precompile: bool) {
-    let (mut pause, mut last_error, mut precompile) = (QUICKEST_POLL, None, precompile);
+async fn follow(mut loader: Loader, sender: &watch::Sender<Arc<Snapshot>>, mut precompile: bool) {
+    log_changes(&Snapshot::default(), &sender.borrow());
+    let (mut next_poll, mut last_error) = (Instant::now() + QUICKEST_POLL, None);
     while !sender.is_closed() {
-        tokio::time::sleep(pause).await;
-        // After the first pause, so that a client's first requests have the cores.
-        if std::mem::take(&mut precompile) {
-            loader.compile_all();
+        if tokio::time::timeout_at(next_poll, loader.prepared()).await.is_err() {
+            // After the first pause and the first list, so that a client's first requests have the cores.
+            if sender.borrow().is_complete && std::mem::take(&mut precompile) {
+                loader.compile_all();
+            }
+            let started = Instant::now();
+            let error = loader.read_changes().await.err().map(|error| format!("{error:#}"));
+            next_poll = Instant::now() + (started.elapsed() * 50).clamp(QUICKEST_POLL, SLOWEST_POLL);
+            if let Some(error) = error.as_ref().filter(|_| error != last_error) {
+                tracing::error!("The loaded plugins stay as they are: {error}");
+            }
+            last_error = error;
         }
-        let started = Instant::now();
-        let error = loader.read_changes().await.err().map(|error| format!("{error:#}"));
-        pause = (started.elapsed() * 50).clamp(QUICKEST_POLL, SLOWEST_POLL);
-        if let Some(error) = error.as_ref().filter(|_| error != last_error) {
-            tracing::error!("The loaded plugins stay as they are: {error}");
-        }
-        last_error = error;
         if loader.is_outdated() {
             let before = sender.send_replace(Arc::new(loader.snapshot()));
             log_changes(&before, &sender.borrow());

@@ -14,7 +14,10 @@ pub fn log_changes(before: &Snapshot, after: &Snapshot) {
         }
     }
     if !before.is_complete {
-        return tracing::info!("{} plugins offer {} tools", after.plugins.len(), after.tools.len());
+        if after.is_complete {
+            tracing::info!("{} plugins offer {} tools", after.plugins.len(), after.tools.len());
+        }
+        return;
     }
     for (name, plugin) in &after.plugins {
         match before.plugins.get(name) {

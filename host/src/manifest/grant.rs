@@ -154,6 +154,24 @@ impl Granted {
         }
     }
 
+    /// Takes away whatever `other` does not have too.
+    pub fn keep_only(&mut self, other: &Self) {
+        self.http.retain(|item| other.http.contains(item));
+        self.addresses.retain(|item| other.addresses.contains(item));
+        self.datasets.retain(|item| other.datasets.contains(item));
+        self.env.retain(|item| other.env.contains(item));
+        self.commands.retain(|item| other.commands.contains(item));
+        self.folders.retain(|name, folder| {
+            let same = other.folders.get(name).filter(|other| other.path == folder.path);
+            same.inspect(|other| folder.access = folder.access.min(other.access)).is_some()
+        });
+        self.workspace = self.workspace.min(other.workspace);
+        self.approval &= other.approval;
+        if other.commands_for == Callers::Local {
+            self.commands_for = Callers::Local;
+        }
+    }
+
     /// One phrase for each permission, worded as [`Permissions::phrases`] does.
     pub fn phrases(&self) -> Vec<String> {
         let Self { http, datasets, workspace, env, commands, approval, .. } = self.clone();

@@ -6,3 +6,4 @@ mod host;
 mod ads;
 mod mcp;
 mod production;
+mod install;

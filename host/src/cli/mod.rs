@@ -9,6 +9,7 @@ mod connection;
 mod context;
 mod db;
 mod demo;
+mod doctor;
 mod init;
 mod key;
 mod master_key;
@@ -75,6 +76,7 @@ enum Command {
     Db(db::Db),
     #[command(subcommand)]
     MasterKey(master_key::MasterKey),
+    Doctor(doctor::Doctor),
     ClientConfig(client_config::ClientConfig),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  mortise completions bash > ~/.local/share/bash-completion/completions/mortise")]
@@ -123,6 +125,7 @@ impl Cli {
             Command::Audit(command) => command.run(&context).await,
             Command::Db(command) => command.run(&context).await,
             Command::MasterKey(command) => command.run(&context).await,
+            Command::Doctor(command) => command.run(&context).await,
             Command::ClientConfig(command) => command.run(&context),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

@@ -46,6 +46,7 @@ table!(Settings {
     audit: AuditSettings = AuditSettings::default(),
     approval: ApprovalSettings = ApprovalSettings::default(),
     network: NetworkSettings = NetworkSettings::default(),
+    install: InstallSettings = InstallSettings::default(),
     log: LogSettings = LogSettings::default(),
     traces: TraceSettings = TraceSettings::default(),
 });
@@ -140,6 +141,11 @@ table!(NetworkSettings {
 });
 
 table!(TraceSettings { endpoint: Option<Url> = None });
+
+table!(InstallSettings {
+    /// Files of public keys, from the home. With any, `plugin add` takes only what one of them signed.
+    trusted_keys: Vec<PathBuf> = Vec::new(),
+});
 
 table!(LogSettings { level: String = "info".into(), format: LogFormat = LogFormat::Text });
 

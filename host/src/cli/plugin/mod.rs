@@ -1,4 +1,7 @@
+mod add;
 mod grant;
+mod push;
+mod remove;
 mod show;
 
 use anyhow::{Context as _, Result};
@@ -17,6 +20,9 @@ pub enum Plugin {
     Inspect(show::Inspect),
     Grant(grant::Grant),
     Revoke(grant::Revoke),
+    Add(add::Add),
+    Remove(remove::Remove),
+    Push(push::Push),
 }
 
 impl Plugin {
@@ -26,6 +32,9 @@ impl Plugin {
             Self::Inspect(command) => command.run(context).await,
             Self::Grant(command) => command.run(context).await,
             Self::Revoke(command) => command.run(context).await,
+            Self::Add(command) => command.run(context).await,
+            Self::Remove(command) => command.run(context).await,
+            Self::Push(command) => command.run(context).await,
         }
     }
 }

@@ -1,0 +1,164 @@
+//! What `doctor` looks at. The text of each finding ends with its fix.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, anyhow};
+use jiff::{SignedDuration, Timestamp};
+
+use super::Findings;
+use super::Level::{Problem, Warning};
+use crate::catalog::{Catalog, Plugin, Snapshot, Source, State};
+use crate::cli::Context;
+use crate::config::{Home, Settings};
+use crate::install::TrustedKeys;
+use crate::store::Store;
+
+/// Variables that are read, though no setting has their name.
+const OTHER_VARIABLES: [&str; 2] = ["MORTISE_HOME", "MORTISE_MASTER_KEY"];
+/// Time enough to hand out a new key.
+const EXPIRY_NOTICE: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+pub async fn run(context: &Context, findings: &mut Findings) {
+    let Some(home) = findings.check("settings", context.home()) else { return };
+    settings(home, findings);
+    if !home.database_file().exists() && home.settings.database_url.is_none() {
+        let text = format!("there is none at {}. Run `mortise init`, or name another with --home", home.root.display());
+        return findings.add(Problem, "home", text);
+    }
+    access(home, findings);
+    let store = findings.check("database", Store::open(home).await);
+    findings.conclude("database", if home.settings.database_url.is_some() { "PostgreSQL" } else { "SQLite" });
+    let snapshot = plugins(home, findings).await;
+    let snapshot = findings.check("plugins", snapshot);
+    if let Some(store) = store {
+        let checked = tenants(home, &store, snapshot.as_deref(), findings).await;
+        findings.check("tenants", checked);
+        let checked = keys(&store, findings).await;
+        findings.check("keys", checked);
+        store.close().await;
+    }
+}
+
+fn settings(home: &Home, findings: &mut Findings) {
+    let known = Settings::keys().into_iter().map(|(key, _)| format!("MORTISE{}", key.replace('/', "_").to_uppercase()));
+    let known = Vec::from_iter(known.chain(OTHER_VARIABLES.map(str::to_owned)));
+    for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+        if name.starts_with("MORTISE_") && !known.contains(&name) {
+            findings.add(Warning, "settings", format!("{name} is no setting. docs/settings.md lists them"));
+        }
+    }
+    let Settings { server, approval, .. } = &home.settings;
+    if server.anonymous_tenant.is_some() && !server.listen.ip().is_loopback() {
+        let text = format!("server.anonymous_tenant works only on loopback, not on {}. Unset it", server.listen);
+        findings.add(Problem, "settings", text);
+    }
+    if approval.auto_yes {
+        findings.add(Warning, "settings", "approval.auto_yes approves every call unseen. Unset it to be asked");
+    }
+    findings.check("settings", TrustedKeys::read(home));
+    findings.conclude("settings", home.settings_file().display());
+}
+
+/// Whoever can write to these runs code as the host, and whoever can read the key has every credential.
+fn access(home: &Home, findings: &mut Findings) {
+    let (writable, open) = ((0o022, "write to", "go-w"), (0o077, "open", "go-rwx"));
+    let places = [
+        (home.root.clone(), writable),
+        (home.settings_file(), writable),
+        (home.plugins.clone(), writable),
+        (home.cache.clone(), writable),
+        (home.master_key_file(), open),
+        (home.database_file(), open),
+    ];
+    for (path, (bits, what, change)) in places {
+        if path.metadata().is_ok_and(|facts| facts.mode() & bits != 0) {
+            let text =
+                format!("other users can {what} {}. Stop that: chmod {change} {}", path.display(), quoted(&path));
+            findings.add(Problem, "home", text);
+        }
+    }
+    findings.conclude("home", home.root.display());
+}
+
+async fn plugins(home: &Home, findings: &mut Findings) -> Result<Arc<Snapshot>> {
+    let snapshot = Catalog::open(home, Source::Once).await?.complete().await;
+    for status in &snapshot.statuses {
+        let level = if status.state == State::Ready { Warning } else { Problem };
+        for complaint in status.complaints() {
+            findings.add(level, "plugins", format!("{}: {complaint}", status.file.display()));
+        }
+        if let Some(plugin) = &status.serving {
+            findings.check("plugins", works(home, plugin).await.context(status.file.display().to_string()));
+            let is_unset = |name: &&String| std::env::var_os(name).is_none();
+            for name in plugin.policy.variables().filter(is_unset) {
+                findings.add(Warning, "plugins", format!("{} may read {name}, which is not set here", plugin.name));
+            }
+        }
+    }
+    for file in home.plugins.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
+        let is_grant = file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
+        let is_hidden = file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        if is_grant && !is_hidden && snapshot.statuses.iter().all(|status| status.grant_file != file) {
+            let text = format!("{} is the grant of no plugin. Name it as its plugin is, or remove it", file.display());
+            findings.add(Warning, "plugins", text);
+        }
+    }
+    if snapshot.statuses.is_empty() {
+        let text = format!("{} holds none. Install one: mortise plugin add FILE", home.plugins.display());
+        findings.add(Warning, "plugins", text);
+    }
+    let (count, tools) = (snapshot.plugins.len(), snapshot.tools.len());
+    findings.conclude("plugins", format!("{count} in {}, with {tools} tools", home.plugins.display()));
+    Ok(snapshot)
+}
+
+async fn works(home: &Home, plugin: &Plugin) -> Result<()> {
+    plugin.code.program().await.map_err(anyhow::Error::msg)?;
+    for (name, path, _) in plugin.policy.folders() {
+        let fix = format!("mortise plugin grant {} --folder {name}=DIR", plugin.name);
+        home.mountable(&home.root.join(path)).map_err(|cause| anyhow!("{cause:#}. Name another: {fix}"))?;
+    }
+    Ok(())
+}
+
+async fn tenants(home: &Home, store: &Store, snapshot: Option<&Snapshot>, findings: &mut Findings) -> Result<()> {
+    let tenants = store.tenants().await?;
+    for tenant in &tenants {
+        let name = &tenant.name;
+        if let Some(Err(cause)) = tenant.workspace.as_ref().map(|workspace| home.mountable(workspace)) {
+            let text = format!("{name}: {cause:#}. Name another: mortise tenant set {name} --workspace DIR");
+            findings.add(Problem, "tenants", text);
+        }
+        for connection in store.connections(&tenant.id).await?.iter() {
+            let plugin = &connection.plugin;
+            if snapshot.is_some_and(|snapshot| snapshot.status(plugin).is_none()) {
+                let fix = format!("mortise connection remove {name} {plugin} --name {}", connection.name);
+                findings.add(Warning, "tenants", format!("{name} is connected to {plugin}, which is gone: {fix}"));
+            }
+        }
+    }
+    if let Some(name) = &home.settings.server.anonymous_tenant {
+        store.tenant(name).await.context("server.anonymous_tenant")?;
+    }
+    findings.conclude("tenants", tenants.len());
+    Ok(())
+}
+
+async fn keys(store: &Store, findings: &mut Findings) -> Result<()> {
+    let active = Vec::from_iter(store.keys().await?.into_iter().filter(|key| key.state() == "active"));
+    for key in &active {
+        if let Some(end) = key.expires_at.filter(|end| *end < Timestamp::now() + EXPIRY_NOTICE) {
+            let whose = key.tenant.as_ref().map_or("--admin", |tenant| &tenant.name);
+            let text = format!("{} expires at {end:.0}. Make the next: mortise key create {whose}", key.id);
+            findings.add(Warning, "keys", text);
+        }
+    }
+    findings.conclude("keys", format!("{} active", active.len()));
+    Ok(())
+}
+
+fn quoted(path: &Path) -> String {
+    shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
+}

@@ -34,6 +34,11 @@ impl Settings {
         Ok(settings)
     }
 
+    /// The variable of each key.
+    pub fn variables() -> impl Iterator<Item = String> {
+        Self::keys().into_iter().map(|(pointer, _)| variable_name(&pointer))
+    }
+
     /// Each key as a JSON pointer, with its default.
     pub fn keys() -> Vec<(String, Value)> {
         fn collect(pointer: String, value: Value, keys: &mut Vec<(String, Value)>) {

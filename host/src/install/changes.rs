@@ -69,7 +69,9 @@ fn asks(manifest: &Manifest) -> Vec<String> {
     let mut phrases = manifest.permissions.phrases();
     let optional = manifest.optional_permissions.phrases().into_iter();
     phrases.extend(optional.map(|phrase| format!("{phrase}, if granted by name")));
-    phrases.extend(leaves("have the limit", &json!(manifest.limits)).iter().map(|line| line.replacen('/', " ", 1)));
+    let limits = json!(manifest.limits);
+    let limits = limits.as_object().into_iter().flatten();
+    phrases.extend(limits.map(|(name, limit)| format!("have the limit {name} = {limit}")));
     for rule in manifest.connection.iter().flat_map(|connection| &connection.auth) {
         phrases.extend(rule.origins.iter().map(|origin| format!("have a tenant's credentials sent to {origin}")));
         if let Attach::OAuth(grant) = &rule.attach {
@@ -105,7 +107,7 @@ mod tests {
         let rule = json!({ "origins": ["a.example"], "type": "header", "name": "X-Key", "field": "key" });
         let found =
             changes(json!({}), json!({ "limits": { "timeout": "2m" }, "connection": { "auth": [rule, rule] } }));
-        let asked = [r#"+ have the limit timeout: "2m""#, "+ have a tenant's credentials sent to https://a.example"];
+        let asked = [r#"+ have the limit timeout = "2m""#, "+ have a tenant's credentials sent to https://a.example"];
         assert_eq!(found.asks, asked);
     }
 }

@@ -182,3 +182,32 @@ impl Granted {
         phrases
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn example() -> GrantFile {
+        let mut blocks = include_str!("../../../docs/plugins.md").split("```");
+        GrantFile::parse(blocks.find(|block| block.starts_with("toml\ndigest")).unwrap().trim_start_matches("toml"))
+            .unwrap()
+    }
+
+    #[test]
+    fn keeping_only_what_another_grant_has_never_adds_a_permission() {
+        let mut whole = example().allow;
+        whole.commands_for = Callers::All;
+        let kept = |mut own: Granted, other: &Granted| {
+            own.keep_only(other);
+            own
+        };
+        assert_eq!(kept(whole.clone(), &whole), whole);
+        assert_eq!(kept(whole.clone(), &Granted::default()), Granted::default());
+        assert_eq!(kept(Granted::default(), &whole), Granted::default());
+
+        let folder = |text: &str| GrantFile::parse(&format!("allow.folders.drafts = {{ {text} }}")).unwrap().allow;
+        let read_only = folder("path = '/srv/drafts', access = 'read'");
+        assert_eq!(kept(whole.clone(), &read_only), read_only);
+        assert_eq!(kept(whole, &folder("path = '/elsewhere', access = 'write'")), Granted::default());
+    }
+}

@@ -41,7 +41,7 @@ async fn call_until(done: &Cell<bool>, client: &Client, tool: &str) -> usize {
     while !done.get() {
         assert_eq!(client.call(tool, json!({ "name": "SHOWN" })).await.value()["value"], "yes");
         calls += 1;
-        tokio::time::sleep(Duration::from_millis(10)).await;
+        tokio::time::sleep(Duration::from_millis(25)).await;
     }
     calls
 }

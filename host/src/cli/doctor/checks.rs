@@ -15,8 +15,8 @@ use crate::config::{Home, Settings};
 use crate::install::TrustedKeys;
 use crate::store::Store;
 
-/// Variables that are read, though no setting has their name.
-const OTHER_VARIABLES: [&str; 2] = ["MORTISE_HOME", "MORTISE_MASTER_KEY"];
+/// Variables that the host or its clients read, though no setting has their name.
+const OTHER_VARIABLES: [&str; 3] = ["MORTISE_HOME", "MORTISE_MASTER_KEY", "MORTISE_API_KEY"];
 /// Time enough to hand out a new key.
 const EXPIRY_NOTICE: SignedDuration = SignedDuration::from_hours(7 * 24);
 
@@ -42,8 +42,7 @@ pub async fn run(context: &Context, findings: &mut Findings) {
 }
 
 fn settings(home: &Home, findings: &mut Findings) {
-    let known = Settings::keys().into_iter().map(|(key, _)| format!("MORTISE{}", key.replace('/', "_").to_uppercase()));
-    let known = Vec::from_iter(known.chain(OTHER_VARIABLES.map(str::to_owned)));
+    let known = Vec::from_iter(Settings::variables().chain(OTHER_VARIABLES.map(str::to_owned)));
     for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
         if name.starts_with("MORTISE_") && !known.contains(&name) {
             findings.add(Warning, "settings", format!("{name} is no setting. docs/settings.md lists them"));

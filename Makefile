@@ -2,7 +2,7 @@ SHELL := /bin/sh
 export PATH := $(CURDIR)/.tools/node/bin:$(CURDIR)/.tools/python/bin:$(PATH)
 CODE := --manifest-path plugins/code/Cargo.toml --target-dir target/code
 
-.PHONY: help build run test stress lint conformance manifests
+.PHONY: help build run dist release-check test stress lint conformance manifests
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 16
@@ -13,6 +13,12 @@ build: ## Build target/release/mortise
 
 run: build ## Build, and serve from a home in .home
 	scripts/run
+
+dist: build ## Pack the binary and the manual into target/dist
+	scripts/dist
+
+release-check: ## Install from git and from the archive, and try each (two release builds)
+	scripts/release-check
 
 test: ## Run every test
 	scripts/setup test

@@ -4,6 +4,6 @@ mod console;
 mod host;
 
 mod ads;
+mod install;
 mod mcp;
 mod production;
-mod install;

@@ -58,7 +58,8 @@ impl Registry {
         settings["storage"] = json!({ "filesystem": { "rootdirectory": storage } });
         settings["http"] = json!({ "addr": "127.0.0.1:0" });
         write(home.beside("registry.yml"), settings.to_string());
-        let mut command = Command::new(root().join(".tools/registry/usr/bin/docker-registry"));
+        let unpacked = root().join(".tools/servers/bin/docker-registry");
+        let mut command = Command::new(if unpacked.exists() { unpacked } else { "docker-registry".into() });
         command.arg("serve").arg(home.beside("registry.yml")).kill_on_drop(true);
         let mut child =
             command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().expect("scripts/setup test has run");

@@ -1,0 +1,80 @@
+from dataclasses import dataclass
+
+from mortise import Error, Plugin, ask, context, http, kv
+
+plugin = Plugin("tour", version="0.1.0", permissions={"http": ["https://api.example.com"]})
+
+
+@dataclass
+class Greeting:
+    text: str
+
+
+@plugin.tool(read_only=True)
+def greet(name: str, excited: bool = False) -> Greeting:
+    """Greets someone by name.
+
+    Args:
+        name: Who to greet.
+        excited: Whether to end on an exclamation mark.
+    """
+    if not name:
+        raise Error("invalid_arguments", "Give a name to greet.")
+    return Greeting(f"Hello, {name}{'!' if excited else '.'}")
+
+
+@plugin.tool(read_only=True)
+def download(url: str) -> str:
+    """Gives a page's status and text."""
+    response = http.get(url)
+    return f"{response.status} {response.text}"
+
+
+@plugin.tool
+def count_visit() -> int:
+    """Counts how often this tenant has called."""
+    visits = int(kv.get("visits") or 0) + 1
+    kv.set("visits", str(visits))
+    return visits
+
+
+@plugin.tool(read_only=True)
+def work(steps: int) -> str:
+    """Takes some steps, and reports each."""
+    for step in range(1, steps + 1):
+        context.progress(step, steps)
+    return "done"
+
+
+@dataclass
+class Person:
+    name: str
+
+
+@plugin.tool(read_only=True)
+def interview() -> str:
+    """Asks the user's name."""
+    person = ask.form("person", "What is your name?", Person)
+    return f"Welcome, {person.name}." if person else "Welcome, stranger."
+
+
+@plugin.tool
+def crash() -> str:
+    """Shows what a bug looks like."""
+    return light_the_fuse()
+
+
+def light_the_fuse() -> str:
+    raise RuntimeError("the fuse was lit")
+
+
+@plugin.prompt
+def review(topic: str) -> str:
+    """Asks for a review."""
+    return f"Review {topic}."
+
+
+@plugin.resource("notes://{id}")
+def note(id: str) -> str:
+    """A note, by its id."""
+    return f"Note {id}"

@@ -1,0 +1,118 @@
+"""The component's entry: the exports of the WIT world, over `plugin` in `app.py`."""
+
+# A component holds only the modules that were loaded when it was built, and Python loads these on first use.
+import _strptime  # noqa: F401
+import encodings.ascii
+import encodings.latin_1
+import encodings.utf_8_sig
+import encodings.utf_16  # noqa: F401
+import json
+import traceback  # noqa: F401
+from collections.abc import Callable
+from typing import Any
+
+from componentize_py_types import Err
+from wit_world import exports
+from wit_world.imports import context, http, kv, types
+
+from app import plugin
+
+from . import _host
+from ._types import encode
+from .ask import NeedsInput
+from .errors import Error
+from .results import Content
+
+
+def _import(function: Callable[..., Any]) -> Callable[..., Any]:
+    """An import whose failure is an `Error`."""
+
+    def call(*arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except Err as error:
+            failure = error.value
+        raised = Error(failure.code, failure.message)
+        raised.details = json.loads(failure.details or "{}")
+        raise raised
+
+    return call
+
+
+def _export(run: Callable[[], Any]) -> Any:
+    """Turns an `Error` into a failure. Any other exception prints its traceback and traps."""
+    try:
+        return run()
+    except Error as error:
+        raise Err(types.Failure(error.code, error.message, encode(error.details) if error.details else None)) from None
+
+
+def _reply(kind: str, name: str, arguments: str) -> Any:
+    try:
+        result = _export(lambda: plugin.run(kind, name, json.loads(arguments)))
+    except NeedsInput as needed:
+        return types.Reply_NeedsInput(types.InputRequest(encode(needed.questions), needed.state))
+    if isinstance(result, Content):
+        return types.Reply_Content(encode(result.result))
+    return types.Reply_Value(encode(result))
+
+
+class _Imports:
+    tenant_id = staticmethod(context.tenant_id)
+    request_id = staticmethod(context.request_id)
+    client_capabilities = staticmethod(context.client_capabilities)
+    settings = staticmethod(_import(context.settings))
+    workspace = staticmethod(_import(context.workspace))
+    progress = staticmethod(context.progress)
+    answer = staticmethod(context.answer)
+    approval = staticmethod(context.approval)
+    state = staticmethod(context.state)
+    get = staticmethod(_import(kv.get))
+    set = staticmethod(_import(kv.set))
+    delete = staticmethod(_import(kv.delete))
+    keys = staticmethod(_import(kv.keys))
+
+    def today(self, zone: str) -> tuple[str, str]:
+        day = _import(context.today)(zone)
+        return day.date, day.ends_at
+
+    def log(self, level: str, message: str) -> None:
+        context.log(context.Level[level.upper()], message)
+
+    def send(self, method: str, url: str, headers: _host.Headers, body: bytes) -> tuple[int, _host.Headers, bytes]:
+        response = _import(http.send)(http.Request(method, url, headers, body))
+        return response.status, response.headers, response.body
+
+
+_host.installed = _Imports()
+
+
+class Manifest(exports.Manifest):
+    def describe(self) -> str:
+        return encode(plugin.manifest)
+
+
+class Tools(exports.Tools):
+    def call(self, name: str, arguments: str) -> Any:
+        return _reply("tool", name, arguments)
+
+
+class Prompts(exports.Prompts):
+    def get(self, name: str, arguments: str) -> Any:
+        return _reply("prompt", name, arguments)
+
+
+class Resources(exports.Resources):
+    def read(self, name: str, uri: str, variables: str) -> Any:
+        return _reply("resource", name, variables)
+
+
+class Completions(exports.Completions):
+    def complete(self, request: str) -> list[str]:
+        return []
+
+
+class Adapter(exports.Adapter):
+    def fetch(self, dataset: str, query: str, cursor: str | None) -> str:
+        page = _export(lambda: plugin.fetch(dataset, json.loads(query), cursor))
+        return encode({name: value for name, value in vars(page).items() if value is not None})

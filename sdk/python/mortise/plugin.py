@@ -1,0 +1,144 @@
+"""The list of what a plugin offers and asks for."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, overload
+
+from . import _types
+from ._function import Function
+from .errors import Error
+from .results import Content, Page
+
+F = TypeVar("F", bound=Callable[..., Any])
+Json = dict[str, Any]
+Fetch = Callable[[Any, str | None], Page]
+
+
+class Plugin:
+    """`app.py` holds one, called `plugin`. Its decorators leave each function callable as written.
+
+    `permissions`, `limits` and `connection` are the manifest's sections of those names.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        version: str = "0.1.0",
+        description: str = "",
+        permissions: Json | None = None,
+        limits: Json | None = None,
+        connection: Json | None = None,
+    ) -> None:
+        self.manifest = _given(
+            name=name,
+            version=version,
+            description=description,
+            permissions=permissions,
+            limits=limits,
+            connection=connection,
+        )
+        self._functions: dict[tuple[str, str], Function] = {}
+        self._datasets: dict[str, Fetch] = {}
+
+    @overload
+    def tool(self, function: F, /) -> F: ...
+
+    @overload
+    def tool(
+        self,
+        /,
+        *,
+        name: str | None = None,
+        title: str | None = None,
+        read_only: bool | None = None,
+        destructive: bool | None = None,
+        idempotent: bool | None = None,
+        open_world: bool | None = None,
+    ) -> Callable[[F], F]: ...
+
+    def tool(
+        self,
+        function: F | None = None,
+        /,
+        *,
+        name: str | None = None,
+        title: str | None = None,
+        read_only: bool | None = None,
+        destructive: bool | None = None,
+        idempotent: bool | None = None,
+        open_world: bool | None = None,
+    ) -> F | Callable[[F], F]:
+        """Makes a function a tool. Its parameters are the arguments, and its docstring is the description."""
+        hints = _given(
+            readOnlyHint=read_only, destructiveHint=destructive, idempotentHint=idempotent, openWorldHint=open_world
+        )
+
+        def offer(function: F) -> F:
+            tool, entry = self._add("tool", "tools", function, name)
+            output = {} if tool.returns is Content else _types.schema(tool.returns)
+            entry |= _given(
+                title=title,
+                inputSchema=tool.input_schema,
+                # Before MCP 2026-07-28, an output schema had to describe an object.
+                outputSchema=output if output.get("type") == "object" else None,
+                annotations=hints or None,
+            )
+            return function
+
+        return offer(function) if function else offer
+
+    def prompt(self, function: F) -> F:
+        """Makes a function a prompt. Its parameters are strings, and it returns the user's message."""
+        prompt, entry = self._add("prompt", "prompts", function)
+        required = prompt.input_schema.get("required", [])
+        entry["arguments"] = [
+            _given(name=name, description=schema.get("description"), required=name in required)
+            for name, schema in prompt.input_schema["properties"].items()
+        ]
+        return function
+
+    def resource(self, uri: str, *, mime_type: str | None = None) -> Callable[[F], F]:
+        """Makes a function a resource. Its parameters are the variables of a URI such as `notes://{id}`."""
+        section, key = ("resourceTemplates", "uriTemplate") if "{" in uri else ("resources", "uri")
+
+        def offer(function: F) -> F:
+            _, entry = self._add("resource", section, function)
+            entry |= {key: uri} | _given(mimeType=mime_type)
+            return function
+
+        return offer
+
+    def dataset(self, id: str) -> Callable[[F], F]:
+        """Makes `function(query, cursor) -> Page` the source of a dataset, such as `ads/campaign-days@1`."""
+
+        def offer(function: F) -> F:
+            self._datasets[id] = function
+            self.manifest.setdefault("datasets", []).append({"id": id})
+            return function
+
+        return offer
+
+    def run(self, kind: str, name: str, arguments: Json) -> Any:
+        """Runs a `tool`, `prompt` or `resource` on JSON arguments, as the host does."""
+        if (kind, name) not in self._functions:
+            raise Error("not_found", f"This plugin has no {kind} `{name}`.")
+        return self._functions[kind, name](arguments)
+
+    def fetch(self, dataset: str, query: Any, cursor: str | None) -> Page:
+        """Fetches a page of a dataset, as the host does."""
+        if dataset not in self._datasets:
+            raise Error("unsupported", f"This adapter has no `{dataset}`.")
+        return self._datasets[dataset](query, cursor)
+
+    def _add(self, kind: str, section: str, function: F, name: str | None = None) -> tuple[Function, Json]:
+        offered = Function(function)
+        name = name or offered.name
+        if self._functions.setdefault((kind, name), offered) is not offered:
+            raise ValueError(f"This plugin already has a {kind} `{name}`. Rename one of them.")
+        entry = {"name": name, "description": offered.description}
+        self.manifest.setdefault(section, []).append(entry)
+        return offered, entry
+
+
+def _given(**fields: Any) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,106 @@
+"""A stand-in host for unit tests.
+
+with Host(http=lambda request: Response(200, b"sunny")):
+    assert http.get("https://example.com").text == "sunny"
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any, Self
+
+from . import _host, ask
+from .errors import Error
+from .http import Response
+
+
+@dataclass
+class Request:
+    """What the plugin sent."""
+
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: bytes
+
+
+class Host:
+    """What the imports answer inside a `with` block. Whatever is not given is denied, and `kv` is in memory."""
+
+    def __init__(
+        self,
+        *,
+        http: Callable[[Request], Response] | None = None,
+        settings: dict[str, str] | None = None,
+        workspace: str | None = None,
+        today: date | None = None,
+        answers: dict[str, Any] | None = None,
+    ) -> None:
+        self._http, self._settings, self._workspace = http, settings, workspace
+        self._today, self._answers = today or date.today(), answers or {}
+        self.values: dict[str, bytes] = {}
+        self.logs: list[tuple[str, str]] = []
+        self.steps: list[tuple[float, float | None, str | None]] = []
+
+    def __enter__(self) -> Self:
+        _host.installed = self
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _host.installed = ask._remembered = None
+
+    def tenant_id(self) -> str:
+        return "test-tenant"
+
+    def request_id(self) -> str:
+        return "test-request"
+
+    def client_capabilities(self) -> str:
+        return "{}"
+
+    def settings(self) -> str:
+        if self._settings is None:
+            raise Error("not_connected", "Give this test's Host some `settings`.")
+        return json.dumps(self._settings)
+
+    def workspace(self) -> str:
+        if self._workspace is None:
+            raise Error("denied", "Give this test's Host a `workspace`.")
+        return self._workspace
+
+    def today(self, zone: str) -> tuple[str, str]:
+        return str(self._today), f"{self._today + timedelta(days=1)}T00:00:00Z"
+
+    def log(self, level: str, message: str) -> None:
+        self.logs.append((level, message))
+
+    def progress(self, done: float, total: float | None, message: str | None) -> None:
+        self.steps.append((done, total, message))
+
+    def answer(self, id: str) -> str | None:
+        return json.dumps(self._answers[id]) if id in self._answers else None
+
+    def approval(self, id: str) -> str | None:
+        return self.answer(id)
+
+    def state(self) -> str | None:
+        return ask._remembered
+
+    def get(self, key: str) -> bytes | None:
+        return self.values.get(key)
+
+    def set(self, key: str, value: bytes) -> None:
+        self.values[key] = value
+
+    def delete(self, key: str) -> None:
+        self.values.pop(key, None)
+
+    def keys(self, prefix: str) -> list[str]:
+        return sorted(key for key in self.values if key.startswith(prefix))
+
+    def send(self, method: str, url: str, headers: _host.Headers, body: bytes) -> tuple[int, _host.Headers, bytes]:
+        if self._http is None:
+            raise Error("denied", "Give this test's Host an `http` function.")
+        response = self._http(Request(method, url, dict(headers), body))
+        return response.status, list(response.headers.items()), response.body

@@ -1,0 +1,55 @@
+import unittest
+from dataclasses import dataclass
+
+from mortise import ask, http, kv
+from mortise.testing import Host
+
+
+@dataclass
+class Order:
+    count: int
+    note: str | None = None
+
+
+class AskTest(unittest.TestCase):
+    def test_a_form_goes_out_until_it_has_an_answer_that_fits(self):
+        for answers in [{}, {"order": {"action": "accept", "content": {"count": "many"}}}]:
+            with Host(answers=answers), self.assertRaises(ask.NeedsInput) as needed:
+                ask.remember({"round": 1})
+                ask.form("order", "How many?", Order)
+            fields = needed.exception.questions["order"]["params"]["requestedSchema"]["properties"]
+            self.assertEqual(fields, {"count": {"type": "integer"}, "note": {"type": "string"}})
+            self.assertEqual(needed.exception.state, '{"round":1}')
+
+    def test_each_kind_of_answer(self):
+        answers = {
+            "order": {"action": "accept", "content": {"count": 2}},
+            "no": {"action": "decline"},
+            "model": {"content": [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]},
+            "roots": {"roots": [{"uri": "file:///a"}]},
+            "approval": {"behavior": "deny", "message": "No."},
+        }
+        with Host(answers=answers):
+            self.assertEqual((ask.form("order", "", Order), ask.form("no", "", Order)), (Order(2), None))
+            self.assertEqual((ask.visit("order", "", ""), ask.visit("no", "", "")), (True, False))
+            self.assertEqual((ask.model("model", "", 1), ask.roots("roots")), ("ab", ["file:///a"]))
+            self.assertEqual(ask.approval("approval", "tool", {}), answers["approval"])
+
+
+class HttpTest(unittest.TestCase):
+    def test_parameters_and_json_are_encoded(self):
+        sent = []
+        with Host(http=lambda request: sent.append(request) or http.Response(200, b"[1]")):
+            reply = http.request("PUT", "https://a.example/?x=1", params={"q": "a&b", "none": None}, json={"é": 1})
+        self.assertEqual(reply.json(), [1])
+        self.assertEqual((sent[0].url, sent[0].body.decode()), ("https://a.example/?x=1&q=a%26b", '{"é":1}'))
+        self.assertEqual(sent[0].headers, {"content-type": "application/json"})
+
+
+class KvTest(unittest.TestCase):
+    def test_text_is_stored_as_utf8(self):
+        with Host():
+            kv.set("a/1", "é")
+            kv.set("a/2", b"")
+            kv.delete("a/2")
+            self.assertEqual((kv.get("a/1"), kv.keys("a/")), ("é".encode(), ["a/1"]))

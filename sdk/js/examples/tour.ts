@@ -1,0 +1,67 @@
+import { ask, context, Failure, http, kv, type Manifest } from "#mortise";
+
+export const manifest: Manifest = { permissions: { http: ["https://api.example.com"] } };
+
+/**
+ * Greets someone by name.
+ *
+ * @param name Who to greet.
+ * @param excited Whether to end on an exclamation mark.
+ * @readOnly
+ */
+export function greet(name: string, excited = false): { text: string } {
+  if (!name) throw new Failure("invalid_arguments", "Give a name to greet.");
+  return { text: `Hello, ${name}${excited ? "!" : "."}` };
+}
+
+/** Gives a page's status and text. @readOnly */
+export function download(url: string): string {
+  const reply = http.get(url);
+  return `${reply.status} ${reply.text()}`;
+}
+
+/** Does the same with the standard `fetch`. @readOnly */
+export async function fetchPage(url: string): Promise<string> {
+  const response = await fetch(url).catch((error: Error) => {
+    throw new Failure("network", error.message);
+  });
+  return `${response.status} ${await response.text()}`;
+}
+
+/** Counts how often this tenant has called. */
+export function countVisit(): number {
+  const visits = Number(kv.get("visits") ?? 0) + 1;
+  kv.set("visits", String(visits));
+  return visits;
+}
+
+/** Takes some steps, and reports each. @readOnly */
+export function work(/** @integer */ steps: number): string {
+  for (let step = 1; step <= steps; step++) context.progress(step, steps);
+  return "done";
+}
+
+/** Asks the user's name. @readOnly */
+export function interview(): string {
+  const person = ask.form("person", "What is your name?", { name: "string" });
+  return `Welcome, ${person?.name ?? "stranger"}.`;
+}
+
+/** Shows what a bug looks like. */
+export function crash(): string {
+  return lightTheFuse();
+}
+
+function lightTheFuse(): string {
+  throw new Error("the fuse was lit");
+}
+
+/** Asks for a review. @prompt */
+export function review(topic: string): string {
+  return `Review ${topic}.`;
+}
+
+/** A note, by its id. @resource notes://{id} */
+export function note(id: string): string {
+  return `Note ${id}`;
+}

@@ -1,0 +1,38 @@
+/** The call in progress. */
+
+import { type Day, host, type Level } from "./host.ts";
+
+/** The calling tenant's id, which is never given to another tenant. */
+export function tenantId(): string {
+  return host((imports) => imports.tenantId());
+}
+
+/** This call's id, as in the audit log. */
+export function requestId(): string {
+  return host((imports) => imports.requestId());
+}
+
+/** The capabilities that the MCP client declared. */
+export function clientCapabilities(): Record<string, unknown> {
+  return JSON.parse(host((imports) => imports.clientCapabilities()));
+}
+
+/** The fields of the tenant's connection to this plugin, less the secret ones. */
+export function settings(): Record<string, string> {
+  return JSON.parse(host((imports) => imports.settings()));
+}
+
+/** Today in an IANA time zone, such as `Europe/Berlin`. A component has no `Intl` of its own. */
+export function today(zone: string): Day {
+  return host((imports) => imports.today(zone));
+}
+
+/** Writes to the operator's log, and to the client if it asked for this level. */
+export function log(level: Level, message: string): void {
+  host((imports) => imports.log(level, message));
+}
+
+/** Tells the client how far the call is. `done` must rise each time. */
+export function progress(done: number, total?: number, message?: string): void {
+  host((imports) => imports.progress(done, total, message));
+}

@@ -1,0 +1,11 @@
+/**
+ * Write a Mortise plugin as typed functions. Each function that `app.ts` exports is a tool: its parameters are the
+ * arguments, and its doc comment is the description.
+ */
+
+export * as ask from "./ask.ts";
+export * as context from "./context.ts";
+export * as http from "./http.ts";
+export * as kv from "./kv.ts";
+export type { Manifest } from "./manifest.ts";
+export { Content, Failure, type Page } from "./results.ts";

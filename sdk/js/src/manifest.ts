@@ -1,0 +1,42 @@
+/** What `app.ts` may export as `manifest`. The name, version and description are those in `package.json`. */
+export interface Manifest {
+  /** What the plugin asks for. A call gets the part of it that the operator granted. */
+  permissions?: {
+    /** Origins, such as `https://api.example.com` or `https://*.example.com`. */
+    http?: string[];
+    /** Asking the person at the host's machine. */
+    approval?: boolean;
+  };
+  /** Limits in place of the host's, such as `{ timeout: "2m", memory: "512 MiB" }`. They need a grant too. */
+  limits?: {
+    timeout?: string;
+    memory?: string;
+    output?: string;
+    response?: string;
+    requests?: number;
+    handles?: number;
+  };
+  /** What `mortise connect` asks a tenant for, and how the host attaches it to requests. */
+  connection?: {
+    fields: Field[];
+    auth?: (Auth & { origins: string[] })[];
+    test?: { dataset: string; query: unknown } | { tool: string; arguments: unknown };
+  };
+}
+
+interface Field {
+  name: string;
+  description: string;
+  /** The plugin never sees it. */
+  secret?: boolean;
+  optional?: boolean;
+  shared?: boolean;
+  pattern?: string;
+}
+
+/** `field`, `username`, `password`, `clientId`, `clientSecret` and `refreshToken` each name a field. */
+type Auth =
+  | { type: "header"; name: string; field: string; prefix?: string }
+  | { type: "query"; name: string; field: string }
+  | { type: "basic"; username: string; password: string }
+  | { type: "oauth"; tokenUrl: string; clientId: string; clientSecret: string; refreshToken?: string; scope?: string };

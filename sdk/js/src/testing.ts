@@ -1,0 +1,61 @@
+/** A stand-in host for unit tests. */
+
+import { call, type Level } from "./host.ts";
+import { Failure } from "./results.ts";
+
+/** What the imports answer. Whatever is not given is denied, and `kv` is in memory. */
+export interface Answers {
+  /** Answers the SDK's `http`. For `fetch`, mock the global. */
+  http?(request: { method: string; url: string; headers: Record<string, string>; body: string }): {
+    status: number;
+    body: string;
+  };
+  settings?: Record<string, string>;
+  /** The day in every zone, as `2026-12-25`. */
+  today?: string;
+  /** Answers to questions by id, as MCP has them. */
+  answers?: Record<string, unknown>;
+}
+
+/** What the plugin did. */
+export interface Seen {
+  values: Map<string, Uint8Array>;
+  logs: [Level, string][];
+  steps: number[];
+}
+
+const DAY_MS = 86_400_000;
+
+/** Replaces the host with a fresh stand-in. */
+export function installHost(given: Answers = {}): Seen {
+  const seen: Seen = { values: new Map(), logs: [], steps: [] };
+  const date = given.today ?? new Date().toISOString().slice(0, 10);
+  const answer = (id: string): string | undefined => JSON.stringify(given.answers?.[id]);
+  call.remembered = undefined;
+  call.imports = {
+    tenantId: () => "test-tenant",
+    requestId: () => "test-request",
+    clientCapabilities: () => "{}",
+    settings: () => JSON.stringify(given.settings ?? missing("not_connected", "settings")),
+    today: () => ({ date, endsAt: new Date(Date.parse(date) + DAY_MS).toISOString() }),
+    log: (level, message) => seen.logs.push([level, message]),
+    progress: (done) => seen.steps.push(done),
+    answer,
+    approval: answer,
+    state: () => call.remembered,
+    get: (key) => seen.values.get(key),
+    set: (key, value) => seen.values.set(key, value),
+    delete: (key) => seen.values.delete(key),
+    keys: (prefix) => [...seen.values.keys()].filter((key) => key.startsWith(prefix)).toSorted(),
+    send({ method, url, headers, body }) {
+      const request = { method, url, headers: Object.fromEntries(headers), body: new TextDecoder().decode(body) };
+      const reply = given.http?.(request) ?? missing("denied", "http");
+      return { status: reply.status, headers: [], body: new TextEncoder().encode(reply.body) };
+    },
+  };
+  return seen;
+}
+
+function missing(code: string, option: string): never {
+  throw new Failure(code, `Pass \`${option}\` to \`installHost\`.`);
+}

@@ -1,0 +1,2 @@
+WORLD := adapter-plugin
+include mortise/src/plugin.mk

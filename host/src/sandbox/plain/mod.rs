@@ -1,0 +1,171 @@
+//! A component that knows nothing of Mortise: each function that it exports is a tool.
+
+mod docs;
+mod function;
+#[cfg(test)]
+mod round_trip;
+mod schema;
+mod shape;
+mod values;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::{Value, json};
+use wasmparser::{Parser, Payload};
+use wit_parser::decoding::{DecodedWasm, decode};
+use wit_parser::{Resolve, WorldId, WorldItem};
+
+use self::docs::Docs;
+pub use self::function::Function;
+use self::function::Exported;
+use crate::manifest::section;
+
+/// More than a client would list.
+const MAX_FUNCTIONS: usize = 500;
+
+pub struct Plain {
+    description: Option<String>,
+    functions: Vec<Function>,
+    /// For each export that is no tool, a sentence that says why.
+    pub skipped: Vec<String>,
+}
+
+impl Plain {
+    /// Reads a component's types, and compiles nothing. None for a component that is written for Mortise.
+    pub fn read(component: &[u8]) -> Result<Option<Self>> {
+        if exports_our_interfaces(component)? {
+            return Ok(None);
+        }
+        let docs = section::find(component, section::WIT_DOCS).map(Docs::parse).unwrap_or_default();
+        let code = section::without_notes(component);
+        // The decoder asserts what holds for components made from WIT, and a file may be anything.
+        let decoded = std::panic::catch_unwind(|| decode(&code)).unwrap_or_else(|_| Err(anyhow!("the decoder gave up")));
+        match decoded.context("its exports cannot be read as WIT")? {
+            DecodedWasm::Component(resolve, world) => Self::of_world(&resolve, world, &docs).map(Some),
+            DecodedWasm::WitPackage(..) => bail!("it is a WIT package, which has types and no code. Build a component from it"),
+        }
+    }
+
+    /// What `describe` would give.
+    pub fn manifest(&self) -> Value {
+        let tools = Vec::from_iter(self.functions.iter().map(Function::tool));
+        json!({ "description": self.description.as_deref().unwrap_or_default(), "tools": tools })
+    }
+
+    pub(super) fn function(&self, tool: &str) -> Option<&Function> {
+        self.functions.iter().find(|function| function.tool_name == tool)
+    }
+
+    fn of_world(resolve: &Resolve, world: WorldId, docs: &Docs) -> Result<Self> {
+        let exports = exported_functions(resolve, world);
+        ensure!(exports.len() <= MAX_FUNCTIONS, "it exports over {MAX_FUNCTIONS} functions. Export fewer");
+        let mut plain = Self { description: docs.of_package(), functions: Vec::new(), skipped: Vec::new() };
+        for export in &exports {
+            let is_shared = exports.iter().filter(|other| other.short_name() == export.short_name()).count() > 1;
+            let name = if is_shared { export.long_name() } else { export.short_name() };
+            let function = match plain.function(&name) {
+                Some(_) => Err(anyhow!("another export is the tool `{name}`")),
+                None => Function::new(name, export, resolve, docs),
+            };
+            match function {
+                Ok(function) => plain.functions.push(function),
+                Err(reason) => plain.skipped.push(format!("`{export}` is skipped: {reason}")),
+            }
+        }
+        ensure!(
+            !plain.functions.is_empty(),
+            "it exports no function that can be a tool. Export one that takes and gives plain data, or start from \
+             `mortise plugin new`{}",
+            String::from_iter(plain.skipped.iter().take(5).map(|skipped| format!(". {skipped}")))
+        );
+        Ok(plain)
+    }
+}
+
+fn exports_our_interfaces(component: &[u8]) -> Result<bool> {
+    for payload in Parser::new(0).parse_all(component) {
+        let Payload::ComponentExportSection(exports) = payload? else { continue };
+        if exports.into_iter().flatten().any(|export| export.name.name.starts_with("mortise:plugin/")) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn exported_functions(resolve: &Resolve, world: WorldId) -> Vec<Exported<'_>> {
+    let mut exports = Vec::new();
+    for (key, item) in &resolve.worlds[world].exports {
+        match item {
+            WorldItem::Function(function) => exports.push(Exported { instance: None, function }),
+            WorldItem::Interface { id, .. } => {
+                let (instance, functions) = (resolve.name_world_key(key), &resolve.interfaces[*id].functions);
+                // componentize-py leaves in every component the function that set its interpreter up.
+                if !(instance == "exports" && functions.keys().eq(["init"])) {
+                    exports.extend(functions.values().map(|function| Exported { instance: Some(instance.clone()), function }));
+                }
+            }
+            WorldItem::Type { .. } => {}
+        }
+    }
+    exports
+}
+
+#[cfg(test)]
+mod tests {
+    use wit_parser::PackageMetadata;
+
+    use super::*;
+
+    fn plain(items: &str) -> Result<Plain> {
+        let mut resolve = Resolve::new();
+        let package = resolve.push_str("test.wit", &format!("package test:plain;\n{items}")).unwrap();
+        let docs = Docs::parse(&PackageMetadata::extract(&resolve, package).encode().unwrap());
+        Plain::of_world(&resolve, resolve.select_world(&[package], None).unwrap(), &docs)
+    }
+
+    fn names(plain: &Plain) -> Vec<&str> {
+        plain.functions.iter().map(|function| function.tool_name.as_str()).collect()
+    }
+
+    #[test]
+    fn only_a_name_that_two_interfaces_share_gains_theirs() {
+        let wit = "interface my-users { get: func(); get-URL: func(); }
+                   world w { export my-users; export teams: interface { get: func(); } export teams-get: func(); }";
+        let plain = plain(wit).unwrap();
+        assert_eq!(names(&plain), ["teams_get", "my_users_get", "get_url"]);
+        assert_eq!(plain.skipped, ["`teams#get` is skipped: another export is the tool `teams_get`"]);
+    }
+
+    #[test]
+    fn docs_are_found_in_an_interface_inside_a_world() {
+        let wit = "world w { export x: interface {
+                       /// A size.
+                       enum size { /** Tiny. */ s, m }
+                       /// Orders one.
+                       order: func(size: size);
+                   } }";
+        let tool = &plain(wit).unwrap().manifest()["tools"][0];
+        assert_eq!(tool["description"], "Orders one.");
+        assert_eq!(tool["inputSchema"]["properties"]["size"]["description"], "A size.\ns: Tiny.");
+    }
+
+    #[test]
+    fn what_cannot_be_a_tool_is_skipped_with_the_reason() {
+        let doubling = String::from_iter((0..12).map(|n| format!("type t{} = tuple<t{n}, t{n}>;", n + 1)));
+        let deep = format!("{}u8{}", "list<".repeat(25), ">".repeat(25));
+        let wit = format!(
+            "world w {{ type t0 = u8; {doubling} export fits: func(a: t8); export huge: func(a: t12);
+                export deep: func(a: {deep}); export later: async func(); export flow: func() -> stream<u8>; }}"
+        );
+        let plain = plain(&wit).unwrap();
+        assert_eq!(names(&plain), ["fits"]);
+        let reasons = ["over 2000 parts", "nest over 24 deep", "is async", "uses a stream"];
+        assert!(reasons.iter().zip(&plain.skipped).all(|(reason, line)| line.contains(reason)), "{:?}", plain.skipped);
+        assert_eq!(plain.skipped.len(), reasons.len());
+    }
+
+    #[test]
+    fn a_component_with_no_tool_says_so() {
+        let error = plain("world w { export later: async func(); }").err().unwrap().to_string();
+        assert!(error.contains("no function that can be a tool") && error.contains("`later` is skipped"), "{error}");
+    }
+}

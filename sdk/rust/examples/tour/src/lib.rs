@@ -1,0 +1,91 @@
+use mortise_sdk::{Error, Permissions, Result, ask, context, http, kv, plugin, prompt, resource, tool};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, JsonSchema)]
+struct Greeting {
+    text: String,
+}
+
+/// Greets someone by name.
+#[tool(read_only)]
+fn greet(
+    /// Who to greet.
+    name: String,
+    /// Whether to end on an exclamation mark.
+    #[serde(default)]
+    excited: bool,
+) -> Result<Greeting> {
+    if name.is_empty() {
+        return Err(Error::invalid_arguments("Give a name to greet."));
+    }
+    Ok(Greeting { text: format!("Hello, {name}{}", if excited { '!' } else { '.' }) })
+}
+
+/// Gives a page's status and text.
+#[tool(read_only)]
+fn download(url: String) -> Result<String> {
+    let response = http::Request::get(url).send()?;
+    Ok(format!("{} {}", response.status, response.text()))
+}
+
+/// Counts how often this tenant has called.
+#[tool]
+fn count_visit() -> Result<u64> {
+    let visits = kv::get("visits")?.map_or(Ok(0), |stored| serde_json::from_slice(&stored))? + 1;
+    kv::set("visits", visits.to_string())?;
+    Ok(visits)
+}
+
+/// Takes some steps, and reports each.
+#[tool(read_only)]
+fn work(steps: u32) -> String {
+    for step in 1..=steps {
+        context::progress(step.into(), Some(steps.into()), None);
+    }
+    "done".into()
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Person {
+    name: String,
+}
+
+/// Asks the user's name.
+#[tool(read_only)]
+fn interview() -> Result<String> {
+    Ok(match ask::form::<Person>("person", "What is your name?")? {
+        ask::Elicited::Accepted(person) => format!("Welcome, {}.", person.name),
+        _ => "Welcome, stranger.".into(),
+    })
+}
+
+/// Shows what a bug looks like.
+#[tool]
+fn crash() -> String {
+    light_the_fuse()
+}
+
+#[inline(never)]
+fn light_the_fuse() -> String {
+    panic!("the fuse was lit")
+}
+
+/// Asks for a review.
+#[prompt]
+fn review(topic: String) -> String {
+    format!("Review {topic}.")
+}
+
+/// A note, by its id.
+#[resource(uri = "notes://{id}")]
+fn note(id: String) -> String {
+    format!("Note {id}")
+}
+
+plugin! {
+    tools: [greet, download, count_visit, work, interview, crash],
+    prompts: [review],
+    resources: [note],
+    permissions: Permissions::default().http("https://api.example.com"),
+}

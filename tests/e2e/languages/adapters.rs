@@ -1,0 +1,115 @@
+//! A new platform's adapter, dropped into a running host.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use axum::extract::{Query, Request};
+use axum::http::StatusCode;
+use axum::middleware::{Next, from_fn};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use axum::{Json, Router};
+use jiff::ToSpan;
+use jiff::civil::Date;
+use mortise_tests::{Client, Home, Server, assert_contains, eventually};
+use serde_json::{Value, json};
+
+use super::project::{Language, Project};
+use super::{code_blocks, serve_api};
+
+const TOKEN: &str = "a-token-for-acme";
+const DAYS_PER_PAGE: usize = 20;
+/// This account's clicks come as words.
+const BROKEN_ACCOUNT: &str = "13";
+
+/// The platform that the manual describes. Every day is like the last, until spend leaps on the third from the end.
+fn platform() -> Router {
+    let report = async |Query(query): Query<HashMap<String, String>>| {
+        let [start, end]: [Date; 2] = ["start", "end"].map(|key| query[key].parse().unwrap());
+        let first = query.get("page").map_or(start, |page| page.parse().unwrap());
+        let mut days = first.series(1.day()).take_while(|day| *day <= end);
+        let row = |day: Date| {
+            let spend = if day == end - 2.days() { 900.5 } else { 100.25 };
+            let clicks = if query["account"] == BROKEN_ACCOUNT { json!("many") } else { json!(200) };
+            json!({ "day": day.to_string(), "id": "7", "name": "Brand \"é\"", "spend": spend, "impressions": 5000,
+                    "clicks": clicks, "conversions": 10 })
+        };
+        let rows = Vec::from_iter(days.by_ref().take(DAYS_PER_PAGE).map(row));
+        Json(json!({ "rows": rows, "next": days.next().map(|day| day.to_string()) }))
+    };
+    let authorize = async |request: Request, next: Next| match request.headers().get("authorization") {
+        Some(sent) if *sent == format!("Bearer {TOKEN}") => next.run(request).await,
+        _ => StatusCode::UNAUTHORIZED.into_response(),
+    };
+    let account = async || Json(json!({ "currency": "EUR", "zone": "Europe/Berlin" }));
+    Router::new().route("/account", get(account)).route("/report", get(report)).layer(from_fn(authorize))
+}
+
+struct Running {
+    home: Home,
+    client: Client,
+    _server: Server,
+}
+
+impl Running {
+    /// Starts a host, and only then gives it the adapter and its grant.
+    async fn with_adapter(adapter: PathBuf) -> Self {
+        let home = Home::with_only(&["get_weekly_anomaly", "meta"]).await;
+        serve_api(&home, platform()).await;
+        let server = home.serve().await;
+        let client = server.client(&home.key("default").await);
+        let platforms = async || client.tool("get_weekly_anomaly").await["inputSchema"]["properties"]["platform"]["enum"].clone();
+        assert_eq!(platforms().await, json!(["meta"]));
+
+        home.install_file("acme", &adapter);
+        home.run(&["plugin", "grant", "acme"]).await;
+        eventually("the adapter joins the enum", async || platforms().await == json!(["acme", "meta"])).await;
+        Self { home, client, _server: server }
+    }
+
+    async fn report(&self, account: &str, token: &str) -> mortise_tests::Reply {
+        self.home.connect("default", "acme", &json!({ "account": account, "token": token })).await;
+        let call = async || self.client.call("get_weekly_anomaly", json!({ "platform": "acme" })).await;
+        eventually("the host reads the grant", async || !call().await.text().contains("denied")).await;
+        call().await
+    }
+}
+
+async fn assert_it_serves_reports(adapter: PathBuf) {
+    let running = Running::with_adapter(adapter).await;
+
+    let report = running.report("42", TOKEN).await.value();
+    let [leap] = report["data"]["rows"].as_array().unwrap().as_slice() else { panic!("{report}") };
+    assert_eq!(leap["likelyCause"], "Brand \"é\"");
+    let cost: &Value = &leap["anomalies"][0];
+    assert_eq!([&cost["metric"], &cost["value"], &cost["expected"]], [&json!("cost"), &json!(900.5), &json!(100.25)]);
+
+    assert_contains!(running.report(BROKEN_ACCOUNT, TOKEN).await.error()["message"], "acme", "metrics.clicks", "many");
+    assert_eq!(running.report("42", "an-expired-token").await.error()["error"], "reconnect");
+}
+
+#[tokio::test]
+async fn one_written_in_python_from_the_manual_serves_reports() {
+    let source = code_blocks("adapters.md", "python").join("\n\n");
+    let project = Project::new("acme", Language::Python, &["--adapter"]).await;
+    assert_it_serves_reports(project.test_and_build(Some(&source)).await).await;
+}
+
+async fn template(language: Language) -> PathBuf {
+    Project::new("acme", language, &["--adapter"]).await.test_and_build(None).await
+}
+
+#[tokio::test]
+async fn the_rust_template_serves_reports() {
+    assert_it_serves_reports(template(Language::Rust).await).await;
+}
+
+#[tokio::test]
+async fn the_typescript_template_serves_reports() {
+    assert_it_serves_reports(template(Language::TypeScript).await).await;
+}
+
+#[tokio::test]
+async fn the_c_template_serves_reports() {
+    assert_it_serves_reports(template(Language::C).await).await;
+}

@@ -7,3 +7,4 @@ mod ads;
 mod install;
 mod mcp;
 mod production;
+mod languages;

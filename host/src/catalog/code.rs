@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::Instant;
 
-use super::Offers;
+use super::{Note, Offers};
 use crate::config::{Digest, Home, Limits, Name, create_private_dir, write_atomically};
 use crate::manifest::{Manifest, section};
-use crate::sandbox::{Export, Instance, Pace, Program, Sandbox, Services, Setup};
+use crate::sandbox::{Export, Instance, Pace, Plain, Program, Sandbox, Services, Setup};
 
 /// A first `tools/list` waits for `describe`, so one that never ends must not hold it for long.
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -52,12 +52,13 @@ impl Code {
         ensure!(bytes.len() as u64 <= most.0, "it is over {most}; `sandbox.max_plugin_size` raises that");
         let digest = Digest::of(&bytes);
         let remembered = home.cache.join(format!("manifests/{}/{}.json", env!("CARGO_PKG_VERSION"), digest.hex()));
-        let manifest = match section::read(&bytes)? {
-            Some(json) => Some(Manifest::parse(json)?),
-            None => std::fs::read(&remembered).ok().and_then(|json| Manifest::parse(&json).ok()),
+        let offers = match (section::read(&bytes)?, Plain::read(&bytes)?) {
+            (Some(json), _) => Some(Offers::new(Manifest::parse(json)?)),
+            (None, Some(plain)) => Some(offers_of(&plain)?),
+            (None, None) => std::fs::read(&remembered).ok().and_then(|json| Manifest::parse(&json).ok()).map(Offers::new),
         };
         Ok(Arc::new(Self {
-            offers: OnceCell::new_with(manifest.map(|manifest| Ok(Arc::new(Offers::new(manifest))))),
+            offers: OnceCell::new_with(offers.map(|offers| Ok(Arc::new(offers)))),
             program: OnceCell::new(),
             bytes: Mutex::new(Some(bytes)),
             limits: Limits { timeout: DESCRIBE_TIMEOUT, ..home.settings.limits },
@@ -103,6 +104,9 @@ impl Code {
     /// Runs the guest's `describe`, with no permissions.
     pub async fn describe(self: &Arc<Self>) -> Result<String> {
         let program = self.program().await.map_err(|cause| anyhow!(cause))?;
+        if let Some(plain) = program.plain() {
+            return Ok(plain.manifest().to_string());
+        }
         if !program.exports(Export::Describe) {
             bail!("it does not export mortise:plugin/manifest@0.1");
         }
@@ -127,6 +131,12 @@ impl Code {
         let bytes = self.bytes.lock().take().context("it was compiled before")?;
         self.sandbox.compile(bytes).await
     }
+}
+
+fn offers_of(plain: &Plain) -> Result<Offers> {
+    let mut offers = Offers::new(Manifest::parse(plain.manifest().to_string().as_bytes())?);
+    offers.notes.extend(plain.skipped.iter().map(|(export, why)| Note::repair(export, why)));
+    Ok(offers)
 }
 
 fn outcome<T>(result: Result<T>) -> Outcome<T> {

@@ -1,6 +1,7 @@
 //! The commands. Data goes to stdout, and all else to stderr.
 
 mod audit;
+mod author;
 mod cache;
 mod call;
 mod client_config;

@@ -74,6 +74,9 @@ impl Instance {
     }
 
     pub async fn call_tool(&mut self, name: &str, arguments: &str) -> Result<Reply, Failure> {
+        if self.program.plain().is_some() {
+            return self.call_plain(name, arguments).await.map(Reply::Value);
+        }
         self.try_call::<_, types::Reply>(Export::CallTool, (name, arguments)).await.map(Reply::from)
     }
 
@@ -91,6 +94,16 @@ impl Instance {
 
     pub async fn fetch(&mut self, dataset: &str, query: &str, cursor: Option<&str>) -> Result<String, Failure> {
         self.try_call(Export::Fetch, (dataset, query, cursor)).await
+    }
+
+    async fn call_plain(&mut self, tool: &str, arguments: &str) -> Result<String, Failure> {
+        let missing = || Failure::new("plugin_error", format!("The plugin exports no function for `{tool}`."));
+        let function = self.program.plain().and_then(|plain| plain.function(tool)).ok_or_else(missing)?;
+        let index = function.index(self.program.linked.component());
+        let export = index.and_then(|index| self.instance.get_func(&mut self.guest.store, index)).ok_or_else(missing)?;
+        let (arguments, mut result) = (function.arguments(arguments)?, function.result_slot());
+        self.guest.enter(async |store| export.call_async(store, &arguments, result.as_mut_slice()).await).await?;
+        function.reply(result.as_ref())
     }
 
     async fn try_call<P, R>(&mut self, export: Export, parameters: P) -> Result<R, Failure>

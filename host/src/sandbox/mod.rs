@@ -8,6 +8,7 @@ mod instance;
 mod kv;
 mod lanes;
 mod output;
+mod plain;
 mod platform;
 mod process;
 mod program;
@@ -24,10 +25,12 @@ use wasmtime::component::{Component, Linker};
 
 pub use self::instance::{Instance, Mount, Reply, Setup};
 pub use self::lanes::{Habit, Lanes, Pace};
+pub use self::plain::Plain;
 pub use self::program::{Export, Program};
 pub use self::services::{Change, Level, Services};
 use self::state::State;
 use crate::config::{Home, Settings};
+use crate::manifest::section;
 
 pub struct Sandbox {
     settings: Settings,
@@ -50,8 +53,10 @@ impl Sandbox {
         let sandbox = self.clone();
         let compile = move || {
             let linker = sandbox.linker()?;
-            let compiled = Component::from_binary(linker.engine(), &component).map_err(anyhow::Error::from);
-            Program::link(linker, &compiled.context("it does not compile")?)
+            let (plain, code) = (Plain::read(&component)?, section::code(&component)?);
+            drop(component);
+            let compiled = Component::from_binary(linker.engine(), &code).map_err(anyhow::Error::from);
+            Program::link(linker, &compiled.context("it does not compile")?, plain)
         };
         tokio::task::spawn_blocking(compile).await.context("the compiler failed on it")?
     }

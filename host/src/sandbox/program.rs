@@ -1,7 +1,7 @@
 use anyhow::{Context, Result};
 use wasmtime::component::{Component, ComponentExportIndex, InstancePre, Linker};
 
-use super::State;
+use super::{Plain, State};
 
 /// The functions that a plugin may export, each in an interface of its own.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -34,11 +34,12 @@ impl Export {
 /// A compiled and linked component, ready to be instantiated.
 pub struct Program {
     pub(super) linked: InstancePre<State>,
+    plain: Option<Plain>,
     exports: [Option<ComponentExportIndex>; Export::ALL.len()],
 }
 
 impl Program {
-    pub(super) fn link(linker: &Linker<State>, component: &Component) -> Result<Self> {
+    pub(super) fn link(linker: &Linker<State>, component: &Component, plain: Option<Plain>) -> Result<Self> {
         let linked = linker.instantiate_pre(component).map_err(anyhow::Error::from).context(
             "it imports what this host does not offer. Mortise offers WASI 0.2 and mortise:plugin@0.1: rebuild it \
              against those, or compose it with a component that supplies the import",
@@ -49,11 +50,16 @@ impl Program {
             let interface = component.get_export_index(None, format!("mortise:plugin/{interface}@0.1.0"))?;
             component.get_export_index(Some(&interface), function)
         });
-        Ok(Self { linked, exports })
+        Ok(Self { linked, plain, exports })
     }
 
     pub fn exports(&self, export: Export) -> bool {
-        self.index(export).is_some()
+        self.index(export).is_some() || export == Export::CallTool && self.plain.is_some()
+    }
+
+    /// Its functions, if it knows nothing of Mortise.
+    pub fn plain(&self) -> Option<&Plain> {
+        self.plain.as_ref()
     }
 
     pub(super) fn index(&self, export: Export) -> Option<ComponentExportIndex> {

@@ -5,7 +5,9 @@ mod behaviour;
 mod cold_start;
 mod commands;
 mod manual;
+mod plain;
 pub mod project;
+mod sdks;
 
 use axum::Router;
 use mortise_tests::{Home, root};

@@ -4,16 +4,21 @@ mod push;
 mod remove;
 mod show;
 
+use std::path::Path;
+
 use anyhow::{Context as _, Result};
 use clap::Subcommand;
 
-use super::Context;
+use super::{Context, author};
 use crate::catalog::{Catalog, Source, Status};
 use crate::config::Name;
 
 /// Manage plugins and their grants
 #[derive(Subcommand)]
 pub enum Plugin {
+    New(author::New),
+    Build(author::Build),
+    Check(author::Check),
     /// List the plugins, with the state of each
     #[command(after_help = "Example:\n  mortise plugin list")]
     List,
@@ -28,6 +33,9 @@ pub enum Plugin {
 impl Plugin {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
+            Self::New(command) => command.run(),
+            Self::Build(command) => command.run(context).await,
+            Self::Check(command) => command.run(context).await,
             Self::List => show::list(context).await,
             Self::Inspect(command) => command.run(context).await,
             Self::Grant(command) => command.run(context).await,
@@ -43,6 +51,16 @@ impl Plugin {
 async fn statuses(context: &Context, source: Source<'_>) -> Result<Vec<Status>> {
     context.store().await?;
     Ok(Catalog::open(context.home()?, source).await?.complete().await.statuses.clone())
+}
+
+/// What is no valid name is a file.
+pub(super) async fn installed_or_file(context: &Context, plugin: &str) -> Result<Status> {
+    if let Ok(name) = plugin.parse() {
+        return installed(context, &name).await;
+    }
+    let file = Path::new(plugin);
+    let found = statuses(context, Source::With(file)).await?.into_iter().find(|status| status.file == file);
+    found.with_context(|| format!("cannot read {}", file.display()))
 }
 
 async fn installed(context: &Context, name: &Name) -> Result<Status> {

@@ -1,12 +1,10 @@
 //! `plugin list` and `plugin inspect`.
 
-use std::path::Path;
-
 use anyhow::{Context as _, Result};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{installed, statuses};
+use super::{installed_or_file, statuses};
 use crate::catalog::{Plugin, Source, Status};
 use crate::cli::Context;
 use crate::cli::output::{cell, print, print_json, print_section};
@@ -36,14 +34,7 @@ pub async fn list(context: &Context) -> Result<()> {
 
 impl Inspect {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let status = match self.plugin.parse() {
-            Ok(name) => installed(context, &name).await?,
-            Err(_) => {
-                let file = Path::new(&self.plugin);
-                let found = statuses(context, Source::With(file)).await?.into_iter().find(|status| status.file == file);
-                found.with_context(|| format!("cannot read {}", file.display()))?
-            }
-        };
+        let status = installed_or_file(context, &self.plugin).await?;
         let problem = status.problem.clone().unwrap_or_default();
         let plugin = status
             .serving

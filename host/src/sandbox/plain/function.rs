@@ -43,7 +43,7 @@ impl fmt::Display for Exported<'_> {
     }
 }
 
-pub struct Function {
+pub(in crate::sandbox) struct Function {
     pub(super) tool_name: String,
     instance: Option<String>,
     name: String,

@@ -10,13 +10,11 @@ mod values;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
-use wasmparser::{Parser, Payload};
 use wit_parser::decoding::{DecodedWasm, decode};
 use wit_parser::{Resolve, WorldId, WorldItem};
 
 use self::docs::Docs;
-pub use self::function::Function;
-use self::function::Exported;
+use self::function::{Exported, Function};
 use crate::manifest::section;
 
 /// More than a client would list.
@@ -25,18 +23,18 @@ const MAX_FUNCTIONS: usize = 500;
 pub struct Plain {
     description: Option<String>,
     functions: Vec<Function>,
-    /// For each export that is no tool, a sentence that says why.
-    pub skipped: Vec<String>,
+    /// Each export that is no tool, and why.
+    pub skipped: Vec<(String, String)>,
 }
 
 impl Plain {
     /// Reads a component's types, and compiles nothing. None for a component that is written for Mortise.
     pub fn read(component: &[u8]) -> Result<Option<Self>> {
-        if exports_our_interfaces(component)? {
+        if section::is_for_mortise(component)? {
             return Ok(None);
         }
-        let docs = section::find(component, section::WIT_DOCS).map(Docs::parse).unwrap_or_default();
-        let code = section::without_notes(component);
+        let docs = section::read_wit_docs(component)?.map(Docs::parse).unwrap_or_default();
+        let code = section::code(component)?;
         // The decoder asserts what holds for components made from WIT, and a file may be anything.
         let decoded = std::panic::catch_unwind(|| decode(&code)).unwrap_or_else(|_| Err(anyhow!("the decoder gave up")));
         match decoded.context("its exports cannot be read as WIT")? {
@@ -48,7 +46,10 @@ impl Plain {
     /// What `describe` would give.
     pub fn manifest(&self) -> Value {
         let tools = Vec::from_iter(self.functions.iter().map(Function::tool));
-        json!({ "description": self.description.as_deref().unwrap_or_default(), "tools": tools })
+        // It cannot ask, so the operator may name whatever WASI reaches.
+        let optional = json!({ "http": ["https://*", "http://*"], "workspace": "write", "env": ["*"] });
+        let description = self.description.as_deref().unwrap_or_default();
+        json!({ "description": description, "tools": tools, "optionalPermissions": optional })
     }
 
     pub(super) fn function(&self, tool: &str) -> Option<&Function> {
@@ -68,27 +69,17 @@ impl Plain {
             };
             match function {
                 Ok(function) => plain.functions.push(function),
-                Err(reason) => plain.skipped.push(format!("`{export}` is skipped: {reason}")),
+                Err(reason) => plain.skipped.push((export.to_string(), format!("it is skipped, since {reason}"))),
             }
         }
         ensure!(
             !plain.functions.is_empty(),
             "it exports no function that can be a tool. Export one that takes and gives plain data, or start from \
              `mortise plugin new`{}",
-            String::from_iter(plain.skipped.iter().take(5).map(|skipped| format!(". {skipped}")))
+            String::from_iter(plain.skipped.iter().take(5).map(|(export, why)| format!(". `{export}`: {why}")))
         );
         Ok(plain)
     }
-}
-
-fn exports_our_interfaces(component: &[u8]) -> Result<bool> {
-    for payload in Parser::new(0).parse_all(component) {
-        let Payload::ComponentExportSection(exports) = payload? else { continue };
-        if exports.into_iter().flatten().any(|export| export.name.name.starts_with("mortise:plugin/")) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }
 
 fn exported_functions(resolve: &Resolve, world: WorldId) -> Vec<Exported<'_>> {
@@ -132,7 +123,7 @@ mod tests {
                    world w { export my-users; export teams: interface { get: func(); } export teams-get: func(); }";
         let plain = plain(wit).unwrap();
         assert_eq!(names(&plain), ["teams_get", "my_users_get", "get_url"]);
-        assert_eq!(plain.skipped, ["`teams#get` is skipped: another export is the tool `teams_get`"]);
+        assert_eq!(plain.skipped, [("teams#get".into(), "it is skipped, since another export is the tool `teams_get`".into())]);
     }
 
     #[test]
@@ -159,13 +150,13 @@ mod tests {
         let plain = plain(&wit).unwrap();
         assert_eq!(names(&plain), ["fits"]);
         let reasons = ["over 2000 parts", "nest over 24 deep", "is async", "uses a stream"];
-        assert!(reasons.iter().zip(&plain.skipped).all(|(reason, line)| line.contains(reason)), "{:?}", plain.skipped);
+        assert!(reasons.iter().zip(&plain.skipped).all(|(reason, (_, line))| line.contains(reason)), "{:?}", plain.skipped);
         assert_eq!(plain.skipped.len(), reasons.len());
     }
 
     #[test]
     fn a_component_with_no_tool_says_so() {
         let error = plain("world w { export later: async func(); }").err().unwrap().to_string();
-        assert!(error.contains("no function that can be a tool") && error.contains("`later` is skipped"), "{error}");
+        assert!(error.contains("no function that can be a tool") && error.contains("`later`: it is skipped"), "{error}");
     }
 }

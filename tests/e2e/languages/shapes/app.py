@@ -1,4 +1,5 @@
 import math
+import os
 
 import wit_world
 from componentize_py_types import Err
@@ -9,6 +10,9 @@ from wit_world.exports import geometry
 class WitWorld(wit_world.WitWorld):
     def next_id(self, id):
         return id + 1
+
+    def variable(self, name):
+        return os.environ.get(name)
 
 
 class Geometry(exports.Geometry):

@@ -2,6 +2,9 @@ export function nextId(id) {
   return BigInt(id) + 1n;
 }
 
+// This engine has no environment.
+export function variable() {}
+
 export const geometry = {
   area({ tag, val }) {
     if (tag === "circle") return Math.PI * val ** 2;

@@ -1,0 +1,78 @@
+//! `plugin check`.
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use crate::catalog::{Note, Plugin, Status};
+use crate::cli::Context;
+use crate::cli::output::{Reported, print, print_json, print_section};
+use crate::cli::plugin::installed_or_file;
+use crate::manifest::Manifest;
+use crate::sandbox::{Export, Program};
+use crate::telemetry::printable;
+
+/// Load and compile a plugin as the host would, and explain each problem and repair
+#[derive(Args)]
+#[command(after_help = "Examples:\n  mortise plugin check greeter.wasm\n  mortise plugin check google")]
+pub struct Check {
+    /// A file, or an installed plugin's name
+    plugin: String,
+}
+
+impl Check {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let status = installed_or_file(context, &self.plugin).await?;
+        let (mut problems, mut notes) = (notes_of(&status, true), notes_of(&status, false));
+        problems.extend(status.problem.clone());
+        if let Some(plugin) = &status.serving {
+            match plugin.code.program().await {
+                Ok(program) => {
+                    problems.extend(missing_exports(plugin.manifest(), &program));
+                    problems.extend(stale_manifest(plugin).await);
+                }
+                Err(cause) => problems.push(cause),
+            }
+            let undescribed = plugin.manifest().tools.iter().filter(|tool| tool.description.is_none());
+            notes.extend(undescribed.map(|tool| format!("{}: it has no description for a model to go by", tool.name)));
+        }
+
+        let is_sound = problems.is_empty();
+        if context.as_json {
+            print_json(&json!({ "file": status.file.to_string_lossy(), "problems": problems, "notes": notes }))?;
+        } else {
+            let verdict = if is_sound { "has no problems" } else { "has problems" };
+            print(format!("{} {verdict}", printable(&status.file.to_string_lossy())))?;
+            print_section("Problems", problems.iter().flat_map(|problem| problem.lines()).map(str::to_owned))?;
+            print_section("Notes", notes)?;
+        }
+        if is_sound { Ok(()) } else { Err(Reported.into()) }
+    }
+}
+
+fn notes_of(status: &Status, withheld: bool) -> Vec<String> {
+    let line = |note: &Note| format!("{}{}: {}", note.about, if withheld { " is withheld" } else { "" }, note.text);
+    status.notes.iter().filter(|note| note.withheld == withheld).map(line).collect()
+}
+
+fn missing_exports(manifest: &Manifest, program: &Program) -> Vec<String> {
+    let lists = [
+        ("tools", manifest.tools.len(), Export::CallTool),
+        ("prompts", manifest.prompts.len(), Export::GetPrompt),
+        ("resources", manifest.resources.len() + manifest.resource_templates.len(), Export::ReadResource),
+        ("datasets", manifest.datasets.len(), Export::Fetch),
+    ];
+    let missing = lists.into_iter().filter(|(_, count, export)| *count > 0 && !program.exports(*export));
+    let explain = |(list, _, export): (_, _, Export)| {
+        format!("its manifest lists {list}, but it does not export `{}`. Add that to its world", export.names().0)
+    };
+    missing.map(explain).collect()
+}
+
+async fn stale_manifest(plugin: &Plugin) -> Option<String> {
+    match plugin.code.describe().await.and_then(|json| Manifest::parse(json.as_bytes())) {
+        Ok(described) if json!(described) == json!(plugin.manifest()) => None,
+        Ok(_) => Some("its stored manifest is not what its `describe` gives. Run `mortise plugin build` on it".into()),
+        Err(cause) => Some(format!("{cause:#}")),
+    }
+}

@@ -55,7 +55,9 @@ impl Code {
         let offers = match (section::read(&bytes)?, Plain::read(&bytes)?) {
             (Some(json), _) => Some(Offers::new(Manifest::parse(json)?)),
             (None, Some(plain)) => Some(offers_of(&plain)?),
-            (None, None) => std::fs::read(&remembered).ok().and_then(|json| Manifest::parse(&json).ok()).map(Offers::new),
+            (None, None) => {
+                std::fs::read(&remembered).ok().and_then(|json| Manifest::parse(&json).ok()).map(Offers::new)
+            }
         };
         Ok(Arc::new(Self {
             offers: OnceCell::new_with(offers.map(|offers| Ok(Arc::new(offers)))),

@@ -100,7 +100,8 @@ impl Instance {
         let missing = || Failure::new("plugin_error", format!("The plugin exports no function for `{tool}`."));
         let function = self.program.plain().and_then(|plain| plain.function(tool)).ok_or_else(missing)?;
         let index = function.index(self.program.linked.component());
-        let export = index.and_then(|index| self.instance.get_func(&mut self.guest.store, index)).ok_or_else(missing)?;
+        let export =
+            index.and_then(|index| self.instance.get_func(&mut self.guest.store, index)).ok_or_else(missing)?;
         let (arguments, mut result) = (function.arguments(arguments)?, function.result_slot());
         self.guest.enter(async |store| export.call_async(store, &arguments, result.as_mut_slice()).await).await?;
         function.reply(result.as_ref())

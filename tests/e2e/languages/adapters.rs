@@ -58,7 +58,8 @@ impl Running {
         serve_api(&home, platform()).await;
         let server = home.serve().await;
         let client = server.client(&home.key("default").await);
-        let platforms = async || client.tool("get_weekly_anomaly").await["inputSchema"]["properties"]["platform"]["enum"].clone();
+        let platforms =
+            async || client.tool("get_weekly_anomaly").await["inputSchema"]["properties"]["platform"]["enum"].clone();
         assert_eq!(platforms().await, json!(["meta"]));
 
         home.install_file("acme", &adapter);

@@ -57,7 +57,8 @@ async fn a_built_file_copied_in_is_listed_at_the_next_start_and_runs(language: L
         "name": { "type": "string", "description": "Who to greet." },
         "excited": { "type": "boolean", "description": "Whether to end on an exclamation mark.", "default": false },
     });
-    let input = json!({ "type": "object", "properties": properties, "required": ["name"], "additionalProperties": false });
+    let input =
+        json!({ "type": "object", "properties": properties, "required": ["name"], "additionalProperties": false });
     assert_eq!(greet["inputSchema"], input);
     let output = json!({ "type": "object", "properties": { "text": { "type": "string" } }, "required": ["text"] });
     assert_eq!(greet["outputSchema"], output);
@@ -119,7 +120,8 @@ async fn progress_and_questions_reach_the_client(language: Language) {
     let accept = json!({ "action": "accept", "content": { "name": "Ada" } });
     for (answer, welcome) in [(accept, "Welcome, Ada."), (json!({ "action": "decline" }), "Welcome, stranger.")] {
         let call = client.send("tools/call", json!({ "name": "interview" })).await;
-        let question = client.wait_for(|message| message["method"] == "elicitation/create" || message["id"] == call).await;
+        let question =
+            client.wait_for(|message| message["method"] == "elicitation/create" || message["id"] == call).await;
         assert_eq!(question["params"]["message"], "What is your name?", "{question}");
         assert_eq!(question["params"]["requestedSchema"]["properties"], json!({ "name": { "type": "string" } }));
         client.write_line(&json!({ "jsonrpc": "2.0", "id": question["id"], "result": answer }).to_string()).await;

@@ -34,5 +34,9 @@ fn the_manuals_adapter_is_the_python_template() {
 
 #[test]
 fn the_page_on_plain_components_shows_the_one_that_is_tested() {
-    assert_each_paragraph_is_in(&contents(&root().join("tests/e2e/languages/shapes")).concat(), "plain-components.md", "wit");
+    assert_each_paragraph_is_in(
+        &contents(&root().join("tests/e2e/languages/shapes")).concat(),
+        "plain-components.md",
+        "wit",
+    );
 }

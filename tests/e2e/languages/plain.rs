@@ -50,7 +50,8 @@ async fn assert_each_function_is_a_tool(component: PathBuf) -> Home {
 
 #[tokio::test]
 async fn one_from_componentize_py_is_callable_and_gets_what_is_granted_by_name() {
-    let component = shapes("componentize-py", "componentize-py -d shapes.wit -w shapes componentize app -o shapes.wasm");
+    let component =
+        shapes("componentize-py", "componentize-py -d shapes.wit -w shapes componentize app -o shapes.wasm");
     let home = assert_each_function_is_a_tool(component.await).await;
     home.set("SHOWN", "yes");
     for (flags, seen) in [(&[][..], json!(null)), (&["--env", "SHOWN"], json!("yes"))] {

@@ -55,7 +55,9 @@ impl Project {
         self.home.set("PATH", &tool_path());
         match self.language {
             Language::Python => symlink(root().join(".tools/python"), self.folder.join(".venv")).unwrap(),
-            Language::TypeScript => symlink(root().join("sdk/js/node_modules"), self.folder.join("node_modules")).unwrap(),
+            Language::TypeScript => {
+                symlink(root().join("sdk/js/node_modules"), self.folder.join("node_modules")).unwrap()
+            }
             Language::Rust => {
                 // With the stock plugins' versions, compiler and folder, most crates are built already.
                 std::fs::copy(root().join("Cargo.lock"), self.folder.join("Cargo.lock")).unwrap();
@@ -103,7 +105,8 @@ pub async fn built_once(name: &str, inputs: impl Hash, build: impl AsyncFnOnce()
     // One build at a time, as each takes every core.
     static BUILDING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
     let mut hasher = DefaultHasher::new();
-    (inputs, ["tests/requirements.txt", "sdk/js/package-lock.json"].map(|pins| read(root().join(pins)))).hash(&mut hasher);
+    (inputs, ["tests/requirements.txt", "sdk/js/package-lock.json"].map(|pins| read(root().join(pins))))
+        .hash(&mut hasher);
     let folder = root().join("target/languages").join(name);
     let kept = folder.join(format!("{:016x}.wasm", hasher.finish()));
     if !kept.exists() {

@@ -67,8 +67,8 @@ impl Build {
             None => section::read_wit_docs(built)?.map(Vec::from),
         };
         if let Some(docs) = docs {
- section::write_wit_docs(&mut component, &docs);
-}
+            section::write_wit_docs(&mut component, &docs);
+        }
 
         let home = context.home()?;
         let code = Code::new(home, &Sandbox::new(home), name, component.as_slice().into())?;

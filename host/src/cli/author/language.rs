@@ -22,7 +22,10 @@ impl Language {
         let all = Self::value_variants();
         all.iter().copied().find(|language| folder.join(language.marker()).is_file()).with_context(|| {
             let markers = Vec::from_iter(all.iter().map(|language| language.marker())).join(", ");
-            format!("{} holds no plugin project: it has none of {markers}. Make one with `mortise plugin new`", folder.display())
+            format!(
+                "{} holds no plugin project: it has none of {markers}. Make one with `mortise plugin new`",
+                folder.display()
+            )
         })
     }
 

@@ -39,7 +39,7 @@ impl New {
         let Self { name, lang, adapter } = self;
         template::create(Path::new(&*name), &name, lang, if adapter { Kind::Adapter } else { Kind::Tool })?;
         let enter = format!("cd {name}");
-let last = match adapter {
+        let last = match adapter {
             true => format!("mortise plugin add {name}.wasm"),
             false => format!(r#"mortise call --plugin {name}.wasm greet '{{"name": "Ada"}}'"#),
         };

@@ -42,7 +42,15 @@ impl Project<'_> {
         );
 
         let mut cargo = self.command("cargo");
-        cargo.args(["build", "--target", RUST_TARGET, "--profile", "guest", "--message-format", "json-render-diagnostics"]);
+        cargo.args([
+            "build",
+            "--target",
+            RUST_TARGET,
+            "--profile",
+            "guest",
+            "--message-format",
+            "json-render-diagnostics",
+        ]);
         cargo.env("CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_LINKER", "wasm-component-ld");
         // Growing memory stalls every thread of the host, so small calls start with enough.
         cargo.env("CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS", "-C link-arg=--initial-heap=262144");
@@ -62,7 +70,9 @@ impl Project<'_> {
         if environment.is_dir() {
             command.env("VIRTUAL_ENV", environment);
         }
-        command.args(["-q", "-d", "mortise/wit", "-w", "plugin", "componentize", "mortise._component", "-o"]).arg(output);
+        command
+            .args(["-q", "-d", "mortise/wit", "-w", "plugin", "componentize", "mortise._component", "-o"])
+            .arg(output);
         run(command.stdout(std::io::stderr()), &format!("In the project, run: {}", self.install)).map(drop)
     }
 
@@ -72,7 +82,8 @@ impl Project<'_> {
         ensure!(reads_types.contains("true"), "this Node is too old to run TypeScript. {INSTALL_NODE}");
         let has_jco = self.folder.join("node_modules/.bin/jco").exists();
         ensure!(has_jco, "jco is not installed. In the project, run: {}", self.install);
-        run(self.command("node").arg("mortise/build/main.ts").arg(output).stdout(std::io::stderr()), INSTALL_NODE).map(drop)
+        run(self.command("node").arg("mortise/build/main.ts").arg(output).stdout(std::io::stderr()), INSTALL_NODE)
+            .map(drop)
     }
 
     fn c(&self, output: &Path) -> Result<()> {

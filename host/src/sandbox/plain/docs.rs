@@ -19,7 +19,8 @@ impl Docs {
     }
 
     pub fn of_function(&self, interface: Option<&str>, name: &str) -> Option<String> {
-        let mut entries = self.scopes(interface).flat_map(|scope| [&scope["func_exports"][name], &scope["funcs"][name]]);
+        let mut entries =
+            self.scopes(interface).flat_map(|scope| [&scope["func_exports"][name], &scope["funcs"][name]]);
         entries.find_map(|entry| text(entry).or_else(|| text(&entry["docs"])))
     }
 

@@ -36,10 +36,13 @@ impl Plain {
         let docs = section::read_wit_docs(component)?.map(Docs::parse).unwrap_or_default();
         let code = section::code(component)?;
         // The decoder asserts what holds for components made from WIT, and a file may be anything.
-        let decoded = std::panic::catch_unwind(|| decode(&code)).unwrap_or_else(|_| Err(anyhow!("the decoder gave up")));
+        let decoded =
+            std::panic::catch_unwind(|| decode(&code)).unwrap_or_else(|_| Err(anyhow!("the decoder gave up")));
         match decoded.context("its exports cannot be read as WIT")? {
             DecodedWasm::Component(resolve, world) => Self::of_world(&resolve, world, &docs).map(Some),
-            DecodedWasm::WitPackage(..) => bail!("it is a WIT package, which has types and no code. Build a component from it"),
+            DecodedWasm::WitPackage(..) => {
+                bail!("it is a WIT package, which has types and no code. Build a component from it")
+            }
         }
     }
 
@@ -91,7 +94,9 @@ fn exported_functions(resolve: &Resolve, world: WorldId) -> Vec<Exported<'_>> {
                 let (instance, functions) = (resolve.name_world_key(key), &resolve.interfaces[*id].functions);
                 // componentize-py leaves in every component the function that set its interpreter up.
                 if !(instance == "exports" && functions.keys().eq(["init"])) {
-                    exports.extend(functions.values().map(|function| Exported { instance: Some(instance.clone()), function }));
+                    exports.extend(
+                        functions.values().map(|function| Exported { instance: Some(instance.clone()), function }),
+                    );
                 }
             }
             WorldItem::Type { .. } => {}
@@ -123,7 +128,10 @@ mod tests {
                    world w { export my-users; export teams: interface { get: func(); } export teams-get: func(); }";
         let plain = plain(wit).unwrap();
         assert_eq!(names(&plain), ["teams_get", "my_users_get", "get_url"]);
-        assert_eq!(plain.skipped, [("teams#get".into(), "it is skipped, since another export is the tool `teams_get`".into())]);
+        assert_eq!(
+            plain.skipped,
+            [("teams#get".into(), "it is skipped, since another export is the tool `teams_get`".into())]
+        );
     }
 
     #[test]
@@ -150,13 +158,20 @@ mod tests {
         let plain = plain(&wit).unwrap();
         assert_eq!(names(&plain), ["fits"]);
         let reasons = ["over 2000 parts", "nest over 24 deep", "is async", "uses a stream"];
-        assert!(reasons.iter().zip(&plain.skipped).all(|(reason, (_, line))| line.contains(reason)), "{:?}", plain.skipped);
+        assert!(
+            reasons.iter().zip(&plain.skipped).all(|(reason, (_, line))| line.contains(reason)),
+            "{:?}",
+            plain.skipped
+        );
         assert_eq!(plain.skipped.len(), reasons.len());
     }
 
     #[test]
     fn a_component_with_no_tool_says_so() {
         let error = plain("world w { export later: async func(); }").err().unwrap().to_string();
-        assert!(error.contains("no function that can be a tool") && error.contains("`later`: it is skipped"), "{error}");
+        assert!(
+            error.contains("no function that can be a tool") && error.contains("`later`: it is skipped"),
+            "{error}"
+        );
     }
 }

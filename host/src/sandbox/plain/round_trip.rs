@@ -34,7 +34,9 @@ fn any_shape(random: &mut Rng, depth: u8) -> Shape {
         11 | 12 => Shape::Option(inner(random).into()),
         13 => Shape::Record(members(random, inner)),
         14 => Shape::Variant(members(random, payload)),
-        _ => Shape::Result(["ok", "err"].map(|name| Case { name: name.into(), docs: None, payload: payload(random) }).into()),
+        _ => Shape::Result(
+            ["ok", "err"].map(|name| Case { name: name.into(), docs: None, payload: payload(random) }).into(),
+        ),
     }
 }
 
@@ -52,7 +54,9 @@ fn any_value(random: &mut Rng, shape: &Shape) -> Val {
         Shape::Integer(Integer::S16) => Val::S16(bits as _),
         Shape::Integer(Integer::S32) => Val::S32(bits as _),
         Shape::Integer(Integer::S64) => Val::S64(bits as _),
-        Shape::F32 => Val::Float32(Some(f32::from_bits(bits as _)).filter(|float| float.is_finite()).unwrap_or(f32::MAX)),
+        Shape::F32 => {
+            Val::Float32(Some(f32::from_bits(bits as _)).filter(|float| float.is_finite()).unwrap_or(f32::MAX))
+        }
         Shape::F64 => Val::Float64(Some(f64::from_bits(bits)).filter(|float| float.is_finite()).unwrap_or(f64::MIN)),
         Shape::Char => Val::Char(random.char(..)),
         Shape::String if random.bool() => Val::String(random.choice(["", "5", "null", "[]", "\"\\\0"]).unwrap().into()),
@@ -70,7 +74,9 @@ fn any_value(random: &mut Rng, shape: &Shape) -> Val {
         Shape::Result(cases) if random.bool() => Val::Result(Ok(payload(random, &cases[0]))),
         Shape::Result(cases) => Val::Result(Err(payload(random, &cases[1]))),
         Shape::Enum(choices) => Val::Enum(random.choice(choices).unwrap().name.clone()),
-        Shape::Flags(flags) => Val::Flags(flags.iter().filter(|_| random.bool()).map(|flag| flag.name.clone()).collect()),
+        Shape::Flags(flags) => {
+            Val::Flags(flags.iter().filter(|_| random.bool()).map(|flag| flag.name.clone()).collect())
+        }
     }
 }
 
@@ -106,7 +112,8 @@ fn a_result_fits_its_schema_and_comes_back_the_same_as_an_argument() {
 
 #[test]
 fn a_wide_integer_is_a_number_while_every_client_reads_it_exactly() {
-    let written = [Val::U64((1 << 53) - 1), Val::U64(1 << 53), Val::S64(i64::MIN)].map(|value| values::write(&value).unwrap());
+    let written =
+        [Val::U64((1 << 53) - 1), Val::U64(1 << 53), Val::S64(i64::MIN)].map(|value| values::write(&value).unwrap());
     assert_eq!(written, [json!(9007199254740991_u64), json!("9007199254740992"), json!("-9223372036854775808")]);
 
     let read = |json| values::read(&Shape::Integer(Integer::U64), &json).ok();

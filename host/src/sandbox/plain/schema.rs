@@ -43,7 +43,9 @@ pub fn of_record(fields: &[Member<Shape>]) -> Value {
 
 fn of_integer(integer: Integer) -> Value {
     match integer {
-        Integer::U64 => json!({ "anyOf": [{ "type": "integer", "minimum": 0 }, { "type": "string", "pattern": "^[0-9]+$" }] }),
+        Integer::U64 => {
+            json!({ "anyOf": [{ "type": "integer", "minimum": 0 }, { "type": "string", "pattern": "^[0-9]+$" }] })
+        }
         Integer::S64 => json!({ "anyOf": [{ "type": "integer" }, { "type": "string", "pattern": "^-?[0-9]+$" }] }),
         _ => json!({ "type": "integer", "minimum": integer.range().start(), "maximum": integer.range().end() }),
     }

@@ -122,7 +122,9 @@ impl<'a> Reader<'a> {
             TypeDefKind::Type(aliased) => self.shape(*aliased)?,
             TypeDefKind::List(item) => Shape::List(self.shape(*item)?.into()),
             TypeDefKind::Option(inner) => Shape::Option(self.shape(*inner)?.into()),
-            TypeDefKind::Tuple(tuple) => Shape::Tuple(tuple.types.iter().map(|ty| self.shape(*ty)).collect::<Result<_>>()?),
+            TypeDefKind::Tuple(tuple) => {
+                Shape::Tuple(tuple.types.iter().map(|ty| self.shape(*ty)).collect::<Result<_>>()?)
+            }
             TypeDefKind::Record(record) => {
                 let fields = record.fields.iter().map(|field| self.field(&field.name, docs_of(&field.name), field.ty));
                 Shape::Record(fields.collect::<Result<_>>()?)
@@ -134,7 +136,9 @@ impl<'a> Reader<'a> {
             TypeDefKind::Result(result) => {
                 Shape::Result([self.case("ok", None, result.ok)?, self.case("err", None, result.err)?].into())
             }
-            TypeDefKind::Enum(choices) => Shape::Enum(self.counted(choices.cases.iter().map(|case| label(&case.name)))?),
+            TypeDefKind::Enum(choices) => {
+                Shape::Enum(self.counted(choices.cases.iter().map(|case| label(&case.name)))?)
+            }
             TypeDefKind::Flags(flags) => Shape::Flags(self.counted(flags.flags.iter().map(|flag| label(&flag.name)))?),
             TypeDefKind::Resource | TypeDefKind::Handle(_) => bail!("it uses a resource, and nothing outlasts a call"),
             other => bail!("it uses a {}, which this host does not run", other.as_str()),

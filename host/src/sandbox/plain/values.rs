@@ -69,7 +69,9 @@ pub fn read(shape: &Shape, json: &Value) -> Result<Val, Mismatch> {
             Val::Result(if name == "ok" { Ok(payload) } else { Err(payload) })
         }
         (Shape::Enum(choices), _) => Val::Enum(named(choices, json)?.name.clone()),
-        (Shape::Flags(flags), Value::Array(set)) => Val::Flags(each(set, |_, json| Ok(named(flags, json)?.name.clone()))?),
+        (Shape::Flags(flags), Value::Array(set)) => {
+            Val::Flags(each(set, |_, json| Ok(named(flags, json)?.name.clone()))?)
+        }
         _ => return Err(Mismatch::new("the value does not fit the schema")),
     })
 }
@@ -97,9 +99,13 @@ pub fn write(value: &Val) -> Result<Value, Mismatch> {
         Val::String(value) => json!(value),
         Val::List(items) | Val::Tuple(items) => each(items, |_, item| write(item))?.into(),
         Val::Option(None) => Value::Null,
-        Val::Option(Some(inner)) if matches!(**inner, Val::Option(_)) => Value::from_iter([write_member("some", inner)?]),
+        Val::Option(Some(inner)) if matches!(**inner, Val::Option(_)) => {
+            Value::from_iter([write_member("some", inner)?])
+        }
         Val::Option(Some(inner)) => write(inner)?,
-        Val::Record(fields) => fields.iter().map(|(name, value)| write_member(name, value)).collect::<Result<_, _>>()?,
+        Val::Record(fields) => {
+            fields.iter().map(|(name, value)| write_member(name, value)).collect::<Result<_, _>>()?
+        }
         Val::Variant(name, payload) => write_case(name, payload.as_deref())?,
         Val::Result(Ok(payload)) => write_case("ok", payload.as_deref())?,
         Val::Result(Err(payload)) => write_case("err", payload.as_deref())?,

@@ -209,7 +209,7 @@ impl Guest {
                 _ if error.is::<I32Exit>() => "exited without a result",
                 _ => "crashed",
             };
-            let report = format!("{}{error:?}", state.output.tail());
+            let report = format!("{}{error:#}", state.output.tail());
             tracing::warn!("{plugin} {how}: {}", crate::telemetry::printable(&format!("{error:#}")));
             let failure =
                 Failure::new("plugin_crashed", format!("The plugin {plugin} {how}. The host's log has the details."));

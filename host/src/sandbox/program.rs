@@ -3,6 +3,9 @@ use wasmtime::component::{Component, ComponentExportIndex, InstancePre, Linker};
 
 use super::{Plain, State};
 
+pub(super) const UNKNOWN_IMPORT: &str = "it imports what this host does not offer. Mortise offers WASI 0.2 and \
+    mortise:plugin@0.1: rebuild it against those, or compose it with a component that supplies the import";
+
 /// The functions that a plugin may export, each in an interface of its own.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Export {
@@ -40,10 +43,7 @@ pub struct Program {
 
 impl Program {
     pub(super) fn link(linker: &Linker<State>, component: &Component, plain: Option<Plain>) -> Result<Self> {
-        let linked = linker.instantiate_pre(component).map_err(anyhow::Error::from).context(
-            "it imports what this host does not offer. Mortise offers WASI 0.2 and mortise:plugin@0.1: rebuild it \
-             against those, or compose it with a component that supplies the import",
-        )?;
+        let linked = linker.instantiate_pre(component).map_err(anyhow::Error::from).context(UNKNOWN_IMPORT)?;
         component.initialize_copy_on_write_image()?;
         let exports = Export::ALL.map(|export| {
             let (interface, function) = export.names();

@@ -11,6 +11,7 @@ WASM_CC := $(WASI_SDK_PATH)/bin/clang --target=wasm32-wasip2
 else
 # A system's own clang knows only WASI 0.1, which the linker that comes with Rust adapts.
 RUST_TOOLS := $(dir $(shell rustc --print target-libdir))bin
+export PATH := $(PATH):$(RUST_TOOLS)
 WASM_CC := clang --target=wasm32-wasi -fuse-ld="$(RUST_TOOLS)/wasm-component-ld"
 endif
 

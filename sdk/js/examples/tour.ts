@@ -28,11 +28,24 @@ export async function fetchPage(url: string): Promise<string> {
   return `${response.status} ${await response.text()}`;
 }
 
+/** Posts several texts at once, and gives the replies. */
+export function postAll(url: string, texts: string[]): Promise<string[]> {
+  return Promise.all(texts.map(async (body) => (await fetch(url, { method: "POST", body })).text()));
+}
+
 /** Counts how often this tenant has called. */
 export function countVisit(): number {
   const visits = Number(kv.get("visits") ?? 0) + 1;
   kv.set("visits", String(visits));
   return visits;
+}
+
+/** Removes all that is kept for this tenant, and gives its keys. */
+export function forget(): string[] {
+  const keys = kv.keys();
+  for (const key of keys) kv.remove(key);
+  context.log("warning", `forgot ${context.tenantId()}`);
+  return keys;
 }
 
 /** Takes some steps, and reports each. @readOnly */

@@ -38,6 +38,16 @@ def count_visit() -> int:
     return visits
 
 
+@plugin.tool
+def forget() -> list[str]:
+    """Removes all that is kept for this tenant, and gives its keys."""
+    keys = kv.keys()
+    for key in keys:
+        kv.delete(key)
+    context.log("warning", f"forgot {context.tenant_id()}")
+    return keys
+
+
 @plugin.tool(read_only=True)
 def work(steps: int) -> str:
     """Takes some steps, and reports each."""

@@ -96,6 +96,20 @@ async fn fetch_in_javascript_is_under_the_same_policy() {
     assert_eq!([&without_grant.error()["error"], &elsewhere.error()["error"]], ["network", "network"]);
 }
 
+#[tokio::test]
+async fn fetch_sends_bodies_side_by_side_within_the_limits() {
+    let home = home_with_tour(Language::TypeScript).await;
+    serve_api(&home, Router::new().fallback(async |body: String| body.to_uppercase())).await;
+    home.write_grant("tour", &format!("allow.http = [{API:?}]\nlimits.requests = 20"));
+    let mut client = home.stdio(&[]).await;
+    // More than fit in the sandbox's memory if each reply were of the largest size.
+    let mut texts = vec!["é".repeat(50_000); 20];
+    let replies = client.call("post_all", json!({ "url": API, "texts": texts })).await.value();
+    assert!(replies == json!(vec!["É".repeat(50_000); 20]));
+    texts.push("one too many".into());
+    assert!(client.call("post_all", json!({ "url": API, "texts": texts })).await.is_error());
+}
+
 async fn kv_outlasts_the_call_and_is_apart_for_each_tenant(language: Language) {
     let home = home_with_tour(language).await;
     let keys = [home.key("default").await, home.tenant("other").await];
@@ -147,6 +161,19 @@ async fn a_crash_is_explained_to_its_author_and_not_to_a_remote_caller(language:
     let seen = reply.0.to_string().to_lowercase();
     assert!(!["fuse", "backtrace", "traceback"].iter().any(|word| seen.contains(word)), "{seen}");
     server.wait_for_log("the fuse was lit").await;
+}
+
+#[tokio::test]
+async fn each_sdk_lists_and_removes_values_and_logs() {
+    for language in [Language::Rust, Language::Python, Language::TypeScript] {
+        let home = home_with_tour(language).await;
+        let server = home.serve().await;
+        let client = server.client(&home.key("default").await);
+        client.call("count_visit", json!({})).await;
+        assert_eq!(client.call("forget", json!({})).await.value(), json!(["visits"]), "{language:?}");
+        assert_eq!(client.call("count_visit", json!({})).await.value(), 1, "{language:?}");
+        server.wait_for_log("forgot default").await;
+    }
 }
 
 #[tokio::test]

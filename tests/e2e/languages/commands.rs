@@ -2,10 +2,7 @@
 
 use mortise_tests::{Home, assert_contains, guest, with_manifest, write};
 use serde_json::json;
-use wasm_encoder::{
-    Component, ComponentExportKind, ComponentExportSection, ComponentImportSection, ComponentTypeRef,
-    ComponentTypeSection, ComponentValType,
-};
+use wasm_encoder::{Component, ComponentImportSection, ComponentTypeRef, ComponentTypeSection, ComponentValType};
 
 use super::behaviour::tour;
 use super::project::{Language, Project, read};
@@ -71,24 +68,24 @@ async fn check_explains_each_problem_and_repair_and_build_mends_a_stale_manifest
     assert!(mended == std::fs::read(tour(Language::C).await).unwrap(), "the stale manifest is still in the file");
 }
 
-/// A component that imports the function `telepathy`, and exports it as `guess`.
 fn needing_telepathy() -> Vec<u8> {
     let (mut types, mut imports) = (ComponentTypeSection::new(), ComponentImportSection::new());
     types.function().params([] as [(&str, ComponentValType); 0]).result(None);
     imports.import("telepathy", ComponentTypeRef::Func(0));
-    let (mut exports, mut component) = (ComponentExportSection::new(), Component::new());
-    exports.export("guess", ComponentExportKind::Func, 0, None);
-    component.section(&types).section(&imports).section(&exports);
+    let mut component = Component::new();
+    component.section(&types).section(&imports);
     component.finish()
 }
 
 #[tokio::test]
 async fn check_and_build_say_what_a_file_is_and_what_to_do() {
     let home = Home::with_only(&[]).await;
+    write(home.beside("bare.wasm"), needing_telepathy());
     for (bytes, what, advice) in [
         (b"\0asm\x01\0\0\0".to_vec(), "core WebAssembly module", "wasm-tools component new"),
         (Component::new().finish(), "no function that can be a tool", "mortise plugin new"),
         (needing_telepathy(), "`telepathy`", "compose it"),
+        (with_manifest(&home.beside("bare.wasm"), &json!({})), "`telepathy`", "compose it"),
         (std::fs::read(guest("doomed")).unwrap(), "`describe` failed", "no manifest today"),
     ] {
         write(home.workspace().join("odd.wasm"), &bytes);

@@ -1,6 +1,7 @@
 //! The tutorials show only code that the other tests build and run.
 
-use mortise_tests::root;
+use mortise_tests::{Home, guest, root, with_manifest, write};
+use serde_json::Value;
 
 use super::code_blocks;
 use super::project::{Language, contents, read};
@@ -39,4 +40,35 @@ fn the_page_on_plain_components_shows_the_one_that_is_tested() {
         "plain-components.md",
         "wit",
     );
+}
+
+#[test]
+fn the_reference_names_every_function_of_the_wit() {
+    let page = read(root().join("docs/plugins/wit.md"));
+    for source in contents(&root().join("wit")) {
+        let interface = source.lines().find_map(|line| line.strip_prefix("interface ")?.strip_suffix(" {"));
+        for (function, _) in source.lines().filter_map(|line| line.trim().split_once(": func(")) {
+            assert!(page.contains(&format!("`{}.{function}`", interface.unwrap())), "wit.md lacks {function}");
+        }
+    }
+}
+
+#[test]
+fn the_reference_names_every_key_of_the_manifest() {
+    fn check(schema: &Value, page: &str) {
+        for (key, _) in schema["properties"].as_object().into_iter().flatten() {
+            assert!(page.contains(&format!("`{key}`")), "manifest.md lacks {key}");
+        }
+        let members = schema.as_object().into_iter().flat_map(|object| object.values());
+        members.chain(schema.as_array().into_iter().flatten()).for_each(|inner| check(inner, page));
+    }
+    let schema = serde_json::from_str(&read(root().join("schemas/manifest.json"))).unwrap();
+    check(&schema, &read(root().join("docs/plugins/manifest.md")));
+}
+
+#[tokio::test]
+async fn the_references_manifest_loads() {
+    let (home, manifest) = (Home::with_only(&[]).await, code_blocks("manifest.md", "json").remove(0));
+    write(home.plugins().join("weather.wasm"), with_manifest(&guest("probe"), &manifest.parse().unwrap()));
+    assert_eq!(home.stdio(&[]).await.tools().await, ["forecast"]);
 }

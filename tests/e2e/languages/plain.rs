@@ -62,7 +62,10 @@ async fn one_from_componentize_py_is_callable_and_gets_what_is_granted_by_name()
 
 #[tokio::test]
 async fn one_from_jco_is_callable_and_takes_its_descriptions_from_its_wit() {
-    let component = shapes("jco", "node_modules/.bin/jco componentize app.js --wit shapes.wit -o shapes.wasm");
+    // An eighth of the size of the default engine, which the SDK's tests run.
+    let script = "node_modules/.bin/jco componentize app.js --wit shapes.wit -o shapes.wasm \
+                  --backend quickjs --backend-qjs-disable-async";
+    let component = shapes("jco", script);
     let home = assert_each_function_is_a_tool(component.await).await;
     let wit = std::fs::read_to_string(root().join("tests/e2e/languages/shapes/shapes.wit")).unwrap();
     write(home.workspace().join("shapes.wit"), wit.replace('\n', "\r\n"));

@@ -15,6 +15,7 @@ use wit_parser::{Resolve, WorldId, WorldItem};
 
 use self::docs::Docs;
 use self::function::{Exported, Function};
+use super::program::UNKNOWN_IMPORT;
 use crate::manifest::section;
 
 /// More than a client would list.
@@ -60,6 +61,9 @@ impl Plain {
     }
 
     fn of_world(resolve: &Resolve, world: WorldId, docs: &Docs) -> Result<Self> {
+        if let Some(import) = foreign_import(resolve, world) {
+            bail!("{UNKNOWN_IMPORT}: `{import}`");
+        }
         let exports = exported_functions(resolve, world);
         ensure!(exports.len() <= MAX_FUNCTIONS, "it exports over {MAX_FUNCTIONS} functions. Export fewer");
         let mut plain = Self { description: docs.of_package(), functions: Vec::new(), skipped: Vec::new() };
@@ -83,6 +87,17 @@ impl Plain {
         );
         Ok(plain)
     }
+}
+
+/// Linking would refuse it too, but only after clients have listed the tools.
+fn foreign_import(resolve: &Resolve, world: WorldId) -> Option<String> {
+    let with_functions = resolve.worlds[world].imports.iter().filter(|(_, item)| match item {
+        WorldItem::Function(_) => true,
+        WorldItem::Interface { id, .. } => !resolve.interfaces[*id].functions.is_empty(),
+        WorldItem::Type { .. } => false,
+    });
+    let mut names = with_functions.map(|(key, _)| resolve.name_world_key(key));
+    names.find(|name| !name.starts_with("wasi:") && !name.starts_with("mortise:plugin/"))
 }
 
 fn exported_functions(resolve: &Resolve, world: WorldId) -> Vec<Exported<'_>> {
@@ -164,6 +179,13 @@ mod tests {
             plain.skipped
         );
         assert_eq!(plain.skipped.len(), reasons.len());
+    }
+
+    #[test]
+    fn an_import_of_types_is_accepted_and_one_of_functions_is_refused() {
+        let with = |item| plain(&format!("interface i {{ {item} }} world w {{ import i; export run: func(); }}"));
+        assert!(with("type id = u8;").is_ok());
+        assert!(with("ask: func();").err().unwrap().to_string().contains("`test:plain/i`"));
     }
 
     #[test]

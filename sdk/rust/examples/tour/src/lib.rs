@@ -37,6 +37,15 @@ fn count_visit() -> Result<u64> {
     Ok(visits)
 }
 
+/// Removes all that is kept for this tenant, and gives its keys.
+#[tool]
+fn forget() -> Result<Vec<String>> {
+    let keys = kv::keys("")?;
+    keys.iter().try_for_each(|key| kv::delete(key))?;
+    context::log(context::Level::Warning, format!("forgot {}", context::tenant_id()));
+    Ok(keys)
+}
+
 /// Takes some steps, and reports each.
 #[tool(read_only)]
 fn work(steps: u32) -> String {
@@ -84,7 +93,7 @@ fn note(id: String) -> String {
 }
 
 plugin! {
-    tools: [greet, download, count_visit, work, interview, crash],
+    tools: [greet, download, count_visit, forget, work, interview, crash],
     prompts: [review],
     resources: [note],
     permissions: Permissions::default().http("https://api.example.com"),

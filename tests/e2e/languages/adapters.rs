@@ -70,7 +70,9 @@ impl Running {
 
     async fn report(&self, account: &str, token: &str) -> mortise_tests::Reply {
         self.home.connect("default", "acme", &json!({ "account": account, "token": token })).await;
-        let call = async || self.client.call("get_weekly_anomaly", json!({ "platform": "acme" })).await;
+        let call = async || {
+            self.client.call("get_weekly_anomaly", json!({ "platform": "acme", "dateRange": "last_7_days" })).await
+        };
         eventually("the host reads the grant", async || !call().await.text().contains("denied")).await;
         call().await
     }

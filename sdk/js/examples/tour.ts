@@ -28,6 +28,13 @@ export async function fetchPage(url: string): Promise<string> {
   return `${response.status} ${await response.text()}`;
 }
 
+/** Gets numbered pages, one after another. @readOnly */
+export async function fetchPages(url: string, /** @integer */ count: number): Promise<string[]> {
+  const pages = [];
+  for (let page = 1; page <= count; page++) pages.push(await (await fetch(`${url}?page=${page}`)).text());
+  return pages;
+}
+
 /** Posts several texts at once, and gives the replies. */
 export function postAll(url: string, texts: string[]): Promise<string[]> {
   return Promise.all(texts.map(async (body) => (await fetch(url, { method: "POST", body })).text()));

@@ -140,6 +140,7 @@ impl Guest {
         let output = Output::new(plugin.clone(), limits.logs);
         let mut wasi = WasiCtx::builder();
         wasi.stdout(output.clone()).stderr(output.clone()).envs(&variables).max_random_size(1 << 20);
+        let has_files = !mounts.is_empty();
         for Mount { folder, seen_as, access } in mounts {
             let perms = if access == Access::Write { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
             let mounted = wasi.preopened_dir(&folder, seen_as, perms);
@@ -151,7 +152,7 @@ impl Guest {
         table.set_max_capacity(limits.handles as usize);
         let memory = Memory { left: limits.memory.0 as usize, was_refused: false };
         let held_replies = Arc::new(Semaphore::new(limits.memory.0.min(u32::MAX.into()) as usize));
-        let outside = Outside { services, limits, requests: 0, held_replies };
+        let outside = Outside { services, limits, requests: 0, has_files, spare_handles: 0, held_replies };
         let mut store =
             Store::new(engine, State { wasi: wasi.build(), wasi_http, table, output, variables, memory, outside });
         store.limiter(|state| &mut state.memory);

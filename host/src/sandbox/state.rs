@@ -27,6 +27,9 @@ pub struct Outside {
     pub services: Arc<dyn Services>,
     pub limits: Limits,
     pub requests: u32,
+    pub has_files: bool,
+    /// What `wasi:http` requests have added to the limit on handles.
+    pub spare_handles: usize,
     /// A guest may hold many `wasi:http` replies at once, so together they count as its memory does.
     pub held_replies: Arc<tokio::sync::Semaphore>,
 }
@@ -84,6 +87,7 @@ impl WasiView for State {
 
 impl WasiHttpView for State {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
+        self.table.set_max_capacity(self.outside.limits.handles as usize + self.outside.spare_handles);
         WasiHttpCtxView { ctx: &mut self.wasi_http, table: &mut self.table, hooks: &mut self.outside }
     }
 }

@@ -8,6 +8,9 @@ use super::state::Outside;
 use crate::config::Failure;
 use crate::egress::Request;
 
+/// JavaScript's `fetch` keeps about this many until the call ends, and would fail after some thirty requests.
+const HANDLES_PER_REQUEST: usize = 16;
+
 type Finished = Box<dyn Future<Output = Result<(), Error>> + Send>;
 
 impl WasiHttpHooks for Outside {
@@ -18,6 +21,10 @@ impl WasiHttpHooks for Outside {
         _: Finished,
     ) -> Box<dyn Future<Output = Result<(http::Response<WasiBody>, Finished), Error>> + Send> {
         let counted = self.count_request();
+        // Where there are files a handle can be one of the host's descriptors, so there the limit stands.
+        if counted.is_ok() && !self.has_files {
+            self.spare_handles += HANDLES_PER_REQUEST;
+        }
         let (services, limits, held_replies) = (self.services.clone(), self.limits, self.held_replies.clone());
         let send = async move {
             counted.map_err(for_guest)?;

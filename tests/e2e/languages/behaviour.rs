@@ -96,18 +96,27 @@ async fn fetch_in_javascript_is_under_the_same_policy() {
     assert_eq!([&without_grant.error()["error"], &elsewhere.error()["error"]], ["network", "network"]);
 }
 
-#[tokio::test]
-async fn fetch_sends_bodies_side_by_side_within_the_limits() {
+async fn home_with_echo() -> Home {
     let home = home_with_tour(Language::TypeScript).await;
     serve_api(&home, Router::new().fallback(async |body: String| body.to_uppercase())).await;
-    home.write_grant("tour", &format!("allow.http = [{API:?}]\nlimits.requests = 20"));
-    let mut client = home.stdio(&[]).await;
+    home.run(&["plugin", "grant", "tour"]).await;
+    home
+}
+
+#[tokio::test]
+async fn fetch_sends_bodies_side_by_side() {
+    let home = home_with_echo().await;
     // More than fit in the sandbox's memory if each reply were of the largest size.
-    let mut texts = vec!["é".repeat(50_000); 20];
-    let replies = client.call("post_all", json!({ "url": API, "texts": texts })).await.value();
-    assert!(replies == json!(vec!["É".repeat(50_000); 20]));
-    texts.push("one too many".into());
-    assert!(client.call("post_all", json!({ "url": API, "texts": texts })).await.is_error());
+    let arguments = json!({ "url": API, "texts": vec!["é".repeat(50_000); 20] });
+    assert!(home.stdio(&[]).await.call("post_all", arguments).await.value() == json!(vec!["É".repeat(50_000); 20]));
+}
+
+#[tokio::test]
+async fn fetch_can_make_as_many_requests_as_the_limit_allows_and_no_more() {
+    let home = home_with_echo().await;
+    let mut client = home.stdio(&[]).await;
+    assert_eq!(client.call("fetch_pages", json!({ "url": API, "count": 200 })).await.value(), json!(vec![""; 200]));
+    assert!(client.call("fetch_pages", json!({ "url": API, "count": 201 })).await.is_error());
 }
 
 async fn kv_outlasts_the_call_and_is_apart_for_each_tenant(language: Language) {

@@ -11,7 +11,7 @@ use axum::routing::get;
 use axum::{Json, Router};
 use jiff::ToSpan;
 use jiff::civil::Date;
-use mortise_tests::{Client, Home, Server, assert_contains, eventually};
+use mortise_tests::{Home, Server, assert_contains, eventually};
 use serde_json::{Value, json};
 
 use super::project::{Language, Project};
@@ -47,8 +47,7 @@ fn platform() -> Router {
 
 struct Running {
     home: Home,
-    client: Client,
-    _server: Server,
+    server: Server,
 }
 
 impl Running {
@@ -65,14 +64,15 @@ impl Running {
         home.install_file("acme", &adapter);
         home.run(&["plugin", "grant", "acme"]).await;
         eventually("the adapter joins the enum", async || platforms().await == json!(["acme", "meta"])).await;
-        Self { home, client, _server: server }
+        Self { home, server }
     }
 
-    async fn report(&self, account: &str, token: &str) -> mortise_tests::Reply {
-        self.home.connect("default", "acme", &json!({ "account": account, "token": token })).await;
-        let call = async || {
-            self.client.call("get_weekly_anomaly", json!({ "platform": "acme", "dateRange": "last_7_days" })).await
-        };
+    /// Each report has a tenant of its own, since a running host takes a moment to see a changed connection.
+    async fn report(&self, tenant: &str, account: &str, token: &str) -> mortise_tests::Reply {
+        let client = self.server.client(&self.home.tenant(tenant).await);
+        self.home.connect(tenant, "acme", &json!({ "account": account, "token": token })).await;
+        let call =
+            async || client.call("get_weekly_anomaly", json!({ "platform": "acme", "dateRange": "last_7_days" })).await;
         eventually("the host reads the grant", async || !call().await.text().contains("denied")).await;
         call().await
     }
@@ -81,14 +81,19 @@ impl Running {
 async fn assert_it_serves_reports(adapter: PathBuf) {
     let running = Running::with_adapter(adapter).await;
 
-    let report = running.report("42", TOKEN).await.value();
+    let report = running.report("sound", "42", TOKEN).await.value();
     let [leap] = report["data"]["rows"].as_array().unwrap().as_slice() else { panic!("{report}") };
     assert_eq!(leap["likelyCause"], "Brand \"é\"");
     let cost: &Value = &leap["anomalies"][0];
     assert_eq!([&cost["metric"], &cost["value"], &cost["expected"]], [&json!("cost"), &json!(900.5), &json!(100.25)]);
 
-    assert_contains!(running.report(BROKEN_ACCOUNT, TOKEN).await.error()["message"], "acme", "metrics.clicks", "many");
-    assert_eq!(running.report("42", "an-expired-token").await.error()["error"], "reconnect");
+    assert_contains!(
+        running.report("broken", BROKEN_ACCOUNT, TOKEN).await.error()["message"],
+        "acme",
+        "metrics.clicks",
+        "many"
+    );
+    assert_eq!(running.report("expired", "42", "an-expired-token").await.error()["error"], "reconnect");
 }
 
 #[tokio::test]

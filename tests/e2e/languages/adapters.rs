@@ -12,7 +12,7 @@ use axum::{Json, Router};
 use jiff::ToSpan;
 use jiff::civil::Date;
 use mortise_tests::{Home, Server, assert_contains, eventually};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::project::{Language, Project};
 use super::{code_blocks, serve_api};
@@ -84,8 +84,7 @@ async fn assert_it_serves_reports(adapter: PathBuf) {
     let report = running.report("sound", "42", TOKEN).await.value();
     let [leap] = report["data"]["rows"].as_array().unwrap().as_slice() else { panic!("{report}") };
     assert_eq!(leap["likelyCause"], "Brand \"é\"");
-    let cost: &Value = &leap["anomalies"][0];
-    assert_eq!([&cost["metric"], &cost["value"], &cost["expected"]], [&json!("cost"), &json!(900.5), &json!(100.25)]);
+    assert_eq!([&leap["metric"], &leap["value"], &leap["expected"]], [&json!("cost"), &json!(900.5), &json!(100.25)]);
 
     assert_contains!(
         running.report("broken", BROKEN_ACCOUNT, TOKEN).await.error()["message"],

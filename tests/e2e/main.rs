@@ -5,6 +5,6 @@ mod host;
 
 mod ads;
 mod install;
+mod languages;
 mod mcp;
 mod production;
-mod languages;

@@ -1,0 +1,181 @@
+//! Everything that is measured under load. A group's servers are started once, and take turns in each round.
+
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use mortise_tests::{Home, Postgres, Server, node, python, root, write};
+use serde_json::json;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, Command};
+
+use crate::figures::{Figures, MEDIAN, P99, RATE};
+use crate::load::{self, Sample, Work};
+use crate::{ROUNDS, homes, settle};
+
+const WARM_UP: Duration = Duration::from_secs(2);
+const LENGTH: Duration = Duration::from_secs(2);
+const CONNECTIONS: usize = 64;
+const IN_FLIGHT: usize = 32;
+
+struct Running {
+    server: Server,
+    keys: Vec<String>,
+    _home: Option<Home>,
+}
+
+struct Case {
+    name: &'static str,
+    running: Arc<Running>,
+    work: Work,
+    connections: usize,
+}
+
+impl Running {
+    async fn mortise(home: Home) -> Arc<Self> {
+        let keys = vec![home.key("default").await];
+        Arc::new(Self { server: home.serve().await, keys, _home: Some(home) })
+    }
+
+    async fn other(command: Command) -> Arc<Self> {
+        Arc::new(Self { server: Server::start(command).await, keys: vec!["none".to_owned()], _home: None })
+    }
+
+    fn case(self: &Arc<Self>, name: &'static str, work: &Work, connections: usize) -> Case {
+        Case { name, running: self.clone(), work: work.clone(), connections }
+    }
+}
+
+pub fn script(file: &str) -> Command {
+    let report = root().join("target/bench/report.json");
+    if !report.exists() {
+        write(&report, "{}");
+    }
+    let mut command = Command::new(if file.ends_with(".py") { python() } else { node() });
+    command.arg(root().join("tests/bench/servers").join(file)).env("REPORT", report).env("NODE_ENV", "production");
+    command.stderr(Stdio::piped()).kill_on_drop(true);
+    command
+}
+
+fn native(kind: &str) -> Command {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args(["--serve", kind]).stderr(Stdio::piped()).kill_on_drop(true);
+    command
+}
+
+fn record(figures: &mut Figures, name: &str, sample: &Sample) {
+    eprintln!("{name}: {:.0} {RATE}", sample.rate);
+    [(RATE, sample.rate), (MEDIAN, sample.median_ms), (P99, sample.p99_ms)]
+        .into_iter()
+        .for_each(|(unit, value)| figures.add(name, unit, value));
+}
+
+async fn take_turns(figures: &mut Figures, cases: &[Case]) {
+    let run = async |case: &Case, length| {
+        load::over_http(&case.running.server.origin, &case.running.keys, &case.work, case.connections, length).await
+    };
+    for case in cases {
+        settle(case.running.server.pid()).await;
+        run(case, WARM_UP).await;
+    }
+    for case in (0..ROUNDS).flat_map(|_| cases) {
+        record(figures, case.name, &run(case, LENGTH).await);
+    }
+}
+
+pub async fn against_others(figures: &mut Figures) {
+    let home = homes::with_sample().await;
+    let (report, text) = homes::report_of_10_kb(&home).await;
+    println!("The cached report is {}, of {} bytes.", report.tool, text.len());
+    write(root().join("target/bench/report.json"), text);
+    let (mortise, rmcp) = (Running::mortise(home).await, Running::other(native("rmcp")).await);
+    let (first, second) =
+        (Running::other(script("typescript-1.mjs")).await, Running::other(script("typescript-2.mjs")).await);
+    let (ping, current) = (Work::ping(), Work { is_current: true, ..Work::ping() });
+    let cases = [
+        mortise.case("ping, Mortise", &ping, CONNECTIONS),
+        first.case("ping, TypeScript SDK 1.x", &ping, CONNECTIONS),
+        second.case("ping, TypeScript SDK 2.x", &ping, CONNECTIONS),
+        Running::other(script("python.py")).await.case("ping, Python SDK", &ping, CONNECTIONS),
+        rmcp.case("ping, rmcp with a native tool", &ping, CONNECTIONS),
+        Running::other(native("axum")).await.case("ping, axum alone", &ping, CONNECTIONS),
+        mortise.case("2026-07-28 ping, Mortise", &current, CONNECTIONS),
+        second.case("2026-07-28 ping, TypeScript SDK 2.x", &current, CONNECTIONS),
+        rmcp.case("2026-07-28 ping, rmcp with a native tool", &current, CONNECTIONS),
+        mortise.case("cached report, Mortise", &report, CONNECTIONS),
+        first.case("cached report, TypeScript SDK 1.x", &report, CONNECTIONS),
+        mortise.case("one client, Mortise", &ping, 1),
+        first.case("one client, TypeScript SDK 1.x", &ping, 1),
+    ];
+    take_turns(figures, &cases).await;
+}
+
+pub async fn at_scale(figures: &mut Figures) {
+    let ((home, keys), ping) = (homes::crowded().await, Work::ping());
+    let crowded = Arc::new(Running { server: home.serve().await, keys, _home: Some(home) });
+    let cases = [
+        Running::mortise(homes::with_plugins(10).await).await.case("10 plugins", &ping, CONNECTIONS),
+        Running::mortise(homes::with_plugins(1000).await).await.case("1,000 plugins", &ping, CONNECTIONS),
+        Running::mortise(homes::with_defaults(Home::new().await)).await.case("an empty home", &ping, CONNECTIONS),
+        crowded.case("a million audit rows, 10,000 tenants", &ping, CONNECTIONS),
+    ];
+    take_turns(figures, &cases).await;
+}
+
+pub async fn other_paths(figures: &mut Figures) {
+    let (postgres, on_postgres) = (Postgres::new().await, homes::with_defaults(Home::absent()));
+    on_postgres.set("MORTISE_DATABASE_URL", &postgres.url());
+    let on_postgres = Running::mortise(on_postgres).await;
+    let python = Running::mortise(homes::with_template("python", (".venv", ".tools/python")).await).await;
+    let javascript = Running::mortise(homes::with_template("ts", ("node_modules", "sdk/js/node_modules")).await).await;
+    let greet = Work::new("greet", json!({ "name": "you" }), "Hello, you");
+    let miss = Work::new(
+        "get_account_health",
+        json!({ "platform": "sample", "dateRange": "last_30_days" }),
+        r#""cache":"miss""#,
+    );
+    let cases = [
+        python.case("a Python plugin", &greet, CONNECTIONS),
+        python.case("a Python plugin, one client", &greet, 1),
+        javascript.case("a JavaScript plugin", &greet, CONNECTIONS),
+        javascript.case("a JavaScript plugin, one client", &greet, 1),
+        on_postgres.case("ping on PostgreSQL", &Work::ping(), CONNECTIONS),
+        on_postgres.case("ping on PostgreSQL, one client", &Work::ping(), 1),
+        // Concurrent misses would share one fetch.
+        Running::mortise(homes::uncached(&miss.tool).await).await.case(
+            "a miss through an adapter, one client",
+            &miss,
+            1,
+        ),
+    ];
+    take_turns(figures, &cases).await;
+}
+
+pub async fn on_stdio(figures: &mut Figures) {
+    let home = homes::with_defaults(Home::new().await);
+    let mut servers = vec![("stdio, Mortise", initialized(home.command(&["stdio"])).await, Work::ping())];
+    if let Some((command, work)) = crate::hyper_mcp::prepare(&home).await {
+        servers.push(("stdio, hyper-mcp", initialized(command).await, work));
+    }
+    for round in 0..=ROUNDS {
+        for (name, server, work) in &mut servers {
+            let sample = load::over_stdio(server, work, IN_FLIGHT, LENGTH).await;
+            if round > 0 {
+                record(figures, name, &sample);
+            }
+        }
+    }
+}
+
+async fn initialized(mut command: Command) -> Child {
+    let mut server =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
+    let params = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "bench", "version": "1" } });
+    let hello = json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params });
+    let input = server.stdin.as_mut().unwrap();
+    input.write_all(format!("{hello}\n").as_bytes()).await.unwrap();
+    BufReader::new(server.stdout.as_mut().unwrap()).read_line(&mut String::new()).await.unwrap();
+    input.write_all(b"{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}\n").await.unwrap();
+    settle(server.id().unwrap()).await;
+    server
+}

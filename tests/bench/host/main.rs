@@ -1,0 +1,108 @@
+//! Mortise beside other servers, in one run. Arguments pick groups. `MORTISE_BIN` names the host. Linux only.
+
+mod cases;
+mod figures;
+mod homes;
+mod hyper_mcp;
+mod load;
+mod native;
+mod start;
+
+use std::time::Duration;
+
+use mortise_tests::{root, write};
+
+use crate::figures::{Figures, IDLE, MEDIAN, P99, RATE, START};
+
+/// The host's, so that the native servers have it too.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const ROUNDS: usize = 3;
+const GROUPS: [&str; 5] = ["others", "stdio", "start", "scale", "paths"];
+
+const PINGS: [&str; 6] = [
+    "ping, Mortise",
+    "ping, TypeScript SDK 1.x",
+    "ping, TypeScript SDK 2.x",
+    "ping, Python SDK",
+    "ping, rmcp with a native tool",
+    "ping, axum alone",
+];
+
+/// A case and its unit, over another.
+const RATIOS: [(&str, &str, &str, &str); 13] = [
+    (PINGS[0], RATE, PINGS[1], RATE),
+    (PINGS[0], RATE, PINGS[4], RATE),
+    ("2026-07-28 ping, Mortise", RATE, "2026-07-28 ping, rmcp with a native tool", RATE),
+    ("cached report, Mortise", RATE, "cached report, TypeScript SDK 1.x", RATE),
+    ("one client, Mortise", MEDIAN, "one client, TypeScript SDK 1.x", MEDIAN),
+    (PINGS[0], P99, PINGS[0], MEDIAN),
+    ("stdio, Mortise", RATE, "stdio, hyper-mcp", RATE),
+    ("Mortise", START, "TypeScript SDK 1.x", START),
+    ("Mortise, nothing compiled", START, "TypeScript SDK 1.x", START),
+    ("Mortise", IDLE, "TypeScript SDK 1.x", IDLE),
+    ("Mortise, nothing compiled", IDLE, "TypeScript SDK 1.x", IDLE),
+    ("1,000 plugins", RATE, "10 plugins", RATE),
+    ("a million audit rows, 10,000 tenants", RATE, "an empty home", RATE),
+];
+
+fn main() {
+    let arguments = Vec::from_iter(std::env::args().skip(1));
+    match Vec::from_iter(arguments.iter().map(String::as_str)).as_slice() {
+        ["--serve", kind] => tokio::runtime::Runtime::new().unwrap().block_on(native::serve(kind)),
+        [] => measure(&GROUPS),
+        groups => measure(groups),
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn measure(groups: &[&str]) {
+    let mut figures = Figures::default();
+    for group in groups {
+        match *group {
+            "others" => {
+                cases::against_others(&mut figures).await;
+                write(
+                    root().join("target/bench/performance.svg"),
+                    figures.chart("ping over HTTP, calls a second", &PINGS),
+                );
+            }
+            "stdio" => cases::on_stdio(&mut figures).await,
+            "start" => start::measure(&mut figures).await,
+            "scale" => cases::at_scale(&mut figures).await,
+            "paths" => cases::other_paths(&mut figures).await,
+            other => panic!("there is no group {other}; the groups are {GROUPS:?}"),
+        }
+    }
+    figures.print_table(&[RATE, MEDIAN, P99]);
+    figures.print_table(&[START, IDLE]);
+    println!("\n| this | over | ratio |\n|---|---|---:|");
+    for (case, unit, other, other_unit) in RATIOS {
+        if let (Some(above), Some(below)) = (figures.median(case, unit), figures.median(other, other_unit)) {
+            println!("| {case}: {unit} | {other}: {other_unit} | {:.2} |", above / below);
+        }
+    }
+}
+
+/// Waits until a process has finished what it does in the background, such as compiling.
+async fn settle(pid: u32) {
+    let ticks = || {
+        let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+        stat.rsplit(") ")
+            .next()
+            .unwrap()
+            .split(' ')
+            .skip(11)
+            .take(2)
+            .map(|ticks| ticks.parse::<u64>().unwrap())
+            .sum::<u64>()
+    };
+    loop {
+        let before = ticks();
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        if ticks() - before <= 3 {
+            return;
+        }
+    }
+}

@@ -2,14 +2,15 @@ SHELL := /bin/sh
 export PATH := $(CURDIR)/.tools/node/bin:$(CURDIR)/.tools/python/bin:$(PATH)
 CODE := --manifest-path plugins/code/Cargo.toml --target-dir target/code
 
-.PHONY: help build run dist release-check test stress lint conformance manifests
+.PHONY: help build run dist release-check test stress lint bench bench-host bench-ads bench-code benchmarks conformance manifests
+.NOTPARALLEL:
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 16
 
 build: ## Build target/release/mortise
 	scripts/setup build
-	cargo build --locked --release -p mortise-host
+	cargo build --locked --release --bins
 
 run: build ## Build, and serve from a home in .home
 	scripts/run
@@ -35,6 +36,21 @@ lint: ## Run the formatters' checks, the linters and the type checkers
 	scripts/setup test
 	scripts/lint
 
+bench: bench-host bench-ads bench-code ## Run every benchmark, on a machine that is doing nothing else
+
+bench-host: benchmarks ## Measure the host beside other servers. ONLY picks from: others stdio start scale paths
+	target/release/examples/bench-host $(ONLY)
+
+bench-ads: benchmarks ## Time the waste report on 50,000 and 500,000 search terms
+	target/release/examples/bench-ads
+
+bench-code: benchmarks ## Time ts_get_references beside ts-morph
+	node tests/code/bench.mjs $(or $(MORTISE_BIN),target/release/mortise)
+
+benchmarks:
+	scripts/setup test
+	cargo build --locked --release --bins --example bench-host --example bench-ads
+
 conformance: ## Run the official MCP conformance suite
 	scripts/setup test
 	cargo build --locked --bins --example conformance
@@ -42,12 +58,3 @@ conformance: ## Run the official MCP conformance suite
 
 manifests: ## Rewrite the stock plugins' manifest.json files, and schemas/manifest.json
 	UPDATE=1 cargo test --locked manifests
-
-.PHONY: bench-code
-bench-code: $(if $(MORTISE_BIN),,build) ## Time ts_get_references beside ts-morph, on MORTISE_BIN or the release build
-	scripts/setup test
-	node tests/code/bench.mjs $(or $(MORTISE_BIN),target/release/mortise)
-
-.PHONY: bench-ads
-bench-ads: $(if $(MORTISE_BIN),,build) ## Time the waste report on 50,000 and 500,000 search terms
-	MORTISE_BIN=$(abspath $(or $(MORTISE_BIN),target/release/mortise)) cargo run --locked --example bench-ads

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Output;
 use super::dispatch::Located;
 use crate::catalog::{Listed, Plugin, Tool};
-use crate::config::Failure;
+use crate::config::{Failure, MAX_RESULT_VALUES, is_wider_than};
 use crate::manifest::ResultKind;
 use crate::sandbox::Reply;
 
@@ -96,5 +96,8 @@ fn as_text(plugin: &Plugin, json: String) -> Result<(String, &'static str), Fail
 }
 
 fn parse(plugin: &Plugin, json: &str) -> Result<Value, Failure> {
+    if is_wider_than(json.as_bytes(), MAX_RESULT_VALUES) {
+        return Err(invalid(plugin, &format!("JSON of over {MAX_RESULT_VALUES} values")));
+    }
     serde_json::from_str(json).map_err(|cause| invalid(plugin, &format!("JSON that cannot be read: {cause}")))
 }

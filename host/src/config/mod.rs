@@ -3,6 +3,7 @@
 mod failure;
 mod files;
 mod home;
+mod json;
 mod limits;
 mod moment;
 mod names;
@@ -12,6 +13,7 @@ mod settings;
 pub use failure::Failure;
 pub use files::{create_private_dir, read_text, write_atomically};
 pub use home::Home;
+pub use json::{MAX_REQUEST_VALUES, MAX_RESULT_VALUES, is_wider_than};
 pub use limits::{LimitOverrides, Limits};
 pub use moment::Moment;
 pub use names::{Digest, Name, Scope, TenantId};

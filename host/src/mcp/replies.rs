@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::call::Output;
-use crate::config::Failure;
+use crate::config::{Failure, MAX_REQUEST_VALUES};
 
 /// Kinds of content, each with the first revision that has it.
 const NEWER_BLOCKS: [(&str, ProtocolVersion); 2] =
@@ -56,6 +56,13 @@ pub fn protocol_error(failure: Failure) -> ErrorData {
     };
     let data = failure.to_json();
     ErrorData::new(code, failure.message, Some(data))
+}
+
+pub fn too_wide() -> ErrorData {
+    ErrorData::invalid_request(
+        format!("The message holds over {MAX_REQUEST_VALUES} values. Send bulk data as text."),
+        None,
+    )
 }
 
 /// An older client refuses a whole result over one block that it does not know, so such a block becomes text.

@@ -15,7 +15,9 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::handler::{Handler, Visit};
+use super::replies::too_wide;
 use crate::call::{Caller, Host};
+use crate::config::{MAX_REQUEST_VALUES, is_wider_than};
 
 /// Messages waiting in each direction.
 const BACKLOG: usize = 256;
@@ -115,6 +117,9 @@ impl Reader {
 }
 
 fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, Box<JsonRpcError>> {
+    if is_wider_than(line, MAX_REQUEST_VALUES) {
+        return Err(JsonRpcError::new(None, too_wide()).into());
+    }
     // PowerShell begins what it pipes with a byte-order mark.
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     serde_json::from_slice(line).map_err(|_| {

@@ -153,17 +153,10 @@ pub async fn other_paths(figures: &mut Figures) {
 
 pub async fn on_stdio(figures: &mut Figures) {
     let home = homes::with_defaults(Home::new().await);
-    let mut servers = vec![("stdio, Mortise", initialized(home.command(&["stdio"])).await, Work::ping())];
-    if let Some((command, work)) = crate::hyper_mcp::prepare(&home).await {
-        servers.push(("stdio, hyper-mcp", initialized(command).await, work));
-    }
-    for round in 0..=ROUNDS {
-        for (name, server, work) in &mut servers {
-            let sample = load::over_stdio(server, work, IN_FLIGHT, LENGTH).await;
-            if round > 0 {
-                record(figures, name, &sample);
-            }
-        }
+    let (mut server, ping) = (initialized(home.command(&["stdio"])).await, Work::ping());
+    load::over_stdio(&mut server, &ping, IN_FLIGHT, WARM_UP).await;
+    for _ in 0..ROUNDS {
+        record(figures, "stdio, 32 in flight, Mortise", &load::over_stdio(&mut server, &ping, IN_FLIGHT, LENGTH).await);
     }
 }
 

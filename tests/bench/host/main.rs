@@ -3,7 +3,6 @@
 mod cases;
 mod figures;
 mod homes;
-mod hyper_mcp;
 mod load;
 mod native;
 mod start;
@@ -31,14 +30,13 @@ const PINGS: [&str; 6] = [
 ];
 
 /// A case and its unit, over another.
-const RATIOS: [(&str, &str, &str, &str); 13] = [
+const RATIOS: [(&str, &str, &str, &str); 12] = [
     (PINGS[0], RATE, PINGS[1], RATE),
     (PINGS[0], RATE, PINGS[4], RATE),
     ("2026-07-28 ping, Mortise", RATE, "2026-07-28 ping, rmcp with a native tool", RATE),
     ("cached report, Mortise", RATE, "cached report, TypeScript SDK 1.x", RATE),
     ("one client, Mortise", MEDIAN, "one client, TypeScript SDK 1.x", MEDIAN),
     (PINGS[0], P99, PINGS[0], MEDIAN),
-    ("stdio, Mortise", RATE, "stdio, hyper-mcp", RATE),
     ("Mortise", START, "TypeScript SDK 1.x", START),
     ("Mortise, nothing compiled", START, "TypeScript SDK 1.x", START),
     ("Mortise", IDLE, "TypeScript SDK 1.x", IDLE),

@@ -30,6 +30,13 @@ async fn each_limit_allows_less_and_refuses_more_with_its_own_error() {
 }
 
 #[tokio::test]
+async fn a_result_may_hold_a_million_values() {
+    let Probed { client, server: _server, home: _home } = Probed::with_grant("").await;
+    assert!(!client.call("zeros", json!({ "count": 999_000 })).await.is_error());
+    assert_contains!(client.call("zeros", json!({ "count": 1_001_000 })).await.error()["message"], "1000000 values");
+}
+
+#[tokio::test]
 async fn time_stops_a_guest_that_spins_and_one_that_sleeps() {
     let Probed { client, server: _server, home: _home } = Probed::with_grant("limits.timeout = '3s'").await;
     assert_eq!(client.call("sleep", json!({ "milliseconds": 1 })).await.value(), true);

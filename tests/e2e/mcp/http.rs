@@ -121,3 +121,43 @@ async fn an_anonymous_tenant_is_for_loopback_and_for_no_key_at_all() {
         assert_eq!(http().get(format!("{}/{probe}", server.origin)).send().await.unwrap().status(), 200);
     }
 }
+
+#[tokio::test]
+async fn a_plain_call_is_answered_as_rmcp_answers_one_with_meta() {
+    let home = home().await;
+    let (server, key) = (home.serve().await, home.key("default").await);
+    let arguments = [
+        ("echo", json!({ "text": "\"\\\n\u{2028}é" })),
+        ("echo", json!({ "n": [] })),
+        ("flood", json!({ "bytes": 3 })),
+    ];
+    let bare = ["count", "link", "test_audio_content", "test_error_handling", "test_missing_capability", "absent"]
+        .map(|tool| (tool, json!({})));
+    for (tool, arguments) in arguments.into_iter().chain(bare) {
+        for revision in ["2025-03-26", "2025-11-25"] {
+            let send = |params| {
+                reply(
+                    server
+                        .client(&key)
+                        .post()
+                        .header("mcp-protocol-version", revision)
+                        .body(message("tools/call", params)),
+                )
+            };
+            let with_meta = send(json!({ "name": tool, "arguments": arguments, "_meta": {} })).await;
+            assert_eq!(send(json!({ "name": tool, "arguments": arguments })).await, with_meta);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_message_of_too_many_values_is_refused_on_both_transports() {
+    let home = home().await;
+    let (server, key, mut stdio) = (home.serve().await, home.key("default").await, home.stdio(&[]).await);
+    for (count, expected) in [(99_000, r#""tags":["a","#), (101_000, "over 100000 values")] {
+        let body = message("tools/call", json!({ "name": "echo", "arguments": { "tags": vec!["a"; count] } }));
+        stdio.write_line(&body).await;
+        assert_contains!(stdio.receive().await, expected);
+        assert_contains!(reply(server.client(&key).post().body(body)).await, expected);
+    }
+}

@@ -18,12 +18,17 @@ use rmcp::transport::streamable_http_server::{SessionId, StreamableHttpServerCon
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio::sync::OwnedSemaphorePermit;
+use tracing::Instrument;
 
 use super::Endpoint;
+use super::direct::PlainCall;
 use super::refusal::refuse;
 use crate::call::{Caller, Host};
+use crate::config::{MAX_REQUEST_VALUES, is_wider_than};
 use crate::mcp::handler::{Handler, Visit};
+use crate::mcp::replies::too_wide;
 use crate::mcp::sessions::{Sessions, Standing};
+use crate::telemetry::request_span;
 
 const SESSION_ID: &str = "mcp-session-id";
 const EVENT_STREAM: &str = "text/event-stream";
@@ -79,11 +84,23 @@ impl Endpoint {
             Ok(body) => body,
             Err(refusal) => return refusal,
         };
+        if is_wider_than(&body, MAX_REQUEST_VALUES) {
+            return (StatusCode::PAYLOAD_TOO_LARGE, Json(JsonRpcError::new(None, too_wide()))).into_response();
+        }
+        let accepts = Accepts::of(&head.headers);
+        let is_lone = head.method == Method::POST && !head.headers.contains_key(SESSION_ID);
+        if is_lone
+            && !accepts.only_streams()
+            && let Some(call) = PlainCall::read(&head.headers, &body)
+        {
+            let span = request_span(|| head.headers.get("traceparent")?.to_str().ok());
+            return call.answer(&self.host, caller).instrument(span).await;
+        }
         let envelope = match serde_json::from_slice::<Envelope<'_>>(&body) {
             Err(cause) if head.method == Method::POST => return unreadable(&cause),
             parsed => parsed.unwrap_or_default(),
         };
-        let (method, accepts) = (envelope.method.as_deref(), Accepts::of(&head.headers));
+        let method = envelope.method.as_deref();
         let (services, sessions) = (&self.services, &self.services.sessions);
 
         let named = head.headers.get(SESSION_ID).and_then(|id| id.to_str().ok()).map(SessionId::from);
@@ -114,10 +131,10 @@ impl Endpoint {
             head.headers.remove(SESSION_ID);
         }
         let request = Request::from_parts(head, Full::new(body.clone()));
-        let response = match accepts {
-            _ if own.is_some() || place.is_some() => services.in_session.handle(request).await,
-            Accepts { json: false, stream: true } => services.lone_streamed.handle(request).await,
-            _ => services.lone.handle(request).await,
+        let response = match (own.is_some() || place.is_some(), accepts.only_streams()) {
+            (true, _) => Box::pin(services.in_session.handle(request)).await,
+            (false, true) => Box::pin(services.lone_streamed.handle(request)).await,
+            (false, false) => Box::pin(services.lone.handle(request)).await,
         };
         if let (Some(place), Some(id)) = (place, response.headers().get(SESSION_ID).and_then(|id| id.to_str().ok())) {
             sessions.opened(id.into(), &caller, place);
@@ -179,6 +196,10 @@ impl Accepts {
             accepts.stream |= kind.eq_ignore_ascii_case(EVENT_STREAM);
         }
         accepts
+    }
+
+    fn only_streams(self) -> bool {
+        self.stream && !self.json
     }
 }
 

@@ -1,5 +1,6 @@
 //! The routes of the MCP listener, and what a request passes before it is read.
 
+mod direct;
 mod dispatch;
 mod refusal;
 

@@ -47,6 +47,12 @@ pub fn flood(bytes: usize) -> String {
     "x".repeat(bytes)
 }
 
+/// Returns many values.
+#[tool]
+pub fn zeros(count: usize) -> Vec<u8> {
+    vec![0; count]
+}
+
 /// Prints a line on stdout, many times.
 #[tool]
 pub fn print(text: String, times: usize) -> Result<bool> {

@@ -265,7 +265,8 @@ impl<'a> Describer<'_, 'a> {
                 )
             })
         };
-        (!is_optional && !(is_wide && node.enclosing_function().is_none_or(is_tested))).then_some(ty)
+        let may_be_narrowed = is_wide && node.enclosing_function().is_none_or(is_tested);
+        (!is_optional && !may_be_narrowed).then_some(ty)
     }
 
     /// Where a name, `this.name` or `Class.name` is declared.

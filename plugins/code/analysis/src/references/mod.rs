@@ -144,6 +144,7 @@ impl<'a> CallTree<'_, 'a> {
 
     /// Goes level by level, so that the limit costs the farthest callers.
     fn expand(&mut self, root: &mut Uses, direct: Hits<'a>, targets: Vec<Target<'a>>) {
+        #[expect(clippy::mutable_key_type, reason = "a node is hashed by its address and its id")]
         let mut expanded = FxHashSet::from_iter(targets);
         let mut queue = VecDeque::from([(root, direct, 1)]);
         let mut listed = 0;

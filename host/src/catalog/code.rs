@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use parking_lot::Mutex;
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::{Mutex, OnceCell, Semaphore};
 use tokio::time::Instant;
 
 use super::{Note, Offers};
@@ -28,7 +27,7 @@ pub struct Code {
     limits: Limits,
     /// Where the manifest is kept, for a file that does not carry it.
     remembered: PathBuf,
-    /// Until they are compiled.
+    /// Until they are loaded. Locked while they compile, so that a call waits for that instead of doing it again.
     bytes: Mutex<Option<Arc<[u8]>>>,
     offers: OnceCell<Outcome<Offers>>,
     program: OnceCell<Outcome<Program>>,
@@ -103,6 +102,16 @@ impl Code {
         tokio::spawn(compile).await.map_err(|error| error.to_string())?
     }
 
+    /// Fills the compile cache and keeps nothing, so that a plugin which is never called costs only its file's size.
+    pub async fn precompile(&self) {
+        let bytes = self.bytes.lock().await;
+        if let Some(bytes) = bytes.clone()
+            && let Err(cause) = self.sandbox.compile(bytes).await
+        {
+            let _ = self.program.set(outcome(Err(cause)));
+        }
+    }
+
     /// Runs the guest's `describe`, with no permissions.
     pub async fn describe(self: &Arc<Self>) -> Result<String> {
         let program = self.program().await.map_err(|cause| anyhow!(cause))?;
@@ -130,7 +139,7 @@ impl Code {
     }
 
     async fn compile(&self) -> Result<Program> {
-        let bytes = self.bytes.lock().take().context("it was compiled before")?;
+        let bytes = self.bytes.lock().await.take().context("it was compiled before")?;
         self.sandbox.compile(bytes).await
     }
 }

@@ -87,7 +87,7 @@ impl Loader {
         tokio::spawn(async move {
             for code in codes {
                 if let Some(code) = code.upgrade() {
-                    let _ = code.program().await;
+                    code.precompile().await;
                 }
             }
         });

@@ -12,8 +12,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
-use url::{Host, Url};
+use url::Url;
 
+use crate::config::is_private_channel;
 use crate::egress::client_builder;
 
 /// A key that the issuer has withdrawn works for at most this long.
@@ -109,13 +110,4 @@ async fn get(url: Url) -> Result<Value> {
     let body = http::Response::from(client.get(url).send().await?.error_for_status()?).into_body();
     let body = Limited::new(body, MAX_DOCUMENT).collect().await.map_err(anyhow::Error::from_boxed)?;
     Ok(serde_json::from_slice(&body.to_bytes())?)
-}
-
-fn is_private_channel(url: &Url) -> bool {
-    url.scheme() == "https"
-        || url.host().is_some_and(|host| match host {
-            Host::Domain(name) => name == "localhost",
-            Host::Ipv4(address) => address.is_loopback(),
-            Host::Ipv6(address) => address.is_loopback(),
-        })
 }

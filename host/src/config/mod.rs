@@ -7,6 +7,7 @@ mod json;
 mod limits;
 mod moment;
 mod names;
+mod network;
 mod overlay;
 mod settings;
 
@@ -17,4 +18,5 @@ pub use json::{MAX_REQUEST_VALUES, MAX_RESULT_VALUES, is_wider_than};
 pub use limits::{LimitOverrides, Limits};
 pub use moment::Moment;
 pub use names::{Digest, Name, Scope, TenantId};
+pub use network::{is_loopback, is_private_channel};
 pub use settings::*;

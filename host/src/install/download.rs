@@ -8,8 +8,9 @@ use bytesize::ByteSize;
 use futures::{Stream, StreamExt};
 use http::StatusCode;
 use indicatif::ProgressBar;
-use url::{Host, Url};
+use url::Url;
 
+use crate::config::is_loopback;
 use crate::egress::client_builder;
 
 /// How long a server may send nothing.
@@ -19,7 +20,7 @@ pub const SILENCE: Duration = Duration::from_secs(30);
 pub async fn download(url: &Url, most: ByteSize, progress: &ProgressBar) -> Result<Option<Vec<u8>>> {
     let client = client_builder().read_timeout(SILENCE).referer(false);
     // This covers redirects too.
-    let client = if is_loopback(url) { client.no_proxy() } else { client.https_only(true) }.build()?;
+    let client = if is_loopback(url.host()) { client.no_proxy() } else { client.https_only(true) }.build()?;
     // The URL may hold a token.
     let response = client.get(url.clone()).send().await.map_err(reqwest::Error::without_url)?;
     if response.status() == StatusCode::NOT_FOUND {
@@ -46,15 +47,6 @@ pub async fn collect<E: Into<anyhow::Error>>(
         progress.set_position(bytes.len() as u64);
     }
     Ok(bytes)
-}
-
-/// Only here may a plugin travel without TLS.
-pub fn is_loopback(url: &Url) -> bool {
-    url.host().is_some_and(|host| match host {
-        Host::Domain(name) => name == "localhost",
-        Host::Ipv4(address) => address.is_loopback(),
-        Host::Ipv6(address) => address.is_loopback(),
-    })
 }
 
 /// A file that is over the size that was allowed for it.

@@ -11,10 +11,10 @@ use indicatif::ProgressBar;
 use tokio::io::AsyncReadExt;
 use url::{Position, Url};
 
-use super::download::{TooLarge, check_size, download, is_loopback};
+use super::download::{TooLarge, check_size, download};
 use super::signatures::{MAX_SIGNATURE, Signature};
 use super::{Artifact, TrustedKeys};
-use crate::config::{Digest, Home, Name};
+use crate::config::{Digest, Home, Name, is_private_channel};
 
 /// A file's signature lies beside it, with this further extension.
 const BUNDLE: &str = "sigstore.json";
@@ -107,7 +107,7 @@ impl FromStr for Location {
             "oci" => text.parse().map(Self::Registry),
             "https" | "http" => {
                 let url: Url = text.parse()?;
-                ensure!(url.scheme() == "https" || is_loopback(&url), "plain HTTP is only for loopback; use https://");
+                ensure!(is_private_channel(&url), "plain HTTP is only for loopback; use https://");
                 Ok(Self::Url(url))
             }
             _ => bail!("write a file's path, an https:// URL, or oci://REGISTRY/NAME:TAG"),

@@ -17,10 +17,10 @@ use oci_client::{Client, Reference, RegistryOperation};
 use serde_json::json;
 use wasmparser::{Parser, Payload};
 
-use super::download::{SILENCE, collect, is_loopback};
+use super::download::{SILENCE, collect};
 use super::signatures::{MAX_SIGNATURE, Signature};
 use super::{Fetched, TrustedKeys};
-use crate::config::Digest;
+use crate::config::{Digest, is_loopback};
 use crate::egress::client_builder;
 
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
@@ -93,7 +93,7 @@ impl Artifact {
     async fn log_in(&self, operation: RegistryOperation) -> Result<Session<'_>> {
         // For the TLS provider that it installs.
         drop(client_builder());
-        let is_local = is_loopback(&format!("http://{}", self.0.registry()).parse()?);
+        let is_local = is_loopback(url::Url::parse(&format!("http://{}", self.0.registry()))?.host());
         let client = Client::try_from(ClientConfig {
             protocol: if is_local { ClientProtocol::Http } else { ClientProtocol::Https },
             connect_timeout: Some(SILENCE),

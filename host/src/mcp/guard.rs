@@ -3,7 +3,7 @@
 use http::{HeaderMap, header};
 use url::{Host, Origin, Url};
 
-use crate::config::Settings;
+use crate::config::{Settings, is_loopback};
 
 pub struct Guard {
     hosts: Vec<String>,
@@ -50,14 +50,6 @@ impl Guard {
 fn host_of(text: &str) -> Option<Host> {
     let uri: http::Uri = text.parse().ok()?;
     Host::parse(uri.host()?).ok()
-}
-
-fn is_loopback(host: Option<Host>) -> bool {
-    host.is_some_and(|host| match host {
-        Host::Domain(name) => name == "localhost",
-        Host::Ipv4(address) => address.is_loopback(),
-        Host::Ipv6(address) => address.is_loopback(),
-    })
 }
 
 #[cfg(test)]

@@ -97,7 +97,7 @@ async fn verify(context: &Context, checkpoint: Option<&Path>) -> Result<()> {
 
 fn read_checkpoint(file: &Path) -> Result<Checkpoint> {
     let text = read_text(file)?.with_context(|| format!("there is no file {}", file.display()))?;
-    let checkpoint = serde_json::from_str(text.trim_start_matches('\u{feff}'));
+    let checkpoint = serde_json::from_str(&text);
     checkpoint.with_context(|| format!("{} is not what `mortise audit checkpoint` prints", file.display()))
 }
 

@@ -11,7 +11,7 @@ use super::report;
 use super::stdio::LocalCaller;
 use crate::call::{Client, Host, Output, Request, Target};
 use crate::catalog::Source;
-use crate::config::{Failure, Scope};
+use crate::config::{Failure, Scope, without_bom};
 
 /// Call one tool, and print its result
 #[derive(Args)]
@@ -60,7 +60,7 @@ impl Call {
 
 /// Reads what a user typed or saved. The error never quotes it, since it may hold secrets.
 pub fn json_object(text: &str) -> Result<Map<String, Value>> {
-    match serde_json::from_str(text.trim_start_matches('\u{feff}')) {
+    match serde_json::from_slice(without_bom(text.as_bytes())) {
         Ok(Value::Object(object)) => Ok(object),
         Ok(_) => bail!(r#"write one JSON object, such as {{"name":"value"}}"#),
         Err(cause) => bail!(r#"{cause}. Write one JSON object, such as {{"name":"value"}}"#),

@@ -12,7 +12,7 @@ mod overlay;
 mod settings;
 
 pub use failure::Failure;
-pub use files::{create_private_dir, read_text, write_atomically};
+pub use files::{create_private_dir, read_text, without_bom, write_atomically};
 pub use home::Home;
 pub use json::{MAX_REQUEST_VALUES, MAX_RESULT_VALUES, is_wider_than};
 pub use limits::{LimitOverrides, Limits};

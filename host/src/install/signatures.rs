@@ -10,7 +10,7 @@ use rustls::pki_types::SubjectPublicKeyInfoDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::Value;
 
-use crate::config::{Digest, Home, read_text};
+use crate::config::{Digest, Home, read_text, without_bom};
 
 /// A bundle with certificates and a log's proof is some tens of KiB.
 pub const MAX_SIGNATURE: ByteSize = ByteSize::mib(1);
@@ -61,8 +61,7 @@ impl Signature {
     /// That in a Sigstore bundle which is said to be about `content`. None for a statement that is no approval.
     pub fn in_bundle(bundle: &[u8], content: &[u8]) -> Result<Option<Self>> {
         let wrong = "its signature is no Sigstore bundle. Sign with cosign 3, or with --new-bundle-format";
-        let bundle = bundle.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bundle);
-        let bundle: Value = serde_json::from_slice(bundle).context(wrong)?;
+        let bundle: Value = serde_json::from_slice(without_bom(bundle)).context(wrong)?;
         if let Some(value) = decode(&bundle["messageSignature"]["signature"]) {
             return Ok(Some(Self { message: content.to_vec(), value, subjects: vec![Digest::of(content)] }));
         }
@@ -92,7 +91,7 @@ impl Signature {
 fn read_keys(file: &Path) -> Result<Vec<UnparsedPublicKey<Vec<u8>>>> {
     let text = read_text(file)?.context("there is no such file")?;
     let mut keys = Vec::new();
-    for key in SubjectPublicKeyInfoDer::pem_slice_iter(text.trim_start_matches('\u{feff}').trim().as_bytes()) {
+    for key in SubjectPublicKeyInfoDer::pem_slice_iter(text.trim().as_bytes()) {
         let key = key.context("it is damaged")?;
         let point = key
             .strip_prefix(P256_HEADER)

@@ -118,7 +118,7 @@ impl MasterKey {
             },
         };
         let mut bytes = [0; 32];
-        hex::decode_to_slice(text.trim_start_matches('\u{feff}').trim(), &mut bytes)
+        hex::decode_to_slice(text.trim(), &mut bytes)
             .map_err(|_| anyhow!("{} must hold 64 hex digits, as `openssl rand -hex 32` prints", source(home)))?;
         Ok(Some(Self(bytes)))
     }

@@ -23,8 +23,7 @@ impl Tls {
         };
         let read = |setting, path| {
             let path = home.root.join(path);
-            let text = read_text(&path)?.with_context(|| format!("{setting}: there is no {}", path.display()))?;
-            anyhow::Ok(text.trim_start_matches('\u{feff}').to_owned())
+            read_text(&path)?.with_context(|| format!("{setting}: there is no {}", path.display()))
         };
         let (chain, key) = (read("tls.certificate", certificate)?, read("tls.key", key)?);
         let chain = CertificateDer::pem_slice_iter(chain.as_bytes()).collect::<Result<Vec<_>, _>>().unwrap_or_default();

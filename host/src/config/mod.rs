@@ -18,5 +18,5 @@ pub use json::{MAX_REQUEST_VALUES, MAX_RESULT_VALUES, is_wider_than};
 pub use limits::{LimitOverrides, Limits};
 pub use moment::Moment;
 pub use names::{Digest, Name, Scope, TenantId};
-pub use network::{is_loopback, is_private_channel};
+pub use network::{install_tls_provider, is_loopback, is_private_channel};
 pub use settings::*;

@@ -1,5 +1,8 @@
 //! What the host's listeners and its own clients agree on.
 
+use std::sync::Arc;
+
+use rustls::crypto::CryptoProvider;
 use url::{Host, Url};
 
 /// Whether a URL's host is this machine, going by how it is written. No name is resolved.
@@ -14,6 +17,15 @@ pub fn is_loopback(host: Option<Host<impl AsRef<str>>>) -> bool {
 /// Whether nobody on the network can read or change what comes from this URL.
 pub fn is_private_channel(url: &Url) -> bool {
     url.scheme() == "https" || is_loopback(url.host())
+}
+
+/// Gives the host's cryptography for TLS, and makes it the default, without which no HTTP client can be built.
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone")]
+pub fn install_tls_provider() -> Arc<CryptoProvider> {
+    let provider = rustls::crypto::ring::default_provider();
+    // Fails only when it is installed already.
+    let _ = provider.clone().install_default();
+    Arc::new(provider)
 }
 
 #[cfg(test)]

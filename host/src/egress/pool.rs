@@ -14,7 +14,7 @@ use url::{Host, Origin, Position, Url};
 
 use super::addresses::{PrivateAddress, permitted};
 use super::{Request, Response};
-use crate::config::{Failure, NetworkSettings};
+use crate::config::{Failure, NetworkSettings, install_tls_provider};
 use crate::manifest::{AddressRange, Policy};
 use crate::telemetry::{METRICS, TRACES, pass_trace_on};
 
@@ -26,10 +26,8 @@ pub struct Pool {
 }
 
 /// The start of every HTTP client in the host.
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone")]
 pub fn client_builder() -> ClientBuilder {
-    // Fails only when it is installed already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    install_tls_provider();
     Client::builder()
         .user_agent(concat!("mortise/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(10))

@@ -20,8 +20,7 @@ use wasmparser::{Parser, Payload};
 use super::download::{SILENCE, collect};
 use super::signatures::{MAX_SIGNATURE, Signature};
 use super::{Fetched, TrustedKeys};
-use crate::config::{Digest, is_loopback};
-use crate::egress::client_builder;
+use crate::config::{Digest, install_tls_provider, is_loopback};
 
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
 const LAYER_TYPE: &str = "application/wasm";
@@ -91,8 +90,7 @@ impl Artifact {
     }
 
     async fn log_in(&self, operation: RegistryOperation) -> Result<Session<'_>> {
-        // For the TLS provider that it installs.
-        drop(client_builder());
+        install_tls_provider();
         let is_local = is_loopback(url::Url::parse(&format!("http://{}", self.0.registry()))?.host());
         let client = Client::try_from(ClientConfig {
             protocol: if is_local { ClientProtocol::Http } else { ClientProtocol::Https },

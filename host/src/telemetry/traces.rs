@@ -18,6 +18,8 @@ use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::registry::LookupSpan;
 use url::Url;
 
+use crate::config::install_tls_provider;
+
 /// The target of spans that only traces want, which no log level turns on.
 pub const TRACES: &str = "traces";
 const TRACEPARENT: &str = "traceparent";
@@ -25,14 +27,13 @@ const TRACEPARENT: &str = "traceparent";
 static PROVIDER: OnceLock<SdkTracerProvider> = OnceLock::new();
 
 /// Takes spans and no log lines, since those hold what guests print.
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone")]
 pub(super) fn layer<S>(endpoint: &Url) -> Result<impl Layer<S> + use<S>>
 where
     S: Subscriber + for<'a> LookupSpan<'a>,
 {
     ensure!(["http", "https"].contains(&endpoint.scheme()), "traces.endpoint must start with http:// or https://");
     let endpoint = if endpoint.path() == "/" { endpoint.join("v1/traces")? } else { endpoint.clone() };
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    install_tls_provider();
     let exporter = SpanExporter::builder().with_http().with_endpoint(endpoint).build();
     let name = std::env::var("OTEL_SERVICE_NAME").unwrap_or_else(|_| "mortise".to_owned());
     let provider = SdkTracerProvider::builder().with_resource(Resource::builder().with_service_name(name).build());

@@ -6,7 +6,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
 
-use crate::config::{Home, TlsSettings, read_text};
+use crate::config::{Home, TlsSettings, install_tls_provider, read_text};
 
 /// The certificate and key that a listener answers with.
 #[derive(Clone)]
@@ -14,7 +14,6 @@ pub struct Tls(pub(super) TlsAcceptor);
 
 impl Tls {
     /// None if the settings name no certificate.
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone")]
     pub fn load(home: &Home) -> Result<Option<Self>> {
         let (certificate, key) = match &home.settings.tls {
             TlsSettings { certificate: None, key: None } => return Ok(None),
@@ -30,7 +29,7 @@ impl Tls {
         ensure!(!chain.is_empty(), "tls.certificate must name a PEM file of certificates, the server's first");
         let key = PrivateKeyDer::from_pem_slice(key.as_bytes());
         let key = key.context("tls.key must name a PEM file with a private key that has no passphrase")?;
-        let config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let config = ServerConfig::builder_with_provider(install_tls_provider());
         let config = config.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(chain, key);
         let mut config = config.context("tls.key cannot be used with tls.certificate")?;
         config.alpn_protocols = vec![b"http/1.1".to_vec()];

@@ -40,20 +40,24 @@ impl Pipe {
         let _ = std::fs::remove_file(&self.response);
         write_atomically(&self.request, request.to_string().as_bytes(), 0o600)?;
         let was_behind = std::mem::replace(&mut self.is_behind, true);
+        let mut is_taken = false;
         loop {
             tokio::time::sleep(POLL).await;
+            // Before the answer is read, since a program answers one question before it takes the next.
+            let was_taken = std::mem::replace(&mut is_taken, !self.request.exists());
             // What does not parse may be half written.
             let Some(decision) = std::fs::read(&self.response).ok().and_then(|json| serde_json::from_slice(&json).ok())
             else {
                 continue;
             };
-            // The files carry no id. An answer is to an earlier question if this one has not been taken yet, or if one
-            // is owed and it allows anything but this input. Only a yes to this input shows that none is owed any more.
+            // The files carry no id. While an answer is owed, a yes must repeat this input, and a no must come after this
+            // question was seen to be taken. Only such a yes shows that none is owed any more.
             let (is_yes, repeats_input) = match &decision {
                 Decision::Allow { updated_input } => (true, updated_input.as_ref() == Some(&request["input"])),
                 Decision::Deny { .. } => (false, false),
             };
-            let is_stale = self.request.exists() || was_behind && is_yes && !repeats_input;
+            let may_be_owed = was_behind && if is_yes { !repeats_input } else { !was_taken };
+            let is_stale = may_be_owed || self.request.exists();
             std::fs::remove_file(&self.response)?;
             if !is_stale {
                 self.is_behind = was_behind && !repeats_input;
@@ -80,5 +84,37 @@ impl Drop for Turn<'_> {
         for file in self.files {
             let _ = std::fs::remove_file(file);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    async fn until(holds: impl Fn() -> bool) {
+        while !holds() {
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    #[tokio::test]
+    async fn a_late_no_does_not_answer_the_question_that_is_taken_right_after_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut pipe = Pipe::new(folder.path().join("ask").to_str().unwrap());
+        let (request, response, question) = (pipe.request.clone(), pipe.response.clone(), json!({ "input": 1 }));
+        tokio::time::timeout(POLL, pipe.ask(&question)).await.unwrap_err();
+
+        let answer = |message| std::fs::write(&response, json!(Decision::deny(message)).to_string()).unwrap();
+        let program = async {
+            until(|| request.exists()).await;
+            answer("Late.");
+            std::fs::remove_file(&request).unwrap();
+            until(|| !response.exists()).await;
+            answer("Its own.");
+        };
+        let (decision, ()) = tokio::join!(pipe.ask(&question), program);
+        assert_eq!(decision.unwrap(), Decision::deny("Its own."));
     }
 }

@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use url::Url;
 
 use crate::config::is_private_channel;
-use crate::egress::client_builder;
+use crate::egress::client_builder_for;
 
 /// A key that the issuer has withdrawn works for at most this long.
 const KEYS_LAST: Duration = Duration::from_secs(10 * 60);
@@ -106,7 +106,7 @@ impl Issuer {
 }
 
 async fn get(url: Url) -> Result<Value> {
-    let client = client_builder().timeout(FETCH_TIMEOUT).redirect(reqwest::redirect::Policy::none()).build()?;
+    let client = client_builder_for(&url).timeout(FETCH_TIMEOUT).redirect(reqwest::redirect::Policy::none()).build()?;
     let body = http::Response::from(client.get(url).send().await?.error_for_status()?).into_body();
     let body = Limited::new(body, MAX_DOCUMENT).collect().await.map_err(anyhow::Error::from_boxed)?;
     Ok(serde_json::from_slice(&body.to_bytes())?)

@@ -20,7 +20,7 @@ use crate::config::{Failure, NetworkSettings};
 use crate::manifest::{AuthRule, Policy};
 use crate::store::{Login, Store};
 
-pub use self::pool::client_builder;
+pub use self::pool::client_builder_for;
 
 /// The host sets these. A guest that chose the encoding could have a secret echoed in a form that is not blanked.
 const HOSTS_OWN_HEADERS: [&str; 10] = [

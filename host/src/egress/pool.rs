@@ -14,7 +14,7 @@ use url::{Host, Origin, Position, Url};
 
 use super::addresses::{PrivateAddress, permitted};
 use super::{Request, Response};
-use crate::config::{Failure, NetworkSettings, install_tls_provider};
+use crate::config::{Failure, NetworkSettings, install_tls_provider, is_loopback};
 use crate::manifest::{AddressRange, Policy};
 use crate::telemetry::{METRICS, TRACES, pass_trace_on};
 
@@ -26,11 +26,16 @@ pub struct Pool {
 }
 
 /// The start of every HTTP client in the host.
-pub fn client_builder() -> ClientBuilder {
+fn client_builder() -> ClientBuilder {
     install_tls_provider();
     Client::builder()
         .user_agent(concat!("mortise/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(10))
+}
+
+/// For a server that the operator names. No proxy stands before loopback, and elsewhere even redirects must be HTTPS.
+pub fn client_builder_for(url: &Url) -> ClientBuilder {
+    if is_loopback(url.host()) { client_builder().no_proxy() } else { client_builder().https_only(true) }
 }
 
 impl Pool {

@@ -11,7 +11,7 @@ use indicatif::ProgressBar;
 use tokio::io::AsyncReadExt;
 use url::{Position, Url};
 
-use super::download::{TooLarge, check_size, download};
+use super::download::{TooLarge, check_size, client_for, download};
 use super::signatures::{MAX_SIGNATURE, Signature};
 use super::{Artifact, TrustedKeys};
 use crate::config::{Digest, Home, Name, is_private_channel};
@@ -54,10 +54,10 @@ impl Location {
                     verified(keys, read(file, most).await?, read(&bundle, MAX_SIGNATURE)).await
                 }
                 Self::Url(url) => {
-                    let mut bundle = url.clone();
+                    let (client, mut bundle) = (client_for(url)?, url.clone());
                     bundle.set_path(&format!("{}.{BUNDLE}", url.path()));
-                    let bytes = download(url, most, progress).await?;
-                    verified(keys, bytes, download(&bundle, MAX_SIGNATURE, &hidden)).await
+                    let bytes = download(client.get(url.clone()), most, progress).await?;
+                    verified(keys, bytes, download(client.get(bundle), MAX_SIGNATURE, &hidden)).await
                 }
                 Self::Registry(artifact) => artifact.pull(keys, most, progress).await,
             }

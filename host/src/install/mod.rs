@@ -6,6 +6,7 @@ mod grants;
 mod location;
 mod placing;
 mod registry;
+mod repository;
 mod setup;
 mod signatures;
 mod stock;

@@ -3,7 +3,7 @@
 use mortise_tests::{Home, assert_contains, write};
 use serde_json::json;
 
-use super::services::Registry;
+use super::services::{Registry, token_registry};
 use super::{digest, empty_home, installed, saved, version};
 
 /// Gives the place by its digest.
@@ -53,7 +53,7 @@ async fn content_that_does_not_match_its_digest_is_refused() {
 
     let other = push(&home, &version("3"), &registry.place("weather:3")).await;
     std::fs::copy(registry.file_of(&other), registry.file_of(&by_digest)).unwrap();
-    assert_contains!(home.fail(&["plugin", "add", &format!("oci://{by_digest}"), "--yes"]).await, "Invalid digest");
+    assert_contains!(home.fail(&["plugin", "add", &format!("oci://{by_digest}"), "--yes"]).await, "in place of");
     assert!(installed(&home).is_empty());
 }
 
@@ -98,4 +98,20 @@ async fn a_private_registry_takes_the_login_that_docker_stored() {
 
     log_in("YWRhOndyb25n"); // ada:wrong
     assert_contains!(home.fail(&["plugin", "add", &place, "--yes"]).await, hint);
+}
+
+#[tokio::test]
+async fn a_registry_that_hands_out_tokens_is_read_with_one_and_a_manifest_has_a_limit() {
+    let (home, component) = (empty_home().await, version("1"));
+    let layer = json!({ "mediaType": "application/wasm", "digest": digest(&component), "size": component.len() });
+    let manifest = json!({ "schemaVersion": 2, "config": layer, "layers": [layer] }).to_string();
+    let padded = |length: usize| manifest.clone() + &" ".repeat(length - manifest.len());
+    write(home.beside(&format!("v2/weather/blobs/{}", digest(&component))), &component);
+    write(home.beside("v2/weather/manifests/fits"), padded(4 << 20));
+    write(home.beside("v2/weather/manifests/long"), padded((4 << 20) + 1));
+    let place = format!("oci://{}/weather", token_registry(&home).await);
+
+    assert_contains!(home.fail(&["plugin", "add", &format!("{place}:long"), "--yes"]).await, "a manifest of over 4");
+    home.run(&["plugin", "add", &format!("{place}:fits"), "--yes"]).await;
+    assert!(std::fs::read(home.plugins().join("weather.wasm")).unwrap() == component);
 }

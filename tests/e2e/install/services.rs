@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use axum::Router;
 use axum::body::Body;
-use axum::http::{StatusCode, Uri};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect};
 use mortise_tests::{Home, http, root, write};
 use serde_json::{Value, json};
@@ -32,6 +32,24 @@ pub async fn file_server(home: &Home) -> String {
     let origin = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(axum::serve(listener, Router::new().fallback(answer)).into_future());
     origin
+}
+
+/// Serves the files beside a home to those who fetch a token first, as public registries do. Gives its address.
+pub async fn token_registry(home: &Home) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (folder, address) = (home.beside(""), listener.local_addr().unwrap());
+    let answer = async move |uri: Uri, headers: HeaderMap| match uri.path() {
+        "/token" => json!({ "token": "sesame" }).to_string().into_response(),
+        path if headers.get("authorization").is_some_and(|sent| sent == "Bearer sesame") => {
+            std::fs::read(folder.join(&path[1..])).map_err(|_| StatusCode::NOT_FOUND).into_response()
+        }
+        _ => {
+            let challenge = format!(r#"Bearer realm="http://{address}/token""#);
+            (StatusCode::UNAUTHORIZED, [("www-authenticate", challenge)]).into_response()
+        }
+    };
+    tokio::spawn(axum::serve(listener, Router::new().fallback(answer)).into_future());
+    address.to_string()
 }
 
 /// Killed when dropped.

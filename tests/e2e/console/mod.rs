@@ -4,6 +4,7 @@ mod access;
 mod approvals;
 mod audit;
 mod browser;
+mod connections;
 mod overview;
 
 use mortise_tests::{Home, PATIENCE, Server, assert_contains};

@@ -7,6 +7,7 @@ use anyhow::Result;
 use axum::Form;
 use axum::extract::{Path, Query};
 use maud::{Markup, html};
+use serde_json::Value;
 
 use super::tenants;
 use crate::call::Draft;
@@ -18,7 +19,7 @@ use crate::console::view::{Outcome, Page, Problem, Section, Tone, address, notic
 use crate::manifest::Field;
 use crate::store::{Connection, Tenant};
 
-/// `name`, `login_of`, `untried`, and `field.NAME` for each of the plugin's fields.
+/// `name`, `login_of`, `untried`, and `field.NAME` and `keep.NAME` for each of the plugin's fields.
 type Entered = HashMap<String, String>;
 
 const DEFAULT: &str = "default";
@@ -26,15 +27,9 @@ const DEFAULT: &str = "default";
 pub async fn show(
     operator: Operator,
     Path((tenant, plugin)): Path<(String, Name)>,
-    Query(mut entered): Query<Entered>,
+    Query(entered): Query<Entered>,
 ) -> Outcome {
     let tenant = tenants::find(&operator, &tenant).await?;
-    let stored = operator.host.store.read_connections(&tenant.id).await?;
-    let is_edited =
-        |stored: &&Connection| stored.plugin == plugin && entered.get("name").is_some_and(|name| *name == *stored.name);
-    if let Some(edited) = stored.iter().find(is_edited) {
-        entered.extend(edited.settings.iter().map(|(name, value)| (control(name), value.clone())));
-    }
     page(&operator, tenant, plugin, &entered, None).await
 }
 
@@ -45,10 +40,12 @@ pub async fn save(
 ) -> Outcome {
     let tenant = tenants::find(&operator, &tenant).await?;
     let saved = async {
-        let draft =
-            draft(&operator, &tenant, &plugin, entered.get("name").map_or(DEFAULT, String::as_str), &entered).await?;
-        let value = |field: &Field| Some((field.name.clone(), entered.get(&control(&field.name))?.as_str().into()));
-        let given = draft.fields().filter_map(value).collect();
+        let name = entered.get("name").map_or(DEFAULT, String::as_str);
+        let mut draft = draft(&operator, &tenant, &plugin, name, &entered).await?;
+        if !entered.contains_key("login_of") {
+            operator.host.keep_values(&mut draft).await?;
+        }
+        let given = draft.fields().map(|field| (field.name.clone(), answer(field, &entered))).collect();
         operator.host.connect(&operator.actor(), &draft, &given, !entered.contains_key("untried")).await?;
         anyhow::Ok(draft)
     };
@@ -116,6 +113,17 @@ fn control(field: &str) -> String {
     format!("field.{field}")
 }
 
+fn keep_control(field: &str) -> String {
+    format!("keep.{field}")
+}
+
+/// A blank takes the draft's default. Null clears an optional field, unless it is kept or comes with a shared login.
+fn answer(field: &Field, entered: &Entered) -> Value {
+    let text = entered.get(&control(&field.name)).map_or("", |text| text.trim());
+    let is_kept = entered.contains_key("login_of") || entered.contains_key(&keep_control(&field.name));
+    if text.is_empty() && field.optional && !is_kept { Value::Null } else { text.into() }
+}
+
 async fn find(operator: &Operator, tenant: &str, id: &str) -> Result<(Arc<Tenant>, Connection), Problem> {
     let tenant = tenants::find(operator, tenant).await?;
     let found = operator.host.store.read_connections(&tenant.id).await?.iter().find(|stored| stored.id == id).cloned();
@@ -145,8 +153,11 @@ async fn page(
     let name = entered.get("name").map_or(if others.is_empty() { DEFAULT } else { "" }, String::as_str);
     let is_replaced = others.contains(&name);
     let draft = draft(operator, &tenant, &plugin, if is_replaced { name } else { DEFAULT }, entered).await;
-    let draft = draft.map_err(Problem::not_found)?;
+    let mut draft = draft.map_err(Problem::not_found)?;
     let (here, login_of) = (link(&tenant, &plugin), entered.get("login_of"));
+    if is_replaced && login_of.is_none() {
+        operator.host.keep_values(&mut draft).await?;
+    }
     let body = html! {
         @if let Some(cause) = &fault { (refusal(cause)) }
         form .card .padded .stack .narrow method="post" action=(here) autocomplete="off" {
@@ -154,7 +165,7 @@ async fn page(
                 input type="hidden" name="login_of" value=(other);
                 p .muted { "It uses the login of " b { (plain(other)) } "." }
             } @else if is_replaced && !draft.sharers.is_empty() {
-                p .muted { "The new login will also serve:" @for sharer in &draft.sharers { " " b { (sharer) } } }
+                p .muted { "A new login will also serve:" @for sharer in &draft.sharers { " " b { (sharer) } } }
             } @else if !is_replaced && !others.is_empty() {
                 p .muted {
                     "Or use the login of:"
@@ -166,7 +177,7 @@ async fn page(
                 input name="name" value=(name) required;
                 small { "Tells a tenant's accounts apart. A connection of the same name is replaced." }
             }
-            @for field in draft.fields() { (input(field, draft.inherited(field), entered)) }
+            @for field in draft.fields() { (input(&draft, field, entered)) }
             div .row {
                 button .primary { @if draft.can_be_tried() { "Test and save" } @else { "Save" } }
                 @if draft.can_be_tried() { button name="untried" { "Save without testing" } }
@@ -180,21 +191,34 @@ async fn page(
     Ok(page.titled(&title).refused_if(fault.is_some()).show(operator, body))
 }
 
-fn input(field: &Field, inherited: Option<&String>, entered: &Entered) -> Markup {
-    let (name, is_required) = (control(&field.name), !field.optional && inherited.is_none());
+/// A stored setting is there to be edited, while one that comes with a shared login is only a hint.
+fn input(draft: &Draft, field: &Field, entered: &Entered) -> Markup {
+    let (name, keep, has_default) = (control(&field.name), keep_control(&field.name), draft.has_default(field));
+    let is_required = !field.optional && !has_default;
+    let (stored, inherited) = match entered.contains_key("login_of") {
+        true => (None, draft.inherited(field)),
+        false => (draft.inherited(field), None),
+    };
     html! {
         label .field {
             span {
                 (plain(&field.name))
                 @if field.secret { " " i { "secret" } }
-                @if !is_required { " " i { "optional" } }
+                @if field.optional || inherited.is_some() { " " i { "optional" } }
             }
             @if field.secret {
-                input type="password" name=(name) required[is_required] autocomplete="new-password";
+                input type="password" name=(name) placeholder=[has_default.then_some("As before")]
+                    required[is_required] autocomplete="new-password";
             } @else {
-                input name=(name) value=[entered.get(&name)] placeholder=[inherited] required[is_required];
+                input name=(name) value=[entered.get(&name).or(stored)] placeholder=[inherited] required[is_required];
             }
             small { (plain(&field.description)) }
+        }
+        @if field.secret && field.optional && has_default {
+            label .row {
+                input type="checkbox" name=(keep) checked[entered.contains_key(&keep) || !entered.contains_key(&name)];
+                "Keep the stored " (plain(&field.name)) " if it is left blank"
+            }
         }
     }
 }

@@ -121,10 +121,15 @@ impl Operator {
         cookie(headers, "", Duration::ZERO)
     }
 
+    /// Checks the session and its key again, for replies that outlast their request.
+    pub async fn is_still_signed_in(&self) -> bool {
+        self.sessions.check(&self.token, self.from).await.is_ok()
+    }
+
     /// Ends when the session does, or the host begins to stop.
     pub async fn gone(self) {
         let stays = async {
-            while self.sessions.check(&self.token, self.from).await.is_ok() {
+            while self.is_still_signed_in().await {
                 tokio::time::sleep(RECHECK).await;
             }
         };

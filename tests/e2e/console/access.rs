@@ -75,6 +75,23 @@ async fn revoking_the_key_ends_its_session_and_its_streams() {
 }
 
 #[tokio::test]
+async fn so_does_the_keys_expiry_and_an_export_breaks_off() {
+    let console = Console::new().await;
+    // More than the sockets' buffers hold.
+    console.home.sql(
+        "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 20000)
+        INSERT INTO audit (writer, seq, time, event, metadata, mac)
+        SELECT 1, n, n, 'old.row', hex(zeroblob(1500)), x'' FROM numbers",
+    );
+    let stream = console.get("/approvals/changes").send().await.unwrap();
+    let export = console.submit("/audit/export/jsonl", &[]).await;
+    console.home.sql("UPDATE api_keys SET expires_at = 1; UPDATE revision SET value = value + 1");
+    assert_contains!(stream.text().await.unwrap(), "data: changed");
+    assert!(export.status() == 200 && export.bytes().await.is_err());
+    assert_locked_out(&console).await;
+}
+
+#[tokio::test]
 async fn an_open_page_does_not_hold_up_a_stop() {
     let home = crate::host::Probed::home().await;
     home.set("MORTISE_SERVER_DRAIN_TIMEOUT", "1h");

@@ -1,6 +1,6 @@
 //! Streams the filtered audit log as a file, a page of rows at a time.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use axum::body::Body;
 use axum::extract::{Path, Query};
 use axum::response::IntoResponse;
@@ -38,15 +38,17 @@ pub enum Format {
 }
 
 pub async fn download(operator: Operator, Path(format): Path<Format>, Query(entered): Query<Entered>) -> Outcome {
-    let store = operator.host.store.clone();
-    let mut filter = entered.filter(&store).await?;
+    let store = &operator.host.store;
+    let mut filter = entered.filter(store).await?;
     // Or a busy host's export would never end.
     filter.until.get_or_insert_with(Timestamp::now);
     store.record_change(&operator.actor(), "audit.exported", None, json!({ "format": format })).await?;
-    let pages = stream::try_unfold((store, filter, None), move |(store, filter, after)| async move {
-        let mut rows = store.audit_rows(&filter, after.as_ref(), PAGE).await?;
+    let pages = stream::try_unfold((operator, filter, None), move |(operator, filter, after)| async move {
+        // An error breaks the download off, so that a part is not taken for the whole.
+        ensure!(operator.is_still_signed_in().await, "the session has ended");
+        let mut rows = operator.host.store.audit_rows(&filter, after.as_ref(), PAGE).await?;
         let bytes = format.write(&rows)?;
-        anyhow::Ok(rows.pop().map(|last| (bytes, (store, filter, Some(last)))))
+        anyhow::Ok(rows.pop().map(|last| (bytes, (operator, filter, Some(last)))))
     });
     let (kind, name, heading) = match format {
         Format::Csv => ("text/csv; charset=utf-8", "mortise-audit.csv", COLUMNS.join(",") + "\r\n"),

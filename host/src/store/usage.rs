@@ -50,6 +50,12 @@ impl Usage {
 }
 
 impl Store {
+    /// The time of the oldest audit row, or none if the log is empty.
+    pub async fn audit_start(&self) -> Result<Option<i64>> {
+        let select = sqlx::query_scalar("SELECT CAST(time AS BIGINT) FROM audit ORDER BY audit.time LIMIT 1");
+        Ok(select.fetch_optional(&self.pool).await?)
+    }
+
     pub async fn usage(&self, query: &UsageQuery) -> Result<Usage> {
         let beyond = sqlx::query_scalar("SELECT time FROM audit WHERE time >= $1 ORDER BY time DESC LIMIT 1 OFFSET $2");
         let beyond: Option<i64> = beyond.bind(query.since).bind(Usage::MAX_ROWS).fetch_optional(&self.pool).await?;
@@ -87,8 +93,8 @@ impl Store {
             )
             SELECT coalesce(CAST(label AS TEXT), ''), CAST(sum(calls) AS BIGINT), CAST(sum(failed) AS BIGINT),
                 CAST(sum(hits) AS BIGINT), CAST(sum(misses) AS BIGINT),
-                coalesce(min(bin) FILTER (WHERE so_far * 2 >= in_all), 0),
-                coalesce(min(bin) FILTER (WHERE so_far * 100 >= in_all * 95), 0)
+                CAST(coalesce(min(bin) FILTER (WHERE so_far * 2 >= in_all), 0) AS BIGINT),
+                CAST(coalesce(min(bin) FILTER (WHERE so_far * 100 >= in_all * 95), 0) AS BIGINT)
             FROM ranked GROUP BY label ORDER BY 2 DESC, 1 LIMIT $4"#
         );
         let select = sqlx::query(AssertSqlSafe(select)).bind(from).bind(&query.tenant).bind(&query.tool).bind(limit);

@@ -55,3 +55,11 @@ async fn a_long_log_is_cut_and_the_page_says_so() {
     let page = words(&console.page("/?span=1h&tenant=globex").await);
     assert_contains!(page, "Only the newest 200,000 audit rows are counted", "Calls 199,8");
 }
+
+#[tokio::test]
+async fn a_damaged_row_does_not_take_the_page_with_it() {
+    let console = Console::new().await;
+    console.home.sql(&calls(3));
+    console.home.sql("UPDATE audit SET duration_us = 'unreadable' WHERE seq = 3");
+    assert_contains!(words(&console.page("/").await), "Calls 3 in");
+}

@@ -9,7 +9,7 @@ use crate::console::session::Operator;
 use crate::console::view::chart::{Chart, Series, Shape, meter};
 use crate::console::view::format::{clock, count, latency, percent, plain};
 use crate::console::view::{Outcome, Page, Section, Tone, address, card, empty, notice, table};
-use crate::store::{AuditFilter, Store, Tally, Usage, UsageQuery};
+use crate::store::{Store, Tally, Usage, UsageQuery};
 
 #[derive(Clone, Copy)]
 struct Span {
@@ -94,8 +94,7 @@ pub async fn show(operator: Operator, Query(choice): Query<Choice>) -> Outcome {
 
 /// A day, or the shortest span that holds the whole log.
 async fn fitting_span(store: &Store, now: i64) -> anyhow::Result<Span> {
-    let first = store.audit_rows(&AuditFilter::default(), None, 1).await?;
-    let age_seconds = first.first().map_or(0, |row| (now - row.time) / 1000);
+    let age_seconds = store.audit_start().await?.map_or(0, |start| now.saturating_sub(start) / 1000);
     let holds_all = |span: &Span| span.step_seconds < DAY.step_seconds && age_seconds < span.steps * span.step_seconds;
     Ok(SPANS.into_iter().find(holds_all).unwrap_or(DAY))
 }

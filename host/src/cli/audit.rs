@@ -104,10 +104,7 @@ fn read_checkpoint(file: &Path) -> Result<Checkpoint> {
 impl List {
     async fn run(self, context: &Context) -> Result<()> {
         let store = context.existing_store().await?;
-        let mut tenant = self.tenant;
-        if let Some(name) = tenant.as_ref().and_then(|text| text.parse().ok()) {
-            tenant = Some(store.find_tenant(&name).await?.map_or(name.to_string(), |found| found.id.to_string()));
-        }
+        let tenant = Some(store.audited_tenant(self.tenant.as_deref().unwrap_or_default()).await?);
         let (since, until) = (self.since.map(Moment::back), self.until.map(Moment::back));
         let filter = AuditFilter { tenant, tool: self.tool, event: self.event, since, until };
         let show = |rows: &[AuditRow]| match context.as_json {

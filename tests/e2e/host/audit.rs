@@ -90,3 +90,13 @@ async fn the_list_is_filtered_by_tenant_tool_event_and_time() {
     assert_eq!(count(&["--until", "1h"]).await, 0);
     assert_contains!(home.run(&["audit", "list", "--last", "1"]).await, "\tmcp.tool_called\tacme\tcount\t");
 }
+
+#[tokio::test]
+async fn a_filter_reads_as_people_type_it() {
+    let home = mortise_tests::Home::with_only(&[]).await;
+    for change in ["add", "remove", "add", "remove"] {
+        home.run(&["tenant", change, "acme"]).await;
+    }
+    let row = home.json(&["audit", "list", "--json", "--tenant", " Acme.2", "--event", "Tenant.Added "]).await;
+    assert_eq!(row["tenant"], "acme.2");
+}

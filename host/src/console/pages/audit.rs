@@ -138,16 +138,11 @@ fn line(row: &AuditRow) -> Markup {
 
 impl Entered {
     pub async fn filter(&self, store: &Store) -> Result<AuditFilter> {
-        let filled = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
-        let moment = |text: &str| filled(text).map(|text| text.parse().map(Moment::back)).transpose();
-        let mut tenant = filled(&self.tenant.to_lowercase());
-        if let Ok(name) = self.tenant.parse() {
-            tenant = store.find_tenant(&name).await?.map(|found| found.id.to_string()).or(tenant);
-        }
+        let moment = |text: &str| (!text.trim().is_empty()).then(|| text.parse().map(Moment::back)).transpose();
         Ok(AuditFilter {
-            tenant,
-            tool: filled(&self.tool),
-            event: filled(&self.event.to_lowercase()),
+            tenant: Some(store.audited_tenant(&self.tenant).await?),
+            tool: Some(self.tool.clone()),
+            event: Some(self.event.clone()),
             since: moment(&self.since).context("the time in Since is not valid")?,
             until: moment(&self.until).context("the time in Until is not valid")?,
         })

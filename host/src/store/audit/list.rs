@@ -8,7 +8,7 @@ use crate::store::Store;
 
 #[derive(Debug, Clone, Default)]
 pub struct AuditFilter {
-    /// A tenant's id.
+    /// A tenant's id. Here and in the next two, empty is as none.
     pub tenant: Option<String>,
     pub tool: Option<String>,
     /// An event, or the part before its dot, such as `mcp`.
@@ -18,6 +18,15 @@ pub struct AuditFilter {
 }
 
 impl Store {
+    /// The id that a tenant has in the log, from its name or its id as someone typed it.
+    pub async fn audited_tenant(&self, typed: &str) -> Result<String> {
+        let found = match typed.parse() {
+            Ok(name) => self.find_tenant(&name).await?,
+            Err(_) => None,
+        };
+        Ok(found.map_or_else(|| typed.trim().to_lowercase(), |tenant| tenant.id.to_string()))
+    }
+
     /// Up to `limit` rows, oldest first, from just after `after`.
     pub async fn audit_rows(
         &self,
@@ -52,7 +61,9 @@ impl Store {
         );
         let select = sqlx::query(AssertSqlSafe(select)).bind(after.0).bind(after.1).bind(after.2);
         let select = select.bind(filter.until.map_or(i64::MAX, Timestamp::as_millisecond));
-        let texts = [&filter.tenant, &filter.tool, &filter.event].map(|text| text.clone().unwrap_or_default());
+        let [tenant, tool, event] =
+            [&filter.tenant, &filter.tool, &filter.event].map(|text| text.as_deref().unwrap_or_default().trim());
+        let texts = [tenant.to_owned(), tool.to_owned(), event.to_lowercase()];
         let select = texts.into_iter().fold(select, |select, text| select.bind(text)).bind(i64::from(limit));
         select.fetch_all(&self.pool).await?.iter().map(AuditRow::from_row).collect()
     }

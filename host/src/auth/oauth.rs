@@ -28,7 +28,7 @@ impl OAuth {
     pub const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 
     /// None unless the settings name an issuer.
-    pub(super) fn new(settings: &OAuthSettings) -> Result<Option<Self>> {
+    pub fn new(settings: &OAuthSettings) -> Result<Option<Self>> {
         let Some(issuer) = &settings.issuer else { return Ok(None) };
         let resource = settings.resource.as_deref().map(str::trim);
         let resource = resource.context("oauth.issuer needs oauth.resource, the public URL of this host's /mcp")?;

@@ -46,9 +46,8 @@ impl Context {
     /// For commands whose answer about a new, empty home would mislead.
     pub async fn existing_store(&self) -> Result<&Arc<Store>> {
         let home = self.home()?;
-        let exists = home.settings.database_url.is_some() || home.database_file().exists();
         ensure!(
-            exists,
+            home.exists(),
             "there is no home at {}. Make one with `mortise init`, or name another with --home",
             home.root.display()
         );

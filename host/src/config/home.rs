@@ -38,6 +38,11 @@ impl Home {
         self.root.join("mortise.db")
     }
 
+    /// Whether it has a database, or names one.
+    pub fn exists(&self) -> bool {
+        self.settings.database_url.is_some() || self.database_file().exists()
+    }
+
     pub fn master_key_file(&self) -> PathBuf {
         self.root.join("master.key")
     }

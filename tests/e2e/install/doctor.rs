@@ -61,10 +61,14 @@ async fn every_problem_is_named_with_its_fix() {
     home.run(&["tenant", "add", "acme", "--workspace", home.beside("brief").to_str().unwrap()]).await;
     std::fs::remove_dir(home.beside("brief")).unwrap();
     home.set("MORTISE_INSTALL_TRUSTED_KEYS", "absent.pub");
+    home.set("MORTISE_TLS_KEY", "key.pem");
+    home.set("MORTISE_OAUTH_ISSUER", "http://127.0.0.1:1");
 
     let (code, findings) = examine(&home).await;
     let parts = [
         "absent.pub",
+        "set both tls.certificate and tls.key",
+        "oauth.issuer needs oauth.resource",
         "chmod go-rwx",
         "chmod go-w ",
         "mortise plugin grant changed",

@@ -9,10 +9,12 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Findings;
 use super::Level::{Problem, Warning};
+use crate::auth::OAuth;
 use crate::catalog::{Catalog, Plugin, Snapshot, Source, State};
 use crate::cli::Context;
 use crate::config::{Home, Settings};
 use crate::install::TrustedKeys;
+use crate::mcp::Tls;
 use crate::store::Store;
 
 /// Variables that the host or its clients read, though no setting has their name.
@@ -23,7 +25,7 @@ const EXPIRY_NOTICE: SignedDuration = SignedDuration::from_hours(7 * 24);
 pub async fn run(context: &Context, findings: &mut Findings) {
     let Some(home) = findings.check("settings", context.home()) else { return };
     settings(home, findings);
-    if !home.database_file().exists() && home.settings.database_url.is_none() {
+    if !home.exists() {
         let text = format!("there is none at {}. Run `mortise init`, or name another with --home", home.root.display());
         return findings.add(Problem, "home", text);
     }
@@ -56,6 +58,8 @@ fn settings(home: &Home, findings: &mut Findings) {
     if approval.auto_yes {
         findings.add(Warning, "settings", "approval.auto_yes approves every call unseen. Unset it to be asked");
     }
+    findings.check("settings", Tls::load(home));
+    findings.check("settings", OAuth::new(&home.settings.oauth));
     findings.check("settings", TrustedKeys::read(home));
     findings.conclude("settings", home.settings_file().display());
 }

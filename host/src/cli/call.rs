@@ -87,7 +87,9 @@ fn show(tool: &str, output: Output, as_json: bool) -> Result<()> {
 
 fn show_failure(host: &Host, failure: &Failure) -> Result<()> {
     print_json(&failure.to_json())?;
-    failure.for_operator.iter().for_each(say);
+    // The log goes to stderr too, and from this level on has all that a crashed guest printed, and its backtrace.
+    let is_logged = failure.is("plugin_crashed") && tracing::enabled!(tracing::Level::INFO);
+    failure.for_operator.iter().filter(|_| !is_logged).for_each(say);
     if failure.is("unknown_tool") {
         say(format!(
             "The tools are: {}",

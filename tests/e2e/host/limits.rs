@@ -68,7 +68,12 @@ async fn a_panic_reaches_the_operator_and_not_the_caller() {
     assert_eq!(reply.error()["error"], "plugin_crashed");
     assert!(!reply.0.to_string().contains("private") && !reply.0.to_string().contains("limits.rs"));
     server.wait_for_log("a private detail").await;
-    assert_contains!(home.fail(&["call", "crash"]).await, "a private detail", "limits.rs", "backtrace");
+    for level in ["info", "error"] {
+        home.set("MORTISE_LOG_LEVEL", level);
+        let shown = home.fail(&["call", "crash"]).await;
+        assert_contains!(shown, "limits.rs");
+        assert_eq!(["a private detail", "wasm backtrace"].map(|part| shown.matches(part).count()), [1, 1], "{shown}");
+    }
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::repair::lists;
+use super::schema::resolve;
 
 /// Decodes JSON that was sent as a string, and treats null and unset alike. `schema` has passed [`super::Schema`]'s
 /// checks, so its references end.
@@ -38,7 +39,7 @@ fn visit(root: &Value, schema: &Value, value: &mut Value) {
 }
 
 fn target<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
-    root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
+    resolve(root, schema["$ref"].as_str()?)
 }
 
 fn branches(schema: &Value) -> Option<&Vec<Value>> {

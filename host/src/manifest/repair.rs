@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
+use super::schema::resolve;
+
 const MAX_NAME: usize = 64;
 /// Subschemas that inlining may add, and how deep it may go. Past either, references stay.
 const INLINE_BUDGET: usize = 2000;
@@ -104,8 +106,7 @@ impl Repair<'_> {
     /// Replaces a `$ref` by its target, and says whether it did.
     fn inline(&mut self, object: &mut Map<String, Value>, depth: usize) -> bool {
         let Some(reference) = object.get("$ref").and_then(Value::as_str).map(str::to_owned) else { return false };
-        let target =
-            reference.strip_prefix('#').filter(|path| !path.is_empty()).and_then(|path| self.root.pointer(path));
+        let target = resolve(self.root, &reference).filter(|_| reference != "#");
         let is_note =
             |key: &String| ["$ref", "description", "title", "default", "examples", "deprecated"].contains(&&**key);
         let target = target.and_then(Value::as_object).filter(|target| {
@@ -209,6 +210,7 @@ mod tests {
         let cases = [
             (json!(true), json!({}), true),
             (json!({ "$ref": "#/$defs/N", "title": "t" }), json!({ "title": "t", "type": "integer" }), true),
+            (json!({ "$ref": "#/%24defs/N" }), json!({ "type": "integer" }), true),
             (json!({ "type": ["array", "null"], "default": null }), json!({ "type": "array", "items": {} }), false),
             (json!({ "anyOf": [{ "$ref": "#/$defs/N" }, { "type": "null" }] }), json!({ "type": "integer" }), false),
             (json!({ "const": { "type": "array" } }), json!({ "const": { "type": "array" } }), true),

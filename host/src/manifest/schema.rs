@@ -3,6 +3,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, anyhow, ensure};
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, ValidationError, Validator};
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use crate::telemetry::shortened;
@@ -31,6 +32,11 @@ impl Schema {
         }
         Err(self.0.iter_errors(value).take(FAULTS_SHOWN).map(|error| describe(&error)).collect::<Vec<_>>().join("; "))
     }
+}
+
+/// What a `$ref` leads to, if it is a JSON pointer into the same schema. As part of a URI, it may be percent-encoded.
+pub(super) fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
+    root.pointer(&percent_decode_str(reference.strip_prefix('#')?).decode_utf8().ok()?)
 }
 
 fn describe(error: &ValidationError<'_>) -> String {
@@ -74,7 +80,7 @@ fn applied(root: &Value, schema: &Value, costs: &mut HashMap<*const Value, usize
     }
     let branches = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|key| schema.get(key)?.as_array()).flatten();
     let singles = ["not", "if", "then", "else"].into_iter().filter_map(|key| schema.get(key));
-    let target = schema["$ref"].as_str().and_then(|reference| root.pointer(reference.strip_prefix('#')?));
+    let target = schema["$ref"].as_str().and_then(|reference| resolve(root, reference));
     let mut cost = 1;
     for inner in branches.chain(singles).chain(target) {
         let chain = Some(chain + 1).filter(|chain| *chain <= MAX_REFERENCE_CHAIN);
@@ -106,6 +112,8 @@ mod tests {
     fn references_may_recurse_into_the_value_but_not_loop_multiply_or_leave() {
         assert!(Schema::compile(&json!({ "properties": { "next": { "$ref": "#" } } })).is_ok());
         assert!(Schema::compile(&json!({ "allOf": [{ "$ref": "#" }] })).is_err());
+        let escaped = json!({ "$defs": { "a<b>": { "$ref": "#/$defs/a%3Cb%3E" } } });
+        assert!(Schema::compile(&escaped).unwrap_err().to_string().contains("in a circle"));
         assert!(Schema::compile(&json!({ "$ref": "https://schemas.invalid/a.json" })).is_err());
         let mut doubling = json!({ "$ref": "#/$defs/0", "$defs": { "15": {} } });
         for level in 0..15 {

@@ -70,7 +70,10 @@ function add(
   const kind: Kind = uri ? "resource" : tags.has("prompt") ? "prompt" : "tool";
   offers.routes.push({ kind, name, exported, ...(parameters && { parameters }) });
 
+  if (kind !== "tool") requireText(input);
   if (uri) {
+    const unset = requiredOf(input).find((key) => !uri.includes(`{${key}}`) && !uri.includes(`{+${key}}`));
+    if (unset) throw new SourceError(`It takes \`${unset}\`, but ${uri} has no such variable.`);
     const [section, key] = uri.includes("{") ? ["resourceTemplates", "uriTemplate"] : ["resources", "uri"];
     list(section, { ...entry, [key]: uri, mimeType: tags.get("mimeType") });
   } else if (kind === "prompt") {
@@ -115,6 +118,18 @@ function promptArguments(input: Schema): object[] {
   return Object.entries(input.properties as Record<string, Schema>).map(([name, { description }]) => ({
     name,
     description,
-    required: ((input.required ?? []) as string[]).includes(name),
+    required: requiredOf(input).includes(name),
   }));
+}
+
+function requireText(input: Schema): void {
+  for (const [name, schema] of Object.entries(input.properties as Record<string, Schema>)) {
+    if (((schema.anyOf ?? [schema]) as Schema[]).every(({ type = "string" }) => type !== "string")) {
+      throw new SourceError(`Make \`${name}\` a string: prompts and resources are given only text.`);
+    }
+  }
+}
+
+function requiredOf(input: Schema): string[] {
+  return (input.required ?? []) as string[];
 }

@@ -65,6 +65,16 @@ test("one object of arguments, its doc comments and an inferred result describe 
   assert.deepEqual(routes, [{ kind: "tool", name: "find_all", exported: "findAll" }]);
 });
 
+test("prompts and resources take only what they can be given", () => {
+  const { routes } = offersOf(`
+    /** @prompt */ export function a(tone: "dry" | "warm" | null) {}
+    /** @resource notes://{id}/{+path} */ export function b(id: string, path: string, more?: string) {}`);
+  assert.equal(routes.length, 2);
+  assert.throws(() => offersOf("/** @prompt */ export function f(n: number) {}"), /Make `n` a string/);
+  assert.throws(() => offersOf("/** @resource a://{n} */ export function f(n: number) {}"), /Make `n` a string/);
+  assert.throws(() => offersOf("/** @resource a://{key} */ export function f(id: string) {}"), /no such variable/);
+});
+
 test("what cannot be a tool says why", () => {
   assert.throws(() => offersOf("export function f(when: Date) {}"), /In `f`: `Date` has no JSON form/);
   assert.throws(() => offersOf("export function f(...all: string[]) {}"), /plain name/);

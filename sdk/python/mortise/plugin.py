@@ -90,6 +90,7 @@ class Plugin:
     def prompt(self, function: F) -> F:
         """Makes a function a prompt. Its parameters are strings, and it returns the user's message."""
         prompt, entry = self._add("prompt", "prompts", function)
+        _require_text(prompt)
         required = prompt.input_schema.get("required", [])
         entry["arguments"] = [
             _given(name=name, description=schema.get("description"), required=name in required)
@@ -102,7 +103,11 @@ class Plugin:
         section, key = ("resourceTemplates", "uriTemplate") if "{" in uri else ("resources", "uri")
 
         def offer(function: F) -> F:
-            _, entry = self._add("resource", section, function)
+            resource, entry = self._add("resource", section, function)
+            _require_text(resource)
+            for name in resource.input_schema.get("required", []):
+                if f"{{{name}}}" not in uri and f"{{+{name}}}" not in uri:
+                    raise TypeError(f"`{resource.name}` takes `{name}`, but {uri} has no such variable.")
             entry |= {key: uri} | _given(mimeType=mime_type)
             return function
 
@@ -138,6 +143,12 @@ class Plugin:
         entry = {"name": name, "description": offered.description}
         self.manifest.setdefault(section, []).append(entry)
         return offered, entry
+
+
+def _require_text(function: Function) -> None:
+    for name, schema in function.input_schema["properties"].items():
+        if all(option.get("type", "string") != "string" for option in schema.get("anyOf", [schema])):
+            raise TypeError(f"Make `{name}` of `{function.name}` a `str`: prompts and resources are given only text.")
 
 
 def _given(**fields: Any) -> Json:

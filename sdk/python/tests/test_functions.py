@@ -97,6 +97,18 @@ class SchemaTest(unittest.TestCase):
             self.assertRaisesRegex(TypeError, reason, Plugin("test").tool, function)
         self.assertRaisesRegex(TypeError, "no JSON form", schema_of, dict[int, str])
 
+    def test_prompts_and_resources_take_only_what_they_can_be_given(self):
+        def by_number(id: int): ...
+
+        def by_text(id: date, size: Size | None = None): ...
+
+        Plugin("test").prompt(by_text)
+        for uri in ["notes://{id}", "notes://{+id}"]:
+            Plugin("test").resource(uri)(by_text)
+        self.assertRaisesRegex(TypeError, "`id` of `by_number`", Plugin("test").prompt, by_number)
+        self.assertRaisesRegex(TypeError, "`id` of `by_number`", Plugin("test").resource("notes://{id}"), by_number)
+        self.assertRaisesRegex(TypeError, "no such variable", Plugin("test").resource("notes://{key}"), by_text)
+
 
 class ArgumentTest(unittest.TestCase):
     def test_random_values_arrive_as_their_types(self):

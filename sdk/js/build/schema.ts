@@ -86,7 +86,7 @@ export class Schemas {
     if (description) schema.description = description;
     for (const tag of member.getJsDocTags(this.#checker)) {
       const text = ts.displayPartsToString(tag.text);
-      if (tag.name === "integer") schema.type = "integer";
+      if (tag.name === "integer") makeWhole(schema);
       if (TEXT_KEYWORDS.has(tag.name)) schema[tag.name] = text;
       if (KEYWORDS.has(tag.name)) schema[tag.name] = json(text) ?? text;
     }
@@ -102,6 +102,14 @@ export class Schemas {
     const type = this.#checker.getTypeOfSymbol(member);
     const mayBeUndefined = type.isUnion() && type.types.some((part) => part.flags & ts.TypeFlags.Undefined);
     return mayBeUndefined || Boolean(member.flags & ts.SymbolFlags.Optional);
+  }
+}
+
+/** Turns a number into an integer, also as an array's item or a union's option. */
+function makeWhole(schema: Schema): void {
+  if (schema.type === "number") schema.type = "integer";
+  for (const inner of [schema.items ?? [], schema.prefixItems ?? [], schema.anyOf ?? []].flat()) {
+    makeWhole(inner as Schema);
   }
 }
 

@@ -65,6 +65,14 @@ test("one object of arguments, its doc comments and an inferred result describe 
   assert.deepEqual(routes, [{ kind: "tool", name: "find_all", exported: "findAll" }]);
 });
 
+test("@integer reaches the numbers in an array or a union", () => {
+  const { lists } = offersOf("export function f(/** @integer */ a: number[], /** @integer */ b: number | null) {}");
+  assert.deepEqual(lists.tools[0].inputSchema.properties, {
+    a: { type: "array", items: { type: "integer" } },
+    b: { anyOf: [{ type: "null" }, { type: "integer" }] },
+  });
+});
+
 test("prompts and resources take only what they can be given", () => {
   const { routes } = offersOf(`
     /** @prompt */ export function a(tone: "dry" | "warm" | null) {}

@@ -16,7 +16,7 @@ export interface Options {
   body?: string | Uint8Array;
 }
 
-/** A whole reply. Header names are in lower case. */
+/** A whole reply. Header names are in lower case, and the values of a repeated one are joined by commas. */
 export interface Reply {
   status: number;
   headers: Record<string, string>;
@@ -44,7 +44,11 @@ export function send(method: string, address: string, options: Options = {}): Re
       throw new Failure("upstream", `The HTTP ${reply.status} reply is not JSON: ${(error as Error).message}`);
     }
   };
-  return { ...reply, headers: Object.fromEntries(reply.headers), text, json };
+  const joined = new Map<string, string>();
+  for (const [name, value] of reply.headers) {
+    joined.set(name, joined.has(name) ? `${joined.get(name)}, ${value}` : value);
+  }
+  return { ...reply, headers: Object.fromEntries(joined), text, json };
 }
 
 /** Sends a GET request. */

@@ -8,6 +8,7 @@ export interface Answers {
   /** Answers the SDK's `http`. For `fetch`, mock the global. */
   http?(request: { method: string; url: string; headers: Record<string, string>; body: string }): {
     status: number;
+    headers?: Record<string, string>;
     body: string;
   };
   settings?: Record<string, string>;
@@ -50,7 +51,9 @@ export function installHost(given: Answers = {}): Seen {
     send({ method, url, headers, body }) {
       const request = { method, url, headers: Object.fromEntries(headers), body: new TextDecoder().decode(body) };
       const reply = given.http?.(request) ?? missing("denied", "http");
-      return { status: reply.status, headers: [], body: new TextEncoder().encode(reply.body) };
+      const received = Object.entries(reply.headers ?? {});
+      for (const header of received) header[0] = header[0].toLowerCase();
+      return { status: reply.status, headers: received, body: new TextEncoder().encode(reply.body) };
     },
   };
   return seen;

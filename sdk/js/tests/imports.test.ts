@@ -40,6 +40,11 @@ test("a query and JSON are encoded", () => {
   );
 });
 
+test("a repeated header keeps every value", () => {
+  installHost({ http: () => ({ status: 200, headers: { Link: "<a>", link: "<b>" }, body: "" }) });
+  assert.deepEqual(http.get("https://a.example").headers, { link: "<a>, <b>" });
+});
+
 test("text is stored as UTF-8", () => {
   installHost();
   kv.set("a/1", "é");

@@ -13,7 +13,7 @@ from .errors import Error
 
 @dataclass
 class Response:
-    """A whole reply. Header names are in lower case."""
+    """A whole reply. Header names are in lower case, and the values of a repeated one are joined by commas."""
 
     status: int
     body: bytes = b""
@@ -49,7 +49,10 @@ def request(
         sent.setdefault("content-type", "application/json")
         body = _types.encode(json).encode()
     status, received, content = host().send(method, url, list(sent.items()), body)
-    return Response(status, content, dict(received))
+    joined: dict[str, str] = {}
+    for name, value in received:
+        joined[name] = f"{joined[name]}, {value}" if name in joined else value
+    return Response(status, content, joined)
 
 
 def get(url: str, *, params: Mapping[str, Any] | None = None, headers: Mapping[str, str] | None = None) -> Response:

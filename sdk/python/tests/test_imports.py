@@ -1,5 +1,6 @@
 import unittest
 from dataclasses import dataclass
+from unittest.mock import patch
 
 from mortise import ask, http, kv
 from mortise.testing import Host
@@ -44,6 +45,10 @@ class HttpTest(unittest.TestCase):
         self.assertEqual(reply.json(), [1])
         self.assertEqual((sent[0].url, sent[0].body.decode()), ("https://a.example/?x=1&q=a%26b", '{"é":1}'))
         self.assertEqual(sent[0].headers, {"content-type": "application/json"})
+
+    def test_a_repeated_header_keeps_every_value(self):
+        with Host() as host, patch.object(host, "send", return_value=(200, [("link", "<a>"), ("link", "<b>")], b"")):
+            self.assertEqual(http.get("https://a.example").headers, {"link": "<a>, <b>"})
 
 
 class KvTest(unittest.TestCase):

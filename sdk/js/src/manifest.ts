@@ -1,18 +1,16 @@
 /** What `app.ts` may export as `manifest`. The name, version and description are those in `package.json`. */
 export interface Manifest {
   /** What the plugin asks for. A call gets the part of it that the operator granted. */
-  permissions?: {
-    /** Origins, such as `https://api.example.com` or `https://*.example.com`. */
-    http?: string[];
-    /** Asking the person at the host's machine. */
-    approval?: boolean;
-  };
+  permissions?: Permissions;
+  /** What it can also use, which the operator grants only by name. */
+  optionalPermissions?: Permissions;
   /** Limits in place of the host's, such as `{ timeout: "2m", memory: "512 MiB" }`. They need a grant too. */
   limits?: {
     timeout?: string;
     memory?: string;
     output?: string;
     response?: string;
+    logs?: string;
     requests?: number;
     handles?: number;
   };
@@ -22,6 +20,13 @@ export interface Manifest {
     auth?: (Auth & { origins: string[] })[];
     test?: { dataset: string; query: unknown } | { tool: string; arguments: unknown };
   };
+}
+
+interface Permissions {
+  /** Origins, such as `https://api.example.com` or `https://*.example.com`. */
+  http?: string[];
+  /** Asking the person at the host's machine. */
+  approval?: boolean;
 }
 
 interface Field {

@@ -16,7 +16,7 @@ Fetch = Callable[[Any, str | None], Page]
 class Plugin:
     """`app.py` holds one, called `plugin`. Its decorators leave each function callable as written.
 
-    `permissions`, `limits` and `connection` are the manifest's sections of those names.
+    `permissions`, `optional_permissions`, `limits` and `connection` are the manifest's sections of those names.
     """
 
     def __init__(
@@ -26,6 +26,7 @@ class Plugin:
         version: str = "0.1.0",
         description: str = "",
         permissions: Json | None = None,
+        optional_permissions: Json | None = None,
         limits: Json | None = None,
         connection: Json | None = None,
     ) -> None:
@@ -34,6 +35,7 @@ class Plugin:
             version=version,
             description=description,
             permissions=permissions,
+            optionalPermissions=optional_permissions,
             limits=limits,
             connection=connection,
         )

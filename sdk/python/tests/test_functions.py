@@ -90,6 +90,10 @@ class SchemaTest(unittest.TestCase):
             },
         )
 
+    def test_optional_permissions_have_the_manifests_key(self):
+        plugin = Plugin("test", optional_permissions={"http": ["https://*"]})
+        self.assertEqual(plugin.manifest["optionalPermissions"], {"http": ["https://*"]})
+
     def test_what_cannot_be_a_tool_says_why(self):
         async def later(): ...
 

@@ -36,10 +36,14 @@ pub fn read_up_to(path: &Path, limit: u64) -> Result<Vec<u8>> {
 fn read_rest(file: &Descriptor, mut bytes: Vec<u8>) -> Result<Vec<u8>> {
     loop {
         let (chunk, ended) = file.read(CHUNK_BYTES, bytes.len() as u64).map_err(io_error)?;
+        if bytes.is_empty() {
+            bytes = chunk;
+        } else {
+            bytes.extend(chunk);
+        }
         if ended {
             return Ok(bytes);
         }
-        if bytes.is_empty() { bytes = chunk } else { bytes.extend(chunk) }
     }
 }
 

@@ -35,7 +35,13 @@ pub struct Host {
 }
 
 impl Host {
-    /// The connection's fields.
+    /// The connection's fields. Without them the tenant is not connected.
+    ///
+    /// ```
+    /// use mortise_sdk::{context, serde_json::Value};
+    ///
+    /// assert_eq!(context::settings::<Value>().unwrap_err().code(), "not_connected");
+    /// ```
     pub fn settings(self, settings: Value) -> Self {
         Self { settings: Some(settings.to_string()), ..self }
     }

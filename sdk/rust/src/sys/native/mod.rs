@@ -14,7 +14,7 @@ pub mod context {
     use super::*;
 
     pub fn tenant_id() -> String {
-        "test".to_owned()
+        "test-tenant".to_owned()
     }
 
     pub fn request_id() -> String {
@@ -26,7 +26,8 @@ pub mod context {
     }
 
     pub fn settings() -> Result<String, Failure> {
-        with_host(|host| host.settings.clone()).ok_or_else(|| unset("settings"))
+        with_host(|host| host.settings.clone())
+            .ok_or_else(|| Failure { code: "not_connected".into(), ..unset("settings") })
     }
 
     pub fn workspace() -> Result<String, Failure> {

@@ -16,8 +16,8 @@ export function greet(name: string, excited = false): { text: string } {
 
 /** Gives a page's status and text. @readOnly */
 export function download(url: string): string {
-  const reply = http.get(url);
-  return `${reply.status} ${reply.text()}`;
+  const response = http.get(url);
+  return `${response.status} ${response.text()}`;
 }
 
 /** Does the same with the standard `fetch`. @readOnly */
@@ -50,7 +50,7 @@ export function countVisit(): number {
 /** Removes all that is kept for this tenant, and gives its keys. */
 export function forget(): string[] {
   const keys = kv.keys();
-  for (const key of keys) kv.remove(key);
+  for (const key of keys) kv.delete(key);
   context.log("warning", `forgot ${context.tenantId()}`);
   return keys;
 }

@@ -17,7 +17,7 @@ export interface Options {
 }
 
 /** A whole reply. Header names are in lower case, and the values of a repeated one are joined by commas. */
-export interface Reply {
+export interface Response {
   status: number;
   headers: Record<string, string>;
   body: Uint8Array;
@@ -26,7 +26,7 @@ export interface Reply {
 }
 
 /** Sends a request and waits. Any status is a reply, and redirects are not followed. */
-export function send(method: string, address: string, options: Options = {}): Reply {
+export function send(method: string, address: string, options: Options = {}): Response {
   const [url, headers] = [new URL(address), new Headers(options.headers)];
   for (const [name, value] of Object.entries(options.query ?? {})) {
     if (value !== undefined) url.searchParams.append(name, String(value));
@@ -52,11 +52,11 @@ export function send(method: string, address: string, options: Options = {}): Re
 }
 
 /** Sends a GET request. */
-export function get(url: string, options?: Options): Reply {
+export function get(url: string, options?: Options): Response {
   return send("GET", url, options);
 }
 
 /** Sends a POST request. */
-export function post(url: string, options?: Options): Reply {
+export function post(url: string, options?: Options): Response {
   return send("POST", url, options);
 }

@@ -19,9 +19,11 @@ export function set(key: string, value: string | Uint8Array): void {
 }
 
 /** Removes a value, if there is one. */
-export function remove(key: string): void {
+function remove(key: string): void {
   host((imports) => imports.delete(key));
 }
+// A reserved word can name an export, but not a function.
+export { remove as delete };
 
 /** The keys that start with `prefix`, in order. */
 export function keys(prefix = ""): string[] {

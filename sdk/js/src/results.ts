@@ -2,6 +2,7 @@
  * Reaches the caller as `{"error": code, "message": message, ...details}`.
  *
  * The host's refusals arrive as this too. Any other exception is a crash, which only the operator can read.
+ * The other SDKs call it `Error`, which here would hide the global.
  */
 export class Failure extends Error {
   readonly code: string;

@@ -49,6 +49,6 @@ test("text is stored as UTF-8", () => {
   installHost();
   kv.set("a/1", "é");
   kv.set("a/2", "");
-  kv.remove("a/2");
+  kv.delete("a/2");
   assert.deepEqual([kv.get("a/1"), kv.getBytes("a/1")?.length, kv.keys("a/")], ["é", 2, ["a/1"]]);
 });

@@ -53,7 +53,7 @@ def _reply(kind: str, name: str, arguments: str) -> Any:
     except NeedsInput as needed:
         return types.Reply_NeedsInput(types.InputRequest(encode(needed.questions), needed.state))
     if isinstance(result, Content):
-        return types.Reply_Content(encode(result.result))
+        return types.Reply_Content(encode(result.mcp_result))
     return types.Reply_Value(encode(result))
 
 

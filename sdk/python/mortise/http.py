@@ -32,18 +32,18 @@ class Response:
             raise Error("upstream", f"The HTTP {self.status} reply is not JSON: {error}") from error
 
 
-def request(
+def send(
     method: str,
     url: str,
     *,
-    params: Mapping[str, Any] | None = None,
+    query: Mapping[str, Any] | None = None,
     headers: Mapping[str, str] | None = None,
     json: Any = None,
     body: bytes = b"",
 ) -> Response:
-    """Sends a request and waits. Any status is a reply; redirects are not followed. None in `params` is left out."""
-    if query := urlencode({name: value for name, value in (params or {}).items() if value is not None}, doseq=True):
-        url += ("&" if "?" in url else "?") + query
+    """Sends a request and waits. Any status is a reply; redirects are not followed. None in `query` is left out."""
+    if encoded := urlencode({name: value for name, value in (query or {}).items() if value is not None}, doseq=True):
+        url += ("&" if "?" in url else "?") + encoded
     sent = {name.lower(): value for name, value in (headers or {}).items()}
     if json is not None:
         sent.setdefault("content-type", "application/json")
@@ -55,11 +55,18 @@ def request(
     return Response(status, content, joined)
 
 
-def get(url: str, *, params: Mapping[str, Any] | None = None, headers: Mapping[str, str] | None = None) -> Response:
+def get(url: str, *, query: Mapping[str, Any] | None = None, headers: Mapping[str, str] | None = None) -> Response:
     """Sends a GET request."""
-    return request("GET", url, params=params, headers=headers)
+    return send("GET", url, query=query, headers=headers)
 
 
-def post(url: str, *, json: Any = None, body: bytes = b"", headers: Mapping[str, str] | None = None) -> Response:
+def post(
+    url: str,
+    *,
+    query: Mapping[str, Any] | None = None,
+    headers: Mapping[str, str] | None = None,
+    json: Any = None,
+    body: bytes = b"",
+) -> Response:
     """Sends a POST request."""
-    return request("POST", url, json=json, body=body, headers=headers)
+    return send("POST", url, query=query, headers=headers, json=json, body=body)

@@ -9,7 +9,7 @@ from typing import Any, Self
 class Content:
     """MCP's result object, sent as it stands."""
 
-    result: dict[str, Any]
+    mcp_result: dict[str, Any]
 
     @classmethod
     def image(cls, data: bytes, mime_type: str) -> Self:

@@ -38,11 +38,11 @@ class AskTest(unittest.TestCase):
 
 
 class HttpTest(unittest.TestCase):
-    def test_parameters_and_json_are_encoded(self):
+    def test_a_query_and_json_are_encoded(self):
         sent = []
         with Host(http=lambda request: sent.append(request) or http.Response(200, b"[1]")):
-            reply = http.request("PUT", "https://a.example/?x=1", params={"q": "a&b", "none": None}, json={"é": 1})
-        self.assertEqual(reply.json(), [1])
+            reply = http.post("https://a.example/?x=1", query={"q": "a&b", "none": None}, json={"é": 1})
+        self.assertEqual((sent[0].method, reply.json()), ("POST", [1]))
         self.assertEqual((sent[0].url, sent[0].body.decode()), ("https://a.example/?x=1&q=a%26b", '{"é":1}'))
         self.assertEqual(sent[0].headers, {"content-type": "application/json"})
 

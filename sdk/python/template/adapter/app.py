@@ -44,8 +44,8 @@ def campaign_days(query: dict[str, int], cursor: str | None) -> Page:
     return Page(rows, next=report.get("next"), meta=meta)
 
 
-def get(path: str, **params: object) -> Any:
-    response = http.get(API + path, params={"account": context.settings()["account"], **params})
+def get(path: str, **query: object) -> Any:
+    response = http.get(API + path, query={"account": context.settings()["account"], **query})
     match response.status:
         case 200:
             return response.json()

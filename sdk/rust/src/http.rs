@@ -5,11 +5,6 @@ use serde::{Serialize, de::DeserializeOwned};
 pub use crate::sys::http::{Request, Response};
 use crate::{Error, Result, sys};
 
-/// Sends a request and waits for the whole reply. Any status is `Ok`, and redirects are not followed.
-pub fn send(request: &Request) -> Result<Response> {
-    sys::http::send(request).map_err(Error::from_host)
-}
-
 impl Request {
     /// A request with no headers or body.
     pub fn new(method: &str, url: impl Into<String>) -> Self {
@@ -46,9 +41,9 @@ impl Request {
         Ok(self.header("content-type", "application/json"))
     }
 
-    /// The same as [`send`].
+    /// Sends it and waits for the whole reply. Any status is `Ok`, and redirects are not followed.
     pub fn send(&self) -> Result<Response> {
-        send(self)
+        sys::http::send(self).map_err(Error::from_host)
     }
 }
 

@@ -118,9 +118,21 @@ pub fn roots(id: &str) -> Result<Vec<Root>> {
     question(id, "roots/list", json!({}), |answer| Vec::deserialize(&answer["roots"]).ok())
 }
 
-/// Asks the person at the host's machine. `request` is `{"tool_name": ..., "input": ...}`, and may hold more.
+/// Asks the person at the host's machine whether a tool may run on this input.
 /// Needs [`Permissions::approval`](crate::Permissions::approval).
-pub fn approval(id: &str, request: Value) -> Result<Approval> {
+///
+/// ```
+/// # use mortise_sdk::{ask::{self, Approval}, serde_json::json, testing::Host};
+/// Host::default().answer("wipe", json!({ "behavior": "deny", "message": "No." })).install();
+/// let decision = ask::approval("wipe", "wipe_disk", json!({ "disk": "a" })).unwrap();
+/// assert!(matches!(decision, Approval::Deny { .. }));
+/// ```
+pub fn approval(id: &str, tool_name: &str, input: Value) -> Result<Approval> {
+    approval_with_request(id, json!({ "tool_name": tool_name, "input": input }))
+}
+
+/// As [`approval`], with the request written out: `{"tool_name": ..., "input": ...}` and any further fields.
+pub fn approval_with_request(id: &str, request: Value) -> Result<Approval> {
     match sys::context::approval(id) {
         Some(answer) => Ok(serde_json::from_str(&answer)?),
         None => Err(open(id, "approval", request)),

@@ -16,7 +16,7 @@ fn ask_permission(
         request["tool_use_id"] = id.into();
     }
     // Claude Code wants exactly one text block, and rejects `structuredContent`.
-    Ok(Content::text(serde_json::to_string(&ask::approval("permission", request)?)?))
+    Ok(Content::text(serde_json::to_string(&ask::approval_with_request("permission", request)?)?))
 }
 
 plugin! { tools: [ask_permission], permissions: Permissions::default().approval() }

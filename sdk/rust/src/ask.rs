@@ -34,6 +34,7 @@ thread_local! {
 
 /// What the user did with a form or a link.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub enum Elicited<T> {
     /// They sent it.
     Accepted(T),
@@ -55,6 +56,7 @@ impl<T> Elicited<T> {
 
 /// A folder that the client works in.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
+#[non_exhaustive]
 pub struct Root {
     /// A `file:` URI.
     pub uri: String,
@@ -65,13 +67,16 @@ pub struct Root {
 /// The decision of the person at the host's machine.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "behavior", rename_all = "lowercase", rename_all_fields = "camelCase")]
+#[non_exhaustive]
 pub enum Approval {
     /// Yes.
+    #[non_exhaustive]
     Allow {
         /// The input, which whoever answered may have changed.
         updated_input: Value,
     },
     /// No.
+    #[non_exhaustive]
     Deny {
         /// Why.
         message: String,

@@ -7,8 +7,9 @@ pub trait Dataset {
     const ID: &'static str;
 }
 
-/// Some rows of a dataset.
+/// Some rows of a dataset. Start from [`Page::new`], and set the other fields as needed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Page<Row> {
     /// The rows.
     pub rows: Vec<Row>,

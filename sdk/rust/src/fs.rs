@@ -11,6 +11,7 @@ use crate::sys::files;
 
 /// What a path names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Kind {
     /// A regular file.
     File,
@@ -24,6 +25,7 @@ pub enum Kind {
 
 /// Facts about a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Metadata {
     /// What it names.
     pub kind: Kind,
@@ -33,6 +35,7 @@ pub struct Metadata {
 
 /// One name in a folder.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Entry {
     /// The name alone.
     pub name: String,

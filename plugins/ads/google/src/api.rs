@@ -74,6 +74,8 @@ impl Api {
             200 => Ok(response.json()?),
             _ => Err(fault(self, response)),
         })?;
-        Ok(Page { next: reply.next_page_token, ..Page::new(reply.results) })
+        let mut page = Page::new(reply.results);
+        page.next = reply.next_page_token;
+        Ok(page)
     }
 }

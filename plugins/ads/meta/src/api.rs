@@ -91,7 +91,9 @@ impl Api {
         };
         let after = paging.cursors.and_then(|cursors| cursors.after);
         let no_cursor = || Error::upstream("Meta said that there are more rows, but gave no cursor to them.");
-        Ok(Page { next: paging.next.map(|_| after.ok_or_else(no_cursor)).transpose()?, ..Page::new(data) })
+        let mut page = Page::new(data);
+        page.next = paging.next.map(|_| after.ok_or_else(no_cursor)).transpose()?;
+        Ok(page)
     }
 
     fn read<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {

@@ -15,8 +15,9 @@ fn dataset<Row>(rows: fn(Period) -> Vec<Row>) -> impl Fn(Query, Option<String>) 
         let fetch = Fetch::new(query, || {
             Ok(Account { name, currency: "USD".into(), time_zone: "America/New_York".into(), trouble: None })
         })?;
-        let notes = vec!["Sample data: this account and all its figures are made up.".to_owned()];
-        fetch.label(Page { notes, ..Page::new(rows(fetch.period)) })
+        let mut page = Page::new(rows(fetch.period));
+        page.notes.push("Sample data: this account and all its figures are made up.".to_owned());
+        fetch.label(page)
     }
 }
 

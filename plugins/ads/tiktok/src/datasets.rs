@@ -73,7 +73,8 @@ pub fn campaigns(query: Query, cursor: Option<String>) -> Result<Page<Campaign>>
 pub fn budgets(query: Query, _: Option<String>) -> Result<Page<Budget>> {
     let (api, fetch) = Api::open(query)?;
     let (campaigns, ad_groups) = (objects(&api, "campaign/get")?, objects(&api, "adgroup/get")?);
-    let mut page = Page { notes: [campaigns.notes, ad_groups.notes].concat(), ..Page::new(Vec::new()) };
+    let mut page = Page::new(Vec::new());
+    page.notes = [campaigns.notes, ad_groups.notes].concat();
 
     let mut delivery = BTreeMap::new();
     for request in [by_campaign(&api, fetch.period, None, &[REVENUE]), by_ad_group(&api, fetch.period)] {

@@ -28,7 +28,7 @@ impl FileSystem for Workspace {
             fs::Kind::File => Some((entry.name, EntryKind::File)),
             fs::Kind::Directory => Some((entry.name, EntryKind::Folder)),
             fs::Kind::Symlink => Some((entry.name, EntryKind::Link)),
-            fs::Kind::Other => None,
+            _ => None,
         };
         Ok(fs::read_dir(folder)?.into_iter().filter_map(describe).collect())
     }

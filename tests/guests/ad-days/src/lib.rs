@@ -17,7 +17,9 @@ fn campaign_days(_query: Value, _cursor: Option<String>) -> Result<Page<Campaign
     let day = json!({ "date": "2026-12-24", "campaignId": "1", "campaignName": "Only", "metrics": metrics });
     let soon = Timestamp::from_second(i64::try_from(context::now().as_secs())? + 1)?.to_string();
     let meta = json!({ "currency": "EUR", "timeZone": "UTC", "end": "2026-12-24", "validUntil": soon });
-    Ok(Page { meta: from_value(meta)?, ..Page::new(vec![CampaignDay(day)]) })
+    let mut page = Page::new(vec![CampaignDay(day)]);
+    page.meta = from_value(meta)?;
+    Ok(page)
 }
 
 plugin! { datasets: [campaign_days] }

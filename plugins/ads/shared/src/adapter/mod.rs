@@ -57,7 +57,8 @@ impl Fetch {
     /// Labels a page with the account's currency, zone, dates and any trouble.
     pub fn label<Row>(&self, mut page: Page<Row>) -> Result<Page<Row>> {
         page.notes.extend(self.warning.clone());
-        Ok(Page { meta: serde_json::from_value(serde_json::to_value(&self.meta)?)?, ..page })
+        page.meta = serde_json::from_value(serde_json::to_value(&self.meta)?)?;
+        Ok(page)
     }
 
     /// The page at `cursor` of a dataset that is several of the platform's listings, one after another.

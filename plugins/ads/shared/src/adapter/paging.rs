@@ -49,8 +49,9 @@ pub fn every_page<Row>(read: impl Fn(Option<&str>) -> Result<Page<Row>>) -> Resu
 
 /// The same page with each row converted, or dropped where `convert` gives nothing.
 pub fn map_rows<From, To>(page: Page<From>, convert: impl FnMut(From) -> Option<To>) -> Page<To> {
-    let Page { rows, next, meta, notes } = page;
-    Page { rows: rows.into_iter().filter_map(convert).collect(), next, meta, notes }
+    let mut converted = Page::new(page.rows.into_iter().filter_map(convert).collect());
+    (converted.next, converted.meta, converted.notes) = (page.next, page.meta, page.notes);
+    converted
 }
 
 impl Position {
@@ -81,7 +82,9 @@ mod tests {
     fn platform(next: impl Fn(usize) -> Option<usize>) -> impl Fn(Option<&str>) -> Result<Page<usize>> {
         move |cursor| {
             let number = cursor.map_or(0, |cursor| cursor.parse().unwrap());
-            Ok(Page { next: next(number).map(|next| next.to_string()), ..Page::new(vec![number]) })
+            let mut page = Page::new(vec![number]);
+            page.next = next(number).map(|next| next.to_string());
+            Ok(page)
         }
     }
 

@@ -38,8 +38,8 @@ pub enum Audit {
     /// Remove old rows, as `audit.retention` does each hour. The rest still verify
     #[command(after_help = "Example:\n  mortise audit prune --before 90d")]
     Prune {
-        /// A span back from now such as `90d`, a date, or a time
-        #[arg(long, value_name = "WHEN")]
+        /// A span back from now such as `90d` or `6months`, a date, or a time
+        #[arg(long, value_name = "WHEN", value_parser = Moment::unambiguous)]
         before: Moment,
     },
 }

@@ -24,8 +24,8 @@ pub enum Key {
         /// Allow only the tools, prompts and resources that match; repeat it, or separate with commas
         #[arg(long, value_name = "GLOB", value_delimiter = ',', default_value = "*")]
         tools: Vec<String>,
-        /// When it ends: a span such as `90d`, a date, or a time
-        #[arg(long, value_name = "WHEN")]
+        /// When it ends: a span such as `90d` or `6months`, a date, or a time
+        #[arg(long, value_name = "WHEN", value_parser = Moment::unambiguous)]
         expires: Option<Moment>,
         /// A note for the list
         #[arg(long)]

@@ -1,10 +1,11 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Context, Error, Result, ensure};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
+use serde::{Deserialize, Deserializer, de};
 
 /// A time as people type it: a span from now, a date, or a time. One with no offset is in UTC.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -14,6 +15,12 @@ pub enum Moment {
 }
 
 impl Moment {
+    /// Parses a time at which something is lost, where minutes must not pass for months.
+    pub fn unambiguous(text: &str) -> Result<Self> {
+        refuse_bare_m(text)?;
+        text.parse()
+    }
+
     /// Reads a span as time to come.
     pub fn ahead(self) -> Timestamp {
         match self {
@@ -49,6 +56,23 @@ impl FromStr for Moment {
     }
 }
 
+/// Reads `audit.retention`, where a slip removes rows for good.
+pub(super) fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    let parse = |text: String| {
+        refuse_bare_m(&text)?;
+        let span = humantime::parse_duration(&text).context("write a span such as 90d or 6months")?;
+        ensure!(!span.is_zero(), "a retention of 0 would remove every row. To keep them all, leave it unset");
+        Ok(span)
+    };
+    Option::<String>::deserialize(deserializer)?.map(parse).transpose().map_err(de::Error::custom)
+}
+
+fn refuse_bare_m(text: &str) -> Result<()> {
+    let mut units = text.split(|character: char| !character.is_alphabetic());
+    ensure!(units.all(|unit| unit != "m"), "`m` could be months or minutes: write it as in 6months or 6min");
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -61,5 +85,15 @@ mod tests {
         }
         assert_eq!("2h".parse::<Moment>().unwrap(), Moment::Span(Duration::from_secs(7200)));
         assert!("soon".parse::<Moment>().is_err() && "90".parse::<Moment>().is_err());
+    }
+
+    #[test]
+    fn where_something_is_lost_minutes_are_spelled_out() {
+        for text in ["6months", "6M", "6min", "1ms", "0s", "2027-01-31T09:00:00Z"] {
+            assert_eq!(Moment::unambiguous(text).unwrap(), text.parse::<Moment>().unwrap(), "{text}");
+        }
+        for text in ["6m", " 6 m ", "1y6m", "6m 2d"] {
+            assert!(Moment::unambiguous(text).unwrap_err().to_string().contains("6months"), "{text}");
+        }
     }
 }

@@ -127,6 +127,15 @@ mod tests {
     }
 
     #[test]
+    fn a_retention_that_may_be_a_slip_is_refused() {
+        let kept = load("audit.retention = '6months'", &[]).unwrap().audit.retention;
+        assert_eq!(kept.unwrap().as_secs() / 86_400, 182);
+        assert!(load("audit.retention = '6m'", &[]).unwrap_err().contains("6months"));
+        assert!(load("", &[("MORTISE_AUDIT_RETENTION", "6m")]).unwrap_err().contains("6months"));
+        assert!(load("audit.retention = '0'", &[]).unwrap_err().contains("leave it unset"));
+    }
+
+    #[test]
     fn errors_name_the_key_or_the_variable() {
         assert!(load("[server]\nlisen = 'x'", &[]).unwrap_err().contains("unknown field `lisen`"));
         assert!(load("", &[("MORTISE_TENANT_CONCURRENCY", "0")]).unwrap_err().contains("MORTISE_TENANT_CONCURRENCY"));

@@ -117,7 +117,7 @@ table!(CacheSettings { memory: ByteSize = ByteSize::mib(64), database: ByteSize 
 
 table!(AuditSettings {
     durability: Durability = Durability::Process,
-    #[serde(with = "humantime_serde")]
+    #[serde(serialize_with = "humantime_serde::serialize", deserialize_with = "super::moment::retention")]
     retention: Option<Duration> = None,
 });
 

@@ -20,9 +20,11 @@ async fn exit_codes_tell_done_from_failed_from_misused() {
 #[tokio::test]
 async fn mistakes_name_their_cause_and_fix() {
     let home = Home::with_only(&["ping", "meta"]).await;
-    let cases: [(&[&str], &str); 9] = [
+    let cases: [(&[&str], &str); 11] = [
         (&["key", "create", "nobody"], "mortise tenant add nobody"),
         (&["key", "create", "default", "--expires", "2001-01-01"], "in the past"),
+        (&["key", "create", "default", "--expires", "6m"], "6months"),
+        (&["audit", "prune", "--before", "6m"], "6months"),
         (&["key", "revoke", "abc"], "mortise key list"),
         (&["tenant", "add", "Default"], "already"),
         (&["tenant", "add", "../x"], "letters, digits"),

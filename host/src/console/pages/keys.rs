@@ -90,7 +90,7 @@ pub fn form(tenant: &Tenant, entered: &Entered) -> Markup {
 impl Entered {
     fn read(&self, tenant: &Tenant) -> Result<NewKey> {
         let filled = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
-        let expires = filled(&self.expires).map(|text| text.parse().map(Moment::ahead));
+        let expires = filled(&self.expires).map(|text| Moment::unambiguous(&text).map(Moment::ahead));
         let expires_at = expires.transpose().context("the expiry is not valid")?;
         ensure!(expires_at.is_none_or(|end| end > Timestamp::now()), "the expiry is in the past");
         ensure!(self.label.chars().count() <= MAX_LABEL, "the label is over {MAX_LABEL} characters");

@@ -113,7 +113,7 @@ impl Services for Run {
             },
         };
         let login = connection.map(|connection| (connection.login_id.as_str(), rules));
-        let sender = Sender { policy, login, max_response: self.plugin.limits.response };
+        let sender = Sender { policy, login, max_response: self.plugin.limits.response.into() };
         self.noting_denial(self.call.host.egress.send(&sender, request).await)
     }
 

@@ -1,8 +1,9 @@
 use std::time::Duration;
 
-use bytesize::ByteSize;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::Size;
 
 /// What one sandbox may use.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -10,10 +11,10 @@ use serde::{Deserialize, Serialize};
 pub struct Limits {
     #[serde(with = "humantime_serde")]
     pub timeout: Duration,
-    pub memory: ByteSize,
-    pub output: ByteSize,
-    pub response: ByteSize,
-    pub logs: ByteSize,
+    pub memory: Size,
+    pub output: Size,
+    pub response: Size,
+    pub logs: Size,
     pub requests: u32,
     pub handles: u32,
 }
@@ -22,10 +23,10 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             timeout: Duration::from_secs(30),
-            memory: ByteSize::mib(256),
-            output: ByteSize::mib(8),
-            response: ByteSize::mib(32),
-            logs: ByteSize::mib(1),
+            memory: Size::mib(256),
+            output: Size::mib(8),
+            response: Size::mib(32),
+            logs: Size::mib(1),
             requests: 200,
             handles: 256,
         }
@@ -43,19 +44,19 @@ pub struct LimitOverrides {
     /// All of a sandbox's memory, such as `512 MiB`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
-    pub memory: Option<ByteSize>,
+    pub memory: Option<Size>,
     /// The size of a result, a page, a request's body or a command's output.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
-    pub output: Option<ByteSize>,
+    pub output: Option<Size>,
     /// The size of an HTTP reply, decompressed.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
-    pub response: Option<ByteSize>,
+    pub response: Option<Size>,
     /// What a call may print, log and report as progress.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
-    pub logs: Option<ByteSize>,
+    pub logs: Option<Size>,
     /// HTTP requests, pages, commands and `kv` writes in one call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requests: Option<u32>,

@@ -10,6 +10,7 @@ mod names;
 mod network;
 mod overlay;
 mod settings;
+mod size;
 
 pub use failure::Failure;
 pub use files::{create_private_dir, read_text, without_bom, write_atomically};
@@ -20,3 +21,4 @@ pub use moment::Moment;
 pub use names::{Digest, Name, Scope, TenantId};
 pub use network::{install_tls_provider, is_loopback, is_private_channel};
 pub use settings::*;
+pub use size::Size;

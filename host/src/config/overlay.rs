@@ -93,7 +93,7 @@ mod tests {
             ("MORTISE_NETWORK_REWRITE", r#"{ "https://a.example" = "http://127.0.0.1:9" }"#),
             ("PERCLST_PERMISSION_AUTO_YES", "1"),
         ];
-        let settings = load("[limits]\ntimeout = '1s'\nmemory = 1000001", &variables).unwrap();
+        let settings = load("[limits]\ntimeout = '1s'\nmemory = '1000001 B'", &variables).unwrap();
         assert_eq!((settings.limits.timeout.as_secs(), settings.limits.memory.0), (120, 1_000_001));
         assert_eq!(settings.server.allowed_hosts, ["a.example", "b.example"]);
         assert_eq!((settings.tenant.queue, settings.network.rewrite.len(), settings.approval.auto_yes), (7, 1, true));
@@ -139,5 +139,7 @@ mod tests {
     fn errors_name_the_key_or_the_variable() {
         assert!(load("[server]\nlisen = 'x'", &[]).unwrap_err().contains("unknown field `lisen`"));
         assert!(load("", &[("MORTISE_TENANT_CONCURRENCY", "0")]).unwrap_err().contains("MORTISE_TENANT_CONCURRENCY"));
+        let bare = load("", &[("MORTISE_LIMITS_MEMORY", "512")]).unwrap_err();
+        assert!(bare.contains("MORTISE_LIMITS_MEMORY") && bare.contains("512 MiB"), "{bare}");
     }
 }

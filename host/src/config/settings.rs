@@ -6,11 +6,10 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Limits, Name};
+use super::{Limits, Name, Size};
 
 /// Declares a table of settings with each default beside its key.
 macro_rules! table {
@@ -56,7 +55,7 @@ table!(ServerSettings {
     /// Beside loopback's names.
     allowed_hosts: Vec<String> = Vec::new(),
     allowed_origins: Vec<Url> = Vec::new(),
-    max_body: ByteSize = ByteSize::mib(4),
+    max_body: Size = Size::mib(4),
     max_connections: NonZeroUsize = count(4096),
     /// For a request's head, for its body, between requests, and for a client that stops reading.
     #[serde(with = "humantime_serde")]
@@ -90,7 +89,7 @@ table!(SandboxSettings {
     concurrency: NonZeroUsize = count(128),
     queue: usize = 4096,
     precompile: bool = true,
-    max_plugin_size: ByteSize = ByteSize::mib(128),
+    max_plugin_size: Size = Size::mib(128),
 });
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -109,11 +108,11 @@ table!(TenantSettings {
     sessions: usize = 256,
     streams: usize = 256,
     /// For each plugin.
-    kv: ByteSize = ByteSize::mib(8),
-    cache: ByteSize = ByteSize::mib(64),
+    kv: Size = Size::mib(8),
+    cache: Size = Size::mib(64),
 });
 
-table!(CacheSettings { memory: ByteSize = ByteSize::mib(64), database: ByteSize = ByteSize::gib(1) });
+table!(CacheSettings { memory: Size = Size::mib(64), database: Size = Size::gib(1) });
 
 table!(AuditSettings {
     durability: Durability = Durability::Process,

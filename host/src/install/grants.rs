@@ -67,7 +67,7 @@ mod tests {
         "needs_approval = ['a']\n[ttl]\na = '60s'",
         "allow = { env = ['A'], http = ['a.example'] }",
         "allow.workspace = 'read'\nallow.folders.a = { path = '/a', access = 'read' }",
-        "[allow.folders.b]\npath = '/b'\naccess = 'write'\n[limits]\nmemory = 1048576",
+        "[allow.folders.b]\npath = '/b'\naccess = 'write'\n[limits]\nmemory = '1048576 B'",
         "\u{feff}[allow]\r\nenv = ['B'] # why\r\n",
     ];
 

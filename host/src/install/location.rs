@@ -46,7 +46,7 @@ impl Location {
 
     pub async fn fetch(&self, home: &Home, progress: &ProgressBar) -> Result<Fetched> {
         let keys = TrustedKeys::read(home)?;
-        let (keys, most, hidden) = (keys.as_ref(), home.settings.sandbox.max_plugin_size, ProgressBar::hidden());
+        let (keys, most, hidden) = (keys.as_ref(), home.settings.sandbox.max_plugin_size.into(), ProgressBar::hidden());
         let fetch = async {
             match self {
                 Self::File(file) => {

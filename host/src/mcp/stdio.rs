@@ -44,7 +44,7 @@ pub async fn serve_stdio(host: Arc<Host>, caller: Caller, stop: impl Future<Outp
         (TaskTracker::new(), CancellationToken::new(), &host.home.settings.server);
     let reader = Reader {
         visit: Visit { caller: caller.clone(), can_stream: true },
-        max_line: settings.max_body,
+        max_line: settings.max_body.into(),
         unanswered: unanswered.clone(),
         // rmcp gives handlers only seconds once its input ends, so `to_host` stays open until they are done.
         incoming: to_host.clone(),

@@ -137,7 +137,7 @@ impl Instance {
 impl Guest {
     fn new(engine: &wasmtime::Engine, setup: Setup) -> Result<Self, Failure> {
         let Setup { plugin, limits, deadline, pace, mounts, variables, services } = setup;
-        let output = Output::new(plugin.clone(), limits.logs);
+        let output = Output::new(plugin.clone(), limits.logs.into());
         let mut wasi = WasiCtx::builder();
         wasi.stdout(output.clone()).stderr(output.clone()).envs(&variables).max_random_size(1 << 20);
         let has_files = !mounts.is_empty();

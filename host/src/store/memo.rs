@@ -32,7 +32,7 @@ impl Weighter<String, Arc<Cached>> for BySize {
 
 impl Memo {
     pub fn new(settings: &Settings) -> Self {
-        let bytes = settings.cache.memory.as_u64();
+        let bytes = settings.cache.memory.0;
         let options = OptionsBuilder::new().shards(4).estimated_items_capacity(1000).weight_capacity(bytes).build();
         let options = options.expect("both capacities are set");
         Self {

@@ -52,10 +52,10 @@ async fn each_change_takes_effect_and_is_audited(site: Site) {
 async fn stored_values_and_cached_reports_keep_to_their_quotas(site: Site) {
     let (home, platform) = (&site.home, Platform::behind(&site.home).await);
     home.install("probe");
-    home.set("MORTISE_TENANT_KV", "10000");
+    home.set("MORTISE_TENANT_KV", "10000 B");
     // Two reports fit, and the memory holds none.
-    home.set("MORTISE_TENANT_CACHE", "100");
-    home.set("MORTISE_CACHE_MEMORY", "1");
+    home.set("MORTISE_TENANT_CACHE", "100 B");
+    home.set("MORTISE_CACHE_MEMORY", "1 B");
     connect(home, "default").await;
     let (_server, client) = site.serve().await;
 

@@ -31,7 +31,7 @@ const MAX_SIGN_IN: usize = 4 << 10;
 
 pub fn router(host: Arc<Host>, gate: Arc<Gate>) -> Router {
     let settings = &host.home.settings;
-    let (guard, max_body) = (Arc::new(Guard::new(settings)), settings.server.max_body.as_u64() as usize);
+    let (guard, max_body) = (Arc::new(Guard::new(settings)), settings.server.max_body.0 as usize);
     let asset = |kind: &'static str, text: &'static str| get(([(CONTENT_TYPE, kind)], text));
     Router::new()
         .route("/console.css", asset("text/css", include_str!("../assets/console.css")))

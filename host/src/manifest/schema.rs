@@ -1,10 +1,10 @@
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use percent_encoding::percent_decode_str;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::telemetry::shortened;
 
@@ -19,7 +19,7 @@ pub struct Schema(Validator);
 
 impl Schema {
     pub fn compile(schema: &Value) -> Result<Self> {
-        check_cost(schema, schema, &mut HashMap::new())?;
+        check_references(schema)?;
         let patterns = PatternOptions::fancy_regex().backtrack_limit(100_000);
         let options = jsonschema::options().offline().should_validate_formats(false).with_pattern_options(patterns);
         options.build(schema).map(Self).map_err(|error| anyhow!(describe(&error)))
@@ -36,7 +36,11 @@ impl Schema {
 
 /// What a `$ref` leads to, if it is a JSON pointer into the same schema. As part of a URI, it may be percent-encoded.
 pub(super) fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
-    root.pointer(&percent_decode_str(reference.strip_prefix('#')?).decode_utf8().ok()?)
+    let fragment = reference.strip_prefix('#').filter(|fragment| fragment.is_empty() || fragment.starts_with('/'))?;
+    let pointer = percent_decode_str(fragment).decode_utf8().ok()?;
+    // The validator reads a stray `~` in another way, and so could reach another schema.
+    let is_well_formed = pointer.split('~').skip(1).all(|escaped| escaped.starts_with(['0', '1']));
+    root.pointer(&pointer).filter(|_| is_well_formed)
 }
 
 fn describe(error: &ValidationError<'_>) -> String {
@@ -62,15 +66,40 @@ fn describe(error: &ValidationError<'_>) -> String {
     }
 }
 
-/// Refuses references that loop or multiply without moving into the value.
-fn check_cost(root: &Value, schema: &Value, costs: &mut HashMap<*const Value, usize>) -> Result<()> {
-    if schema.get("$ref").is_some_and(Value::is_string) {
-        applied(root, schema, costs, 0)?;
+/// Refuses references whose cost cannot be counted, and those that loop or multiply without moving into the value.
+fn check_references(root: &Value) -> Result<()> {
+    const MEND: &str = r##"put its target in `$defs`, and write {"$ref": "#/$defs/NAME"}"##;
+    // A pointer can make a schema of any object, even one in `default` or `examples`.
+    let mut objects = Vec::new();
+    collect_objects(root, &mut objects);
+    let texts = |key: &'static str| objects.iter().filter_map(move |object| object[key].as_str());
+    if let Some(key) = ["$dynamicRef", "$recursiveRef"].into_iter().find(|key| texts(key).next().is_some()) {
+        bail!("it has a `{key}`: {MEND}");
     }
-    match schema {
-        Value::Object(object) => object.values().try_for_each(|inner| check_cost(root, inner, costs)),
-        Value::Array(items) => items.iter().try_for_each(|inner| check_cost(root, inner, costs)),
-        _ => Ok(()),
+    if let Some(reference) = texts("$ref").find(|reference| resolve(root, reference).is_none()) {
+        bail!("the `$ref` {:?} is no JSON pointer to a part of it: {MEND}", shortened(reference, 80));
+    }
+    if texts("$ref").next().is_none() {
+        return Ok(());
+    }
+    // An id changes where pointers start.
+    let ids: &[&str] = if texts("$schema").any(|draft| draft.contains("draft-04")) { &["$id", "id"] } else { &["$id"] };
+    if let Some(key) = ids.iter().find(|key| objects.iter().skip(1).any(|object| object[**key].is_string())) {
+        bail!("it has both a `$ref` and an `{key}` below its root: remove the `{key}`, and point from the root");
+    }
+    let mut costs = HashMap::new();
+    objects.iter().try_for_each(|object| applied(root, object, &mut costs, 0).map(drop))
+}
+
+/// Outermost first.
+fn collect_objects<'a>(value: &'a Value, objects: &mut Vec<&'a Value>) {
+    match value {
+        Value::Object(object) => {
+            objects.push(value);
+            object.values().for_each(|inner| collect_objects(inner, objects));
+        }
+        Value::Array(items) => items.iter().for_each(|inner| collect_objects(inner, objects)),
+        _ => {}
     }
 }
 
@@ -80,9 +109,10 @@ fn applied(root: &Value, schema: &Value, costs: &mut HashMap<*const Value, usize
     }
     let branches = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|key| schema.get(key)?.as_array()).flatten();
     let singles = ["not", "if", "then", "else"].into_iter().filter_map(|key| schema.get(key));
+    let dependents = ["dependentSchemas", "dependencies"].into_iter().filter_map(|key| schema.get(key)?.as_object());
     let target = schema["$ref"].as_str().and_then(|reference| resolve(root, reference));
     let mut cost = 1;
-    for inner in branches.chain(singles).chain(target) {
+    for inner in branches.chain(singles).chain(dependents.flat_map(Map::values)).chain(target) {
         let chain = Some(chain + 1).filter(|chain| *chain <= MAX_REFERENCE_CHAIN);
         cost += applied(root, inner, costs, chain.context("its `$ref`s go in a circle, or over 32 deep")?)?;
         ensure!(cost <= MAX_APPLIED, "its `$ref`s apply over {MAX_APPLIED} schemas to one value");
@@ -121,5 +151,37 @@ mod tests {
             doubling["$defs"][level.to_string()] = json!({ "allOf": [next, next] });
         }
         assert!(Schema::compile(&doubling).unwrap_err().to_string().contains("apply over"));
+    }
+
+    #[test]
+    fn only_references_whose_cost_can_be_counted_are_taken() {
+        let (draft_4, pointer) = ("http://json-schema.org/draft-04/schema#", json!({ "$ref": "#/$defs/a" }));
+        let allowed = [
+            json!({ "$id": "https://schemas.invalid/a", "items": pointer, "$defs": { "a": { "$anchor": "a" } } }),
+            json!({ "items": { "$id": "https://schemas.invalid/a" } }),
+            json!({ "properties": { "$id": pointer, "$ref": {} }, "$defs": { "a": { "default": { "id": "x" } } } }),
+            json!({ "$ref": "#/$defs/a~1b~0", "$defs": { "a/b~": {} } }),
+        ];
+        for schema in allowed {
+            assert!(Schema::compile(&schema).is_ok(), "{schema}");
+        }
+        let wide = json!({ "allOf": vec![json!({}); 200] });
+        let refused = [
+            (json!({ "$ref": "#a", "$defs": { "a": { "$anchor": "a" } } }), "#/$defs/NAME"),
+            (json!({ "$dynamicAnchor": "a", "items": { "$dynamicRef": "#a" } }), "`$dynamicRef`"),
+            (json!({ "items": { "$recursiveRef": "#" } }), "`$recursiveRef`"),
+            (json!({ "$id": "urn:a", "items": { "$ref": "urn:a" } }), "no JSON pointer"),
+            (json!({ "$ref": "#/default", "default": { "$ref": "#a" } }), "no JSON pointer"),
+            (json!({ "$ref": "#/allOf/00", "allOf": [{}] }), "no JSON pointer"),
+            (json!({ "$ref": "#/$defs/~~1", "$defs": { "~/": {}, "~~1": {} } }), "no JSON pointer"),
+            (json!({ "items": pointer, "$defs": { "a": { "$id": "urn:a" } } }), "remove the `$id`"),
+            (json!({ "$schema": draft_4, "items": pointer, "$defs": { "a": { "id": "urn:a" } } }), "remove the `id`"),
+            (json!({ "dependentSchemas": { "a": { "$ref": "#" } } }), "in a circle"),
+            (json!({ "dependencies": { "a": { "$ref": "#" } } }), "in a circle"),
+            (json!({ "allOf": vec![&pointer; 200], "$defs": { "a": wide } }), "apply over"),
+        ];
+        for (schema, cause) in refused {
+            assert!(Schema::compile(&schema).unwrap_err().to_string().contains(cause), "{schema}");
+        }
     }
 }

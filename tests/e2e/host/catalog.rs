@@ -96,6 +96,7 @@ async fn what_clients_choke_on_is_repaired_or_withheld() {
         "either is withheld",
         "oneOf",
         "remote is withheld",
+        "#/$defs/NAME",
         "a_b_c_d"
     );
 

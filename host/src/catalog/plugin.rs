@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{Code, Note, Offers};
 use crate::config::{Failure, LimitOverrides, Limits, Name, Scope};
-use crate::manifest::{GrantFile, Granted, Manifest, Permissions, Policy};
+use crate::manifest::{GrantFile, Granted, Manifest, Permissions, Policy, repair_name};
 use crate::sandbox::Program;
 
 /// A version of a plugin that serves, with what it was granted.
@@ -64,7 +64,8 @@ impl Status {
         let ungranted = self.serving.as_ref().filter(is_ungranted).map(|plugin| &plugin.name).map(|name| {
             format!("it has none of the permissions that it asks for. If you trust it: mortise plugin grant {name}")
         });
-        self.problem.iter().cloned().chain(withheld).chain(ungranted).collect()
+        let idle = self.serving.iter().flat_map(|plugin| plugin.idle_entries());
+        self.problem.iter().cloned().chain(withheld).chain(ungranted).chain(idle).collect()
     }
 }
 
@@ -99,5 +100,31 @@ impl Plugin {
             let message = format!("The plugin {0} cannot be loaded. See why: mortise plugin check {0}", self.name);
             Failure { for_operator: Some(cause), ..Failure::new("plugin_error", message) }
         })
+    }
+
+    /// A complaint for each entry of the grant file that names nothing of this plugin's, and so has no effect.
+    fn idle_entries(&self) -> Vec<String> {
+        let Some(grant) = &self.grant else { return Vec::new() };
+        let Manifest { tools, prompts, .. } = self.manifest();
+        let names = |declared: &String| {
+            [declared.clone(), repair_name(grant.aliases.get(declared).map_or(declared.as_str(), |alias| alias.trim()))]
+        };
+        let globs = grant.needs_approval.iter().filter(|glob| {
+            let scope = Scope::from(vec![(*glob).clone()]);
+            !tools.iter().flat_map(|tool| names(&tool.name)).any(|name| scope.allows(&name))
+        });
+        let aliases = grant.aliases.keys().filter(|key| {
+            tools.iter().all(|tool| tool.name != **key) && prompts.iter().all(|prompt| prompt.name != **key)
+        });
+        let ttls = grant
+            .ttl
+            .keys()
+            .filter(|key| !tools.iter().any(|tool| tool.report.is_some() && names(&tool.name).contains(key)));
+        let idle = |entry: &String, table: &str, kinds: &str| {
+            format!("{entry:?} in its grant's `{table}` matches none of its {kinds}. Correct it, or remove it")
+        };
+        let globs = globs.map(|glob| idle(glob, "needs_approval", "tools"));
+        let aliases = aliases.map(|key| idle(key, "aliases", "tools or prompts"));
+        globs.chain(aliases).chain(ttls.map(|key| idle(key, "ttl", "reports"))).collect()
     }
 }

@@ -45,6 +45,23 @@ async fn a_sound_home_passes_and_warnings_do_not_fail_it() {
 }
 
 #[tokio::test]
+async fn an_entry_of_a_grant_that_matches_nothing_is_pointed_out() {
+    let home = Home::with_only(&["ping", "get_account_health"]).await;
+    home.write_grant("ping", "needs_approval = ['pi*', 'pong']\naliases.ping = 'pong'");
+    home.write_grant("get_account_health", "aliases.get_account_health = 'health'\nttl.health = '1h'");
+    let listed = home.run(&["plugin", "list"]).await;
+    assert!(!listed.contains("matches none"), "{listed}");
+
+    home.keep_only(&["ping"]);
+    home.write_grant("ping", "needs_approval = ['ping', 'pnig*']\naliases.pong = 'other'\nttl.ping = '1h'");
+    let parts =
+        [r#""pnig*" in its grant's `needs_approval`"#, r#""pong" in its grant's `aliases`"#, "none of its reports"];
+    assert_found(&examine(&home).await.1, &parts.map(|part| ("warning", part)));
+    assert_contains!(home.run(&["plugin", "list"]).await, parts[0]);
+    assert_contains!(home.run(&["plugin", "inspect", "ping"]).await, parts[0], parts[1], parts[2]);
+}
+
+#[tokio::test]
 async fn every_problem_is_named_with_its_fix() {
     let home = Home::with_only(&[]).await;
 

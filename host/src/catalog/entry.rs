@@ -55,8 +55,8 @@ impl Entry {
         }
     }
 
-    pub fn update(&mut self, stem: &str, home: &Home) -> Status {
-        self.status.insert(self.decide(stem, home)).clone()
+    pub fn update(&mut self, stem: &str, home: &Home, is_installed: bool) -> Status {
+        self.status.insert(self.decide(stem, home, is_installed)).clone()
     }
 
     fn serving(&self) -> Option<&Arc<Plugin>> {
@@ -64,13 +64,13 @@ impl Entry {
         serving.filter(|plugin| !matches!(plugin.code.known_program(), Some(Err(_))))
     }
 
-    fn decide(&self, stem: &str, home: &Home) -> Status {
+    fn decide(&self, stem: &str, home: &Home, is_installed: bool) -> Status {
         let (file, old) = (self.files.component.path.clone(), self.serving());
         let grant_file =
             self.files.grant.as_ref().map_or_else(|| file.with_extension("toml"), |grant| grant.path.clone());
         let status = |state, problem, serving| {
             let (name, file, grant_file) = (stem.to_owned(), file.clone(), grant_file.clone());
-            Status { name, file, grant_file, state, problem, serving, notes: Vec::new() }
+            Status { name, file, grant_file, is_installed, state, problem, serving, notes: Vec::new() }
         };
         let grant = match &self.grant {
             Ok(grant) => grant,
@@ -78,8 +78,9 @@ impl Entry {
             Err(problem) => return status(State::Failed, Some(problem.clone()), old.cloned()),
         };
         let covers = |code: &Code| grant.as_ref().is_some_and(|grant| grant.covers(&code.digest));
+        let grant_beside = (!is_installed).then_some(grant_file.as_path());
         let serve = |name: &Name, version, grant, is_granted| {
-            Some(Arc::new(Plugin::new(name.clone(), version, grant, is_granted, home.settings.limits)))
+            Some(Arc::new(Plugin::new(name.clone(), version, grant, is_granted, home.settings.limits, grant_beside)))
         };
         // An upgrade changes two files, and no call should fail between them. A grant that is pinned to another
         // version can take permissions from this one, but give it none.
@@ -106,8 +107,11 @@ impl Entry {
         if grant.is_none() || covers(code) {
             return status(State::Ready, None, serve(name, version, grant.clone(), grant.is_some()));
         }
-        let problem =
-            format!("its grant is pinned to another file. If you trust this one: mortise plugin grant {name}");
+        let fix = match grant_beside {
+            Some(file) => format!("remove `digest` from {}", file.display()),
+            None => format!("mortise plugin grant {name}"),
+        };
+        let problem = format!("its grant is pinned to another file. If you trust this one: {fix}");
         let serving = keep_old().filter(|old| old.is_granted).or_else(|| serve(name, version, grant.clone(), false));
         status(State::AwaitingGrant, Some(problem), serving)
     }

@@ -99,7 +99,10 @@ impl Loader {
 
     pub fn snapshot(&mut self) -> Snapshot {
         self.has_changed = false;
-        let statuses = Vec::from_iter(self.entries.iter_mut().map(|(stem, entry)| entry.update(stem, &self.home)));
+        let statuses = Vec::from_iter(self.entries.iter_mut().map(|(stem, entry)| {
+            let is_installed = self.extra.as_ref() != Some(&entry.files.component.path);
+            entry.update(stem, &self.home, is_installed)
+        }));
         self.is_complete |= statuses.iter().all(|status| status.state != State::Loading);
         Snapshot::new(statuses, self.extra.as_deref(), self.is_complete)
     }

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -27,6 +27,8 @@ pub struct Status {
     pub name: String,
     pub file: PathBuf,
     pub grant_file: PathBuf,
+    /// False for a file that a command only tries.
+    pub is_installed: bool,
     pub state: State,
     /// Why the file on disk is not the one that serves, or serves without its grant.
     pub problem: Option<String>,
@@ -62,7 +64,11 @@ impl Status {
         let is_ungranted =
             |plugin: &&Arc<Plugin>| plugin.grant.is_none() && plugin.manifest().permissions != Permissions::default();
         let ungranted = self.serving.as_ref().filter(is_ungranted).map(|plugin| &plugin.name).map(|name| {
-            format!("it has none of the permissions that it asks for. If you trust it: mortise plugin grant {name}")
+            let fix = match self.is_installed {
+                true => format!("mortise plugin grant {name}"),
+                false => format!("put them under [allow] in {}", self.grant_file.display()),
+            };
+            format!("it has none of the permissions that it asks for. If you trust it: {fix}")
         });
         let idle = self.serving.iter().flat_map(|plugin| plugin.idle_entries());
         self.problem.iter().cloned().chain(withheld).chain(ungranted).chain(idle).collect()
@@ -76,11 +82,12 @@ impl Plugin {
         grant: Option<GrantFile>,
         is_granted: bool,
         defaults: Limits,
+        grant_beside: Option<&Path>,
     ) -> Self {
         let limits = defaults.with(&grant.as_ref().map_or_else(LimitOverrides::default, |grant| grant.limits));
         let allowed = grant.as_ref().filter(|_| is_granted).map_or_else(Granted::default, |grant| grant.allow.clone());
         Self {
-            policy: Policy::new(name.clone(), offers.manifest.clone(), allowed),
+            policy: Policy::new(name.clone(), offers.manifest.clone(), allowed).with_grant_beside(grant_beside),
             limits: if is_granted { limits } else { limits.least(defaults) },
             needs_approval: grant.iter().flat_map(|grant| grant.needs_approval.clone()).collect::<Vec<_>>().into(),
             name,

@@ -40,10 +40,12 @@ impl Call {
         let host = context.host(self.plugin.as_deref().map_or(Source::Once, Source::With)).await?;
         if let Some(file) = &self.plugin {
             let snapshot = host.catalog.complete().await;
-            if let Some(problem) =
-                snapshot.statuses.iter().find(|status| status.file == *file && status.serving.is_none())
-            {
-                bail!("{} cannot be loaded: {}", file.display(), problem.problem.as_deref().unwrap_or_default());
+            if let Some(status) = snapshot.statuses.iter().find(|status| status.file == *file) {
+                match (&status.serving, status.problem.as_deref()) {
+                    (None, problem) => bail!("{} cannot be loaded: {}", file.display(), problem.unwrap_or_default()),
+                    (Some(_), Some(problem)) => say(format!("warning: {}: {problem}", file.display())),
+                    (Some(_), None) => {}
+                }
             }
         }
         let (cancel, stop) = (CancellationToken::new(), stop_signal()?);

@@ -13,11 +13,18 @@ pub struct Policy {
     plugin: Name,
     manifest: Arc<Manifest>,
     granted: Granted,
+    /// For a plugin that is not installed, which `mortise plugin grant` cannot reach: its grant file's name.
+    grant_beside: Option<String>,
 }
 
 impl Policy {
     pub fn new(plugin: Name, manifest: Arc<Manifest>, granted: Granted) -> Self {
-        Self { plugin, manifest, granted }
+        Self { plugin, manifest, granted, grant_beside: None }
+    }
+
+    /// Has denials name this grant file in place of a command. Guests read them, so its folder is left out.
+    pub fn with_grant_beside(self, file: Option<&Path>) -> Self {
+        Self { grant_beside: file.and_then(Path::file_name).map(|name| name.to_string_lossy().into_owned()), ..self }
     }
 
     pub fn plugin(&self) -> &Name {
@@ -93,9 +100,13 @@ impl Policy {
         runs_commands || writes_workspace || self.folders().any(|(_, _, access)| access == Access::Write)
     }
 
-    /// A denial that names the command which would lift it.
+    /// A denial that names the command, or the line of a grant file, which would lift it.
     pub fn refusal(&self, is_asked: bool, what: &str, flags: &[&str]) -> Failure {
         let plugin = &self.plugin;
+        if let Some((file, line)) = self.grant_beside.as_ref().zip(allow_line(flags)).filter(|_| is_asked) {
+            let advice = format!("To allow that, put this under [allow] in {file}, beside the plugin's file: {line}");
+            return Failure::new("denied", format!("The plugin {plugin} may not {what}. {advice}"));
+        }
         let command = shlex::try_join(["mortise", "plugin", "grant", plugin].into_iter().chain(flags.iter().copied()));
         match command.ok().filter(|_| is_asked) {
             Some(command) => {
@@ -122,6 +133,21 @@ impl Policy {
         let is_asked = self.asks().any(asks);
         if is_asked && granted { Ok(()) } else { Err(self.refusal(is_asked, what, flags)) }
     }
+}
+
+/// What these options of `mortise plugin grant` write under `[allow]`.
+fn allow_line(flags: &[&str]) -> Option<String> {
+    let list = |key: &str, item: &str| format!("{key} = [{}]", toml::Value::from(item));
+    Some(match *flags {
+        ["--http", origin] => list("http", origin),
+        ["--address", address] => list("addresses", address),
+        ["--dataset", id] => list("datasets", id),
+        ["--command", command] => list("commands", command),
+        ["--workspace", access] => format!("workspace = {access:?}"),
+        ["--remote-commands"] => r#"commands_for = "all""#.to_owned(),
+        ["--approval"] => "approval = true".to_owned(),
+        _ => return None,
+    })
 }
 
 #[cfg(test)]
@@ -165,6 +191,25 @@ mod tests {
         assert_eq!(access(Some("read"), Some("write")), Some(Access::Read));
         assert_eq!(access(Some("write"), Some("read")), Some(Access::Read));
         assert_eq!((access(None, Some("read")), access(Some("read"), None)), (None, None));
+    }
+
+    #[test]
+    fn the_line_suggested_for_a_grant_file_lifts_the_denial() {
+        let asked = json!({ "http": ["a.example"], "datasets": ["a/*"], "workspace": "write", "commands": ["..."], "approval": true });
+        let attempts: [fn(&Policy) -> Option<Failure>; 5] = [
+            |policy| policy.http(&"https://a.example".parse().unwrap()).err(),
+            |policy| policy.dataset("a/b@1").err(),
+            |policy| policy.workspace().err(),
+            |policy| policy.command(&["echo".to_owned(), "$(id); x".to_owned()], true).err(),
+            |policy| policy.approval().err(),
+        ];
+        let refusing =
+            policy(json!({ "permissions": asked }), json!({})).with_grant_beside(Some(Path::new("a/b.toml")));
+        for attempt in attempts {
+            let message = attempt(&refusing).unwrap().message;
+            let (_, line) = message.split_once(" in b.toml, beside the plugin's file: ").unwrap();
+            assert_eq!(attempt(&Policy { granted: toml::from_str(line).unwrap(), ..refusing.clone() }), None, "{line}");
+        }
     }
 
     #[test]

@@ -61,6 +61,23 @@ async fn a_file_is_called_and_inspected_without_being_installed() {
 }
 
 #[tokio::test]
+async fn a_file_that_is_not_installed_is_told_of_the_grant_file_beside_it() {
+    let home = Home::with_only(&[]).await;
+    let (file, grant) = (home.beside("probe.wasm"), home.beside("probe.toml"));
+    std::fs::copy(guest("probe"), &file).unwrap();
+    let call = ["call", "run", r#"{"command":["true"]}"#, "--plugin", file.to_str().unwrap()];
+    let denial = home.fail(&call).await;
+    assert_contains!(denial, "under [allow] in probe.toml", "commands = [");
+    assert!(!denial.contains("plugin grant"), "{denial}");
+
+    let allow = "[allow]\ncommands = ['true']\nworkspace = 'read'";
+    write(&grant, format!("digest = '{}'\n{allow}", "0".repeat(64)));
+    assert_contains!(home.fail(&call).await, "remove `digest` from");
+    write(&grant, allow);
+    home.run(&call).await;
+}
+
+#[tokio::test]
 async fn a_plugins_text_cannot_drive_the_terminal() {
     let (home, hostile) = (Home::with_only(&[]).await, "\x1b[2J\r\u{202e}\nforged");
     let tools =

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::serve::{bind, serve};
 use crate::call::{Caller, Client, Host, Request, Target};
 use crate::catalog::{Source, Tool};
-use crate::config::{Home, Scope, ServerSettings, Settings};
+use crate::config::{Home, Scope, Settings};
 use crate::install::{DEFAULT_TENANT, Preparation, prepare_home};
 use crate::mcp::Listener;
 use crate::store::{Actor, NewKey};
@@ -28,7 +28,7 @@ const DATE_RANGES: [(&str, usize); 4] = [("last_30_days", 10), ("last_7_days", 6
 #[derive(Args)]
 #[command(after_help = "Example:\n  mortise demo")]
 pub struct Demo {
-    /// The address and port [default: 127.0.0.1:3001, or a free port]
+    /// The address and port [default: MORTISE_SERVER_LISTEN, or else 127.0.0.1:3001; a free port if that is taken]
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<SocketAddr>,
 }
@@ -39,7 +39,7 @@ impl Demo {
         // Of the user's settings it takes only these, so that it can never touch a real database.
         let Home { root, plugins, cache, settings } =
             Home::locate(Some(folder.path().to_owned()), Some(folder.path().join("plugins")))?;
-        let Settings { log, sandbox, admin, .. } = settings;
+        let Settings { log, sandbox, admin, server, .. } = settings;
         let home = Home { root, plugins, cache, settings: Settings { log, sandbox, admin, ..Settings::default() } };
         start_logs(&home.settings)?;
         let (store, _) = prepare_home(&home, Preparation::Demo).await?;
@@ -57,7 +57,7 @@ impl Demo {
 
         let listener = match self.listen {
             Some(address) => bind(address, None)?,
-            None => bind_or_any_port(ServerSettings::default().listen)?,
+            None => bind_or_any_port(server.listen)?,
         };
         let admin = bind_or_any_port(home.settings.admin.listen)?;
         let host = Host::open(home, store, Source::Watched).await?;

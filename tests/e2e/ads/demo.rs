@@ -35,3 +35,14 @@ async fn every_report_finds_a_problem_in_the_sample_account() {
     server.stop().await;
     assert!(!home.path().exists(), "the demo's home is its own");
 }
+
+#[tokio::test]
+async fn it_listens_where_the_option_says_or_else_the_variable() {
+    let (home, taken) = (Home::absent(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let taken = taken.local_addr().unwrap().to_string();
+    home.set("MORTISE_SERVER_LISTEN", "127.0.0.1:0");
+    assert_contains!(home.fail(&["demo", "--listen", &taken]).await, "cannot listen on");
+    let server = Server::start(home.command(&["demo"])).await;
+    assert_ne!(server.origin, "http://127.0.0.1:3001");
+    server.stop().await;
+}

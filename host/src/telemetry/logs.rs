@@ -1,9 +1,10 @@
 use std::io::IsTerminal;
 
 use anyhow::{Context, Result};
+use tracing_subscriber::Layer;
+use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
-use tracing_subscriber::{EnvFilter, Layer};
 
 use super::traces;
 use crate::config::{LogFormat, Settings};
@@ -16,7 +17,7 @@ pub fn start_logs(settings: &Settings) -> Result<()> {
         Err(_) if settings.log.level.contains('=') => settings.log.level.clone(),
         Err(error) => return Err(error).context("log.level is not valid"),
     };
-    let filter = EnvFilter::try_new(directives).context("log.level is not valid")?;
+    let filter: Targets = directives.parse().context("log.level is not valid")?;
     let logs = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
     let logs = match settings.log.format {
         LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).boxed(),

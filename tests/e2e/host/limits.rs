@@ -1,6 +1,6 @@
 //! Each limit, from inside and from beyond.
 
-use mortise_tests::assert_contains;
+use mortise_tests::{Home, assert_contains};
 use serde_json::json;
 
 use super::Probed;
@@ -59,6 +59,14 @@ async fn ping_answers_while_more_guests_spin_than_there_are_cores() {
         assert_eq!(client.call("ping", json!({})).await.value()["ok"], true);
     }
     assert!(spinners.iter().all(|spinner| !spinner.is_finished()));
+}
+
+#[tokio::test]
+async fn a_small_call_does_not_grow_its_memory() {
+    let home = Home::with_only(&[]).await;
+    home.install("probe");
+    assert_eq!(home.json(&["call", "growth", r#"{"bytes":100000}"#]).await, 0);
+    assert!(home.json(&["call", "growth", r#"{"bytes":1000000}"#]).await.as_u64() > Some(0));
 }
 
 #[tokio::test]

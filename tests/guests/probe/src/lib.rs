@@ -19,9 +19,24 @@ fn echo(n: Option<i64>, tags: Option<Vec<String>>, text: Option<String>) -> Valu
     json!({ "n": n, "tags": tags, "text": text })
 }
 
+/// The pages that its memory grows by to hold this many bytes.
+#[tool]
+fn growth(bytes: usize) -> usize {
+    let before = pages();
+    let _held = std::hint::black_box(vec![1_u8; bytes]);
+    pages() - before
+}
+
+fn pages() -> usize {
+    #[cfg(target_arch = "wasm32")]
+    return std::arch::wasm32::memory_size::<0>();
+    #[cfg(not(target_arch = "wasm32"))]
+    0
+}
+
 plugin! {
     tools: [
-        count, echo,
+        count, echo, growth,
         limits::spin, limits::sleep, limits::hog, limits::crash, limits::recurse, limits::flood, limits::print, limits::hoard,
         limits::zeros,
         reach::read, reach::write, reach::env, reach::fetch, reach::socket, reach::remember, reach::recall, reach::run,

@@ -16,13 +16,15 @@ const LAYERS: [&[&str]; 10] = [
     &["config", "telemetry"],
 ];
 
-const OWNERS: [(&str, &[&str]); 6] = [
+const OWNERS: [(&str, &[&str]); 8] = [
     ("clap", &["cli"]),
     ("rmcp", &["mcp"]),
     ("axum", &["mcp", "console"]),
     ("oci_client", &["install"]),
     ("wasmtime", &["sandbox"]),
+    ("cranelift_codegen", &["sandbox"]),
     ("sqlx", &["store"]),
+    ("rusqlite", &["store"]),
 ];
 
 fn source_of(folder: &Path) -> String {

@@ -15,6 +15,7 @@ use crate::config::{Durability, Home};
 const MIGRATIONS: [&str; 1] = [include_str!("../../migrations/0001.sql")];
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+pub(super) const SQLITE_LOCK_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Kind {
@@ -79,15 +80,11 @@ async fn connect(place: &Place, durability: Durability) -> Result<AnyPool> {
     };
     let kind = place.kind();
     let set_up = match (kind, durability) {
-        (Kind::Sqlite, Durability::Process) => "PRAGMA busy_timeout = 10000; PRAGMA synchronous = NORMAL",
-        (Kind::Sqlite, Durability::Power) => {
-            "PRAGMA busy_timeout = 10000; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
-        }
-        (Kind::Postgres, Durability::Process) => "SET idle_in_transaction_session_timeout = '60s'",
-        (Kind::Postgres, Durability::Power) => {
-            "SET idle_in_transaction_session_timeout = '60s'; \
+        (Kind::Sqlite, _) => sqlite_settings(durability),
+        (Kind::Postgres, Durability::Process) => "SET idle_in_transaction_session_timeout = '60s'".to_owned(),
+        (Kind::Postgres, Durability::Power) => "SET idle_in_transaction_session_timeout = '60s'; \
              SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
-        }
+            .to_owned(),
     };
     let options = url.parse::<AnyConnectOptions>()?.disable_statement_logging();
     if kind == Kind::Postgres {
@@ -97,9 +94,18 @@ async fn connect(place: &Place, durability: Durability) -> Result<AnyPool> {
     }
     let pool = AnyPoolOptions::new().max_connections(8).acquire_timeout(Duration::from_secs(5));
     let pool = pool.test_before_acquire(kind == Kind::Postgres).after_connect(move |connection, _| {
+        let set_up = AssertSqlSafe(set_up.clone());
         Box::pin(async move { sqlx::Executor::execute(connection, set_up).await.map(drop) })
     });
     Ok(pool.connect_lazy_with(options))
+}
+
+pub(super) fn sqlite_settings(durability: Durability) -> String {
+    let flushing = match durability {
+        Durability::Process => "PRAGMA synchronous = NORMAL",
+        Durability::Power => "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON",
+    };
+    format!("PRAGMA busy_timeout = {}; {flushing}", SQLITE_LOCK_WAIT.as_millis())
 }
 
 async fn migrate(pool: &AnyPool, kind: Kind) -> Result<()> {

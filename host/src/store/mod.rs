@@ -68,7 +68,7 @@ impl Store {
         let pool = database::open(&place, home.settings.audit.durability).await?;
         let keyring = Arc::new(Keyring::new(&master_key::unlock(home, &pool).await?.data_key));
         let store = Arc::new(Self {
-            audit: audit::Writer::start(pool.clone(), keyring.clone(), place.kind()),
+            audit: audit::Writer::start(&place, &pool, home.settings.audit.durability, keyring.clone()),
             memo: ArcSwap::from_pointee(Memo::new(&home.settings)),
             revision: watch::Sender::new(Some(revision::read(&pool).await?)),
             settings: home.settings.clone(),
@@ -87,6 +87,7 @@ impl Store {
     }
 
     pub async fn close(&self) {
+        self.audit.close();
         self.sentry.close().await;
         self.pool.close().await;
     }

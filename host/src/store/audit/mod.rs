@@ -2,7 +2,9 @@
 
 mod checkpoint;
 mod list;
+mod postgres;
 mod retention;
+mod sqlite;
 mod verify;
 mod writer;
 

@@ -1,26 +1,38 @@
-//! Commits rows in groups: those that arrive during one commit share the next.
+//! Commits rows in groups: those that wait together share a commit.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use sqlx::{AnyPool, AssertSqlSafe};
+use sqlx::AnyPool;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{AuditEntry, AuditRow};
-use crate::store::database::Kind;
+use super::sqlite::SqliteLog;
+use super::{AuditEntry, AuditRow, postgres};
+use crate::config::Durability;
+use crate::store::database::Place;
 use crate::store::keyring::random;
 use crate::store::{Keyring, now};
 
-/// Each size of group is a prepared statement, and a connection keeps 100 of those.
+/// On PostgreSQL each size of group is a prepared statement, and a connection keeps 100 of those.
 const MAX_GROUP: usize = 64;
-const COLUMNS: usize = 12;
+/// How often a group waits for more rows, while more keep coming.
+const GATHERINGS: usize = 4;
 /// A connection to a database that has vanished can otherwise hang for a quarter of an hour.
 const PATIENCE: Duration = Duration::from_secs(20);
 
 type Request = (AuditEntry<String>, oneshot::Sender<Result<(), String>>);
 
-pub struct Writer(mpsc::Sender<Request>);
+pub struct Writer {
+    requests: mpsc::Sender<Request>,
+    log: Log,
+}
+
+#[derive(Clone)]
+enum Log {
+    Sqlite(Arc<SqliteLog>),
+    Postgres(AnyPool),
+}
 
 /// The end of this writer's chain.
 struct Chain {
@@ -31,29 +43,59 @@ struct Chain {
 }
 
 impl Writer {
-    pub fn start(pool: AnyPool, keyring: Arc<Keyring>, kind: Kind) -> Self {
-        let (sender, mut requests) = mpsc::channel::<Request>(4096);
-        tokio::spawn(async move {
-            let (mut chain, mut group) = (Chain::new(), Vec::new());
-            while requests.recv_many(&mut group, MAX_GROUP).await > 0 {
-                let (rows, waiting): (Vec<_>, Vec<_>) =
-                    group.drain(..).map(|(entry, done)| (chain.link(entry, &keyring), done)).unzip();
-                let outcome = tokio::time::timeout(PATIENCE, insert(&pool, kind, rows)).await;
-                let outcome = outcome.unwrap_or(Err(sqlx::Error::PoolTimedOut)).map_err(|error| error.to_string());
-                if outcome.is_err() {
-                    // The group may or may not have been committed, so nothing can safely follow it.
-                    chain = Chain::new();
-                }
-                waiting.into_iter().for_each(|done| _ = done.send(outcome.clone()));
-            }
-        });
-        Self(sender)
+    pub fn start(place: &Place, pool: &AnyPool, durability: Durability, keyring: Arc<Keyring>) -> Self {
+        let log = match place {
+            Place::Sqlite(file) => Log::Sqlite(SqliteLog::new(file.clone(), pool.clone(), durability)),
+            Place::Postgres(_) => Log::Postgres(pool.clone()),
+        };
+        let (requests, received) = mpsc::channel(4096);
+        tokio::spawn(commit_groups(received, log.clone(), keyring));
+        Self { requests, log }
     }
 
     pub async fn append(&self, entry: AuditEntry<String>) -> Result<()> {
         let (done, outcome) = oneshot::channel();
-        self.0.send((entry, done)).await.ok().context("the audit log is closed")?;
+        self.requests.send((entry, done)).await.ok().context("the audit log is closed")?;
         outcome.await?.map_err(|cause| anyhow!("cannot write to the audit log: {cause}"))
+    }
+
+    pub fn close(&self) {
+        if let Log::Sqlite(log) = &self.log {
+            log.close();
+        }
+    }
+}
+
+async fn commit_groups(mut requests: mpsc::Receiver<Request>, log: Log, keyring: Arc<Keyring>) {
+    let (mut chain, mut group) = (Chain::new(), Vec::new());
+    while requests.recv_many(&mut group, MAX_GROUP).await > 0 {
+        // The calls that are ready to run go first, so that their rows join this group.
+        for _ in 0..GATHERINGS {
+            tokio::task::yield_now().await;
+            let room = MAX_GROUP - group.len();
+            if room == 0 || requests.is_empty() {
+                break;
+            }
+            requests.recv_many(&mut group, room).await;
+        }
+        let (rows, waiting): (Vec<_>, Vec<_>) =
+            group.drain(..).map(|(entry, done)| (chain.link(entry, &keyring), done)).unzip();
+        let outcome = tokio::time::timeout(PATIENCE, log.append(rows)).await.context("the database does not answer");
+        let outcome = outcome.flatten().map_err(|error| error.to_string());
+        if outcome.is_err() {
+            // The group may or may not have been committed, so nothing can safely follow it.
+            chain = Chain::new();
+        }
+        waiting.into_iter().for_each(|done| _ = done.send(outcome.clone()));
+    }
+}
+
+impl Log {
+    async fn append(&self, rows: Vec<AuditRow>) -> Result<()> {
+        match self {
+            Self::Sqlite(log) => log.append(rows).await,
+            Self::Postgres(pool) => postgres::append(pool, rows).await,
+        }
     }
 }
 
@@ -71,24 +113,4 @@ impl Chain {
         self.mac.clone_from(&row.mac);
         row
     }
-}
-
-async fn insert(pool: &AnyPool, kind: Kind, rows: Vec<AuditRow>) -> sqlx::Result<()> {
-    // SQLite finds a numbered parameter by a linear search.
-    let values = |row: usize| match kind {
-        Kind::Sqlite => "(?,?,?,?,?,?,?,?,?,?,?,?)".to_owned(),
-        Kind::Postgres => {
-            format!(
-                "({})",
-                Vec::from_iter((1..=COLUMNS).map(|column| format!("${}", row * COLUMNS + column))).join(",")
-            )
-        }
-    };
-    let statement = format!("INSERT INTO audit VALUES {}", Vec::from_iter((0..rows.len()).map(values)).join(","));
-    let insert = rows.into_iter().fold(sqlx::query(AssertSqlSafe(statement)), |insert, row| {
-        let AuditEntry { event, tenant, tool, request_id, key_id, plugin_digest, duration_us, metadata } = row.entry;
-        let insert = insert.bind(row.writer).bind(row.seq).bind(row.time).bind(event).bind(tenant).bind(tool);
-        insert.bind(request_id).bind(key_id).bind(plugin_digest).bind(duration_us).bind(metadata).bind(row.mac)
-    });
-    insert.execute(pool).await.map(drop)
 }

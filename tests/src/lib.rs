@@ -7,6 +7,7 @@ mod postgres;
 mod reply;
 mod server;
 mod stdio;
+mod terminal;
 
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,7 @@ pub use postgres::Postgres;
 pub use reply::Reply;
 pub use server::{Client, Server, free_port, http, messages};
 pub use stdio::Stdio;
+pub use terminal::Terminal;
 
 /// Only ends a test that hangs. A busy machine may compile a large component meanwhile.
 pub const PATIENCE: Duration = Duration::from_secs(300);

@@ -42,14 +42,21 @@ pub struct Granting {
 }
 
 impl Installation {
-    pub async fn prepare(home: &Home, now: &Snapshot, name: Name, fetched: Fetched, how: Granting) -> Result<Self> {
+    pub async fn prepare(
+        home: &Home,
+        sandbox: &Arc<Sandbox>,
+        now: &Snapshot,
+        name: Name,
+        fetched: Fetched,
+        how: Granting,
+    ) -> Result<Self> {
         let status = now.status(&name);
         let file = status.map_or_else(|| home.plugin_file(&name), |status| status.file.clone());
         let grant_file = status.map_or_else(|| home.grant_file(&name), |status| status.grant_file.clone());
         let grant_before = read_grant(&grant_file)?;
 
         let bytes: Arc<[u8]> = fetched.bytes.into();
-        let code = Code::new(home, &Sandbox::new(home), &name, bytes.clone())?;
+        let code = Code::new(home, sandbox, &name, bytes.clone())?;
         code.program().await.map_err(|cause| anyhow!(cause))?;
         let offers = code.offers().await.map_err(|cause| anyhow!(cause))?;
 

@@ -1,6 +1,7 @@
 //! Runs guests: a fresh, limited instance for each call. One file serves each imported interface.
 
 mod bindings;
+mod compiler;
 mod context;
 mod engine;
 mod http;
@@ -21,8 +22,9 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow};
 use tokio::sync::Semaphore;
-use wasmtime::component::{Component, Linker};
+use wasmtime::component::Linker;
 
+pub use self::compiler::Progress;
 pub use self::instance::{Instance, Mount, Reply, Setup};
 pub use self::lanes::{Habit, Lanes, Pace};
 pub use self::plain::Plain;
@@ -33,6 +35,7 @@ use crate::config::{Home, Settings};
 use crate::manifest::section;
 
 pub struct Sandbox {
+    pub progress: Arc<Progress>,
     settings: Settings,
     cache: PathBuf,
     /// Made on first use, so that listing tools does not wait for it.
@@ -44,7 +47,13 @@ pub struct Sandbox {
 impl Sandbox {
     pub fn new(home: &Home) -> Arc<Self> {
         let (settings, cache) = (home.settings.clone(), home.cache.clone());
-        Arc::new(Self { settings, cache, linker: OnceLock::new(), compilations: Semaphore::new(3) })
+        Arc::new(Self {
+            progress: Arc::default(),
+            settings,
+            cache,
+            linker: OnceLock::new(),
+            compilations: Semaphore::new(3),
+        })
     }
 
     /// Compiles and links a component, or fetches it from the compile cache.
@@ -55,7 +64,7 @@ impl Sandbox {
             let linker = sandbox.linker()?;
             let (plain, code) = (Plain::read(&component)?, section::code(&component)?);
             drop(component);
-            let compiled = Component::from_binary(linker.engine(), &code).map_err(anyhow::Error::from);
+            let compiled = compiler::compile(linker.engine(), &code, &sandbox.progress);
             Program::link(linker, &compiled.context("it does not compile")?, plain)
         };
         tokio::task::spawn_blocking(compile).await.context("the compiler failed on it")?

@@ -1,8 +1,7 @@
 //! `mortise demo`, for someone with no ad account.
 
-use mortise_tests::assert_contains;
+use mortise_tests::{Terminal, assert_contains};
 
-use super::pty::Terminal;
 use super::*;
 
 #[tokio::test]

@@ -7,7 +7,6 @@ mod figures;
 mod google;
 mod meta;
 mod oauth;
-mod pty;
 mod secrets;
 mod strict_fakes;
 mod support;

@@ -1,8 +1,7 @@
 //! What a marketer types and sees at a terminal.
 
-use mortise_tests::assert_contains;
+use mortise_tests::{Terminal, assert_contains};
 
-use super::pty::Terminal;
 use super::*;
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! `plugin add` from a file or a URL, and `plugin remove`.
 
-use mortise_tests::{Home, assert_contains, binary, eventually, guest, python, write};
+use mortise_tests::{Home, Terminal, assert_contains, eventually, guest, write};
 use serde_json::{Value, json};
 
 use super::services::file_server;
@@ -90,23 +90,25 @@ async fn flags_withhold_the_grant_or_the_pin() {
 
 #[tokio::test]
 async fn it_asks_at_a_terminal_and_elsewhere_needs_the_flag() {
-    const TYPIST: &str = "import os, pty, sys
-pid, terminal = pty.fork()
-if not pid:
-    os.execv(sys.argv[2], sys.argv[2:])
-shown = b''
-while b'[y/N]' not in shown:
-    shown += os.read(terminal, 4096)
-os.write(terminal, sys.argv[1].encode() + b'\\n')
-sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))";
     let home = empty_home().await;
     let file = saved(&home, "weather.wasm", &version("1"));
     assert_contains!(home.pipe(&["plugin", "add", &file], "y\n").await.stderr, "read the variable SHOWN", "pass --yes");
-    for (answer, code, files) in [("", 1, 0), ("no", 1, 0), (" Yes ", 0, 2)] {
-        let mut typist = tokio::process::Command::new(python());
-        typist.args(["-c", TYPIST, answer]).arg(binary()).args(["plugin", "add", &file]).envs(home.variables());
-        assert_eq!((typist.status().await.unwrap().code(), installed(&home).len()), (Some(code), files), "{answer:?}");
+    for (answer, is_yes, files) in [("", false, 0), ("no", false, 0), (" Yes ", true, 2)] {
+        let mut terminal = Terminal::mortise(&home, 100, &["plugin", "add", &file]);
+        terminal.answer("[y/N]", answer).await;
+        assert_eq!((terminal.end().await.0, installed(&home).len()), (is_yes, files), "{answer:?}");
     }
+}
+
+#[tokio::test]
+async fn a_terminal_shows_how_far_compiling_is() {
+    let (home, file) = (empty_home().await, guest("probe"));
+    home.set("MORTISE_CACHE_DIR", home.beside("nothing-compiled").to_str().unwrap());
+    home.set("TERM", "xterm");
+    let add = ["plugin", "add", file.to_str().unwrap(), "--name", "probe", "--yes"];
+    let (succeeded, screen) = Terminal::mortise(&home, 100, &add).end().await;
+    assert!(succeeded, "{screen}");
+    assert_contains!(screen, "Compiling ", "░", " functions");
 }
 
 #[tokio::test]

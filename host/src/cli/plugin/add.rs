@@ -1,3 +1,4 @@
+use std::convert::Infallible;
 use std::io::{IsTerminal, stderr, stdin};
 use std::time::Duration;
 
@@ -12,8 +13,11 @@ use crate::cli::Context;
 use crate::cli::output::{print_json, say};
 use crate::config::{Digest, Name};
 use crate::install::{Granting, Installation, Location};
+use crate::sandbox::{Progress, Sandbox};
 use crate::store::Actor;
 use crate::telemetry::printable;
+
+const REDRAW: Duration = Duration::from_millis(100);
 
 /// Install or upgrade a plugin, after showing what it asks for
 #[derive(Args)]
@@ -75,11 +79,13 @@ impl Add {
             let found = Digest::of(&fetched.bytes);
             ensure!(found == *wanted, "{} is {found}, not the {wanted} that --digest names", self.source);
         }
-        // The compiler does not say how far it is.
-        let _compiling = progress("{spinner} Compiling, {elapsed} so far")?;
-        let now = Catalog::open(home, Source::Once).await?.complete().await;
+        let (now, sandbox) = (Catalog::open(home, Source::Once).await?.complete().await, Sandbox::new(home));
         let granting = Granting { widen: !self.no_grant, pin: !self.no_pin };
-        let installation = Installation::prepare(home, &now, name, fetched, granting).await;
+        let bar = progress("Compiling {wide_bar} {human_pos} of {human_len} functions")?;
+        let installation = tokio::select! {
+            installation = Installation::prepare(home, &sandbox, &now, name, fetched, granting) => installation,
+            never = follow(&sandbox.progress, &bar) => match never {},
+        };
         installation.with_context(|| format!("cannot install {}", self.source))
     }
 }
@@ -88,8 +94,19 @@ impl Add {
 pub fn progress(template: &str) -> Result<ProgressBar> {
     let bar = ProgressBar::no_length().with_style(ProgressStyle::with_template(template)?);
     let bar = bar.with_finish(ProgressFinish::AndClear);
-    bar.enable_steady_tick(Duration::from_millis(100));
+    bar.enable_steady_tick(REDRAW);
     Ok(bar)
+}
+
+async fn follow(compiling: &Progress, bar: &ProgressBar) -> Infallible {
+    loop {
+        let (done, total) = compiling.functions();
+        if total > 0 {
+            bar.set_length(total);
+            bar.set_position(done);
+        }
+        tokio::time::sleep(REDRAW).await;
+    }
 }
 
 /// The plugin's own words come first, so that they cannot push its permissions off the screen.

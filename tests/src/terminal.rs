@@ -2,11 +2,12 @@
 
 use std::process::Stdio;
 
-use mortise_tests::{Home, PATIENCE, binary, eventually, python};
 use rustix::fs::{Mode, OFlags};
 use rustix::termios::{LocalModes, tcgetattr};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
+
+use crate::{Home, PATIENCE, binary, eventually, python};
 
 /// Python's library makes the terminal, since Rust's needs `unsafe` for it.
 const RELAY: &str = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";

@@ -1,7 +1,7 @@
 //! Finds search terms that cost more than a conversion should and brought none.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use mortise_ads::datasets::SearchTerm;
@@ -76,7 +76,7 @@ struct Term {
 /// `account` is the whole account's delivery. Where that has no conversions, the terms' own total stands in.
 pub fn analyse(rows: impl IntoIterator<Item = SearchTerm>, account: Tally) -> Analysis<Summary, Row> {
     let mut all = Tally::default();
-    let mut terms = BTreeMap::<Box<str>, Term>::new();
+    let mut terms = HashMap::<Box<str>, Term>::new();
     let mut campaigns = BTreeSet::<Rc<str>>::new();
     for row in rows {
         all += row.metrics;

@@ -38,7 +38,7 @@ impl Call {
     /// Opens the request's state, and adds its answers.
     pub(super) async fn recall(&self, plugin: &Plugin) -> Result<Memory, Failure> {
         let mut memory = match &self.request.state {
-            Some(sealed) => self.unseal(plugin, sealed).await?,
+            Some(sealed) => Box::pin(self.unseal(plugin, sealed)).await?,
             None => Memory::default(),
         };
         memory.answers.extend(self.request.answers.clone());
@@ -66,7 +66,7 @@ impl Call {
                 questions.partition(|(_, asked)| asked["method"] == "approval");
             self.check_capabilities(&questions)?;
             for (id, asked) in approvals {
-                memory.approvals.insert(id, self.ask_for_plugin(plugin, &asked["params"]).await?);
+                memory.approvals.insert(id, Box::pin(self.ask_for_plugin(plugin, &asked["params"])).await?);
             }
             memory.answers.retain(|id, _| !questions.contains_key(id));
             if self.client.asking == Asking::InReply && !questions.is_empty() {

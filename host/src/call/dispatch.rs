@@ -26,10 +26,11 @@ impl Call {
         let _ = self.ticket.set(self.host.admission.enter(&self.caller.tenant.id)?);
         match &self.request.target {
             Target::Tool(name) => self.call_tool(name).await,
-            Target::Prompt(name) => self.get_prompt(name).await,
-            Target::Resource(uri) => self.read_resource(uri).await,
-            Target::Completion => self.complete().await,
-            Target::ConnectionTest(connection) => self.test_connection(connection).await,
+            // What is rare is boxed, here and below, since every call copies a future the size of its largest path.
+            Target::Prompt(name) => Box::pin(self.get_prompt(name)).await,
+            Target::Resource(uri) => Box::pin(self.read_resource(uri)).await,
+            Target::Completion => Box::pin(self.complete()).await,
+            Target::ConnectionTest(connection) => Box::pin(self.test_connection(connection)).await,
         }
     }
 
@@ -43,7 +44,7 @@ impl Call {
         self.authorize("tool", name, &tool.name, &tool.plugin)?;
         self.note_choices(&tool.listing["inputSchema"], &self.request.arguments);
         if tool.item.offer.declared.report.is_some() {
-            return self.report(&tool).await;
+            return Box::pin(self.report(&tool)).await;
         }
         let arguments = checked_arguments(&tool, self.request.arguments.clone())?;
         let mut memory = self.recall(&tool.plugin).await?;
@@ -59,7 +60,7 @@ impl Call {
         if !memory.is_approved
             && (needs_approval.allows(&tool.name) || needs_approval.allows(&tool.item.offer.declared.name))
         {
-            self.get_operators_yes(tool).await?;
+            Box::pin(self.get_operators_yes(tool)).await?;
             memory.is_approved = true;
         }
         self.announce(&tool.plugin, "mcp.tool_started").await

@@ -16,12 +16,14 @@ mod results;
 mod run;
 mod services;
 mod types;
+mod unstoppable;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, OnceLock};
 
 use futures::FutureExt;
 use parking_lot::Mutex;
+use tokio::sync::oneshot;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -34,6 +36,7 @@ pub use self::connecting::Draft;
 pub use self::host::{Denial, Host};
 pub use self::lists::List;
 pub use self::types::{Asking, Caller, Client, Message, Output, Request, Target};
+use self::unstoppable::Unstoppable;
 use crate::config::Failure;
 pub use crate::sandbox::{Change, Level};
 
@@ -72,22 +75,26 @@ impl Host {
             ticket: OnceLock::new(),
             record: Mutex::default(),
         });
-        let cancel = cancel.child_token();
-        let _cancel_if_dropped = cancel.clone().drop_guard();
-        // A task of its own, so that nothing can come between the call and its row.
-        let task = self.work.spawn(call.run_and_close(cancel).instrument(span));
-        task.await.map_err(|cause| Failure::internal("internal", "The call was lost", cause))?
+        let (cancel, (_waiting, left)) = (cancel.clone(), oneshot::channel());
+        Unstoppable::new(self.work.track_future(call.run_and_close(cancel, left)).instrument(span)).await
     }
 }
 
 impl Call {
-    async fn run_and_close(self: Arc<Self>, cancel: CancellationToken) -> Result<Output, Failure> {
+    /// `left` ends when nobody waits for the outcome any more.
+    async fn run_and_close(
+        self: Arc<Self>,
+        cancel: CancellationToken,
+        left: oneshot::Receiver<()>,
+    ) -> Result<Output, Failure> {
+        let cancelled = || Err(Failure::new("cancelled", "The caller cancelled the call."));
         let outcome = tokio::select! {
             biased;
             outcome = AssertUnwindSafe(self.dispatch()).catch_unwind() => {
                 outcome.unwrap_or_else(|_| Err(Failure::internal("internal", "The host failed on this call", "a panic")))
             }
-            () = cancel.cancelled() => Err(Failure::new("cancelled", "The caller cancelled the call.")),
+            () = cancel.cancelled() => cancelled(),
+            _ = left => cancelled(),
             failure = self.host.aborted() => Err(failure),
         };
         self.close(&outcome).await?;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Output;
 use super::dispatch::Located;
 use crate::catalog::{Listed, Plugin, Tool};
-use crate::config::{Failure, MAX_RESULT_VALUES, is_wider_than};
+use crate::config::{Failure, JsonText, MAX_RESULT_VALUES, is_wider_than};
 use crate::manifest::ResultKind;
 use crate::sandbox::Reply;
 
@@ -27,7 +27,7 @@ pub fn of_tool(tool: &Listed<Tool>, reply: Reply) -> Result<Output, Failure> {
                 Value::String(text) if tool.item.offer.output.is_none() => {
                     Output::Content(json!({ "content": [{ "type": "text", "text": text }] }))
                 }
-                value => Output::Value { value, text },
+                _ => Output::Value(JsonText::checked(text)),
             })
         }
         reply => {

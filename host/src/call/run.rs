@@ -84,7 +84,7 @@ impl Run {
                 reply.await.map_err(|failure| run.explain(failure))
             }
         };
-        host.lanes.run(&habit, &pace, work.instrument(span).in_current_span()).await
+        host.lanes.run(&habit, &pace, Box::pin(work.instrument(span).in_current_span())).await
     }
 
     pub async fn instantiate(

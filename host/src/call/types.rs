@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::config::Scope;
+use crate::config::{JsonText, Scope};
 use crate::sandbox::Level;
 use crate::store::{Connection, Tenant};
 
@@ -93,13 +93,10 @@ impl Request {
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub enum Output {
-    /// A tool's JSON value, and the same as text.
-    Value {
-        value: Value,
-        text: String,
-    },
+    /// A tool's JSON value.
+    Value(JsonText),
     /// MCP's result object for the request.
     Content(Value),
     NeedsInput {

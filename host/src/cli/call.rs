@@ -71,10 +71,11 @@ pub fn json_object(text: &str) -> Result<Map<String, Value>> {
 
 fn show(tool: &str, output: Output, as_json: bool) -> Result<()> {
     let mut result = match output {
-        Output::Value { value, .. } if is_terminal() && !as_json && value["data"]["rows"].is_array() => {
-            return report::show(tool, &value);
+        Output::Value(value) => {
+            let value = value.parse()?;
+            let is_table = is_terminal() && !as_json && value["data"]["rows"].is_array();
+            return if is_table { report::show(tool, &value) } else { print_json(&value) };
         }
-        Output::Value { value, .. } => return print_json(&value),
         Output::Content(result) => result,
         Output::NeedsInput { .. } => bail!("the tool has questions for an MCP client"),
     };

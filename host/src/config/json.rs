@@ -1,7 +1,41 @@
+use std::sync::{Arc, OnceLock};
+
+use serde_json::Value;
+
 /// The values that a request may hold. Parsed, each takes 72 bytes, though as text it may take two.
 pub const MAX_REQUEST_VALUES: usize = 100_000;
 /// The same for what a plugin returns.
 pub const MAX_RESULT_VALUES: usize = 1_000_000;
+
+/// JSON that is known to parse, kept as its text. Clones share it.
+#[derive(Debug, Clone)]
+pub struct JsonText(Arc<Forms>);
+
+#[derive(Debug)]
+struct Forms {
+    text: String,
+    quoted: OnceLock<String>,
+}
+
+impl JsonText {
+    /// The caller has parsed `text`, or the parts that it is made of.
+    pub fn checked(text: String) -> Self {
+        Self(Arc::new(Forms { text, quoted: OnceLock::new() }))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0.text
+    }
+
+    /// The text as a JSON string.
+    pub fn quoted(&self) -> &str {
+        self.0.quoted.get_or_init(|| serde_json::to_string(self.text()).expect("text serializes"))
+    }
+
+    pub fn parse(&self) -> serde_json::Result<Value> {
+        serde_json::from_str(self.text())
+    }
+}
 
 /// Whether JSON text holds over about `most` values, found without parsing it.
 pub fn is_wider_than(json: &[u8], most: usize) -> bool {

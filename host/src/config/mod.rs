@@ -15,7 +15,7 @@ mod size;
 pub use failure::Failure;
 pub use files::{create_private_dir, read_text, without_bom, write_atomically};
 pub use home::Home;
-pub use json::{MAX_REQUEST_VALUES, MAX_RESULT_VALUES, is_wider_than};
+pub use json::{JsonText, MAX_REQUEST_VALUES, MAX_RESULT_VALUES, is_wider_than};
 pub use limits::{LimitOverrides, Limits};
 pub use moment::Moment;
 pub use names::{Digest, Name, Scope, TenantId};

@@ -27,17 +27,22 @@ pub async fn converse(
         return host.call(caller, client, request, &context.ct).await;
     }
     let (sender, mut messages) = mpsc::unbounded_channel();
-    let mut call = std::pin::pin!(host.call(caller, Client { messages: Some(sender), ..client }, request, &context.ct));
-    let outcome = loop {
-        tokio::select! {
-            outcome = &mut call => break outcome,
-            Some(message) = messages.recv() => deliver(message, context).await,
+    let (client, (ending, mut ended)) = (Client { messages: Some(sender), ..client }, oneshot::channel::<()>());
+    let call = async {
+        let _ending = ending;
+        host.call(caller, client, request, &context.ct).await
+    };
+    let relay = async {
+        loop {
+            tokio::select! {
+                biased;
+                Some(message) = messages.recv() => Box::pin(deliver(message, context)).await,
+                _ = &mut ended => break,
+            }
         }
     };
-    while let Ok(message) = messages.try_recv() {
-        deliver(message, context).await;
-    }
-    outcome
+    // Side by side, so that the call keeps its time while a question is out.
+    tokio::join!(biased; call, relay).0
 }
 
 /// A client that has gone, or has cancelled, misses it.

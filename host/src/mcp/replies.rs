@@ -13,16 +13,19 @@ const NEWER_BLOCKS: [(&str, ProtocolVersion); 2] =
     [("audio", ProtocolVersion::V_2025_03_26), ("resource_link", ProtocolVersion::V_2025_06_18)];
 
 pub fn convert<T: DeserializeOwned>(value: Value) -> Result<T, ErrorData> {
-    serde_json::from_value(value)
-        .map_err(|cause| ErrorData::internal_error(format!("A plugin gave what MCP cannot carry: {cause}"), None))
+    serde_json::from_value(value).map_err(cannot_carry)
+}
+
+fn cannot_carry(cause: serde_json::Error) -> ErrorData {
+    ErrorData::internal_error(format!("A plugin gave what MCP cannot carry: {cause}"), None)
 }
 
 /// A tool's error is a result, so that the model reads it. Only a fault in the request itself is the protocol's.
 pub fn of_tool(outcome: Result<Output, Failure>) -> Result<CallToolResponse, ErrorData> {
     match outcome {
-        Ok(Output::Value { value, text }) => {
-            let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
-            result.structured_content = Some(value);
+        Ok(Output::Value(value)) => {
+            let mut result = CallToolResult::success(vec![ContentBlock::text(value.text())]);
+            result.structured_content = Some(value.parse().map_err(cannot_carry)?);
             Ok(result.into())
         }
         Ok(output) => finished_or_asking(output, CallToolResponse::Complete, CallToolResponse::InputRequired),
@@ -39,7 +42,8 @@ pub fn finished_or_asking<Finished: DeserializeOwned, Response>(
     asking: fn(InputRequiredResult) -> Response,
 ) -> Result<Response, ErrorData> {
     Ok(match output {
-        Output::Value { value: result, .. } | Output::Content(result) => finished(convert(result)?),
+        Output::Value(result) => finished(serde_json::from_str(result.text()).map_err(cannot_carry)?),
+        Output::Content(result) => finished(convert(result)?),
         Output::NeedsInput { questions, state } => {
             asking(InputRequiredResult::new(Some(convert(questions.into())?), Some(state)))
         }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use bytesize::ByteSize;
-use rmcp::model::{ClientJsonRpcMessage, JsonRpcError, RequestId, ServerJsonRpcMessage};
+use rmcp::model::{
+    CallToolRequest, ClientJsonRpcMessage, JsonRpcError, JsonRpcRequest, RequestId, ServerJsonRpcMessage,
+};
 use rmcp::transport::Transport;
 use rmcp::{ErrorData, RoleServer};
 use serde::Deserialize;
@@ -17,7 +19,7 @@ use tokio_util::task::TaskTracker;
 use super::handler::{Handler, Visit};
 use super::replies::too_wide;
 use crate::call::{Caller, Host};
-use crate::config::{MAX_REQUEST_VALUES, is_wider_than};
+use crate::config::{MAX_REQUEST_VALUES, is_wider_than, without_bom};
 
 /// Messages waiting in each direction.
 const BACKLOG: usize = 256;
@@ -121,7 +123,11 @@ fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, Box<JsonRpcError>> {
         return Err(JsonRpcError::new(None, too_wide()).into());
     }
     // PowerShell begins what it pipes with a byte-order mark.
-    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+    let line = without_bom(line);
+    // Asked for any message, rmcp tries a dozen other kinds before this one.
+    if let Ok(JsonRpcRequest::<CallToolRequest> { id, request, .. }) = serde_json::from_slice(line) {
+        return Ok(ClientJsonRpcMessage::request(request.into(), id));
+    }
     serde_json::from_slice(line).map_err(|_| {
         let (id, error) = match serde_json::from_slice::<Value>(line) {
             Ok(json) => (

@@ -16,6 +16,7 @@ use super::state::{Memory, Outside, State};
 use super::{Export, Pace, Program, Services};
 use crate::config::{Failure, Limits, Name};
 use crate::manifest::Access;
+use crate::telemetry::printable;
 
 /// For a call's own arguments and the bookkeeping around a result.
 const COPY_ALLOWANCE: usize = 4 << 10;
@@ -75,7 +76,7 @@ impl Instance {
 
     pub async fn call_tool(&mut self, name: &str, arguments: &str) -> Result<Reply, Failure> {
         if self.program.plain().is_some() {
-            return self.call_plain(name, arguments).await.map(Reply::Value);
+            return Box::pin(self.call_plain(name, arguments)).await.map(Reply::Value);
         }
         self.try_call::<_, types::Reply>(Export::CallTool, (name, arguments)).await.map(Reply::from)
     }
@@ -211,7 +212,7 @@ impl Guest {
                 _ => "crashed",
             };
             let report = format!("{}{error:#}", state.output.tail());
-            tracing::warn!("{plugin} {how}: {}", crate::telemetry::printable(&format!("{error:#}")));
+            format!("{error:#}").lines().for_each(|line| tracing::warn!("{plugin} {how}: {}", printable(line)));
             let failure =
                 Failure::new("plugin_crashed", format!("The plugin {plugin} {how}. The host's log has the details."));
             Failure { for_operator: Some(report), ..failure }

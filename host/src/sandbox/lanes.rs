@@ -7,6 +7,7 @@ use std::task::{Poll, ready};
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Semaphore;
 use tokio_util::sync::PollSemaphore;
@@ -46,13 +47,7 @@ impl Pace {
 impl Lanes {
     /// Runs `work` in place until its pace is marked, and from then on in the slow lane. A tenant whose calls have
     /// been slow starts there. Dropping this drops the work.
-    pub async fn run<T: Send + 'static>(
-        &self,
-        habit: &Arc<Habit>,
-        pace: &Pace,
-        work: impl Future<Output = T> + Send + 'static,
-    ) -> T {
-        let mut work = work.boxed();
+    pub async fn run<T: Send + 'static>(&self, habit: &Arc<Habit>, pace: &Pace, mut work: BoxFuture<'static, T>) -> T {
         let quick = poll_fn(|context| {
             if habit.strain.load(Ordering::Relaxed) >= HEAVY {
                 return Poll::Ready(None);
@@ -117,7 +112,7 @@ mod tests {
                 std::thread::sleep(stretch);
                 std::thread::current().name() == Some("slow-lane")
             };
-            lanes.run(habit, &Pace::default(), work).await
+            lanes.run(habit, &Pace::default(), work.boxed()).await
         };
         for expected in [false, false, false, true] {
             assert_eq!(is_slow(&heavy, LONG_STRETCH).await, expected);

@@ -1,13 +1,14 @@
 //! Reports: in memory, in front of the database.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde::de::IgnoredAny;
+use serde_json::json;
 
 use super::{Actor, Store, now, time};
-use crate::config::TenantId;
+use crate::config::{JsonText, TenantId};
 
 /// Removes entries, those that end soonest first, until the rest fit in `$1` bytes.
 macro_rules! trim {
@@ -21,12 +22,19 @@ macro_rules! trim {
     };
 }
 
-/// A report's result, both parsed and as text.
+/// A report's result.
 #[derive(Debug)]
 pub struct Cached {
-    pub value: Value,
-    pub text: String,
+    pub data: String,
     pub expires_at: Timestamp,
+    /// The reply to a hit, made for the first.
+    pub hit: OnceLock<JsonText>,
+}
+
+impl Cached {
+    pub fn new(data: String, expires_at: Timestamp) -> Self {
+        Self { data, expires_at, hit: OnceLock::new() }
+    }
 }
 
 impl Store {
@@ -39,14 +47,15 @@ impl Store {
         let Some::<(String, i64)>((text, end)) = select.bind(key).bind(now()).fetch_optional(&self.pool).await? else {
             return Ok(None);
         };
-        let report = Arc::new(Cached { value: serde_json::from_str(&text)?, text, expires_at: time(end)? });
+        serde_json::from_str::<IgnoredAny>(&text)?;
+        let report = Arc::new(Cached::new(text, time(end)?));
         memo.reports.insert(key.to_owned(), report.clone());
         Ok(Some(report))
     }
 
     pub async fn cache(&self, tenant: &TenantId, key: &str, report: &Arc<Cached>) -> Result<()> {
         let (size, share, total) =
-            (report.text.len() as u64, self.settings.tenant.cache.0, self.settings.cache.database.0);
+            (report.data.len() as u64, self.settings.tenant.cache.0, self.settings.cache.database.0);
         if size > share.min(total) {
             return Ok(());
         }
@@ -67,7 +76,7 @@ impl Store {
         .bind(&**tenant)
         .bind(size as i64)
         .bind(report.expires_at.as_millisecond())
-        .bind(&report.text)
+        .bind(&report.data)
         .execute(&mut *write)
         .await?;
         Ok(write.commit().await?)

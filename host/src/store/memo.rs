@@ -8,8 +8,8 @@ use crate::config::{Name, Settings, TenantId};
 
 /// Room for every tenant of a large host. Past it, the least used are read again when needed.
 const ENTRIES: usize = 100_000;
-/// A parsed report takes several times its text.
-const PARSED_SIZE_FACTOR: u64 = 8;
+/// A report is held as its data, and twice more in the reply to a hit, once with escapes.
+const COPIES: u64 = 4;
 
 /// What calls would otherwise read from the database each time. It is replaced whole at each revision. A reader takes
 /// it before it queries, so that a row read before a change cannot land in the memo made after it.
@@ -26,7 +26,7 @@ pub(super) struct BySize;
 
 impl Weighter<String, Arc<Cached>> for BySize {
     fn weight(&self, key: &String, report: &Arc<Cached>) -> u64 {
-        (key.len() + report.text.len()) as u64 * PARSED_SIZE_FACTOR
+        (key.len() + report.data.len()) as u64 * COPIES
     }
 }
 

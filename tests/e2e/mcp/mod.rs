@@ -2,6 +2,7 @@
 
 mod asking;
 mod clients;
+mod direct;
 mod http;
 mod oauth;
 mod offers;

@@ -17,7 +17,7 @@ use super::lists::accounts;
 use super::run::{Invocation, Run};
 use super::{Call, Output, results};
 use crate::catalog::{Listed, Plugin, Tool};
-use crate::config::{Digest, Failure};
+use crate::config::{Digest, Failure, JsonText};
 use crate::manifest::Report;
 use crate::store::{Cached, Connection};
 use crate::telemetry::METRICS;
@@ -60,8 +60,8 @@ impl Call {
         let (cached, cache) = self.host.flights.get(order.key(report, &readable), order).await?;
         self.note("cache", cache);
         METRICS.count_report(cache);
-        let value = Map::from_iter([("data".to_owned(), cached.value.clone()), ("cache".to_owned(), cache.into())]);
-        Ok(Output::Value { value: value.into(), text: format!(r#"{{"data":{},"cache":"{cache}"}}"#, cached.text) })
+        let reply = || JsonText::checked(format!(r#"{{"data":{},"cache":"{cache}"}}"#, cached.data));
+        Ok(Output::Value(if cache == "hit" { cached.hit.get_or_init(reply).clone() } else { reply() }))
     }
 
     /// Checked before the cache is, so that revoking a dataset also withholds what was cached from it.
@@ -126,9 +126,9 @@ impl Order {
             Invocation::Tool { name: tool.item.offer.declared.name.clone(), arguments: self.arguments.to_string() };
         let reply = Run::new(&self.call, &tool.plugin).with_platform(platform.clone()).execute(invocation).await?;
         match results::of_tool(tool, reply)? {
-            Output::Value { value, text } => {
+            Output::Value(data) => {
                 let ttl_ends = started.checked_add(self.ttl).unwrap_or(Timestamp::MAX);
-                Ok(Arc::new(Cached { value, text, expires_at: ttl_ends.min(platform.valid_until()) }))
+                Ok(Arc::new(Cached::new(data.text().to_owned(), ttl_ends.min(platform.valid_until()))))
             }
             _ => Err(results::invalid(&tool.plugin, "a report that is not a JSON object")),
         }

@@ -133,7 +133,11 @@ impl Trial {
 
 fn result(outcome: &Result<Output, Failure>, microseconds: i64) -> Markup {
     let (raw, view) = match outcome {
-        Ok(Output::Value { value, .. }) => (value.clone(), data::value(value)),
+        Ok(Output::Value(value)) => {
+            let value = value.parse().unwrap_or_default();
+            let view = data::value(&value);
+            (value, view)
+        }
         Ok(Output::Content(content)) => (content.clone(), data::content(content)),
         Ok(Output::NeedsInput { questions, .. }) => (questions.clone().into(), html! {}),
         Err(failure) => {

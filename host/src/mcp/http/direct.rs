@@ -3,19 +3,24 @@
 
 use std::sync::Arc;
 
+use axum::Json;
 use axum::response::{IntoResponse, Response};
-use http::{HeaderMap, header};
+use http::{HeaderMap, StatusCode, header};
 use rmcp::model::{
-    CallToolRequestMethod, JsonRpcVersion2_0, ProtocolVersion, RequestId, ServerJsonRpcMessage, ServerResult,
+    CallToolRequestMethod, ClientCapabilities, ErrorCode, Implementation, JsonRpcVersion2_0, ProtocolVersion,
+    RequestId, ServerJsonRpcMessage, ServerResult,
 };
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
-use crate::call::{Caller, Client, Host, Output, Request, Target};
+use crate::call::{Asking, Caller, Client, Host, Output, Request, Target};
+use crate::config::{Failure, JsonText};
 use crate::mcp::replies;
 
-/// With any other field, such as `_meta`, a message is left to rmcp.
+const REVISION: &str = "mcp-protocol-version";
+
+/// With any other field, here or below, a message is left to rmcp. So is one that rmcp might refuse.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PlainCall {
@@ -34,45 +39,98 @@ pub struct PlainCall {
 struct Params {
     name: String,
     arguments: Option<Map<String, Value>>,
+    #[serde(rename = "_meta")]
+    meta: Option<Meta>,
+}
+
+/// What every request of 2026-07-28 says of its client.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Meta {
+    #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
+    revision: ProtocolVersion,
+    #[serde(rename = "io.modelcontextprotocol/clientCapabilities")]
+    capabilities: ClientCapabilities,
+    #[serde(rename = "io.modelcontextprotocol/clientInfo")]
+    _client: Option<Implementation>,
 }
 
 impl PlainCall {
-    pub fn read(headers: &HeaderMap, body: &[u8]) -> Option<Self> {
-        let revision = match headers.get("mcp-protocol-version") {
-            Some(named) => ProtocolVersion::KNOWN_VERSIONS.iter().find(|known| named == known.as_str())?.clone(),
-            None => ProtocolVersion::V_2025_03_26,
+    pub fn read(host: &Host, headers: &HeaderMap, body: &[u8]) -> Option<Self> {
+        let says = |name: &str, value: &str| headers.get_all(name).iter().eq([value]);
+        let revision = match headers.contains_key(REVISION) {
+            true => ProtocolVersion::KNOWN_VERSIONS.iter().find(|known| says(REVISION, known.as_str()))?.clone(),
+            false => ProtocolVersion::V_2025_03_26,
         };
-        let is_json = headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind == "application/json");
-        (is_json && revision < ProtocolVersion::V_2026_07_28)
-            .then(|| Some(Self { revision, ..serde_json::from_slice(body).ok()? }))?
+        let call = Self { revision, ..serde_json::from_slice(body).ok()? };
+        let name = &call.params.name;
+        let has_header_arguments =
+            || host.catalog.current().tools.get(name).is_some_and(|tool| tool.item.offer.has_header_arguments);
+        let agrees_with_headers = match &call.params.meta {
+            None => call.revision < ProtocolVersion::V_2026_07_28,
+            Some(meta) => {
+                [&call.revision, &meta.revision] == [&ProtocolVersion::V_2026_07_28; 2]
+                    && says("mcp-method", "tools/call")
+                    && says("mcp-name", name)
+                    && !has_header_arguments()
+            }
+        };
+        (agrees_with_headers && says("content-type", "application/json")).then_some(call)
     }
 
     /// A closed connection drops this future, which cancels the call.
-    pub async fn answer(self, host: &Arc<Host>, caller: Caller) -> Response {
-        let request = Request::new(Target::Tool(self.params.name), self.params.arguments.unwrap_or_default());
-        let body = match host.call(caller, Client::default(), request, &CancellationToken::new()).await {
-            Ok(Output::Value { text, .. }) if text.starts_with('{') => {
-                let (id, escaped) = (json!(self.id), serde_json::to_string(&text).expect("text serializes"));
-                let content = r#""content":[{"type":"text","text":"#;
-                format!(
-                    r#"{{"jsonrpc":"2.0","id":{id},"result":{{{content}{escaped}}}],"structuredContent":{text},"isError":false}}}}"#
-                )
-            }
-            outcome => {
-                let reply =
-                    match replies::of_tool(outcome.map(|output| replies::for_revision(output, Some(&self.revision)))) {
-                        Ok(response) => ServerJsonRpcMessage::response(before_2026(response.into()), self.id),
-                        Err(error) => ServerJsonRpcMessage::error(error, Some(self.id)),
-                    };
-                json!(reply).to_string()
-            }
-        };
-        ([(header::CONTENT_TYPE, "application/json")], body).into_response()
+    pub async fn answer(mut self, host: &Arc<Host>, caller: Caller) -> Response {
+        let client = self.params.meta.as_ref().map_or_else(Client::default, |meta| Client {
+            capabilities: replies::convert(json!(meta.capabilities)).unwrap_or_default(),
+            asking: Asking::InReply,
+            ..Client::default()
+        });
+        let (name, arguments) = (std::mem::take(&mut self.params.name), self.params.arguments.take());
+        let request = Request::new(Target::Tool(name), arguments.unwrap_or_default());
+        match host.call(caller, client, request, &CancellationToken::new()).await {
+            Ok(Output::Value(value)) if value.text().starts_with('{') => self.reply_with_object(&value),
+            outcome => self.reply(outcome),
+        }
     }
-}
 
-fn before_2026(mut result: ServerResult) -> ServerResult {
-    result.strip_result_type_for_legacy_peer();
-    result.strip_non_object_output_for_legacy_peer();
-    result
+    fn is_current(&self) -> bool {
+        self.params.meta.is_some()
+    }
+
+    fn reply_with_object(&self, object: &JsonText) -> Response {
+        let parts = [
+            r#"{"jsonrpc":"2.0","id":"#,
+            &json!(self.id).to_string(),
+            r#","result":{"#,
+            if self.is_current() { r#""resultType":"complete","# } else { "" },
+            r#""content":[{"type":"text","text":"#,
+            object.quoted(),
+            r#"}],"structuredContent":"#,
+            object.text(),
+            r#","isError":false}}"#,
+        ];
+        ([(header::CONTENT_TYPE, "application/json")], parts.concat()).into_response()
+    }
+
+    fn reply(self, outcome: Result<Output, Failure>) -> Response {
+        let outcome = replies::of_tool(outcome.map(|output| replies::for_revision(output, Some(&self.revision))));
+        let lacks_capability =
+            outcome.as_ref().is_err_and(|error| error.code == ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY);
+        let status = if lacks_capability && self.is_current() { StatusCode::BAD_REQUEST } else { StatusCode::OK };
+        let reply = match outcome {
+            Ok(response) => ServerJsonRpcMessage::response(self.shaped(response.into()), self.id),
+            Err(error) => ServerJsonRpcMessage::error(error, Some(self.id)),
+        };
+        (status, Json(reply)).into_response()
+    }
+
+    fn shaped(&self, mut result: ServerResult) -> ServerResult {
+        if self.is_current() {
+            result.fill_missing_result_type();
+        } else {
+            result.strip_result_type_for_legacy_peer();
+            result.strip_non_object_output_for_legacy_peer();
+        }
+        result
+    }
 }

@@ -8,6 +8,7 @@ use axum::body::{Body, Bytes};
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
+use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use rmcp::ErrorData;
@@ -79,7 +80,7 @@ impl Services {
 
 impl Endpoint {
     pub(super) async fn dispatch(&self, caller: Caller, credential: Option<String>, request: Request) -> Response {
-        let (mut head, body) = request.into_parts();
+        let (head, body) = request.into_parts();
         let body = match self.read_body(body).await {
             Ok(body) => body,
             Err(refusal) => return refusal,
@@ -87,15 +88,19 @@ impl Endpoint {
         if is_wider_than(&body, MAX_REQUEST_VALUES) {
             return (StatusCode::PAYLOAD_TOO_LARGE, Json(JsonRpcError::new(None, too_wide()))).into_response();
         }
-        let accepts = Accepts::of(&head.headers);
         let is_lone = head.method == Method::POST && !head.headers.contains_key(SESSION_ID);
         if is_lone
-            && !accepts.only_streams()
-            && let Some(call) = PlainCall::read(&head.headers, &body)
+            && !Accepts::of(&head.headers).only_streams()
+            && let Some(call) = PlainCall::read(&self.host, &head.headers, &body)
         {
             let span = request_span(|| head.headers.get("traceparent")?.to_str().ok());
             return call.answer(&self.host, caller).instrument(span).await;
         }
+        Box::pin(self.hand_to_rmcp(caller, credential, head, body)).await
+    }
+
+    async fn hand_to_rmcp(&self, caller: Caller, credential: Option<String>, mut head: Parts, body: Bytes) -> Response {
+        let accepts = Accepts::of(&head.headers);
         let envelope = match serde_json::from_slice::<Envelope<'_>>(&body) {
             Err(cause) if head.method == Method::POST => return unreadable(&cause),
             parsed => parsed.unwrap_or_default(),

@@ -9,16 +9,35 @@ use serde_json::json;
 /// The unit of CPU time in `/proc`, on every common architecture.
 const TICKS_PER_SECOND: f64 = 100.0;
 
+const SIZES: [usize; 2] = [50_000, 500_000];
+const ROUNDS: usize = 5;
+
 #[tokio::main]
 async fn main() {
-    println!("| search terms | wall time | host's CPU time | host's peak memory | of which for this report |");
-    println!("|---:|---:|---:|---:|---:|");
-    for terms in [50_000, 500_000] {
-        measure(terms).await;
+    let mut runs = SIZES.map(|_| Vec::new());
+    for _ in 0..ROUNDS {
+        for (terms, runs) in SIZES.into_iter().zip(&mut runs) {
+            runs.push(measure(terms).await);
+        }
     }
+    let [small, large] = runs.map(|runs| std::array::from_fn(|column| median(runs.iter().map(|run| run[column]))));
+    println!("| search terms | wall time, s | host's CPU time, s | host's peak MiB | of which for this report |");
+    println!("|---:|---:|---:|---:|---:|");
+    for (terms, [wall, cpu, peak, own]) in SIZES.into_iter().zip([small, large]) {
+        println!("| {terms} | {wall:.2} | {cpu:.2} | {peak:.0} | {own:.0} |");
+    }
+    let [wall, cpu, peak, own] = std::array::from_fn(|column| large[column] / small[column]);
+    println!("| growth | {wall:.1} | {cpu:.1} | {peak:.1} | {own:.1} |");
 }
 
-async fn measure(generated_terms: usize) {
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// One report on a new server, as the table's columns.
+async fn measure(generated_terms: usize) -> [f64; 4] {
     let (small, large) = (Account::new("1111111111"), Account { generated_terms, ..Account::new("2222222222") });
     let (home, fakes) = (Home::new().await, Platforms::start([small.clone(), large.clone()]));
     home.rewrite(&VENDOR_ORIGINS, fakes.url());
@@ -40,7 +59,7 @@ async fn measure(generated_terms: usize) {
         (start.elapsed().as_secs_f64(), cpu_seconds(server.pid()) - cpu_before, peak_mib(server.pid()));
     // The usual account has four terms of its own.
     assert_eq!(report["data"]["totals"]["terms"], generated_terms + 4);
-    println!("| {generated_terms} | {wall:.2} s | {cpu:.2} s | {memory} MiB | {} MiB |", memory - memory_before);
+    [wall, cpu, memory, memory - memory_before]
 }
 
 fn cpu_seconds(pid: u32) -> f64 {
@@ -49,7 +68,7 @@ fn cpu_seconds(pid: u32) -> f64 {
     user_and_system.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_PER_SECOND
 }
 
-fn peak_mib(pid: u32) -> u64 {
+fn peak_mib(pid: u32) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    status.split_whitespace().skip_while(|&word| word != "VmHWM:").nth(1).unwrap().parse::<u64>().unwrap() / 1024
+    status.split_whitespace().skip_while(|&word| word != "VmHWM:").nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
 }

@@ -1,22 +1,17 @@
-//! Everything that is measured under load. A group's servers are started once, and take turns in each round.
+//! What is measured under load over HTTP. A group's servers are started once, and take turns in each round.
 
 use std::process::Stdio;
 use std::sync::Arc;
-use std::time::Duration;
 
 use mortise_tests::{Home, Postgres, Server, node, python, root, write};
 use serde_json::json;
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 
-use crate::figures::{Figures, MEDIAN, P99, RATE};
-use crate::load::{self, Sample, Work};
-use crate::{ROUNDS, homes, settle};
+use crate::figures::Figures;
+use crate::load::{self, Work};
+use crate::{LENGTH, ROUNDS, WARM_UP, homes, settle};
 
-const WARM_UP: Duration = Duration::from_secs(2);
-const LENGTH: Duration = Duration::from_secs(2);
 const CONNECTIONS: usize = 64;
-const IN_FLIGHT: usize = 32;
 
 struct Running {
     server: Server,
@@ -63,13 +58,6 @@ fn native(kind: &str) -> Command {
     command
 }
 
-fn record(figures: &mut Figures, name: &str, sample: &Sample) {
-    eprintln!("{name}: {:.0} {RATE}", sample.rate);
-    [(RATE, sample.rate), (MEDIAN, sample.median_ms), (P99, sample.p99_ms)]
-        .into_iter()
-        .for_each(|(unit, value)| figures.add(name, unit, value));
-}
-
 async fn take_turns(figures: &mut Figures, cases: &[Case]) {
     let run = async |case: &Case, length| {
         load::over_http(&case.running.server.origin, &case.running.keys, &case.work, case.connections, length).await
@@ -79,16 +67,16 @@ async fn take_turns(figures: &mut Figures, cases: &[Case]) {
         run(case, WARM_UP).await;
     }
     for case in (0..ROUNDS).flat_map(|_| cases) {
-        record(figures, case.name, &run(case, LENGTH).await);
+        figures.add_sample(case.name, &run(case, LENGTH).await);
     }
 }
 
 pub async fn against_others(figures: &mut Figures) {
-    let home = homes::with_sample().await;
-    let (report, text) = homes::report_of_10_kb(&home).await;
+    let (home, report, text) = homes::with_cached_report().await;
     println!("The cached report is {}, of {} bytes.", report.tool, text.len());
     write(root().join("target/bench/report.json"), text);
     let (mortise, rmcp) = (Running::mortise(home).await, Running::other(native("rmcp")).await);
+    let axum = Running::other(native("axum")).await;
     let (first, second) =
         (Running::other(script("typescript-1.mjs")).await, Running::other(script("typescript-2.mjs")).await);
     let (ping, current) = (Work::ping(), Work { is_current: true, ..Work::ping() });
@@ -98,7 +86,7 @@ pub async fn against_others(figures: &mut Figures) {
         second.case("ping, TypeScript SDK 2.x", &ping, CONNECTIONS),
         Running::other(script("python.py")).await.case("ping, Python SDK", &ping, CONNECTIONS),
         rmcp.case("ping, rmcp with a native tool", &ping, CONNECTIONS),
-        Running::other(native("axum")).await.case("ping, axum alone", &ping, CONNECTIONS),
+        axum.case("ping, axum alone", &ping, CONNECTIONS),
         mortise.case("2026-07-28 ping, Mortise", &current, CONNECTIONS),
         second.case("2026-07-28 ping, TypeScript SDK 2.x", &current, CONNECTIONS),
         rmcp.case("2026-07-28 ping, rmcp with a native tool", &current, CONNECTIONS),
@@ -106,6 +94,8 @@ pub async fn against_others(figures: &mut Figures) {
         first.case("cached report, TypeScript SDK 1.x", &report, CONNECTIONS),
         mortise.case("one client, Mortise", &ping, 1),
         first.case("one client, TypeScript SDK 1.x", &ping, 1),
+        rmcp.case("one client, rmcp with a native tool", &ping, 1),
+        axum.case("one client, axum alone", &ping, 1),
     ];
     take_turns(figures, &cases).await;
 }
@@ -149,26 +139,4 @@ pub async fn other_paths(figures: &mut Figures) {
         ),
     ];
     take_turns(figures, &cases).await;
-}
-
-pub async fn on_stdio(figures: &mut Figures) {
-    let home = homes::with_defaults(Home::new().await);
-    let (mut server, ping) = (initialized(home.command(&["stdio"])).await, Work::ping());
-    load::over_stdio(&mut server, &ping, IN_FLIGHT, WARM_UP).await;
-    for _ in 0..ROUNDS {
-        record(figures, "stdio, 32 in flight, Mortise", &load::over_stdio(&mut server, &ping, IN_FLIGHT, LENGTH).await);
-    }
-}
-
-async fn initialized(mut command: Command) -> Child {
-    let mut server =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
-    let params = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "bench", "version": "1" } });
-    let hello = json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params });
-    let input = server.stdin.as_mut().unwrap();
-    input.write_all(format!("{hello}\n").as_bytes()).await.unwrap();
-    BufReader::new(server.stdout.as_mut().unwrap()).read_line(&mut String::new()).await.unwrap();
-    input.write_all(b"{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}\n").await.unwrap();
-    settle(server.id().unwrap()).await;
-    server
 }

@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use crate::load::Sample;
+
 /// By case and unit, in the order first measured.
 #[derive(Default)]
 pub struct Figures(Vec<(String, &'static str, Vec<f64>)>);
@@ -17,6 +19,13 @@ impl Figures {
         match self.0.iter_mut().find(|entry| entry.0 == case && entry.1 == unit) {
             Some((_, _, values)) => values.push(value),
             None => self.0.push((case.to_owned(), unit, vec![value])),
+        }
+    }
+
+    pub fn add_sample(&mut self, case: &str, sample: &Sample) {
+        eprintln!("{case}: {:.0} {RATE}", sample.rate);
+        for (unit, value) in [(RATE, sample.rate), (MEDIAN, sample.median_ms), (P99, sample.p99_ms)] {
+            self.add(case, unit, value);
         }
     }
 

@@ -2,21 +2,12 @@
 
 use std::path::Path;
 
+use mortise_tests::fakes::{Account, Platforms, VENDOR_ORIGINS};
 use mortise_tests::{Home, python, root, write};
 use serde_json::json;
 use tokio::process::Command;
 
 use crate::load::Work;
-
-const REPORTS: [&str; 7] = [
-    "get_account_health",
-    "get_search_term_waste",
-    "get_quality_score",
-    "get_auction_insights",
-    "get_pmax_breakdown",
-    "get_budget_optimizer",
-    "get_weekly_anomaly",
-];
 
 /// Fills a database through its tables, as months of use would. Prints a key for each tenant.
 const CROWD: &str = r#"
@@ -42,28 +33,27 @@ pub fn with_defaults(home: Home) -> Home {
     home
 }
 
-/// The stock plugins, and the demo's adapter.
-pub async fn with_sample() -> Home {
+/// A home that has a full waste report in its cache, the call for that, and its text.
+pub async fn with_cached_report() -> (Home, Work, String) {
+    let mut account = Account { generated_terms: 5000, ..Account::new("1111111111") };
+    // Names as long as agencies make them bring its fifty rows to 10 KB.
+    for campaign in &mut account.campaigns {
+        campaign.name = format!("{} | United States | Exact and phrase | 2026 Q4", campaign.name).leak();
+    }
+    let (home, fakes) = (with_defaults(Home::new().await), Platforms::start([account.clone()]));
+    home.rewrite(&VENDOR_ORIGINS, fakes.url());
+    home.connect("default", "google", &account.connection("google")).await;
+    let arguments = json!({ "platform": "google", "dateRange": "last_30_days" });
+    let (work, mut stdio) = (Work::new("get_search_term_waste", arguments, r#""cache":"hit""#), home.stdio(&[]).await);
+    stdio.call(&work.tool, work.arguments.clone()).await.value();
+    let text = stdio.call(&work.tool, work.arguments.clone()).await.text().to_owned();
+    (home, work, text)
+}
+
+/// A home with the demo's adapter, in which this report is never cached.
+pub async fn uncached(tool: &str) -> Home {
     let home = with_defaults(Home::new().await);
     home.install_file("sample", &root().join("target/guests/wasm32-unknown-unknown/guest/sample.wasm"));
-    home
-}
-
-/// The sample report that is nearest to 10 KB, and its text when cached.
-pub async fn report_of_10_kb(home: &Home) -> (Work, String) {
-    let (mut stdio, mut reports) = (home.stdio(&[]).await, Vec::new());
-    for tool in REPORTS {
-        let work = Work::new(tool, json!({ "platform": "sample", "dateRange": "last_90_days" }), r#""cache":"hit""#);
-        stdio.call(tool, work.arguments.clone()).await.value();
-        let text = stdio.call(tool, work.arguments.clone()).await.text().to_owned();
-        reports.push((work, text));
-    }
-    reports.into_iter().min_by_key(|(_, text)| text.len().abs_diff(10_000)).unwrap()
-}
-
-/// A home in which this report is never cached.
-pub async fn uncached(tool: &str) -> Home {
-    let home = with_sample().await;
     home.write_grant(tool, &format!("allow.datasets = ['ads/*']\nttl.{tool} = '0s'"));
     home
 }

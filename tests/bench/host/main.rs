@@ -6,6 +6,7 @@ mod homes;
 mod load;
 mod native;
 mod start;
+mod stdio;
 
 use std::time::Duration;
 
@@ -17,7 +18,9 @@ use crate::figures::{Figures, IDLE, MEDIAN, P99, RATE, START};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
+const WARM_UP: Duration = Duration::from_secs(2);
+const LENGTH: Duration = Duration::from_secs(2);
 const GROUPS: [&str; 5] = ["others", "stdio", "start", "scale", "paths"];
 
 const PINGS: [&str; 6] = [
@@ -30,13 +33,14 @@ const PINGS: [&str; 6] = [
 ];
 
 /// A case and its unit, over another.
-const RATIOS: [(&str, &str, &str, &str); 12] = [
+const RATIOS: [(&str, &str, &str, &str); 13] = [
     (PINGS[0], RATE, PINGS[1], RATE),
     (PINGS[0], RATE, PINGS[4], RATE),
     ("2026-07-28 ping, Mortise", RATE, "2026-07-28 ping, rmcp with a native tool", RATE),
     ("cached report, Mortise", RATE, "cached report, TypeScript SDK 1.x", RATE),
     ("one client, Mortise", MEDIAN, "one client, TypeScript SDK 1.x", MEDIAN),
     (PINGS[0], P99, PINGS[0], MEDIAN),
+    (stdio::MORTISE, RATE, stdio::HYPER_MCP, RATE),
     ("Mortise", START, "TypeScript SDK 1.x", START),
     ("Mortise, nothing compiled", START, "TypeScript SDK 1.x", START),
     ("Mortise", IDLE, "TypeScript SDK 1.x", IDLE),
@@ -66,7 +70,7 @@ async fn measure(groups: &[&str]) {
                     figures.chart("ping over HTTP, calls a second", &PINGS),
                 );
             }
-            "stdio" => cases::on_stdio(&mut figures).await,
+            "stdio" => stdio::measure(&mut figures).await,
             "start" => start::measure(&mut figures).await,
             "scale" => cases::at_scale(&mut figures).await,
             "paths" => cases::other_paths(&mut figures).await,

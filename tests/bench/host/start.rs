@@ -9,7 +9,10 @@ use tokio::process::Command;
 
 use crate::cases::script;
 use crate::figures::{Figures, IDLE, START};
-use crate::{ROUNDS, homes, settle};
+use crate::{homes, settle};
+
+/// Fewer than elsewhere, since each compiles the stock plugins.
+const ROUNDS: usize = 3;
 
 pub async fn measure(figures: &mut Figures) {
     let (warm, cold) = (homes::with_defaults(Home::new().await), homes::with_defaults(Home::new().await));

@@ -40,7 +40,7 @@ fn hyper_mcp(home: &Home) -> Command {
     let config = folder.join("config.json");
     write(&config, json!({ "plugins": { "bench": { "url": plugin } } }).to_string());
     let mut command = Command::new("hyper-mcp");
-    command.arg("--config-file").arg(config).env("RUST_LOG", "error");
+    command.arg("--config-file").arg(config).env("RUST_LOG", "error").env_remove("RUST_BACKTRACE");
     command.envs(["HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"].map(|name| (name, &folder)));
     command
 }

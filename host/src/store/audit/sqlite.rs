@@ -17,13 +17,15 @@ use crate::store::database::{SQLITE_LOCK_WAIT, sqlite_settings};
 
 /// A commit adds 12 to 50 KiB to the write-ahead log.
 const COMMITS_PER_CHECKPOINT: u32 = 1000;
+/// For processes that end before that many commits, while another keeps the log open.
+const MAX_LOG_PAGES: u32 = 20_000;
 const CHECKPOINT: &str = "PRAGMA wal_checkpoint(PASSIVE)";
 
 pub struct SqliteLog {
     file: PathBuf,
     pool: AnyPool,
     durability: Durability,
-    /// Opened for the first row. It waits for no lock, and starts no checkpoint, unless told to.
+    /// Opened for the first row. It waits for no lock unless told to.
     connection: Mutex<Option<Connection>>,
     commits: AtomicU32,
     /// Whether a checkpoint has just copied all but the last few commits into the database.
@@ -85,7 +87,8 @@ impl SqliteLog {
     fn open(&self) -> rusqlite::Result<Connection> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(&self.file, flags)?;
-        connection.execute_batch(&format!("{}; PRAGMA wal_autocheckpoint = 0", sqlite_settings(self.durability)))?;
+        connection.execute_batch(&sqlite_settings(self.durability))?;
+        connection.pragma_update(None, "wal_autocheckpoint", MAX_LOG_PAGES)?;
         Ok(connection)
     }
 }

@@ -33,6 +33,7 @@ async fn every_kind_of_outcome_is_the_same_by_both_routes() {
         json!({ "name": "echo", "arguments": { "text": "\"\\\n\u{2028}é", "n": 1 } }),
         json!({ "name": "echo", "arguments": { "n": "many" } }),
         json!({ "name": "count", "arguments": null }),
+        json!({ "name": "count", "_meta": null }),
         json!({ "name": "absent" }),
         json!({ "name": "test_simple_text" }),
         json!({ "name": "link" }),

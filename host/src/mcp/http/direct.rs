@@ -1,6 +1,7 @@
 //! Answers a lone `tools/call` that can be sent nothing but its reply. rmcp would start a service and three tasks for it,
 //! and parse and serialize its result once more.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use axum::Json;
@@ -38,7 +39,8 @@ pub struct PlainCall {
 #[serde(deny_unknown_fields)]
 struct Params {
     name: String,
-    arguments: Option<Map<String, Value>>,
+    #[serde(default)]
+    arguments: Map<String, Value>,
     #[serde(rename = "_meta")]
     meta: Option<Meta>,
 }
@@ -85,8 +87,7 @@ impl PlainCall {
             asking: Asking::InReply,
             ..Client::default()
         });
-        let (name, arguments) = (std::mem::take(&mut self.params.name), self.params.arguments.take());
-        let request = Request::new(Target::Tool(name), arguments.unwrap_or_default());
+        let request = Request::new(Target::Tool(take(&mut self.params.name)), take(&mut self.params.arguments));
         match host.call(caller, client, request, &CancellationToken::new()).await {
             Ok(Output::Value(value)) if value.text().starts_with('{') => self.reply_with_object(&value),
             outcome => self.reply(outcome),

@@ -307,8 +307,7 @@ fn implicit_type(node: Node) -> TypeText {
 }
 
 fn class_of_this(this: Node<'_>) -> Option<(Node<'_>, bool)> {
-    let scope =
-        this.ancestors().find(|it| matches!(it.kind(), AstKind::Function(_) | AstKind::PropertyDefinition(_)))?;
+    let scope = this.this_scope()?;
     let member = if scope.callable().is_some() { scope.parent() } else { scope };
     member.parent().kind().as_class_body().and(member.owner()).map(|class| (class, member.is_static()))
 }

@@ -154,6 +154,14 @@ impl<'a> Node<'a> {
         })
     }
 
+    /// The nearest code around this node that has a `this` of its own.
+    pub fn this_scope(self) -> Option<Self> {
+        use AstKind::{AccessorProperty, Function, PropertyDefinition, StaticBlock};
+        self.ancestors().find(|node| {
+            matches!(node.kind(), Function(_) | PropertyDefinition(_) | AccessorProperty(_) | StaticBlock(_))
+        })
+    }
+
     pub fn member_name(self) -> Option<&'a str> {
         let (key, is_computed) = match self.kind() {
             AstKind::MethodDefinition(it) if it.kind.is_constructor() => return Some(CONSTRUCT),

@@ -113,8 +113,7 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn with_arguments(&self, signature: Signature<'a>, arguments: &[Type<'a>]) -> Signature<'a> {
-        let parameters = signature.type_parameters().enumerate();
-        let written = Inference(parameters.map(|(at, it)| (it, arguments.get(at).copied())).collect());
+        let written = Inference::written(signature.type_parameters(), arguments);
         Signature { env: self.bind_all(signature.env, &written), ..signature }
     }
 

@@ -56,8 +56,7 @@ impl<'a> Checker<'a> {
             [CALL, CONSTRUCT].into_iter().find_map(|kind| self.signatures(component, kind).first().copied())?;
         let props = self.parameter_at(signature, 0);
         let written = self.type_arguments(tag, opening.type_arguments.as_deref(), Env::default());
-        let mut inference =
-            Inference(signature.type_parameters().enumerate().map(|(at, it)| (it, written.get(at).copied())).collect());
+        let mut inference = Inference::written(signature.type_parameters(), written);
         for attribute in opening.attributes.iter().filter_map(|it| it.as_attribute()) {
             if let (false, Some(JSXAttributeValue::ExpressionContainer(it))) =
                 (inference.is_complete(), &attribute.value)

@@ -118,7 +118,7 @@ impl<'a> Checker<'a> {
     }
 
     fn this_type(&self, this: Node<'a>) -> Type<'a> {
-        let Some(scope) = this.ancestors().find(|node| binds_this(*node)) else { return Type::Unknown };
+        let Some(scope) = this.this_scope() else { return Type::Unknown };
         if let Some(written) = scope.callable().and_then(|it| scope.at(it.this?.node_id()).annotation()) {
             return self.written_type(written);
         }
@@ -151,11 +151,6 @@ impl<'a> Checker<'a> {
         }
         Some(self.instance_of(base, self.type_arguments(node, heritage.type_arguments.as_deref(), Env::default())))
     }
-}
-
-fn binds_this(node: Node) -> bool {
-    use AstKind::{AccessorProperty, Function, PropertyDefinition, StaticBlock};
-    matches!(node.kind(), Function(_) | PropertyDefinition(_) | AccessorProperty(_) | StaticBlock(_))
 }
 
 /// A constructor is a member of the class itself, but runs on an instance.

@@ -33,6 +33,11 @@ impl<'a> Inference<'a> {
         Self(parameters.into_iter().map(|parameter| (parameter, None)).collect())
     }
 
+    /// Starts from the type arguments that were written.
+    pub fn written(parameters: impl Iterator<Item = Node<'a>>, arguments: &[Type<'a>]) -> Self {
+        Self(parameters.enumerate().map(|(at, parameter)| (parameter, arguments.get(at).copied())).collect())
+    }
+
     pub fn is_complete(&self) -> bool {
         self.0.iter().all(|(_, found)| found.is_some_and(|found| found != Type::Unknown))
     }
@@ -60,8 +65,7 @@ impl<'a> Checker<'a> {
 
     /// Binds a declaration's type parameters to written type arguments.
     pub(super) fn bind_arguments(&self, env: Env<'a>, declaration: Node<'a>, arguments: &[Type<'a>]) -> Env<'a> {
-        let parameters = declaration.type_parameters().enumerate();
-        self.bind_all(env, &Inference(parameters.map(|(at, it)| (it, arguments.get(at).copied())).collect()))
+        self.bind_all(env, &Inference::written(declaration.type_parameters(), arguments))
     }
 
     pub(super) fn lookup(&self, env: Env<'a>, parameter: Node<'a>) -> Option<Type<'a>> {

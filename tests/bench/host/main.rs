@@ -18,9 +18,10 @@ use crate::figures::{Figures, IDLE, MEDIAN, P99, RATE, START};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const ROUNDS: usize = 5;
+/// Many and short, so that a slow spell of the machine falls on every case alike.
+const ROUNDS: usize = 11;
 const WARM_UP: Duration = Duration::from_secs(2);
-const LENGTH: Duration = Duration::from_secs(2);
+const LENGTH: Duration = Duration::from_secs(1);
 const GROUPS: [&str; 5] = ["others", "stdio", "start", "scale", "paths"];
 
 const PINGS: [&str; 6] = [

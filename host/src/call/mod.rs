@@ -23,7 +23,6 @@ use std::sync::{Arc, OnceLock};
 
 use futures::FutureExt;
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -75,26 +74,20 @@ impl Host {
             ticket: OnceLock::new(),
             record: Mutex::default(),
         });
-        let (cancel, (_waiting, left)) = (cancel.clone(), oneshot::channel());
-        Unstoppable::new(self.work.track_future(call.run_and_close(cancel, left)).instrument(span)).await
+        let cancel = cancel.child_token();
+        let _cancel_if_dropped = cancel.clone().drop_guard();
+        Unstoppable::new(self.work.track_future(call.run_and_close(cancel)).instrument(span)).await
     }
 }
 
 impl Call {
-    /// `left` ends when nobody waits for the outcome any more.
-    async fn run_and_close(
-        self: Arc<Self>,
-        cancel: CancellationToken,
-        left: oneshot::Receiver<()>,
-    ) -> Result<Output, Failure> {
-        let cancelled = || Err(Failure::new("cancelled", "The caller cancelled the call."));
+    async fn run_and_close(self: Arc<Self>, cancel: CancellationToken) -> Result<Output, Failure> {
         let outcome = tokio::select! {
             biased;
             outcome = AssertUnwindSafe(self.dispatch()).catch_unwind() => {
                 outcome.unwrap_or_else(|_| Err(Failure::internal("internal", "The host failed on this call", "a panic")))
             }
-            () = cancel.cancelled() => cancelled(),
-            _ = left => cancelled(),
+            () = cancel.cancelled() => Err(Failure::new("cancelled", "The caller cancelled the call.")),
             failure = self.host.aborted() => Err(failure),
         };
         self.close(&outcome).await?;

@@ -104,7 +104,7 @@ impl Loader {
             entry.update(stem, &self.home, is_installed)
         }));
         self.is_complete |= statuses.iter().all(|status| status.state != State::Loading);
-        Snapshot::new(statuses, self.extra.as_deref(), self.is_complete)
+        Snapshot::new(statuses, self.is_complete)
     }
 
     fn prepare(&self, code: Arc<Code>) {

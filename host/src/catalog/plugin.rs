@@ -113,9 +113,7 @@ impl Plugin {
     fn idle_entries(&self) -> Vec<String> {
         let Some(grant) = &self.grant else { return Vec::new() };
         let Manifest { tools, prompts, .. } = self.manifest();
-        let names = |declared: &String| {
-            [declared.clone(), repair_name(grant.aliases.get(declared).map_or(declared.as_str(), |alias| alias.trim()))]
-        };
+        let names = |declared: &String| [declared.clone(), repair_name(grant.name_for(declared))];
         let globs = grant.needs_approval.iter().filter(|glob| {
             let scope = Scope::from(vec![(*glob).clone()]);
             !tools.iter().flat_map(|tool| names(&tool.name)).any(|name| scope.allows(&name))

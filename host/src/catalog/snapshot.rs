@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::path::Path;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -48,16 +47,14 @@ pub struct Tool {
 }
 
 impl Snapshot {
-    pub(super) fn new(mut statuses: Vec<Status>, favourite: Option<&Path>, is_complete: bool) -> Self {
+    pub(super) fn new(mut statuses: Vec<Status>, is_complete: bool) -> Self {
         let serving = statuses.iter().filter_map(|status| status.serving.clone());
         let mut snapshot =
             Self { plugins: serving.map(|plugin| (plugin.name.clone(), plugin)).collect(), ..Self::default() };
         // Where names clash the first wins, so a newcomer cannot take one from a granted plugin.
         let mut ranked: Vec<_> =
             statuses.iter_mut().filter_map(|status| Some((status.serving.clone()?, status))).collect();
-        ranked.sort_by_key(|(plugin, status)| {
-            (favourite != Some(&status.file), !plugin.is_granted, plugin.grant.is_none())
-        });
+        ranked.sort_by_key(|(plugin, status)| (status.is_installed, !plugin.is_granted, plugin.grant.is_none()));
         for (plugin, status) in ranked {
             status.notes.clone_from(&plugin.offers.notes);
             snapshot.add(&plugin, &mut status.notes);
@@ -122,8 +119,7 @@ fn listed<T: Clone + Serialize>(plugin: &Arc<Plugin>, name: String, item: &T) ->
 }
 
 fn public_name(plugin: &Plugin, declared: &str, notes: &mut Vec<Note>) -> String {
-    let alias = plugin.grant.as_ref().and_then(|grant| grant.aliases.get(declared));
-    let wanted = alias.map_or(declared, |alias| alias.trim());
+    let wanted = plugin.grant.as_ref().map_or(declared, |grant| grant.name_for(declared));
     let name = repair_name(wanted);
     if name != wanted {
         notes.push(Note::repair(

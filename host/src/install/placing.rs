@@ -123,7 +123,7 @@ impl Installation {
     /// Once granted, a newcomer could win a name that clients know as another plugin's.
     fn check_names(&self, now: &Snapshot) -> Result<()> {
         let manifest = &self.offers.manifest;
-        let listed = |declared: &String| repair_name(self.grant.aliases.get(declared).unwrap_or(declared).trim());
+        let listed = |declared: &String| repair_name(self.grant.name_for(declared));
         let tools = manifest.tools.iter().filter_map(|tool| {
             let taken = now.tools.get(&listed(&tool.name))?;
             Some((&tool.name, &taken.plugin.name))

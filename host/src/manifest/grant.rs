@@ -84,6 +84,11 @@ impl GrantFile {
         })
     }
 
+    /// The name that the operator wants a tool or a prompt to have, before it is repaired.
+    pub fn name_for<'a>(&'a self, declared: &'a str) -> &'a str {
+        self.aliases.get(declared).map_or(declared, |alias| alias.trim())
+    }
+
     /// This grant, widened to all that the manifest asks for, bar the folders, whose paths only the operator knows.
     pub fn with_all_asked(mut self, manifest: &Manifest) -> Self {
         let asked = manifest.permissions.clone();

@@ -24,7 +24,7 @@ release-check: ## Install from git and from the archive, and try each (two relea
 test: ## Run every test
 	scripts/setup test
 	cargo test --locked --no-fail-fast
-	cargo test --locked --workspace --exclude mortise-host --exclude mortise-tests
+	cargo test --locked --workspace --exclude 'mortise-host*' --exclude mortise-tests
 	cargo test --locked $(CODE)
 
 stress: $(if $(MORTISE_BIN),,build) ## Run the load and failure tests at full size, on MORTISE_BIN or the release build

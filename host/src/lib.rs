@@ -1,26 +1,10 @@
 //! Mortise serves MCP tools out of sandboxed WebAssembly components.
 //!
-//! A call runs down this list, and no module imports one above it. `docs/architecture.md` has the tour.
+//! This crate is the `mortise` command: it parses the command line, and wires together the crates in `crates/`.
+//! `docs/architecture.md` has the tour.
+//!
+//! The Rust items of this crate and of those are not a public interface, and may change in any release. What stays is
+//! what the manual shows: the commands, the settings, the routes, the WIT and the SDKs.
 
 pub mod cli;
-
-pub mod console;
-pub mod install;
-pub mod mcp;
-
-pub mod auth;
-
-pub mod call;
-
-pub mod catalog;
-
-pub mod sandbox;
-
-pub mod egress;
-
-pub mod store;
-
-pub mod manifest;
-
-pub mod config;
-pub mod telemetry;
+mod stock;

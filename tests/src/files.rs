@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 
 /// The repository.
 pub fn root() -> &'static Path {
@@ -12,8 +12,19 @@ pub fn root() -> &'static Path {
 
 /// `MORTISE_BIN`, or else the binary that cargo built beside this test.
 pub fn binary() -> PathBuf {
-    let beside = || std::env::current_exe().unwrap().parent().unwrap().with_file_name("mortise");
-    std::env::var_os("MORTISE_BIN").map_or_else(beside, PathBuf::from)
+    static BESIDE: LazyLock<PathBuf> = LazyLock::new(|| {
+        // A debug build does not carry the stock plugins, but reads them from where this puts them.
+        if cfg!(debug_assertions) {
+            succeed(&mut Command::new(root().join("scripts/build-stock")));
+        }
+        std::env::current_exe().unwrap().parent().unwrap().with_file_name("mortise")
+    });
+    std::env::var_os("MORTISE_BIN").map_or_else(|| BESIDE.clone(), PathBuf::from)
+}
+
+fn succeed(command: &mut Command) {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
 
 /// Builds the workspace's crate `guest-NAME`, from `tests/guests`, and gives its component.
@@ -21,9 +32,7 @@ pub fn guest(name: &str) -> PathBuf {
     static BUILT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     let mut built = BUILT.lock().unwrap();
     if built.insert(name.to_owned()) {
-        let mut build = Command::new(root().join("scripts/build-guests"));
-        let output = build.args(["-p", &format!("guest-{name}")]).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        succeed(Command::new(root().join("scripts/build-guests")).args(["-p", &format!("guest-{name}")]));
     }
     root().join(format!("target/guests/wasm32-unknown-unknown/guest/guest_{}.wasm", name.replace('-', "_")))
 }

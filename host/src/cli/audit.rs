@@ -1,4 +1,9 @@
+//! `mortise audit`.
+
+use home::read_text;
+use model::Moment;
 use std::path::{Path, PathBuf};
+use store::{AuditFilter, AuditRow, Checkpoint};
 
 use anyhow::{Context as _, Result};
 use clap::{Args, Subcommand};
@@ -6,8 +11,6 @@ use serde_json::json;
 
 use super::Context;
 use super::output::{Column, Reported, print, print_json, print_table, say};
-use crate::config::{Moment, read_text};
-use crate::store::{AuditFilter, AuditRow, Checkpoint};
 
 const PAGE: u32 = 1000;
 const COLUMNS: [Column<'_>; 6] = [
@@ -21,10 +24,10 @@ const COLUMNS: [Column<'_>; 6] = [
 
 /// Read and check the audit log
 #[derive(Subcommand)]
-pub enum Audit {
+pub enum AuditCommand {
     /// Print rows, oldest first. With --json, one object on each line
     #[command(after_help = "Example:\n  mortise audit list --tenant acme --event mcp.tool_failed --since 2h")]
-    List(List),
+    List(ListOptions),
     /// Check that no row was changed, moved or removed
     #[command(after_help = "Example:\n  mortise audit verify --checkpoint monday.json")]
     Verify {
@@ -45,7 +48,7 @@ pub enum Audit {
 }
 
 #[derive(Args)]
-pub struct List {
+pub struct ListOptions {
     /// A tenant's name, or the id of one that was removed
     #[arg(long)]
     tenant: Option<String>,
@@ -66,14 +69,14 @@ pub struct List {
     last: Option<u32>,
 }
 
-impl Audit {
+impl AuditCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::List(list) => list.run(context).await,
             Self::Verify { checkpoint } => verify(context, checkpoint.as_deref()).await,
-            Self::Checkpoint => print_json(&json!(context.existing_store().await?.audit_checkpoint().await?)),
+            Self::Checkpoint => print_json(&json!(context.existing_store().await?.audit.checkpoint().await?)),
             Self::Prune { before } => {
-                say(format!("Rows removed: {}", context.existing_store().await?.prune_audit(before.back()).await?));
+                say(format!("Rows removed: {}", context.existing_store().await?.audit.prune(before.back()).await?));
                 Ok(())
             }
         }
@@ -82,7 +85,7 @@ impl Audit {
 
 async fn verify(context: &Context, checkpoint: Option<&Path>) -> Result<()> {
     let checkpoint = checkpoint.map(read_checkpoint).transpose()?;
-    let found = context.existing_store().await?.verify_audit(checkpoint.as_ref()).await?;
+    let found = context.existing_store().await?.audit.verify(checkpoint.as_ref()).await?;
     let counts = format!("rows: {}, writers: {}, pruned: {}", found.rows, found.writers, found.pruned);
     if context.as_json {
         print_json(&json!(found))?;
@@ -101,23 +104,29 @@ fn read_checkpoint(file: &Path) -> Result<Checkpoint> {
     checkpoint.with_context(|| format!("{} is not what `mortise audit checkpoint` prints", file.display()))
 }
 
-impl List {
+impl ListOptions {
     async fn run(self, context: &Context) -> Result<()> {
-        let store = context.existing_store().await?;
-        let tenant = Some(store.audited_tenant(self.tenant.as_deref().unwrap_or_default()).await?);
+        let log = &context.existing_store().await?.audit;
+        let tenant = log.tenant_id(self.tenant.as_deref().unwrap_or_default()).await?;
         let (since, until) = (self.since.map(Moment::back), self.until.map(Moment::back));
-        let filter = AuditFilter { tenant, tool: self.tool, event: self.event, since, until };
+        let filter = AuditFilter {
+            tenant,
+            tool: self.tool.unwrap_or_default(),
+            event: self.event.unwrap_or_default(),
+            since,
+            until,
+        };
         let show = |rows: &[AuditRow]| match context.as_json {
             true => rows.iter().try_for_each(|row| print(row.to_json())),
             false => print_table(&COLUMNS, &Vec::from_iter(rows.iter().map(AuditRow::to_json))),
         };
         if let Some(count) = self.last {
-            return show(&store.last_audit_rows(&filter, count).await?);
+            return show(&log.last_rows(&filter, count).await?);
         }
-        let mut page = store.audit_rows(&filter, None, PAGE).await?;
+        let mut page = log.rows(&filter, None, PAGE).await?;
         show(&page)?;
         while page.len() == PAGE as usize {
-            page = store.audit_rows(&filter, page.last(), PAGE).await?;
+            page = log.rows(&filter, page.last(), PAGE).await?;
             show(&page)?;
         }
         Ok(())

@@ -1,3 +1,8 @@
+//! `mortise call`.
+
+use model::{Code, Failure, Name, Scope, without_bom};
+use runtime::catalog::Source;
+use runtime::{BLANKED_META, BLANKED_NOTE, Client, Host, Output, Request, Target};
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
@@ -9,9 +14,6 @@ use super::context::{Context, stop_signal};
 use super::output::{Reported, is_terminal, print_json, say};
 use super::report;
 use super::stdio::LocalCaller;
-use crate::call::{Client, Host, Output, Request, Target};
-use crate::catalog::Source;
-use crate::config::{Failure, Scope, without_bom};
 
 /// Call one tool, and print its result
 #[derive(Args)]
@@ -19,23 +21,27 @@ use crate::config::{Failure, Scope, without_bom};
   mortise call ping
   mortise call get_account_health '{"platform":"google","dateRange":"last_7_days"}'
   mortise call greet '{"name":"Ada"}' --plugin greet.wasm"#)]
-pub struct Call {
+pub struct CallCommand {
     tool: String,
     /// The arguments as a JSON object, or `-` to read them from stdin
     #[arg(default_value = "{}", value_name = "JSON")]
     arguments: String,
     #[command(flatten)]
     caller: LocalCaller,
-    /// Try this file without installing it. A grant file beside it applies
+    /// Try this file without installing it. A grant file beside it applies, and its `kv` is thrown away
     #[arg(long, value_name = "FILE")]
     plugin: Option<PathBuf>,
+    /// Let that file use the tenant's stored connection of this name. Without this it gets none
+    #[arg(long, value_name = "NAME", requires = "plugin")]
+    connection: Option<Name>,
 }
 
-impl Call {
+impl CallCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         let text = if self.arguments == "-" { std::io::read_to_string(std::io::stdin())? } else { self.arguments };
         let request =
             Request::new(Target::Tool(self.tool.clone()), json_object(&text).context("the arguments are not valid")?);
+        let request = Request { connection_for_tried_file: self.connection, ..request };
         let caller = self.caller.resolve(context, Scope::everything()).await?;
         let host = context.host(self.plugin.as_deref().map_or(Source::Once, Source::With)).await?;
         if let Some(file) = &self.plugin {
@@ -80,6 +86,11 @@ fn show(tool: &str, output: Output, as_json: bool) -> Result<()> {
         Output::NeedsInput { .. } => bail!("the tool has questions for an MCP client"),
     };
     let is_error = result["isError"] == true;
+    if result["_meta"][BLANKED_META] == true {
+        say(format!("warning: {BLANKED_NOTE}"));
+        // The same note is the result's last block.
+        result["content"].as_array_mut().and_then(Vec::pop);
+    }
     let lone_text =
         result["content"].as_array().filter(|blocks| blocks.len() == 1).and_then(|blocks| blocks[0]["text"].as_str());
     let lone_text =
@@ -91,9 +102,9 @@ fn show(tool: &str, output: Output, as_json: bool) -> Result<()> {
 fn show_failure(host: &Host, failure: &Failure) -> Result<()> {
     print_json(&failure.to_json())?;
     // The log goes to stderr too, and from this level on has all that a crashed guest printed, and its backtrace.
-    let is_logged = failure.is("plugin_crashed") && tracing::enabled!(tracing::Level::INFO);
+    let is_logged = failure.code == Code::PluginCrashed && tracing::enabled!(tracing::Level::INFO);
     failure.for_operator.iter().filter(|_| !is_logged).for_each(say);
-    if failure.is("unknown_tool") {
+    if failure.code == Code::UnknownTool {
         say(format!(
             "The tools are: {}",
             Vec::from_iter(host.catalog.current().tools.keys().map(String::as_str)).join(", ")

@@ -1,3 +1,5 @@
+//! `mortise client-config`.
+
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
@@ -16,9 +18,9 @@ const KEY_VARIABLE: &str = "MORTISE_API_KEY";
 #[command(after_help = "Examples:
   mortise client-config claude-code > .mcp.json
   mortise client-config cursor --url http://127.0.0.1:3001/mcp")]
-pub struct ClientConfig {
+pub struct ClientConfigCommand {
     #[arg(ignore_case = true)]
-    client: Client,
+    client: ClientKind,
     /// Reach a running host at this URL, with the key in MORTISE_API_KEY, instead of starting one on stdio
     #[arg(long)]
     url: Option<Url>,
@@ -28,7 +30,7 @@ pub struct ClientConfig {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Client {
+enum ClientKind {
     ClaudeCode,
     ClaudeDesktop,
     Cursor,
@@ -39,7 +41,7 @@ enum Client {
     GeminiCli,
 }
 
-impl ClientConfig {
+impl ClientConfigCommand {
     pub fn run(self, context: &Context) -> Result<()> {
         let entry = match &self.url {
             Some(url) => self.client.over_http(url)?,
@@ -47,12 +49,12 @@ impl ClientConfig {
         };
         let (table, file) = self.client.place();
         let mut config = json!({ table: { "mortise": entry } });
-        if self.client == Client::VsCode && self.url.is_some() {
+        if self.client == ClientKind::VsCode && self.url.is_some() {
             config["inputs"] = json!([{ "type": "promptString", "id": "mortise-key", "description": "Mortise key", "password": true }]);
         }
         say(format!("Merge this into {file}:"));
         match self.client {
-            Client::Codex if !context.as_json => print(toml::to_string(&config)?.trim_end()),
+            ClientKind::Codex if !context.as_json => print(toml::to_string(&config)?.trim_end()),
             _ => print(format!("{config:#}")),
         }
     }
@@ -66,23 +68,25 @@ impl ClientConfig {
         }
         let workspace = match (&self.workspace, self.client) {
             (Some(folder), _) => Some(home.mountable(folder)?),
-            (None, Client::Cursor | Client::VsCode) => Some("${workspaceFolder}".into()),
+            (None, ClientKind::Cursor | ClientKind::VsCode) => Some("${workspaceFolder}".into()),
             // It has no project of its own.
-            (None, Client::ClaudeDesktop) => home.mountable(".".as_ref()).ok(),
+            (None, ClientKind::ClaudeDesktop) => home.mountable(".".as_ref()).ok(),
             (None, _) => None,
         };
         args.extend(workspace.into_iter().flat_map(|folder| [json!("--workspace"), json!(folder)]));
         let command = std::env::current_exe()?;
         Ok(match self.client {
-            Client::ClaudeCode | Client::Cursor | Client::VsCode => {
+            ClientKind::ClaudeCode | ClientKind::Cursor | ClientKind::VsCode => {
                 json!({ "type": "stdio", "command": command, "args": args })
             }
-            Client::ClaudeDesktop | Client::Codex | Client::GeminiCli => json!({ "command": command, "args": args }),
+            ClientKind::ClaudeDesktop | ClientKind::Codex | ClientKind::GeminiCli => {
+                json!({ "command": command, "args": args })
+            }
         })
     }
 }
 
-impl Client {
+impl ClientKind {
     /// The table that holds servers, and its file.
     fn place(self) -> (&'static str, &'static str) {
         match self {

@@ -1,30 +1,32 @@
+//! `mortise connect`.
+
 use std::io::{self, IsTerminal, Read};
 
-use anyhow::{Context as _, Result, ensure};
+use admin::AdminError;
+use admin::connections::{self, Draft, Saving};
+use anyhow::{Context as _, Result, bail, ensure};
 use clap::Args;
+use model::{Field, Name, printable};
+use runtime::catalog::Source;
 use serde_json::{Map, Value};
+use store::{Actor, Connection};
 
-use super::Context;
+use super::ask::{ask_line, confirm, has_terminal};
 use super::call::json_object;
+use super::context::{Context, stop_signal};
 use super::output::say;
-use crate::call::Draft;
-use crate::catalog::Source;
-use crate::config::Name;
-use crate::manifest::Field;
-use crate::store::Actor;
-use crate::telemetry::printable;
 
 const MAX_INPUT: u64 = 1 << 20;
 const SHARERS_NAMED: usize = 3;
 
-/// Give a tenant's credentials for a plugin: asks for each field and tries them, or stores piped JSON
+/// Give a tenant's credentials for a plugin: asks for each field, or reads them as piped JSON
 #[derive(Args)]
 #[command(after_help = "Examples:
   mortise connect acme google
   mortise connect acme meta < meta.json
   mortise connect agency google --name globex --login-of acme
   mortise connect agency google --name acme --update < new-token.json")]
-pub struct Connect {
+pub struct ConnectCommand {
     tenant: Name,
     plugin: Name,
     /// The connection's name, for a tenant with several accounts
@@ -39,45 +41,68 @@ pub struct Connect {
     /// Leave connections that share this one's login on the old login
     #[arg(long, conflicts_with = "login_of")]
     alone: bool,
+    /// Do not ask before replacing a connection
+    #[arg(long, short)]
+    yes: bool,
+    /// Store it without trying it first
+    #[arg(long)]
+    no_test: bool,
+    /// Accept a secret that is too short to blank in replies, and never blank it
+    #[arg(long, value_name = "FIELD")]
+    unblanked: Vec<String>,
 }
 
-impl Connect {
+impl ConnectCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         let host = context.host(Source::Once).await?;
-        let tenant = host.store.tenant(&self.tenant).await?;
-        let mut draft = host.draft_connection(tenant, self.plugin, self.name, self.login_of.as_ref()).await?;
-        if self.alone {
-            draft.sharers.clear();
+        let (tenant, stored) = (context.tenant(&self.tenant).await?, &host.store.connections);
+        let names = (self.plugin.clone(), self.name.clone());
+        let mut draft = Draft::begin(&host.catalog, stored, tenant, names, self.login_of.as_ref()).await?;
+        (draft.is_update, draft.leaves_sharers) = (self.update, self.alone);
+        if self.update && draft.replaced().is_none() {
+            bail!(AdminError::NoConnection { tenant: self.tenant, plugin: self.plugin, name: Some(self.name) });
         }
-        let Draft { name, plugin, .. } = &draft;
-        ensure!(
-            !self.update || !draft.is_new(),
-            "{} has no connection {name} to {plugin} to update. See: mortise connection list",
-            self.tenant
-        );
         let is_typed = io::stdin().is_terminal();
         if is_typed || self.update {
-            host.keep_values(&mut draft).await?;
+            draft.keep_values(stored).await?;
         }
-        if !draft.sharers.is_empty() {
-            let names = some_of(&draft.sharers);
+        if !draft.sharers().is_empty() {
+            let names = some_of(&draft.sharers());
             say(format!(
                 "This login is shared with {names}. A new one replaces it for them too, unless you add --alone."
             ));
         }
         let given = if is_typed { ask_all(&draft)? } else { read_piped()? };
-        if is_typed && draft.can_be_tried() {
+
+        let mut is_confirmed = self.yes;
+        if let Some(question) = draft.question(&given)?.filter(|_| !self.yes && has_terminal()) {
+            is_confirmed = confirm(&format!("Note that {question}. Go ahead?"))?;
+            ensure!(is_confirmed, "nothing was stored");
+        }
+        // A new connection that is piped in breaks nothing, and its platform may be out of reach while it is set up.
+        let tests_first = !self.no_test && (is_typed || draft.replaced().is_some());
+        if is_typed && tests_first && draft.can_be_tried() {
             say("Trying the connection...");
         }
-        host.connect(&Actor::CommandLine, &draft, &given, is_typed).await?;
-        say(format!("Stored the connection {} of {} to {}.", draft.name, self.tenant, draft.plugin));
+        let saving = Saving { is_confirmed, tests_first, unblanked: self.unblanked };
+        // A signal ends the test rather than the process, so that a token which the test has rotated is kept.
+        let (mut saved, stop) =
+            (std::pin::pin!(connections::save(&host, &Actor::CommandLine, &draft, &given, &saving)), stop_signal()?);
+        tokio::select! {
+            saved = &mut saved => saved?,
+            () = stop => tokio::join!(host.drain(async {}), saved).1?,
+        }
+        say(format!("Stored the connection {} of {} to {}.", self.name, self.tenant, self.plugin));
         Ok(())
     }
 }
 
-fn some_of(names: &[Name]) -> String {
-    let first = Vec::from_iter(names.iter().take(SHARERS_NAMED).map(|name| &**name)).join(", ");
-    if names.len() > SHARERS_NAMED { format!("{first} and {} more", names.len() - SHARERS_NAMED) } else { first }
+fn some_of(connections: &[&Connection]) -> String {
+    let first = Vec::from_iter(connections.iter().take(SHARERS_NAMED).map(|connection| &*connection.name)).join(", ");
+    match connections.len().saturating_sub(SHARERS_NAMED) {
+        0 => first,
+        others => format!("{first} and {others} more"),
+    }
 }
 
 fn read_piped() -> Result<Map<String, Value>> {
@@ -104,13 +129,7 @@ fn ask(draft: &Draft, field: &Field) -> Result<Value> {
     let hints = [if_blank, field.secret.then_some("hidden")].into_iter().flatten().map(|hint| format!(" [{hint}]"));
     let prompt = printable(&format!("{}{}: ", field.name, hints.collect::<String>())).into_owned();
     loop {
-        let mut answer = String::new();
-        if field.secret {
-            answer = rpassword::prompt_password(&prompt)?;
-        } else {
-            eprint!("{prompt}");
-            ensure!(io::stdin().read_line(&mut answer)? > 0, "nothing was stored, since the input ended");
-        }
+        let answer = if field.secret { rpassword::prompt_password(&prompt)? } else { ask_line(&prompt)? };
         match (answer.trim(), field.check(answer.trim())) {
             ("-", _) if field.optional => return Ok(Value::Null),
             ("", _) if if_blank.is_some() => return Ok("".into()),

@@ -4,28 +4,35 @@ use std::cell::OnceCell;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use admin::setup::{Preparation, prepare_home};
 use anyhow::{Result, ensure};
+use home::Home;
+use model::{Name, Tenant, TenantId};
+use runtime::catalog::{Catalog, Snapshot, Source};
+use runtime::{Host, Loader};
+use store::{Migrating, Store};
+use telemetry::start_logs;
 use tokio::signal::unix::{SignalKind, signal};
+use wasm::ComponentLoader;
 
 use super::output::say;
-use crate::call::Host;
-use crate::catalog::Source;
-use crate::config::{Home, Name, TenantId};
-use crate::install::{Preparation, prepare_home};
-use crate::store::Store;
-use crate::telemetry::start_logs;
+use crate::stock::BuiltStock;
 
 pub struct Context {
     pub as_json: bool,
     root: Option<PathBuf>,
     plugins: Option<PathBuf>,
     home: OnceCell<Home>,
+    migrating: Migrating,
     store: OnceCell<Arc<Store>>,
+    components: OnceCell<Arc<ComponentLoader>>,
+    host: OnceCell<Arc<Host>>,
 }
 
 impl Context {
-    pub fn new(root: Option<PathBuf>, plugins: Option<PathBuf>, as_json: bool) -> Self {
-        Self { as_json, root, plugins, home: OnceCell::new(), store: OnceCell::new() }
+    pub fn new(root: Option<PathBuf>, plugins: Option<PathBuf>, as_json: bool, migrating: Migrating) -> Self {
+        let (home, store, components, host) = Default::default();
+        Self { as_json, root, plugins, migrating, home, store, components, host }
     }
 
     /// Reads the settings, and starts the log as they say.
@@ -59,28 +66,61 @@ impl Context {
             return Ok(store);
         }
         let home = self.home()?;
-        let (store, is_new) = prepare_home(home, preparation).await?;
+        let (store, is_new) = prepare_home(home, &BuiltStock, &*self.loader()?, preparation, self.migrating).await?;
         if is_new && preparation == Preparation::AsNeeded {
             say(format!("Made a new home at {}", home.root.display()));
         }
         Ok(self.store.get_or_init(|| store))
     }
 
+    pub fn components(&self) -> Result<&Arc<ComponentLoader>> {
+        let home = self.home()?;
+        Ok(self.components.get_or_init(|| ComponentLoader::new(home)))
+    }
+
+    /// What reads the files in the plugins directory. This is where a kind of plugin is wired in.
+    pub fn loader(&self) -> Result<Arc<dyn Loader>> {
+        Ok(self.components()?.clone())
+    }
+
+    /// The plugins as a host that started now would see them.
+    pub async fn plugins(&self, source: Source<'_>) -> Result<Arc<Snapshot>> {
+        Ok(Catalog::open(self.home()?, self.loader()?, source).await?.complete().await)
+    }
+
     pub async fn host(&self, source: Source<'_>) -> Result<Arc<Host>> {
         let store = self.store().await?.clone();
-        Host::open(self.home()?.clone(), store, source).await
+        let host = Host::open(self.home()?.clone(), store, self.loader()?, source).await?;
+        Ok(self.host.get_or_init(|| host).clone())
+    }
+
+    pub async fn tenant(&self, name: &Name) -> Result<Arc<Tenant>> {
+        admin::tenants::find(&self.store().await?.tenants, name).await
     }
 
     /// For an optional argument that names a tenant.
     pub async fn tenant_id(&self, name: Option<Name>) -> Result<Option<TenantId>> {
         let Some(name) = name else { return Ok(None) };
-        Ok(Some(self.store().await?.tenant(&name).await?.id.clone()))
+        Ok(Some(self.tenant(&name).await?.id.clone()))
     }
 
+    /// Ends the calls that remain, waits for their audit rows and for any token that is being refreshed, and closes.
     pub async fn close(self) {
+        if let Some(host) = self.host.get() {
+            host.drain(async {}).await;
+        }
         if let Some(store) = self.store.get() {
             store.close().await;
         }
+    }
+}
+
+/// Runs `work` unless a signal comes first. The command then ends in good order, which a signal's default would not allow.
+pub async fn unless_stopped<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let stop = stop_signal()?;
+    tokio::select! {
+        outcome = work => outcome,
+        () = stop => anyhow::bail!("it was stopped by a signal"),
     }
 }
 

@@ -1,6 +1,17 @@
+//! `mortise demo`.
+
+use admin::setup::{DEFAULT_TENANT, Preparation, prepare_home};
+use home::Home;
+use model::{Credential, Principal, Scope, Settings};
+use runtime::catalog::{ServedTool, Source};
+use runtime::{Client, Host, Request, Target};
+use server::mcp::Listener;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
+use store::{Actor, Migrating, NewKey};
+use telemetry::start_logs;
+use wasm::ComponentLoader;
 
 use anyhow::Result;
 use clap::Args;
@@ -8,13 +19,7 @@ use serde_json::{Map, json};
 use tokio_util::sync::CancellationToken;
 
 use super::serve::{bind, serve};
-use crate::call::{Caller, Client, Host, Request, Target};
-use crate::catalog::{Source, Tool};
-use crate::config::{Home, Scope, Settings};
-use crate::install::{DEFAULT_TENANT, Preparation, prepare_home};
-use crate::mcp::Listener;
-use crate::store::{Actor, NewKey};
-use crate::telemetry::start_logs;
+use crate::stock::BuiltStock;
 
 const PLATFORM: &str = "sample";
 /// The tenants that the demo calls as, apart from the one whose key it prints.
@@ -27,13 +32,13 @@ const DATE_RANGES: [(&str, usize); 4] = [("last_30_days", 10), ("last_7_days", 6
 /// Serve a throwaway home with made-up ad data
 #[derive(Args)]
 #[command(after_help = "Example:\n  mortise demo")]
-pub struct Demo {
+pub struct DemoCommand {
     /// The address and port [default: MORTISE_SERVER_LISTEN, or else 127.0.0.1:3001; a free port if that is taken]
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<SocketAddr>,
 }
 
-impl Demo {
+impl DemoCommand {
     pub async fn run(self) -> Result<()> {
         let folder = tempfile::Builder::new().prefix("mortise-demo-").tempdir()?;
         // Of the user's settings it takes only these, so that it can never touch a real database.
@@ -42,17 +47,19 @@ impl Demo {
         let Settings { log, sandbox, admin, server, .. } = settings;
         let home = Home { root, plugins, cache, settings: Settings { log, sandbox, admin, ..Settings::default() } };
         start_logs(&home.settings)?;
-        let (store, _) = prepare_home(&home, Preparation::Demo).await?;
+        let loader = ComponentLoader::new(&home);
+        let (store, _) = prepare_home(&home, &BuiltStock, &*loader, Preparation::Demo, Migrating::Always).await?;
         let new_key = async |tenant| {
             let key = NewKey { tenant, scope: Scope::everything(), label: Some("demo".to_owned()), expires_at: None };
-            store.create_key(&Actor::CommandLine, key).await.map(|(_, key)| key)
+            admin::keys::create(&store, &Actor::CommandLine, key).await.map(|(_, key)| key)
         };
-        let key = new_key(Some(store.tenant(&DEFAULT_TENANT.parse()?).await?.id.clone())).await?;
+        let key =
+            new_key(Some(admin::tenants::find(&store.tenants, &DEFAULT_TENANT.parse()?).await?.id.clone())).await?;
         let admin_key = new_key(None).await?;
         let mut visitors = Vec::new();
         for name in VISITORS {
-            let tenant = store.add_tenant(&Actor::CommandLine, &name.parse()?, None).await?;
-            visitors.push(Caller::remote(tenant, None, Scope::everything()));
+            let tenant = admin::tenants::add(&home, &store, &Actor::CommandLine, &name.parse()?, None).await?;
+            visitors.push(Principal::remote(tenant, Credential::None, Scope::everything()));
         }
 
         let listener = match self.listen {
@@ -60,7 +67,7 @@ impl Demo {
             None => bind_or_any_port(server.listen)?,
         };
         let admin = bind_or_any_port(home.settings.admin.listen)?;
-        let host = Host::open(home, store, Source::Watched).await?;
+        let host = Host::open(home, store, loader, Source::Watched).await?;
         let console = format!("{}/sign-in#key={admin_key}", admin.origin);
         let invitation = invitation(&host, &listener.origin, &key, &console).await?;
         let serving = serve(host.clone(), listener, Some(admin), Some(invitation));
@@ -74,14 +81,14 @@ fn bind_or_any_port(address: SocketAddr) -> Result<Listener> {
 }
 
 /// Makes real calls on the sample account, so that the console has something to show.
-async fn visit(host: &Arc<Host>, visitors: &[Caller]) {
+async fn visit(host: &Arc<Host>, visitors: &[Principal]) {
     let snapshot = host.catalog.complete().await;
-    let has_sample = |tool: &Tool| tool.adapters.iter().any(|adapter| *adapter.name == *PLATFORM);
+    let has_sample = |tool: &ServedTool| tool.adapters.iter().any(|adapter| *adapter.name == *PLATFORM);
     let reports = Vec::from_iter(snapshot.tools.values().filter(|tool| has_sample(&tool.item)));
     let Some(adapter) = snapshot.plugins.get(PLATFORM).filter(|_| !reports.is_empty()) else { return };
     // Or the charts would show the time to compile as a call's.
     for plugin in reports.iter().map(|report| &report.plugin).chain([adapter]) {
-        let _ = plugin.program().await;
+        let _ = plugin.executor().await;
     }
     let ranges = Vec::from_iter(DATE_RANGES.into_iter().flat_map(|(range, weight)| std::iter::repeat_n(range, weight)));
     for _ in 0..VISITS {

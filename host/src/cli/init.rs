@@ -1,16 +1,18 @@
+//! `mortise init`.
+
+use admin::setup::Preparation;
 use anyhow::Result;
 use clap::Args;
 
 use super::Context;
 use super::output::say;
-use crate::install::Preparation;
 
 /// Make the home, with the stock plugins and the tenant `default`
 #[derive(Args)]
 #[command(after_help = "Example:\n  mortise init --home /var/lib/mortise")]
-pub struct Init {}
+pub struct InitCommand {}
 
-impl Init {
+impl InitCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         context.prepare(Preparation::Whole).await?;
         let home = context.home()?;

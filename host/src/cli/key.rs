@@ -1,16 +1,19 @@
-use anyhow::{Result, ensure};
+//! `mortise key`.
+
+use anyhow::Result;
 use clap::Subcommand;
-use jiff::Timestamp;
+use model::{Moment, Name, Scope};
+use runtime::catalog::Source;
+use store::{Actor, ApiKey, NewKey};
+
 use serde_json::{Value, json};
 
 use super::Context;
 use super::output::{print, print_json, say};
-use crate::config::{Moment, Name};
-use crate::store::{Actor, ApiKey, NewKey};
 
 /// Manage API keys
 #[derive(Subcommand)]
-pub enum Key {
+pub enum KeyCommand {
     /// Make a key, and print it. It is never shown again
     #[command(
         after_help = "Examples:\n  mortise key create acme --tools 'get_*' --expires 90d\n  mortise key create --admin"
@@ -24,6 +27,9 @@ pub enum Key {
         /// Allow only the tools, prompts and resources that match; repeat it, or separate with commas
         #[arg(long, value_name = "GLOB", value_delimiter = ',', default_value = "*")]
         tools: Vec<String>,
+        /// Accept a glob that matches nothing yet, for a plugin that is still to be added
+        #[arg(long)]
+        allow_unmatched: bool,
         /// When it ends: a span such as `90d` or `6months`, a date, or a time
         #[arg(long, value_name = "WHEN", value_parser = Moment::unambiguous)]
         expires: Option<Moment>,
@@ -42,20 +48,21 @@ pub enum Key {
     },
 }
 
-impl Key {
+impl KeyCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         let store = context.store().await?;
         match self {
-            Self::Create { tenant, tools, expires, label, .. } => {
-                let expires_at = expires.map(Moment::ahead);
-                ensure!(expires_at.is_none_or(|end| end > Timestamp::now()), "--expires is in the past");
-                let new = NewKey { tenant: context.tenant_id(tenant).await?, scope: tools.into(), label, expires_at };
-                let (id, key) = store.create_key(&Actor::CommandLine, new).await?;
+            Self::Create { tenant, tools, allow_unmatched, expires, label, .. } => {
+                let (tenant, scope) = (context.tenant_id(tenant).await?, Scope::from(tools));
+                if !allow_unmatched && scope != Scope::everything() {
+                    admin::keys::check_scope(&scope, &*context.plugins(Source::Once).await?)?;
+                }
+                let new = NewKey { tenant, scope, label, expires_at: expires.map(Moment::ahead) };
+                let (id, key) = admin::keys::create(store, &Actor::CommandLine, new).await?;
                 if context.as_json { print_json(&json!({ "id": id, "key": key })) } else { print(key) }
             }
             Self::List { tenant } => {
-                let (wanted, mut keys) = (context.tenant_id(tenant).await?, store.keys().await?);
-                keys.retain(|key| wanted.is_none() || key.tenant.as_ref().map(|tenant| &tenant.id) == wanted.as_ref());
+                let keys = store.keys.list(context.tenant_id(tenant).await?.as_ref()).await?;
                 let columns = [
                     ("ID", "/id"),
                     ("TENANT", "/tenant"),
@@ -66,7 +73,7 @@ impl Key {
                 ];
                 context.print_rows(&columns, keys.iter().map(row).collect())
             }
-            Self::Revoke { id } => store.revoke_key(&Actor::CommandLine, &id).await.map(|()| say("Revoked.")),
+            Self::Revoke { id } => admin::keys::revoke(store, &Actor::CommandLine, &id).await.map(|_| say("Revoked.")),
         }
     }
 }
@@ -76,7 +83,7 @@ fn row(key: &ApiKey) -> Value {
         "id": key.id,
         "tenant": key.tenant.as_ref().map(|tenant| &tenant.name),
         "admin": key.tenant.is_none(),
-        "state": key.state(),
+        "state": key.state().as_str(),
         "tools": key.tenant.as_ref().map(|_| &key.scope),
         "label": key.label,
         "createdAt": key.created_at,

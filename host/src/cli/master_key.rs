@@ -1,26 +1,29 @@
+//! `mortise master-key`.
+
+use admin::master_key::{self, Rotation};
 use std::path::Path;
+use store::Actor;
 
 use anyhow::Result;
 use clap::Subcommand;
 
 use super::Context;
 use super::output::{print, say};
-use crate::store::{Actor, Rotation};
 
 const RETIRE: &str = "Once every host has the new key, run this with it: mortise master-key retire";
 
 /// Change the key that protects the database
 #[derive(Subcommand)]
-pub enum MasterKey {
+pub enum MasterKeyCommand {
     /// Make a new master key. Running hosts carry on
     #[command(after_help = "Example:\n  mortise master-key rotate")]
     Rotate,
-    /// Let no master key but this home's open the database
+    /// Let no master key but this one, which must be the newest, open the database
     #[command(after_help = "Example:\n  mortise master-key retire")]
     Retire,
 }
 
-impl MasterKey {
+impl MasterKeyCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         let (store, home) = (context.existing_store().await?, context.home()?);
         let files = |old: &Path| {
@@ -31,13 +34,13 @@ impl MasterKey {
             )
         };
         say(match self {
-            Self::Retire => format!("Keys retired: {}", store.retire_master_keys(&Actor::CommandLine, home).await?),
-            Self::Rotate => match store.rotate_master_key(&Actor::CommandLine, home).await? {
+            Self::Retire => format!("Keys retired: {}", master_key::retire(home, store, &Actor::CommandLine).await?),
+            Self::Rotate => match master_key::rotate(home, store, &Actor::CommandLine).await? {
                 Rotation::Done { old_key_file } => files(&old_key_file),
                 Rotation::Shared { old_key_file } => format!("{}\n{RETIRE}", files(&old_key_file)),
-                Rotation::InVariable { new_key } => {
+                Rotation::InVariable { variable, new_key } => {
                     print(new_key)?;
-                    format!("Put this key in MORTISE_MASTER_KEY. Earlier backups need the old one.\n{RETIRE}")
+                    format!("Give hosts this key through {variable}. Earlier backups need the old one.\n{RETIRE}")
                 }
             },
         });

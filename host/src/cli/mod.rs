@@ -1,5 +1,6 @@
 //! The commands. Data goes to stdout, and all else to stderr.
 
+mod ask;
 mod audit;
 mod author;
 mod cache;
@@ -16,6 +17,7 @@ mod key;
 mod master_key;
 mod output;
 mod plugin;
+mod remedies;
 mod report;
 mod serve;
 mod stdio;
@@ -26,6 +28,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+
+use store::Migrating;
 
 use self::context::Context;
 use self::output::Reported;
@@ -55,30 +59,30 @@ Exit codes: 0 done, 1 failed, 2 wrong usage.";
 
 #[derive(Subcommand)]
 enum Command {
-    Init(init::Init),
-    Serve(serve::Serve),
-    Stdio(stdio::Stdio),
-    Demo(demo::Demo),
-    Call(call::Call),
+    Init(init::InitCommand),
+    Serve(serve::ServeCommand),
+    Stdio(stdio::StdioCommand),
+    Demo(demo::DemoCommand),
+    Call(call::CallCommand),
     #[command(subcommand)]
-    Plugin(plugin::Plugin),
+    Plugin(plugin::PluginCommand),
     #[command(subcommand)]
-    Tenant(tenant::Tenant),
+    Tenant(tenant::TenantCommand),
     #[command(subcommand)]
-    Key(key::Key),
-    Connect(connect::Connect),
+    Key(key::KeyCommand),
+    Connect(connect::ConnectCommand),
     #[command(subcommand)]
-    Connection(connection::Connection),
+    Connection(connection::ConnectionCommand),
     #[command(subcommand)]
-    Cache(cache::Cache),
+    Cache(cache::CacheCommand),
     #[command(subcommand)]
-    Audit(audit::Audit),
+    Audit(audit::AuditCommand),
     #[command(subcommand)]
-    Db(db::Db),
+    Db(db::DbCommand),
     #[command(subcommand)]
-    MasterKey(master_key::MasterKey),
-    Doctor(doctor::Doctor),
-    ClientConfig(client_config::ClientConfig),
+    MasterKey(master_key::MasterKeyCommand),
+    Doctor(doctor::DoctorCommand),
+    ClientConfig(client_config::ClientConfigCommand),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  mortise completions bash > ~/.local/share/bash-completion/completions/mortise")]
     Completions {
@@ -88,9 +92,10 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
+    install_tls_provider();
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(cli.run());
-        crate::telemetry::flush_traces();
+        telemetry::flush_traces();
         // A compilation that nobody waits for any more must not hold up the end.
         runtime.shutdown_background();
         outcome
@@ -108,9 +113,20 @@ pub fn main() -> ExitCode {
     }
 }
 
+/// Chooses the cryptography for all TLS, without which no HTTP client or listener can be made.
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone")]
+fn install_tls_provider() {
+    // It fails only if one is installed already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
 impl Cli {
     async fn run(self) -> Result<()> {
-        let context = Context::new(self.home, self.plugins, self.json);
+        let migrating = match self.command {
+            Command::Serve(_) | Command::Db(db::DbCommand::Migrate) => Migrating::Always,
+            _ => Migrating::UnlessShared,
+        };
+        let context = Context::new(self.home, self.plugins, self.json, migrating);
         let outcome = match self.command {
             Command::Init(command) => command.run(&context).await,
             Command::Serve(command) => command.run(&context).await,

@@ -1,5 +1,6 @@
 //! Prints. A terminal gets tables and colour, a pipe gets plain text, and neither gets a plugin's control characters.
 
+use model::printable;
 use std::io::{self, IsTerminal, Write};
 
 use anstream::{eprintln, stdout};
@@ -9,7 +10,6 @@ use comfy_table::{ContentArrangement, Table, presets};
 use serde_json::Value;
 
 use super::Context;
-use crate::telemetry::printable;
 
 pub const STRONG: Style = Style::new().bold();
 const ALARM: Style = AnsiColor::Red.on_default().bold();
@@ -36,8 +36,15 @@ pub fn say(text: impl AsRef<str>) {
     eprintln!("{}", printable_lines(text.as_ref()));
 }
 
+/// A heading, and its lines indented, for the user. Nothing for no lines.
+pub fn say_section(heading: &str, lines: &[String]) {
+    if !lines.is_empty() {
+        say(format!("\n{heading}\n{}", String::from_iter(lines.iter().map(|line| format!("  {}\n", printable(line))))));
+    }
+}
+
 pub fn complain(error: &anyhow::Error) {
-    eprintln!("{ALARM}error{ALARM:#}: {}", printable_lines(&format!("{error:#}")));
+    eprintln!("{ALARM}error{ALARM:#}: {}", printable_lines(&super::remedies::describe(error)));
 }
 
 pub fn is_terminal() -> bool {

@@ -1,5 +1,6 @@
 //! Shows a report on a terminal: what it is about, then each of its lists as a table of the columns that fit.
 
+use model::printable;
 use std::io::{self, Write};
 
 use anstream::stdout;
@@ -8,7 +9,6 @@ use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, Wi
 use serde_json::Value;
 
 use super::output::{STRONG, cell, print_section};
-use crate::telemetry::printable;
 
 const GAP: u16 = 2;
 /// A longer cell wraps, unless it takes under a quarter of the screen.

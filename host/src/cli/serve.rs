@@ -1,3 +1,10 @@
+//! `mortise serve`.
+
+use model::AdminSettings;
+use runtime::Host;
+use runtime::catalog::Source;
+use server::auth::Authenticator;
+use server::mcp::{self, Listener, Tls};
 use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::pin::pin;
@@ -12,12 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::context::{Context, stop_signal};
 use super::output::say;
-use crate::auth::Gate;
-use crate::call::Host;
-use crate::catalog::Source;
-use crate::config::AdminSettings;
-use crate::console;
-use crate::mcp::{self, Listener, Tls};
+use server::console;
 
 /// For the replies of calls that were cut short to reach their clients.
 const LAST_REPLIES: Duration = Duration::from_secs(2);
@@ -26,13 +28,13 @@ const DESCRIPTORS: u64 = 65_536;
 /// Serve MCP over HTTP
 #[derive(Args)]
 #[command(after_help = "Example:\n  mortise serve --listen 127.0.0.1:3001")]
-pub struct Serve {
+pub struct ServeCommand {
     /// The address and port [default: 127.0.0.1:3001]
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<SocketAddr>,
 }
 
-impl Serve {
+impl ServeCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         let settings = &context.home()?.settings.server;
         let address = self.listen.unwrap_or(settings.listen);
@@ -69,7 +71,7 @@ pub async fn serve(
     invitation: Option<String>,
 ) -> Result<()> {
     let settings = &host.home.settings;
-    let (gate, stop) = (Arc::new(Gate::new(host.store.clone(), settings)?), stop_signal()?);
+    let (authenticator, stop) = (Arc::new(Authenticator::new(host.store.clone(), settings)?), stop_signal()?);
     allow_more_descriptors();
     tracing::info!("Plugins are in {}", host.home.plugins.display());
     admin.iter().for_each(|admin| tracing::info!("Admin pages at {}/", admin.origin));
@@ -77,8 +79,10 @@ pub async fn serve(
     invitation.into_iter().for_each(say);
 
     let closing = CancellationToken::new();
-    let listeners =
-        [(Some(listener), mcp::router(host.clone(), gate.clone())), (admin, console::router(host.clone(), gate))];
+    let listeners = [
+        (Some(listener), mcp::router(host.clone(), authenticator.clone())),
+        (admin, console::router(host.clone(), authenticator)),
+    ];
     let served = listeners
         .into_iter()
         .filter_map(|(listener, router)| Some(mcp::serve_connections(listener?, router, &settings.server, &closing)));
@@ -86,7 +90,7 @@ pub async fn serve(
     tokio::select! {
         () = &mut connections => {}
         () = stop => tracing::info!("Stopping once the calls in progress end. A second signal cuts them short."),
-        () = host.store.enforce_retention() => {}
+        () = host.store.audit.enforce_retention() => {}
     }
     host.draining.cancel();
     let again = stop_signal()?;

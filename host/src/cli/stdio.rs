@@ -1,19 +1,20 @@
+//! `mortise stdio`.
+
+use admin::setup::DEFAULT_TENANT;
+use model::{Name, Principal, Scope};
+use runtime::catalog::Source;
+use server::mcp::serve_stdio;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 use clap::Args;
 
 use super::context::{Context, stop_signal};
-use crate::call::Caller;
-use crate::catalog::Source;
-use crate::config::{Name, Scope};
-use crate::install::DEFAULT_TENANT;
-use crate::mcp::serve_stdio;
 
 /// Serve MCP on stdin and stdout, with no key
 #[derive(Args)]
 #[command(after_help = "Example:\n  mortise stdio --workspace ~/project --tools 'ts_*'")]
-pub struct Stdio {
+pub struct StdioCommand {
     #[command(flatten)]
     caller: LocalCaller,
     /// Offer only the tools, prompts and resources that match; repeat it, or separate with commas
@@ -32,19 +33,26 @@ pub struct LocalCaller {
     workspace: Option<PathBuf>,
 }
 
-impl Stdio {
+impl StdioCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         let caller = self.caller.resolve(context, self.tools.into()).await?;
         let host = context.host(Source::Watched).await?;
         tracing::info!("Plugins are in {}", host.home.plugins.display());
+        let (catalog, scope) = (host.catalog.clone(), caller.scope.clone());
+        // Only a warning, since a client would hide a refusal, and a plugin may still be dropped in.
+        tokio::spawn(async move {
+            if let Err(cause) = admin::keys::check_scope(&scope, &*catalog.complete().await) {
+                tracing::warn!("In --tools, {cause}");
+            }
+        });
         serve_stdio(host, caller, stop_signal()?).await
     }
 }
 
 impl LocalCaller {
-    pub async fn resolve(self, context: &Context, scope: Scope) -> Result<Caller> {
-        let tenant = context.store().await?.tenant(&self.tenant.clone().unwrap_or(DEFAULT_TENANT.parse()?)).await?;
+    pub async fn resolve(self, context: &Context, scope: Scope) -> Result<Principal> {
+        let tenant = context.tenant(&self.tenant.clone().unwrap_or(DEFAULT_TENANT.parse()?)).await?;
         let workspace = self.workspace.or(self.tenant.and(tenant.workspace.clone())).unwrap_or_else(|| ".".into());
-        Ok(Caller::local(tenant, scope, std::path::absolute(workspace).context("cannot find the workspace")?))
+        Ok(Principal::local(tenant, scope, std::path::absolute(workspace).context("cannot find the workspace")?))
     }
 }

@@ -1,17 +1,21 @@
-use std::path::PathBuf;
+//! `mortise tenant`.
 
+use model::Name;
+use std::path::PathBuf;
+use store::Actor;
+
+use admin::tenants;
 use anyhow::Result;
 use clap::Subcommand;
+use runtime::catalog::Source;
 use serde_json::json;
 
 use super::Context;
 use super::output::say;
-use crate::config::Name;
-use crate::store::Actor;
 
 /// Manage tenants: each has its own keys, connections, cache and workspace
 #[derive(Subcommand)]
-pub enum Tenant {
+pub enum TenantCommand {
     /// Add a tenant
     #[command(after_help = "Example:\n  mortise tenant add acme --workspace /srv/acme")]
     Add {
@@ -39,28 +43,34 @@ pub enum Tenant {
     Remove { name: Name },
 }
 
-impl Tenant {
+impl TenantCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let (store, by) = (context.store().await?, &Actor::CommandLine);
-        let real = |workspace: Option<PathBuf>| workspace.map(|folder| context.home()?.mountable(&folder)).transpose();
+        let (home, store, by) = (context.home()?, context.store().await?, &Actor::CommandLine);
         match self {
             Self::Add { name, workspace } => {
-                store.add_tenant(by, &name, real(workspace)?.as_deref()).await?;
+                tenants::add(home, store, by, &name, workspace.as_deref()).await?;
                 say(format!("Added {name}. Give it a key: mortise key create {name}"));
             }
             Self::Set { name, workspace, .. } => {
-                store.set_workspace(by, &store.tenant(&name).await?.id, real(workspace)?.as_deref()).await?;
+                tenants::set_workspace(home, store, by, &context.tenant(&name).await?.id, workspace.as_deref()).await?;
             }
             Self::List => {
-                let rows = store.tenants().await?.iter().map(|tenant| json!(tenant)).collect();
+                let rows = store.tenants.all().await?.iter().map(|tenant| json!(tenant)).collect();
                 context.print_rows(
                     &[("NAME", "/name"), ("ID", "/id"), ("WORKSPACE", "/workspace"), ("CREATED", "/createdAt")],
                     rows,
                 )?;
             }
             Self::Remove { name } => {
-                store.remove_tenant(by, &store.tenant(&name).await?.id).await?;
-                say(format!("Removed {name}, with its keys, connections and cache."));
+                let (id, plugins) = (context.tenant(&name).await?.id.clone(), context.plugins(Source::Once).await?);
+                tenants::remove(store, by, &id).await?;
+                say(format!("Removed {name}, with its keys, connections, `kv` values and cached reports."));
+                say(format!(
+                    "Its audit rows stay, under the id {id}. So do earlier backups and copies of the database."
+                ));
+                for folder in tenants::written_folders(&plugins, &id) {
+                    say(format!("The files that plugins wrote for it stay in {}", folder.display()));
+                }
             }
         }
         Ok(())

@@ -1,6 +1,10 @@
 //! `plugin build`.
 
+use home::write_atomically;
+use model::{Digest, Manifest, Name};
+use runtime::catalog::{Offers, Version};
 use std::path::{Path, PathBuf};
+use wasm::section;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
@@ -9,19 +13,15 @@ use wit_parser::{PackageMetadata, Resolve};
 
 use super::language::Language;
 use super::toolchain;
-use crate::catalog::{Code, Offers};
 use crate::cli::Context;
 use crate::cli::output::{print, print_json, say};
-use crate::config::{Digest, Name, write_atomically};
-use crate::manifest::{Manifest, section};
-use crate::sandbox::Sandbox;
 
 /// Build a project, and store its manifest in the file so that hosts list it without compiling
 #[derive(Args)]
 #[command(after_help = "Examples:
   mortise plugin build
   mortise plugin build shapes.wasm --wit shapes.wit")]
-pub struct Build {
+pub struct BuildCommand {
     /// A project's folder, or a component that another toolchain built
     #[arg(default_value = ".")]
     path: PathBuf,
@@ -33,7 +33,7 @@ pub struct Build {
     wit: Option<PathBuf>,
 }
 
-impl Build {
+impl BuildCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         let path = self.path.canonicalize().with_context(|| format!("cannot read {}", self.path.display()))?;
         let built = match path.is_dir() {
@@ -70,10 +70,9 @@ impl Build {
             section::write_wit_docs(&mut component, &docs);
         }
 
-        let home = context.home()?;
-        let code = Code::new(home, &Sandbox::new(home), name, component.as_slice().into())?;
+        let version = Version::new(context.home()?, &context.loader()?, name, component.as_slice().into())?;
         say(format!("Compiling {name}"));
-        let json = code.describe().await?;
+        let json = version.describe().await?;
         let manifest = Manifest::parse(json.as_bytes())?;
         if !is_plain {
             section::write(&mut component, json.as_bytes());

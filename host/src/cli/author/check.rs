@@ -1,34 +1,33 @@
 //! `plugin check`.
 
+use model::{Manifest, printable};
+use runtime::catalog::{Note, Plugin, Status};
+
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use crate::catalog::{Note, Plugin, Status};
 use crate::cli::Context;
 use crate::cli::output::{Reported, print, print_json, print_section};
 use crate::cli::plugin::installed_or_file;
-use crate::manifest::Manifest;
-use crate::sandbox::{Export, Program};
-use crate::telemetry::printable;
 
 /// Load and compile a plugin as the host would, and explain each problem and repair
 #[derive(Args)]
 #[command(after_help = "Examples:\n  mortise plugin check greeter.wasm\n  mortise plugin check google")]
-pub struct Check {
+pub struct CheckCommand {
     /// A file, or an installed plugin's name
     plugin: String,
 }
 
-impl Check {
+impl CheckCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         let status = installed_or_file(context, &self.plugin).await?;
         let (mut problems, mut notes) = (notes_of(&status, true), notes_of(&status, false));
         problems.extend(status.problem.clone());
         if let Some(plugin) = &status.serving {
-            match plugin.code.program().await {
-                Ok(program) => {
-                    problems.extend(missing_exports(plugin.manifest(), &program));
+            match plugin.version.executor().await {
+                Ok(executor) => {
+                    problems.extend(executor.faults(plugin.manifest()));
                     problems.extend(stale_manifest(plugin).await);
                 }
                 Err(cause) => problems.push(cause),
@@ -55,22 +54,8 @@ fn notes_of(status: &Status, withheld: bool) -> Vec<String> {
     status.notes.iter().filter(|note| note.withheld == withheld).map(line).collect()
 }
 
-fn missing_exports(manifest: &Manifest, program: &Program) -> Vec<String> {
-    let lists = [
-        ("tools", manifest.tools.len(), Export::CallTool),
-        ("prompts", manifest.prompts.len(), Export::GetPrompt),
-        ("resources", manifest.resources.len() + manifest.resource_templates.len(), Export::ReadResource),
-        ("datasets", manifest.datasets.len(), Export::Fetch),
-    ];
-    let missing = lists.into_iter().filter(|(_, count, export)| *count > 0 && !program.exports(*export));
-    let explain = |(list, _, export): (_, _, Export)| {
-        format!("its manifest lists {list}, but it does not export `{}`. Add that to its world", export.names().0)
-    };
-    missing.map(explain).collect()
-}
-
 async fn stale_manifest(plugin: &Plugin) -> Option<String> {
-    match plugin.code.describe().await.and_then(|json| Manifest::parse(json.as_bytes())) {
+    match plugin.version.describe().await.and_then(|json| Manifest::parse(json.as_bytes())) {
         Ok(described) if json!(described) == json!(plugin.manifest()) => None,
         Ok(_) => Some("its stored manifest is not what its `describe` gives. Run `mortise plugin build` on it".into()),
         Err(cause) => Some(format!("{cause:#}")),

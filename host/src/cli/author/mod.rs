@@ -6,24 +6,24 @@ mod language;
 mod template;
 mod toolchain;
 
+use model::Name;
 use std::path::Path;
 
 use anyhow::Result;
 use clap::Args;
 
-pub use self::build::Build;
-pub use self::check::Check;
+pub use self::build::BuildCommand;
+pub use self::check::CheckCommand;
 use self::language::Language;
-use self::template::Kind;
+use self::template::ProjectKind;
 use super::output::say;
-use crate::config::Name;
 
 /// Make a plugin project, with a test and its own copy of the SDK
 #[derive(Args)]
 #[command(after_help = "Examples:
   mortise plugin new greeter --lang python
   mortise plugin new acme --lang ts --adapter")]
-pub struct New {
+pub struct NewCommand {
     /// The plugin's name, and the new folder's
     name: Name,
     /// The language to write it in
@@ -34,10 +34,15 @@ pub struct New {
     adapter: bool,
 }
 
-impl New {
+impl NewCommand {
     pub fn run(self) -> Result<()> {
         let Self { name, lang, adapter } = self;
-        template::create(Path::new(&*name), &name, lang, if adapter { Kind::Adapter } else { Kind::Tool })?;
+        template::create(
+            Path::new(&*name),
+            &name,
+            lang,
+            if adapter { ProjectKind::Adapter } else { ProjectKind::Tool },
+        )?;
         let enter = format!("cd {name}");
         let last = match adapter {
             true => format!("mortise plugin add {name}.wasm"),

@@ -1,12 +1,12 @@
 //! A new project: a template, and a copy of the SDK and the WIT, which the binary carries.
 
+use model::Name;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, DirEntry, File, include_dir};
 
 use super::language::Language;
-use crate::config::Name;
 
 const PLACEHOLDER: &str = "my-plugin";
 
@@ -25,13 +25,13 @@ static C_TEMPLATE: Dir = include_dir!("$CARGO_MANIFEST_DIR/../sdk/c/template");
 static C_SOURCE: Dir = include_dir!("$CARGO_MANIFEST_DIR/../sdk/c/src");
 
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum ProjectKind {
     Tool,
     Adapter,
 }
 
 /// Fills a folder that is absent or empty.
-pub fn create(folder: &Path, name: &Name, language: Language, kind: Kind) -> Result<()> {
+pub fn create(folder: &Path, name: &Name, language: Language, kind: ProjectKind) -> Result<()> {
     let is_free = !folder.exists() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
     ensure!(is_free, "{} exists already. Pick another name, or move it away", folder.display());
     ensure!(
@@ -41,8 +41,8 @@ pub fn create(folder: &Path, name: &Name, language: Language, kind: Kind) -> Res
 
     let (template, sdk) = sources(language);
     let own_part = match kind {
-        Kind::Tool => "tool",
-        Kind::Adapter => "adapter",
+        ProjectKind::Tool => "tool",
+        ProjectKind::Adapter => "adapter",
     };
     for file in files(template) {
         if let Ok(path) = file.path().strip_prefix("common").or_else(|_| file.path().strip_prefix(own_part)) {

@@ -1,25 +1,26 @@
 //! What `doctor` looks at. The text of each finding ends with its fix.
 
+use admin::fetch::TrustedKeys;
+use home::Home;
+use model::Settings;
+use runtime::catalog::{Plugin, PluginState, Snapshot, Source};
+use server::auth::OAuth;
+use server::mcp::Tls;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
+use store::{KeyState, Migrating, Store};
 
 use anyhow::{Context as _, Result, anyhow};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Findings;
-use super::Level::{Problem, Warning};
-use crate::auth::OAuth;
-use crate::catalog::{Catalog, Plugin, Snapshot, Source, State};
+use super::Severity::{Problem, Warning};
 use crate::cli::Context;
-use crate::config::{Home, Settings};
-use crate::install::TrustedKeys;
-use crate::mcp::Tls;
-use crate::store::Store;
 
 /// Variables that the host or its clients read, though no setting has their name.
 const OTHER_VARIABLES: [&str; 3] = ["MORTISE_HOME", "MORTISE_MASTER_KEY", "MORTISE_API_KEY"];
-/// Time enough to hand out a new key.
+/// How long before a key expires `doctor` warns of it, which leaves time to hand out a new one.
 const EXPIRY_NOTICE: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 pub async fn run(context: &Context, findings: &mut Findings) {
@@ -30,9 +31,9 @@ pub async fn run(context: &Context, findings: &mut Findings) {
         return findings.add(Problem, "home", text);
     }
     access(home, findings);
-    let store = findings.check("database", Store::open(home).await);
+    let store = findings.check("database", Store::open(home, Migrating::UnlessShared).await);
     findings.conclude("database", if home.settings.database_url.is_some() { "PostgreSQL" } else { "SQLite" });
-    let snapshot = plugins(home, findings).await;
+    let snapshot = plugins(context, findings).await;
     let snapshot = findings.check("plugins", snapshot);
     if let Some(store) = store {
         let checked = tenants(home, &store, snapshot.as_deref(), findings).await;
@@ -46,7 +47,7 @@ pub async fn run(context: &Context, findings: &mut Findings) {
 fn settings(home: &Home, findings: &mut Findings) {
     let known = Vec::from_iter(Settings::variables().chain(OTHER_VARIABLES.map(str::to_owned)));
     for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
-        if name.starts_with("MORTISE_") && !known.contains(&name) {
+        if name.starts_with("MORTISE_") && !known.iter().any(|known| *known == name.trim_end_matches("_FILE")) {
             findings.add(Warning, "settings", format!("{name} is no setting. docs/settings.md lists them"));
         }
     }
@@ -64,7 +65,8 @@ fn settings(home: &Home, findings: &mut Findings) {
     findings.conclude("settings", home.settings_file().display());
 }
 
-/// Whoever can write to these runs code as the host, and whoever can read the key has every credential.
+/// Checks who can read and write the home's files. Whoever can write to them runs code as the host, and whoever can
+/// read the master key has every credential.
 fn access(home: &Home, findings: &mut Findings) {
     let (writable, open) = ((0o022, "write to", "go-w"), (0o077, "open", "go-rwx"));
     let places = [
@@ -85,10 +87,10 @@ fn access(home: &Home, findings: &mut Findings) {
     findings.conclude("home", home.root.display());
 }
 
-async fn plugins(home: &Home, findings: &mut Findings) -> Result<Arc<Snapshot>> {
-    let snapshot = Catalog::open(home, Source::Once).await?.complete().await;
+async fn plugins(context: &Context, findings: &mut Findings) -> Result<Arc<Snapshot>> {
+    let (home, snapshot) = (context.home()?, context.plugins(Source::Once).await?);
     for status in &snapshot.statuses {
-        let level = if status.state == State::Ready { Warning } else { Problem };
+        let level = if status.state == PluginState::Ready { Warning } else { Problem };
         for complaint in status.complaints() {
             findings.add(level, "plugins", format!("{}: {complaint}", status.file.display()));
         }
@@ -118,7 +120,7 @@ async fn plugins(home: &Home, findings: &mut Findings) -> Result<Arc<Snapshot>> 
 }
 
 async fn works(home: &Home, plugin: &Plugin) -> Result<()> {
-    plugin.code.program().await.map_err(anyhow::Error::msg)?;
+    plugin.version.executor().await.map_err(anyhow::Error::msg)?;
     for (name, path, _) in plugin.policy.folders() {
         let fix = format!("mortise plugin grant {} --folder {name}=DIR", plugin.name);
         home.mountable(&home.root.join(path)).map_err(|cause| anyhow!("{cause:#}. Name another: {fix}"))?;
@@ -127,14 +129,14 @@ async fn works(home: &Home, plugin: &Plugin) -> Result<()> {
 }
 
 async fn tenants(home: &Home, store: &Store, snapshot: Option<&Snapshot>, findings: &mut Findings) -> Result<()> {
-    let tenants = store.tenants().await?;
+    let tenants = store.tenants.all().await?;
     for tenant in &tenants {
         let name = &tenant.name;
         if let Some(Err(cause)) = tenant.workspace.as_ref().map(|workspace| home.mountable(workspace)) {
             let text = format!("{name}: {cause:#}. Name another: mortise tenant set {name} --workspace DIR");
             findings.add(Problem, "tenants", text);
         }
-        for connection in store.connections(&tenant.id).await?.iter() {
+        for connection in store.connections.of_tenant(&tenant.id).await?.iter() {
             let plugin = &connection.plugin;
             if snapshot.is_some_and(|snapshot| snapshot.status(plugin).is_none()) {
                 let fix = format!("mortise connection remove {name} {plugin} --name {}", connection.name);
@@ -143,14 +145,14 @@ async fn tenants(home: &Home, store: &Store, snapshot: Option<&Snapshot>, findin
         }
     }
     if let Some(name) = &home.settings.server.anonymous_tenant {
-        store.tenant(name).await.context("server.anonymous_tenant")?;
+        admin::tenants::find(&store.tenants, name).await.context("server.anonymous_tenant")?;
     }
     findings.conclude("tenants", tenants.len());
     Ok(())
 }
 
 async fn keys(store: &Store, findings: &mut Findings) -> Result<()> {
-    let active = Vec::from_iter(store.keys().await?.into_iter().filter(|key| key.state() == "active"));
+    let active = Vec::from_iter(store.keys.list(None).await?.into_iter().filter(|key| key.state() == KeyState::Active));
     for key in &active {
         if let Some(end) = key.expires_at.filter(|end| *end < Timestamp::now() + EXPIRY_NOTICE) {
             let whose = key.tenant.as_ref().map_or("--admin", |tenant| &tenant.name);

@@ -17,21 +17,21 @@ use super::output::{Reported, is_terminal, print_json, print_table, printable_li
 /// Find what is wrong with this set-up, and say how to fix it
 #[derive(Args)]
 #[command(after_help = "Example:\n  mortise doctor\n\nIt fails for a problem, but not for a warning.")]
-pub struct Doctor {}
+pub struct DoctorCommand {}
 
 #[derive(Default)]
 struct Findings(Vec<Finding>);
 
 #[derive(Serialize)]
 struct Finding {
-    level: Level,
+    level: Severity,
     about: &'static str,
     text: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Level {
+enum Severity {
     Ok,
     /// It works, though perhaps not as meant.
     Warning,
@@ -39,7 +39,7 @@ enum Level {
     Problem,
 }
 
-impl Doctor {
+impl DoctorCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         let mut findings = Findings::default();
         checks::run(context, &mut findings).await;
@@ -50,24 +50,24 @@ impl Doctor {
             (false, true) => findings.iter().try_for_each(Finding::show),
             (false, false) => print_table(&[("LEVEL", "/level"), ("ABOUT", "/about"), ("TEXT", "/text")], &rows),
         };
-        if findings.iter().any(|finding| finding.level == Level::Problem) { Err(Reported.into()) } else { shown }
+        if findings.iter().any(|finding| finding.level == Severity::Problem) { Err(Reported.into()) } else { shown }
     }
 }
 
 impl Findings {
-    fn add(&mut self, level: Level, about: &'static str, text: impl std::fmt::Display) {
+    fn add(&mut self, level: Severity, about: &'static str, text: impl std::fmt::Display) {
         self.0.push(Finding { level, about, text: format!("{text:#}") });
     }
 
     /// Notes a failure as a problem.
     fn check<T>(&mut self, about: &'static str, outcome: Result<T>) -> Option<T> {
-        outcome.map_err(|error| self.add(Level::Problem, about, error)).ok()
+        outcome.map_err(|error| self.add(Severity::Problem, about, super::remedies::describe(&error))).ok()
     }
 
     /// Notes that all is well, unless something was found about this.
     fn conclude(&mut self, about: &'static str, text: impl std::fmt::Display) {
         if self.0.iter().all(|finding| finding.about != about) {
-            self.add(Level::Ok, about, text);
+            self.add(Severity::Ok, about, text);
         }
     }
 }
@@ -75,9 +75,9 @@ impl Findings {
 impl Finding {
     fn show(&self) -> Result<()> {
         let (word, style): (_, Style) = match self.level {
-            Level::Ok => ("ok", AnsiColor::Green.on_default()),
-            Level::Warning => ("warning", AnsiColor::Yellow.on_default().bold()),
-            Level::Problem => ("problem", AnsiColor::Red.on_default().bold()),
+            Severity::Ok => ("ok", AnsiColor::Green.on_default()),
+            Severity::Warning => ("warning", AnsiColor::Yellow.on_default().bold()),
+            Severity::Problem => ("problem", AnsiColor::Red.on_default().bold()),
         };
         let text = printable_lines(&self.text).replace('\n', &format!("\n{:19}", ""));
         Ok(writeln!(stdout(), "{style}{word:8}{style:#} {:9} {text}", self.about)?)

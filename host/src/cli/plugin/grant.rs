@@ -1,17 +1,15 @@
 //! `plugin grant` and `plugin revoke`.
 
-use anyhow::{Context as _, Result};
+use admin::plugins::{self, Granting};
+use anyhow::{Context as _, Result, ensure};
 use clap::Args;
-use serde_json::json;
+use model::{Access, AddressRange, CommandPattern, GrantFile, Manifest, Name, OriginPattern, Permission};
+use store::Actor;
 
 use super::installed;
-use crate::catalog::Status;
 use crate::cli::Context;
-use crate::cli::output::say;
-use crate::config::{LimitOverrides, Name};
-use crate::install::edit_grant;
-use crate::manifest::{Access, AddressRange, Callers, CommandPattern, FolderGrant, GrantFile, Granted, OriginPattern};
-use crate::store::Actor;
+use crate::cli::ask::confirm;
+use crate::cli::output::{say, say_section};
 
 /// Let a plugin do all that it asks for, or only what the options name
 #[derive(Args)]
@@ -19,16 +17,19 @@ use crate::store::Actor;
   mortise plugin grant weather
   mortise plugin grant ts_checker --command 'make check'
   mortise plugin grant notes --folder drafts=/srv/drafts:write")]
-pub struct Grant {
+pub struct GrantCommand {
     name: Name,
     #[command(flatten)]
-    permissions: Permissions,
+    permissions: PermissionOptions,
     /// Mount a folder that the plugin asks for by name, read-only unless it ends in `:write`
     #[arg(long, value_name = "NAME=DIR", value_parser = parse_folder)]
-    folder: Vec<(Name, FolderGrant)>,
+    folder: Vec<Permission>,
     /// Let the grant hold for any later file of this name too
     #[arg(long)]
     no_pin: bool,
+    /// Do not ask before accepting a file that the grant is not pinned to
+    #[arg(long, short)]
+    yes: bool,
 }
 
 /// Take back all of a plugin's grant, or only what the options name
@@ -36,17 +37,17 @@ pub struct Grant {
 #[command(
     after_help = "Examples:\n  mortise plugin revoke weather\n  mortise plugin revoke weather --http api.example.com"
 )]
-pub struct Revoke {
+pub struct RevokeCommand {
     name: Name,
     #[command(flatten)]
-    permissions: Permissions,
+    permissions: PermissionOptions,
     /// A mounted folder
     #[arg(long, value_name = "NAME")]
     folder: Vec<Name>,
 }
 
 #[derive(Args)]
-struct Permissions {
+struct PermissionOptions {
     /// Requests to an origin, such as https://api.example.com
     #[arg(long, value_name = "ORIGIN")]
     http: Vec<OriginPattern>,
@@ -62,7 +63,7 @@ struct Permissions {
     /// An environment variable of the host's
     #[arg(long, value_name = "NAME")]
     env: Vec<String>,
-    /// Commands, which run outside the sandbox, such as 'npm run * ...'
+    /// Commands, which run outside the sandbox, such as 'npm run <name> -- ...'
     #[arg(long, value_name = "PATTERN")]
     command: Vec<CommandPattern>,
     /// Those commands for callers over HTTP too
@@ -73,82 +74,87 @@ struct Permissions {
     approval: bool,
 }
 
-impl Grant {
+impl GrantCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let status = installed(context, &self.name).await?;
-        let problem = status.problem.clone().unwrap_or_default();
-        let plugin = status.serving.as_ref().with_context(|| format!("{} cannot be loaded: {problem}", self.name))?;
-        let mut named = Granted::from(self.permissions);
-        for (name, folder) in self.folder {
-            named.folders.insert(name, FolderGrant { path: context.home()?.mountable(&folder.path)?, ..folder });
+        let (name, status) = (&self.name, installed(context, &self.name).await?);
+        let only = [self.permissions.list(), self.folder].concat();
+        let mut granting = Granting { only, unpins: self.no_pin, accepts_file: false };
+        if let Some(changes) = plugins::unpinned_changes(&status, &granting)? {
+            say(format!("The grant of {name} is pinned to another file than {}.", status.file.display()));
+            say_section("This file offers", &changes.offers);
+            say_section("It asks to", &changes.asks);
+            ensure!(self.yes || confirm(&format!("Trust this file as {name}?"))?, "nothing was granted");
+            granting.accepts_file = true;
         }
-        let grant = edit_grant(&status.grant_file, |grant| {
-            match named == Granted::default() {
-                true => *grant = grant.clone().with_all_asked(plugin.manifest()),
-                false => grant.allow.add(named),
+        let audit = &context.store().await?.audit;
+        let grant = plugins::grant(context.home()?, audit, &Actor::CommandLine, &status, granting).await?;
+        show(name, &grant);
+        if let Some(file) = &status.on_disk {
+            point_out_folders(name, &file.offers.manifest, &grant);
+            if !grant.covers(&file.version.digest) {
+                say(format!(
+                    "None of that is for the present file, since the pin is another's. To trust it: mortise plugin grant {name}"
+                ));
             }
-            grant.digest = Some(plugin.code.digest.clone()).filter(|_| !self.no_pin);
-        })?;
-        for folder in
-            plugin.manifest().permissions.folders.keys().filter(|folder| !grant.allow.folders.contains_key(*folder))
-        {
-            say(format!(
-                "It also asks for a folder of your choice: mortise plugin grant {} --folder {folder}=DIR",
-                self.name
-            ));
         }
-        report(context, "plugin.granted", &status, &grant).await
+        Ok(())
     }
 }
 
-impl Revoke {
+impl RevokeCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         let status = installed(context, &self.name).await?;
-        let named = Granted::from(self.permissions);
-        let grant = edit_grant(&status.grant_file, |grant| {
-            if named == Granted::default() && self.folder.is_empty() {
-                (grant.allow, grant.limits) = (Granted::default(), LimitOverrides::default());
-            }
-            grant.allow.remove(&named);
-            grant.allow.folders.retain(|name, _| !self.folder.contains(name));
-        })?;
-        report(context, "plugin.revoked", &status, &grant).await
+        let mut only = self.permissions.list();
+        only.extend(self.folder.into_iter().map(|name| Permission::Folder { name, access: Access::Read, path: None }));
+        let audit = &context.store().await?.audit;
+        let grant = plugins::revoke(context.home()?, audit, &Actor::CommandLine, &status, &only).await?;
+        show(&self.name, &grant);
+        for revoked in only.iter().filter(|revoked| grant.allow.list().iter().any(|left| left.covers(revoked))) {
+            say(format!("warning: a wider permission in that list still lets it {revoked}."));
+        }
+        Ok(())
     }
 }
 
-async fn report(context: &Context, event: &str, status: &Status, grant: &GrantFile) -> Result<()> {
-    let metadata = json!({ "plugin": status.name, "digest": grant.digest, "allow": grant.allow });
-    context.store().await?.record_change(&Actor::CommandLine, event, None, metadata).await?;
+/// Names each folder that the plugin asks for and has not been given, since only the operator can say where it is.
+pub fn point_out_folders(plugin: &Name, manifest: &Manifest, grant: &GrantFile) {
+    let granted = grant.allow.list();
+    for name in manifest.permissions.folders.keys() {
+        if !granted.iter().any(|held| matches!(held, Permission::Folder { name: other, .. } if other == name)) {
+            say(format!("It also asks for a folder of your choice: mortise plugin grant {plugin} --folder {name}=DIR"));
+        }
+    }
+}
+
+fn show(plugin: &Name, grant: &GrantFile) {
     match grant.allow.phrases().as_slice() {
-        [] => say(format!("{} now runs with no permissions.", status.name)),
-        phrases => say(format!("{} may now, as far as it asks to:\n  {}", status.name, phrases.join("\n  "))),
+        [] => say(format!("{plugin} now runs with no permissions.")),
+        phrases => say(format!("{plugin} may now, as far as it asks to:\n  {}", phrases.join("\n  "))),
     }
-    Ok(())
 }
 
-impl From<Permissions> for Granted {
-    fn from(flags: Permissions) -> Self {
-        Self {
-            http: flags.http,
-            addresses: flags.address,
-            datasets: flags.dataset,
-            workspace: flags.workspace,
-            env: flags.env,
-            commands: flags.command,
-            commands_for: if flags.remote_commands { Callers::All } else { Callers::Local },
-            approval: flags.approval,
-            ..Self::default()
-        }
+impl PermissionOptions {
+    fn list(self) -> Vec<Permission> {
+        let Self { http, address, dataset, workspace, env, command, remote_commands, approval } = self;
+        let mut list = Vec::from_iter(http.into_iter().map(Permission::Http));
+        list.extend(address.into_iter().map(Permission::Address));
+        list.extend(dataset.into_iter().map(Permission::Dataset));
+        list.extend(workspace.map(Permission::Workspace));
+        list.extend(env.into_iter().map(Permission::Env));
+        list.extend(command.into_iter().map(Permission::Command));
+        list.extend(remote_commands.then_some(Permission::RemoteCommands));
+        list.extend(approval.then_some(Permission::Approval));
+        list
     }
 }
 
 fn parse_access(text: &str) -> Result<Access> {
-    serde_json::from_value(text.trim().to_lowercase().into()).ok().context("write read or write")
+    Access::from_word(text).context("write read or write")
 }
 
-fn parse_folder(text: &str) -> Result<(Name, FolderGrant)> {
+fn parse_folder(text: &str) -> Result<Permission> {
     let (name, place) = text.split_once('=').context("write NAME=DIR, or NAME=DIR:write")?;
-    let with_access = place.rsplit_once(':').and_then(|(path, access)| Some((path, parse_access(access).ok()?)));
+    let with_access = place.rsplit_once(':').and_then(|(path, access)| Some((path, Access::from_word(access)?)));
     let (path, access) = with_access.unwrap_or((place, Access::Read));
-    Ok((name.parse()?, FolderGrant { path: path.into(), access }))
+    Ok(Permission::Folder { name: name.parse()?, access, path: Some(path.into()) })
 }

@@ -1,36 +1,39 @@
+//! `mortise plugin`.
+
 mod add;
 mod grant;
 mod push;
 mod remove;
 mod show;
 
+use model::Name;
+use runtime::catalog::{Snapshot, Source, Status};
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use clap::Subcommand;
 
 use super::{Context, author};
-use crate::catalog::{Catalog, Source, Status};
-use crate::config::Name;
 
 /// Manage plugins and their grants
 #[derive(Subcommand)]
-pub enum Plugin {
-    New(author::New),
-    Build(author::Build),
-    Check(author::Check),
+pub enum PluginCommand {
+    New(author::NewCommand),
+    Build(author::BuildCommand),
+    Check(author::CheckCommand),
     /// List the plugins, with the state of each
     #[command(after_help = "Example:\n  mortise plugin list")]
     List,
-    Inspect(show::Inspect),
-    Grant(grant::Grant),
-    Revoke(grant::Revoke),
-    Add(add::Add),
-    Remove(remove::Remove),
-    Push(push::Push),
+    Inspect(show::InspectCommand),
+    Grant(grant::GrantCommand),
+    Revoke(grant::RevokeCommand),
+    Add(add::AddCommand),
+    Remove(remove::RemoveCommand),
+    Push(push::PushCommand),
 }
 
-impl Plugin {
+impl PluginCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::New(command) => command.run(),
@@ -47,24 +50,23 @@ impl Plugin {
     }
 }
 
-/// The plugins directory as a host that started now would see it.
-async fn statuses(context: &Context, source: Source<'_>) -> Result<Vec<Status>> {
+/// The plugins of a home that is made first if there is none.
+async fn snapshot(context: &Context, source: Source<'_>) -> Result<Arc<Snapshot>> {
     context.store().await?;
-    Ok(Catalog::open(context.home()?, source).await?.complete().await.statuses.clone())
+    context.plugins(source).await
 }
 
-/// What is no valid name is a file.
+/// An argument that is no valid name is taken for a file's path.
 pub(super) async fn installed_or_file(context: &Context, plugin: &str) -> Result<Status> {
     if let Ok(name) = plugin.parse() {
         return installed(context, &name).await;
     }
     let file = Path::new(plugin);
-    let found = statuses(context, Source::With(file)).await?.into_iter().find(|status| status.file == file);
+    let found =
+        snapshot(context, Source::With(file)).await?.statuses.iter().find(|status| status.file == file).cloned();
     found.with_context(|| format!("cannot read {}", file.display()))
 }
 
 async fn installed(context: &Context, name: &Name) -> Result<Status> {
-    let status = statuses(context, Source::Once).await?.into_iter().find(|status| status.name == **name);
-    let plugins = context.home()?.plugins.display();
-    status.with_context(|| format!("there is no {name}.wasm in {plugins}. See: mortise plugin list"))
+    admin::plugins::find(context.home()?, &*snapshot(context, Source::Once).await?, name)
 }

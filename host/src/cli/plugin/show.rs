@@ -2,18 +2,18 @@
 
 use anyhow::{Context as _, Result};
 use clap::Args;
+use runtime::catalog::{Plugin, Source, Status};
 use serde_json::{Value, json};
+use wasm::section;
 
-use super::{installed_or_file, statuses};
-use crate::catalog::{Plugin, Source, Status};
+use super::{installed_or_file, snapshot};
 use crate::cli::Context;
 use crate::cli::output::{cell, print, print_json, print_section};
-use crate::manifest::section;
 
 /// Show what a plugin offers, what it asks for, and what it was granted
 #[derive(Args)]
 #[command(after_help = "Examples:\n  mortise plugin inspect google\n  mortise plugin inspect ./weather.wasm --json")]
-pub struct Inspect {
+pub struct InspectCommand {
     /// An installed plugin's name, or a file
     plugin: String,
     /// Run the plugin's `describe`, and print only that
@@ -29,10 +29,10 @@ pub async fn list(context: &Context) -> Result<()> {
         ("OFFERS", "/offers"),
         ("PROBLEM", "/problem"),
     ];
-    context.print_rows(&columns, statuses(context, Source::Once).await?.iter().map(summary).collect())
+    context.print_rows(&columns, snapshot(context, Source::Once).await?.statuses.iter().map(summary).collect())
 }
 
-impl Inspect {
+impl InspectCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         let status = installed_or_file(context, &self.plugin).await?;
         let problem = status.problem.clone().unwrap_or_default();
@@ -41,7 +41,7 @@ impl Inspect {
             .as_ref()
             .with_context(|| format!("{} cannot be loaded: {problem}", status.file.display()))?;
         if self.describe {
-            return print_json(&serde_json::from_str(&plugin.code.describe().await?)?);
+            return print_json(&serde_json::from_str(&plugin.version.describe().await?)?);
         }
         let mut facts = summary(&status);
         if !context.as_json {
@@ -76,7 +76,7 @@ fn summary(status: &Status) -> Value {
         "offers": offers.unwrap_or_default(),
         "problem": status.complaints().into_iter().next(),
         "file": status.file.to_string_lossy(),
-        "digest": plugin.map(|plugin| &plugin.code.digest),
+        "digest": plugin.map(|plugin| &plugin.version.digest),
         "notes": status.notes,
     })
 }
@@ -112,6 +112,7 @@ fn describe(status: &Status, plugin: &Plugin, facts: &Value) -> Result<()> {
     print_section("Can also, if granted by name", manifest.optional_permissions.phrases())?;
     let granted = plugin.policy.granted().phrases();
     print_section("Is granted", if granted.is_empty() { vec!["nothing".to_owned()] } else { granted })?;
+    print_section("Callers", [plugin.audience().to_owned()])?;
     print_section("Limits", [cell(&json!(plugin.limits))])?;
     print_section("Problems", status.complaints())?;
     print_section(

@@ -1,0 +1,156 @@
+//! Stores, tests and removes tenants' connections.
+
+mod draft;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use model::{Credential, Event, Failure, Name, Principal, Scope, Tenant};
+use runtime::{Client, Host, Request, Target};
+use serde_json::{Map, Value, json};
+use store::{Actor, Connection, Connections, Login, Store};
+use tokio_util::sync::CancellationToken;
+
+pub use self::draft::Draft;
+use self::draft::LoginChoice;
+use crate::{AdminError, erase_removed};
+
+/// What the operator has decided about a draft.
+pub struct Saving {
+    /// Whether the operator has said yes to the draft's [question](Draft::question).
+    pub is_confirmed: bool,
+    /// Whether to try each connection that would change, and store nothing unless all of them work.
+    pub tests_first: bool,
+    /// The secrets that are to stay in replies, since they are too short to blank.
+    pub unblanked: Vec<String>,
+}
+
+/// A tenant's connections to a plugin, or the one of this name. It fails if there is none.
+pub async fn find(
+    connections: &Connections,
+    tenant: &Tenant,
+    plugin: &Name,
+    name: Option<&Name>,
+) -> Result<Vec<Connection>> {
+    let mut found = connections.read_of_tenant(&tenant.id).await?.to_vec();
+    found.retain(|found| found.plugin == *plugin && name.is_none_or(|name| found.name == *name));
+    match found.is_empty() {
+        true => {
+            Err(AdminError::NoConnection { tenant: tenant.name.clone(), plugin: plugin.clone(), name: name.cloned() }
+                .into())
+        }
+        false => Ok(found),
+    }
+}
+
+/// Adds or replaces a connection with the fields that were `given`. If it fails, all stays as it was.
+pub async fn save(host: &Host, by: &Actor, draft: &Draft, given: &Map<String, Value>, saving: &Saving) -> Result<()> {
+    let (values, connections) = (draft.values(given)?, &host.store.connections);
+    let login = draft.login(&values, &saving.unblanked)?;
+    if let Some(question) = draft.question(given)?.filter(|_| !saving.is_confirmed) {
+        return Err(AdminError::NotConfirmed(question).into());
+    }
+    let login_id = match &login {
+        LoginChoice::Existing(id) => id.clone(),
+        LoginChoice::New(login) => connections.add_login(&draft.tenant.id, login).await?,
+    };
+    let changed = draft.changed_connections(&values, &login_id, Timestamp::now());
+    let stored = async {
+        if saving.tests_first && draft.can_be_tried() {
+            test_all(host, draft, &changed).await?;
+        }
+        commit(&host.store, by, draft, changed).await
+    };
+    let stored = stored.await;
+    if let (Err(_), LoginChoice::New(login)) = (&stored, &login) {
+        hand_back_rotated_tokens(connections, draft, login, &login_id).await?;
+        connections.remove_unused_login(None, &login_id).await?;
+    }
+    stored
+}
+
+/// Runs the test that the connection's plugin declares. With `renews_token` it first gets a new access token.
+pub async fn test(host: &Host, tenant: Arc<Tenant>, connection: Connection, renews_token: bool) -> Result<(), Failure> {
+    let principal = Principal::remote(tenant, Credential::None, Scope::everything());
+    let request = Request::new(Target::ConnectionTest { connection: Box::new(connection), renews_token }, Map::new());
+    host.call(principal, Client::default(), request, &CancellationToken::new()).await.map(drop)
+}
+
+/// Removes a connection with its cached reports, and its login unless another connection shares that.
+pub async fn remove(store: &Store, by: &Actor, connection: &Connection) -> Result<()> {
+    let mut change = store.begin_change(by).await?;
+    store.reports.remove_of(&mut change, &connection.owner()).await?;
+    // It is read again within the change, since it may have got another login meanwhile.
+    let own = store.connections.read_in(&mut change, &connection.owner()).await?;
+    let current = own.iter().find(|current| current.id == connection.id);
+    let current = current.ok_or_else(|| AdminError::ChangedMeanwhile(format!("the connection {}", connection.name)))?;
+    store.connections.remove(&mut change, &current.id).await?;
+    store.connections.remove_unused_login(Some(&mut change), &current.login_id).await?;
+    let metadata = json!({ "plugin": current.plugin, "connection": current.name });
+    change.commit(Event::ConnectionRemoved, Some(&current.tenant), metadata).await?;
+    erase_removed(store).await;
+    Ok(())
+}
+
+async fn test_all(host: &Host, draft: &Draft, changed: &[Connection]) -> Result<()> {
+    for connection in changed {
+        let name = connection.name.clone();
+        test(host, draft.tenant.clone(), connection.clone(), false).await.map_err(|failure| {
+            match name == draft.name {
+                true => AdminError::ConnectionFails { name, failure },
+                false => AdminError::SharerFails { name, failure },
+            }
+        })?;
+    }
+    Ok(())
+}
+
+/// `changed` has the draft's own connection first.
+async fn commit(store: &Store, by: &Actor, draft: &Draft, mut changed: Vec<Connection>) -> Result<()> {
+    let mut change = store.begin_change(by).await?;
+    let present = store.connections.read_in(&mut change, &changed[0].owner()).await?;
+    if !draft.is_current(&present) {
+        return Err(AdminError::ChangedMeanwhile(format!(
+            "the connection {}, or one that shares its login,",
+            draft.name
+        ))
+        .into());
+    }
+    changed[0].is_default |= present.is_empty();
+    for connection in &changed {
+        if present.iter().any(|old| old.id == connection.id) {
+            store.reports.remove_of(&mut change, &connection.owner()).await?;
+        }
+        store.connections.put(&mut change, connection).await?;
+    }
+    if let Some(old) = draft.replaced() {
+        store.connections.remove_unused_login(Some(&mut change), &old.login_id).await?;
+    }
+    let metadata = json!({ "plugin": draft.plugin, "connection": draft.name });
+    change.commit(Event::ConnectionSaved, Some(&draft.tenant.id), metadata).await?;
+    if draft.replaced().is_some() {
+        erase_removed(store).await;
+    }
+    Ok(())
+}
+
+/// A test may have used up a refresh token that the new login had taken over from the old. The old login stays after
+/// all, so it must get the token that the provider gave in exchange.
+async fn hand_back_rotated_tokens(connections: &Connections, draft: &Draft, as_added: &Login, id: &str) -> Result<()> {
+    let Some(replaced) = draft.replaced() else { return Ok(()) };
+    let (tried, Ok(old)) = (connections.read_login(id).await?, connections.read_login(&replaced.login_id).await) else {
+        return Ok(());
+    };
+    let mut mended = Login::clone(&old);
+    for (name, value) in &mut mended.fields {
+        if let Some(rotated) = tried.fields.get(name).filter(|_| as_added.fields.get(name) == Some(value)) {
+            value.clone_from(rotated);
+        }
+    }
+    if mended.fields == old.fields {
+        Ok(())
+    } else {
+        connections.update_login(&replaced.login_id, &Arc::new(mended)).await
+    }
+}

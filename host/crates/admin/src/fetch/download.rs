@@ -1,0 +1,53 @@
+//! Receives a file over HTTP, up to a size.
+
+use egress::client_builder_for;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use bytesize::ByteSize;
+use http::StatusCode;
+use indicatif::ProgressBar;
+use reqwest::{Client, RequestBuilder};
+use url::Url;
+
+/// How long a server may send nothing.
+pub const READ_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A file that is over the size that was allowed for it.
+#[derive(Debug, thiserror::Error)]
+#[error("it is over {0}")]
+pub struct TooLarge(ByteSize);
+
+/// An answer that is neither the file nor "not found".
+#[derive(Debug, thiserror::Error)]
+#[error("the server answered {0}")]
+pub struct UnexpectedStatus(pub StatusCode);
+
+pub fn client_for(url: &Url) -> Result<Client> {
+    Ok(client_builder_for(url).read_timeout(READ_TIMEOUT).referer(false).build()?)
+}
+
+/// Downloads a file of at most `most`. Returns `None` if the server has no such file.
+pub async fn download(request: RequestBuilder, most: ByteSize, progress: &ProgressBar) -> Result<Option<Vec<u8>>> {
+    // The URL is taken out of the error, since it may hold a token.
+    let mut response = request.send().await.map_err(reqwest::Error::without_url)?;
+    if response.status() == StatusCode::NOT_FOUND {
+        return Ok(None);
+    }
+    ensure!(response.status().is_success(), UnexpectedStatus(response.status()));
+    if let Some(length) = response.content_length() {
+        check_size(length, most)?;
+        progress.set_length(length);
+    }
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+        bytes.extend_from_slice(&chunk);
+        check_size(bytes.len() as u64, most)?;
+        progress.set_position(bytes.len() as u64);
+    }
+    Ok(Some(bytes))
+}
+
+pub fn check_size(size: u64, most: ByteSize) -> Result<(), TooLarge> {
+    if size > most.0 { Err(TooLarge(most)) } else { Ok(()) }
+}

@@ -1,0 +1,112 @@
+//! What a version of a plugin changes, for the person who decides whether to install it.
+
+use model::{Attach, Manifest};
+use std::collections::{BTreeMap, HashSet};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+/// Each line starts with `+` for what the new version has, or `-` for what the old one had.
+#[derive(Debug, Serialize)]
+pub struct Changes {
+    /// Tools, prompts, resources and datasets. A model reads their text, so every change to it is here.
+    pub offers: Vec<String>,
+    pub asks: Vec<String>,
+}
+
+impl Changes {
+    pub fn between(old: &Manifest, new: &Manifest) -> Self {
+        let (before, after) = (offers(old), offers(new));
+        let headline = |(name, offer): (&String, &Value)| match offer["description"].as_str() {
+            Some(description) => format!("{name}: {description}"),
+            None => name.clone(),
+        };
+        let gone = before.iter().filter(|(name, _)| !after.contains_key(*name));
+        let mut lines = Vec::from_iter(gone.map(|(name, _)| format!("- {name}")));
+        for (name, offer) in &after {
+            match before.get(name) {
+                Some(earlier) => lines.extend(difference(&leaves(name, earlier), &leaves(name, offer))),
+                None => lines.push(format!("+ {}", headline((name, offer)))),
+            }
+        }
+        Self { offers: lines, asks: difference(&asks(old), &asks(new)) }
+    }
+}
+
+/// The lines that only one side has.
+fn difference(old: &[String], new: &[String]) -> Vec<String> {
+    let only = |sign: char, side: &[String], other: &[String]| {
+        let other = HashSet::<&String>::from_iter(other);
+        Vec::from_iter(side.iter().filter(|line| !other.contains(line)).map(|line| format!("{sign} {line}")))
+    };
+    [only('-', old, new), only('+', new, old)].concat()
+}
+
+fn offers(manifest: &Manifest) -> BTreeMap<String, Value> {
+    let tools = manifest.tools.iter().map(|tool| (format!("tool {}", tool.name), json!(tool)));
+    let prompts = manifest.prompts.iter().map(|prompt| (format!("prompt {}", prompt.name), json!(prompt)));
+    let resources = manifest.resources.iter().map(|resource| (format!("resource {}", resource.uri), json!(resource)));
+    let templates = manifest.resource_templates.iter();
+    let templates = templates.map(|template| (format!("resource {}", template.uri_template), json!(template)));
+    let datasets = manifest.datasets.iter().map(|dataset| (format!("dataset {}", dataset.id), json!(dataset)));
+    // Of two with one name the host serves the first, which must not hide behind the second.
+    tools.chain(prompts).chain(resources).chain(templates).chain(datasets).rev().collect()
+}
+
+/// A line for each value inside an entry, with its path.
+fn leaves(path: &str, value: &Value) -> Vec<String> {
+    match value {
+        Value::Null => Vec::new(),
+        Value::Object(fields) if !fields.is_empty() => {
+            fields.iter().flat_map(|(key, value)| leaves(&format!("{path}/{key}"), value)).collect()
+        }
+        other => vec![format!("{path}: {other}")],
+    }
+}
+
+fn asks(manifest: &Manifest) -> Vec<String> {
+    let mut phrases = manifest.permissions.phrases();
+    let optional = manifest.optional_permissions.phrases().into_iter();
+    phrases.extend(optional.map(|phrase| format!("{phrase}, if granted by name")));
+    let limits = json!(manifest.limits);
+    let limits = limits.as_object().into_iter().flatten();
+    phrases.extend(limits.map(|(name, limit)| format!("have the limit {name} = {limit}")));
+    for rule in manifest.connection.iter().flat_map(|connection| &connection.auth) {
+        phrases.extend(rule.origins.iter().map(|origin| format!("have a tenant's credentials sent to {origin}")));
+        if let Attach::OAuth(grant) = &rule.attach {
+            phrases.push(format!("have a tenant's credentials sent to {}", grant.token_url));
+        }
+    }
+    let mut seen = HashSet::new();
+    phrases.retain(|phrase| seen.insert(phrase.clone()));
+    phrases
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn changes(old: Value, new: Value) -> Changes {
+        Changes::between(&serde_json::from_value(old).unwrap(), &serde_json::from_value(new).unwrap())
+    }
+
+    fn tool(hint: &str) -> Value {
+        json!({ "name": "a", "inputSchema": { "properties": { "x": { "description": hint } } } })
+    }
+
+    #[test]
+    fn a_change_deep_in_a_schema_shows_even_behind_an_unchanged_twin() {
+        let found = changes(json!({ "tools": [tool("old")] }), json!({ "tools": [tool("new"), tool("old")] }));
+        let path = "tool a/inputSchema/properties/x/description";
+        assert_eq!(found.offers, [format!(r#"- {path}: "old""#), format!(r#"+ {path}: "new""#)]);
+    }
+
+    #[test]
+    fn limits_and_where_credentials_go_count_as_asked() {
+        let rule = json!({ "origins": ["a.example"], "type": "header", "name": "X-Key", "field": "key" });
+        let found =
+            changes(json!({}), json!({ "limits": { "timeout": "2m" }, "connection": { "auth": [rule, rule] } }));
+        let asked = [r#"+ have the limit timeout = "2m""#, "+ have a tenant's credentials sent to https://a.example"];
+        assert_eq!(found.asks, asked);
+    }
+}

@@ -1,0 +1,25 @@
+//! Installs and removes plugins, and changes their grants.
+
+mod changes;
+mod grant_file;
+mod grants;
+mod install;
+mod stock;
+
+use anyhow::Result;
+use home::Home;
+use model::Name;
+use runtime::catalog::{Snapshot, Status};
+
+pub use self::changes::Changes;
+pub use self::grants::{Granting, grant, revoke, unpinned_changes};
+pub use self::install::{InstallOptions, Installation, remove};
+pub(crate) use self::stock::{STOCK_RECORD, install_stock, upgrade_stock};
+pub use self::stock::{Stock, StockPlugin};
+use crate::AdminError;
+
+/// What became of the file of this name, whether it serves or not.
+pub fn find(home: &Home, plugins: &Snapshot, name: &Name) -> Result<Status> {
+    let absent = || AdminError::NoPluginFile { name: name.clone(), folder: home.plugins.clone() };
+    Ok(plugins.status(name).ok_or_else(absent)?.clone())
+}

@@ -1,0 +1,155 @@
+//! The one way out for plugins' HTTP: it checks the grant, attaches credentials, and blanks them in the reply.
+
+mod addresses;
+mod blank;
+mod credentials;
+mod oauth;
+mod pool;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use bytesize::ByteSize;
+use http::{HeaderMap, Method, header};
+use model::{Code, ConnectionSpec, Failure, NetworkSettings, Policy};
+use store::{Connection, Connections, Leases, Login};
+use tokio_util::task::TaskTracker;
+use url::Url;
+
+use self::blank::Blankers;
+pub use self::blank::{BLANK, Blanked};
+use self::oauth::TokenClient;
+use self::pool::Pool;
+pub use self::pool::client_builder_for;
+
+/// The headers that only the host may set. A plugin that chose the encoding, for example, could have a secret echoed in
+/// a form that is not blanked.
+const HOSTS_OWN_HEADERS: [&str; 10] = [
+    "host",
+    "content-length",
+    "transfer-encoding",
+    "connection",
+    "keep-alive",
+    "upgrade",
+    "te",
+    "proxy-authorization",
+    "accept-encoding",
+    "expect",
+];
+
+#[derive(Debug, Clone)]
+pub struct OutboundRequest {
+    pub method: Method,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+pub type OutboundResponse = http::Response<Bytes>;
+
+/// On whose behalf a request goes out.
+#[derive(Clone, Copy)]
+pub struct Requester<'a> {
+    pub policy: &'a Policy,
+    /// The tenant's connection, and how the plugin's manifest describes its connections now.
+    pub connection: Option<(&'a Connection, &'a ConnectionSpec)>,
+    pub max_response: ByteSize,
+}
+
+pub struct Egress {
+    connections: Connections,
+    pool: Arc<Pool>,
+    blankers: Blankers,
+    tokens: TokenClient,
+}
+
+impl Egress {
+    /// Token refreshes run as tasks of `work`, which the host waits for before it ends.
+    pub fn new(connections: Connections, leases: Leases, settings: &NetworkSettings, work: TaskTracker) -> Self {
+        let (pool, blankers) = (Arc::new(Pool::new(settings)), Blankers::default());
+        let tokens = TokenClient {
+            connections: connections.clone(),
+            leases,
+            pool: pool.clone(),
+            blankers: blankers.clone(),
+            work,
+        };
+        Self { connections, pool, blankers, tokens }
+    }
+
+    /// Sends a request. If a secret was blanked in the reply, the reply has the extension [`Blanked`].
+    pub async fn send(&self, from: Requester<'_>, mut request: OutboundRequest) -> Result<OutboundResponse, Failure> {
+        let has_user = !request.url.username().is_empty() || request.url.password().is_some();
+        if has_user || !["http", "https"].contains(&request.url.scheme()) {
+            return Err(Failure::new(
+                Code::InvalidRequest,
+                "A URL must be http or https, with no user or password in it.",
+            ));
+        }
+        if [Method::CONNECT, Method::TRACE].contains(&request.method) {
+            return Err(Failure::new(Code::InvalidRequest, format!("Plugins cannot send {}.", request.method)));
+        }
+        from.policy.http(&request.url)?;
+        HOSTS_OWN_HEADERS.iter().for_each(|name| _ = request.headers.remove(*name));
+        let Some((connection, spec)) = from.connection else {
+            return self.pool.send(from.policy, request, from.max_response).await;
+        };
+
+        let mut login = self.login(connection, spec).await?;
+        // A partial reply could hold half of an echoed secret, which would not be recognised and blanked.
+        request.headers.remove(header::RANGE);
+        let uses_oauth = credentials::uses_oauth(&spec.auth, &login, &request.url);
+        let is_stale = uses_oauth && !oauth::is_fresh(&login);
+        if is_stale {
+            login = self.tokens.refresh(from.policy, &connection.login_id, &login).await?;
+        }
+        let mut response = self.send_with(from, spec, &login, request.clone()).await?;
+        // A token can be withdrawn before it expires, so a 401 gets a new token and one more try.
+        if uses_oauth && !is_stale && response.status() == http::StatusCode::UNAUTHORIZED {
+            login = self.tokens.refresh(from.policy, &connection.login_id, &login).await?;
+            response = self.send_with(from, spec, &login, request).await?;
+        }
+        Ok(response)
+    }
+
+    /// Gets a new access token now, if the connection has an OAuth grant. That shows whether the grant still works,
+    /// which a request with the last token would not.
+    pub async fn renew_token(
+        &self,
+        policy: &Policy,
+        connection: &Connection,
+        spec: &ConnectionSpec,
+    ) -> Result<(), Failure> {
+        let login = self.login(connection, spec).await?;
+        if credentials::oauth_grant(&spec.auth, &login).is_some() {
+            self.tokens.refresh(policy, &connection.login_id, &login).await?;
+        }
+        Ok(())
+    }
+
+    async fn login(&self, connection: &Connection, spec: &ConnectionSpec) -> Result<Arc<Login>, Failure> {
+        let login = self.connections.login(&connection.login_id).await.map_err(unreadable_login)?;
+        match login.serves(spec, &connection.settings) {
+            true => Ok(login),
+            false => {
+                Err(Failure::new(Code::Reconnect, "The plugin now attaches credentials in another way, or elsewhere."))
+            }
+        }
+    }
+
+    async fn send_with(
+        &self,
+        from: Requester<'_>,
+        spec: &ConnectionSpec,
+        login: &Login,
+        mut request: OutboundRequest,
+    ) -> Result<OutboundResponse, Failure> {
+        credentials::attach(&spec.auth, login, &mut request)?;
+        let response = self.pool.send(from.policy, request, from.max_response).await?;
+        self.blankers.of(login)?.response(response)
+    }
+}
+
+fn unreadable_login(cause: anyhow::Error) -> Failure {
+    Failure::internal(Code::Unavailable, "The connection's login could not be read or saved", cause)
+}

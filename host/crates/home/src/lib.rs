@@ -1,0 +1,101 @@
+//! The home directory: where one installation's files are, and how they are read and written.
+
+mod files;
+mod variables;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use model::{Name, Settings};
+
+pub use self::files::{StagedFile, create_private_dir, read_text, remove_durably, sync_parent, write_atomically};
+pub use self::variables::variable;
+
+/// Where one installation keeps its files, and its settings.
+#[derive(Debug, Clone)]
+pub struct Home {
+    pub root: PathBuf,
+    pub plugins: PathBuf,
+    /// Compiled code and remembered manifests, which may be deleted at any time.
+    pub cache: PathBuf,
+    pub settings: Settings,
+}
+
+impl Home {
+    /// Reads the settings. The home need not exist yet.
+    pub fn locate(root: Option<PathBuf>, plugins: Option<PathBuf>) -> Result<Self> {
+        let root = root.or_else(|| Some(dirs::data_dir()?.join("mortise")));
+        let root = std::path::absolute(root.context("this user has no data folder; pass --home")?)?;
+        let file = root.join("mortise.toml");
+        let settings = Settings::parse(&read_text(&file)?.unwrap_or_default(), &file.to_string_lossy(), variable)?;
+        let plugins = match plugins {
+            Some(plugins) => std::path::absolute(plugins)?,
+            None => root.join(&settings.plugins_dir),
+        };
+        let cache = settings.cache_dir.clone().or_else(|| Some(dirs::cache_dir()?.join("mortise")));
+        let cache = root.join(cache.unwrap_or_else(|| "cache".into()));
+        Ok(Self { root, plugins, cache, settings })
+    }
+
+    pub fn settings_file(&self) -> PathBuf {
+        self.root.join("mortise.toml")
+    }
+
+    pub fn database_file(&self) -> PathBuf {
+        self.root.join("mortise.db")
+    }
+
+    /// Whether it has a database, or names one.
+    pub fn exists(&self) -> bool {
+        self.settings.database_url.is_some() || self.database_file().exists()
+    }
+
+    pub fn master_key_file(&self) -> PathBuf {
+        self.root.join("master.key")
+    }
+
+    pub fn plugin_file(&self, plugin: &Name) -> PathBuf {
+        self.plugins.join(format!("{plugin}.wasm"))
+    }
+
+    pub fn grant_file(&self, plugin: &Name) -> PathBuf {
+        self.plugins.join(format!("{plugin}.toml"))
+    }
+
+    /// Makes the home's folder, and keeps other processes from changing its files until the result is dropped. It
+    /// waits for the lock, so only commands call it, never a task that serves requests.
+    pub fn lock(&self) -> Result<File> {
+        lock_folder(&self.root)
+    }
+
+    /// The same for the plugins directory, which several homes may share. Take it after the home's lock, not before.
+    pub fn lock_plugins(&self) -> Result<Option<File>> {
+        // In a home that is its own plugins directory, a command that has the first lock would wait for itself.
+        let is_the_home =
+            self.plugins.canonicalize().is_ok_and(|plugins| self.root.canonicalize().is_ok_and(|root| root == plugins));
+        (!is_the_home).then(|| lock_folder(&self.plugins)).transpose()
+    }
+
+    /// The real path of a folder that plugins may be given. A mount cannot leave out a subfolder, so one that holds the
+    /// host's own files is refused.
+    pub fn mountable(&self, folder: &Path) -> Result<PathBuf> {
+        let real = folder.canonicalize().with_context(|| format!("cannot open {}", folder.display()))?;
+        ensure!(real.is_dir(), "{} is not a folder", real.display());
+        ensure!(real.to_str().is_some(), "the name of {} is not UTF-8", real.display());
+        let own = [("home", &self.root, false), ("plugins", &self.plugins, true), ("compile cache", &self.cache, true)];
+        for (what, path, closed) in own {
+            let path = path.canonicalize().unwrap_or_else(|_| path.clone());
+            if path.starts_with(&real) || closed && real.starts_with(&path) {
+                bail!("{} holds Mortise's own {what}, so no plugin may see it", real.display());
+            }
+        }
+        Ok(real)
+    }
+}
+
+fn lock_folder(path: &Path) -> Result<File> {
+    create_private_dir(path)?;
+    let folder = File::open(path).and_then(|folder| folder.lock().map(|()| folder));
+    folder.with_context(|| format!("cannot lock {}", path.display()))
+}

@@ -1,0 +1,37 @@
+//! The types that every other part of the host shares: ids, callers, errors, manifests, permissions and settings.
+//!
+//! Nothing here reads a file, a database or the network, so every decision in this crate has a quick table test.
+//! Like all the host's crates, it is not a public interface, and may change in any release.
+
+#[macro_use]
+mod words;
+
+mod code;
+mod event;
+mod failure;
+mod ids;
+mod json;
+mod loopback;
+mod manifest;
+mod moment;
+mod permissions;
+mod principal;
+mod schema;
+mod settings;
+mod size;
+mod text;
+
+pub use code::Code;
+pub use event::Event;
+pub use failure::Failure;
+pub use ids::{Digest, Name, Scope, TenantId};
+pub use json::{JsonText, MAX_REQUEST_VALUES, MAX_RESULT_VALUES, is_wider_than};
+pub use loopback::{is_loopback, is_private_channel};
+pub use manifest::*;
+pub use moment::Moment;
+pub use permissions::*;
+pub use principal::{Credential, Owner, Principal, Tenant};
+pub use schema::{Repaired, ResultKind, Schema, coerce, repair_name, repair_schema};
+pub use settings::*;
+pub use size::Size;
+pub use text::{printable, shortened, without_bom};

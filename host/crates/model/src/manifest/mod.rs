@@ -1,0 +1,82 @@
+//! What a plugin says about itself: what it offers, what it asks for, and what a connection to it holds.
+
+mod connection;
+mod offers;
+mod template;
+
+use anyhow::{Context, Result, ensure};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::connection::{Attach, AuthRule, ConnectionSpec, ConnectionTest, Field, Fields, OAuthGrant};
+pub use self::offers::{Dataset, DatasetNeed, Prompt, PromptArgument, Report, Resource, ResourceTemplate, Tool};
+pub use self::template::UriTemplate;
+use crate::{LimitOverrides, Permission, Permissions};
+
+/// The largest manifest, which has room for some thousands of tools.
+const MAX_MANIFEST_BYTES: usize = 4 << 20;
+
+/// What a Mortise plugin offers, and what it asks for.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Manifest {
+    /// The name that the author suggests. The host goes by the file's name.
+    pub name: String,
+    pub version: String,
+    pub description: String,
+    pub tools: Vec<Tool>,
+    pub prompts: Vec<Prompt>,
+    pub resources: Vec<Resource>,
+    pub resource_templates: Vec<ResourceTemplate>,
+    /// What the plugin supplies as an adapter.
+    pub datasets: Vec<Dataset>,
+    /// What `mortise plugin grant` grants unless told otherwise.
+    pub permissions: Permissions,
+    /// What the plugin can also use, if the operator grants it by name.
+    pub optional_permissions: Permissions,
+    /// Limits that apply once they are granted.
+    pub limits: LimitOverrides,
+    pub connection: Option<ConnectionSpec>,
+}
+
+impl Manifest {
+    pub fn parse(json: &[u8]) -> Result<Self> {
+        ensure!(json.len() <= MAX_MANIFEST_BYTES, "its manifest is over {} MiB", MAX_MANIFEST_BYTES >> 20);
+        let manifest: Self = serde_json::from_slice(json).map_err(|cause| match cause.is_data() {
+            true => anyhow::anyhow!(
+                "its manifest is not valid: {cause}. If that is no slip, the plugin may need a newer Mortise"
+            ),
+            false => anyhow::anyhow!("its manifest is not valid: {cause}"),
+        })?;
+        if let Some(connection) = &manifest.connection {
+            connection.check().context("its manifest's `connection` is not valid")?;
+        }
+        Ok(manifest)
+    }
+
+    /// What it asks for, and then what it can also use.
+    pub fn all_asks(&self) -> Vec<Permission> {
+        [self.permissions.list(), self.optional_permissions.list()].concat()
+    }
+
+    pub fn has_tool_or_prompt(&self, name: &str) -> bool {
+        self.tools.iter().any(|tool| tool.name == name) || self.prompts.iter().any(|prompt| prompt.name == name)
+    }
+
+    pub fn supplies(&self, dataset: &str) -> bool {
+        self.datasets.iter().any(|supplied| supplied.id == dataset)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_published_schema_of_manifests_is_current() {
+        let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../schemas/manifest.json");
+        let schema = format!("{:#}\n", schemars::schema_for!(super::Manifest).as_value());
+        if std::fs::read_to_string(file).unwrap_or_default() != schema {
+            assert!(std::env::var_os("UPDATE").is_some(), "{file} is out of date: make manifests");
+            std::fs::write(file, schema).unwrap();
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! Decides what one plugin may do.
+
+use std::path::Path;
+
+use url::Url;
+
+use crate::{Access, AddressRange, Code, CommandPattern, Failure, Granted, Manifest, Name, OriginPattern, Permission};
+
+/// What a plugin may do: the overlap of what it asks for and what was granted.
+#[derive(Debug, Clone)]
+pub struct Policy {
+    plugin: Name,
+    asked: Vec<Permission>,
+    granted: Granted,
+    /// The same as `granted`, in the form that checks read.
+    held: Vec<Permission>,
+    /// For a plugin that is not installed, which `mortise plugin grant` cannot reach: its grant file's name.
+    grant_beside: Option<String>,
+}
+
+impl Policy {
+    pub fn new(plugin: Name, manifest: &Manifest, granted: Granted) -> Self {
+        Self { plugin, asked: manifest.all_asks(), held: granted.list(), granted, grant_beside: None }
+    }
+
+    /// Has denials name this grant file in place of a command. Plugins read denials, so its folder is left out.
+    pub fn with_grant_beside(self, file: Option<&Path>) -> Self {
+        Self { grant_beside: file.and_then(Path::file_name).map(|name| name.to_string_lossy().into_owned()), ..self }
+    }
+
+    pub fn granted(&self) -> &Granted {
+        &self.granted
+    }
+
+    /// Allows `wanted` only if the plugin asks for it and was granted it.
+    pub fn check(&self, wanted: &Permission) -> Result<(), Failure> {
+        self.check_as(wanted, || wanted.to_string())
+    }
+
+    pub fn http(&self, url: &Url) -> Result<(), Failure> {
+        self.check(&Permission::Http(OriginPattern::of(url)))
+    }
+
+    pub fn addresses(&self) -> &[AddressRange] {
+        self.granted.addresses()
+    }
+
+    pub fn dataset(&self, id: &str) -> Result<(), Failure> {
+        self.check_as(&Permission::Dataset(id.to_owned()), || format!("read the dataset {id}"))
+    }
+
+    pub fn command(&self, command: &[String], caller_is_local: bool) -> Result<(), Failure> {
+        let pattern = CommandPattern::exactly(command);
+        self.check_as(&Permission::Command(pattern.clone()), || format!("run `{pattern}`"))?;
+        match caller_is_local || self.held.contains(&Permission::RemoteCommands) {
+            true => Ok(()),
+            false => Err(self.denial("run commands for a remote caller", Some(&Permission::RemoteCommands))),
+        }
+    }
+
+    pub fn workspace_access(&self) -> Option<Access> {
+        workspace_in(&self.asked).min(workspace_in(&self.held))
+    }
+
+    pub fn workspace(&self) -> Result<Access, Failure> {
+        let asked = || workspace_in(&self.asked).map(Permission::Workspace);
+        self.workspace_access().ok_or_else(|| self.denial("use the workspace", asked().as_ref()))
+    }
+
+    /// The folders to mount, each with the lesser of the access that was asked for and the one that was granted.
+    pub fn folders(&self) -> impl Iterator<Item = (&Name, &Path, Access)> {
+        self.held.iter().filter_map(|held| {
+            let Permission::Folder { name, access, path } = held else { return None };
+            let asked = self.asked.iter().filter_map(|asked| match asked {
+                Permission::Folder { name: other, access, .. } if other == name => Some(*access),
+                _ => None,
+            });
+            Some((name, path.as_deref()?, asked.max()?.min(*access)))
+        })
+    }
+
+    /// The names of the host's environment variables that the plugin sees.
+    pub fn variables(&self) -> impl Iterator<Item = &String> {
+        self.held.iter().filter_map(|held| match held {
+            Permission::Env(name) if self.asked.iter().any(|asked| held.overlap(asked).is_some()) => Some(name),
+            _ => None,
+        })
+    }
+
+    pub fn may_use_network(&self) -> bool {
+        self.has_any(|permission| matches!(permission, Permission::Http(_)))
+    }
+
+    pub fn may_run_commands(&self) -> bool {
+        self.has_any(|permission| matches!(permission, Permission::Command(_)))
+    }
+
+    pub fn may_write_files(&self) -> bool {
+        self.workspace_access() == Some(Access::Write) || self.folders().any(|(_, _, access)| access == Access::Write)
+    }
+
+    /// Says that the plugin may not do `what`. With `needed`, it names the command, or the line of a grant file, which
+    /// would allow it. Without, the manifest does not ask for it, so no grant would help.
+    pub fn denial(&self, what: &str, needed: Option<&Permission>) -> Failure {
+        let plugin = &self.plugin;
+        let refuse = |advice: &str| Failure::new(Code::Denied, format!("The plugin {plugin} may not {what}{advice}"));
+        let Some(needed) = needed else { return refuse(": its manifest does not ask to.") };
+        if let Some(file) = &self.grant_beside {
+            let line = toml::to_string(&Granted::from_iter([needed.clone()])).unwrap_or_default();
+            return refuse(&format!(
+                ". To allow that, put this under [allow] in {file}, beside the plugin's file: {}",
+                line.trim_end()
+            ));
+        }
+        let options = needed.grant_options();
+        match shlex::try_join(
+            ["mortise", "plugin", "grant", plugin].into_iter().chain(options.iter().map(String::as_str)),
+        ) {
+            Ok(command) => refuse(&format!(". Its operator can allow that: {command}")).with("grant", command),
+            Err(_) => refuse("."),
+        }
+    }
+
+    fn check_as(&self, wanted: &Permission, what: impl FnOnce() -> String) -> Result<(), Failure> {
+        let [is_asked, is_granted] = [&self.asked, &self.held].map(|list| list.iter().any(|held| held.covers(wanted)));
+        if is_asked && is_granted { Ok(()) } else { Err(self.denial(&what(), is_asked.then_some(wanted))) }
+    }
+
+    /// Whether the plugin both asks for and was granted some permission of a kind.
+    fn has_any(&self, is_of_kind: impl Fn(&Permission) -> bool) -> bool {
+        self.held.iter().any(&is_of_kind) && self.asked.iter().any(&is_of_kind)
+    }
+}
+
+fn workspace_in(permissions: &[Permission]) -> Option<Access> {
+    let access = |permission: &Permission| match permission {
+        Permission::Workspace(access) => Some(*access),
+        _ => None,
+    };
+    permissions.iter().filter_map(access).max()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn policy(manifest: serde_json::Value, granted: serde_json::Value) -> Policy {
+        let manifest = Manifest::parse(manifest.to_string().as_bytes()).unwrap();
+        Policy::new("probe".parse().unwrap(), &manifest, serde_json::from_value(granted).unwrap())
+    }
+
+    #[test]
+    fn a_call_gets_exactly_the_overlap() {
+        let mut random = fastrand::Rng::with_seed(4);
+        let hosts = ["a.example", "b.example", "c.example"];
+        for _ in 0..300 {
+            let mut some = || Vec::from_iter(hosts.into_iter().filter(|_| random.bool()));
+            let (asked, optional, granted) = (some(), some(), some());
+            let lists = |names: &[&str]| json!({ "http": names, "datasets": names, "env": names, "commands": names });
+            let manifest = json!({ "permissions": lists(&asked), "optionalPermissions": lists(&optional) });
+            let policy = policy(manifest, lists(&granted));
+            for host in hosts {
+                let overlaps = (asked.contains(&host) || optional.contains(&host)) && granted.contains(&host);
+                assert_eq!(policy.http(&format!("https://{host}").parse().unwrap()).is_ok(), overlaps);
+                assert_eq!(policy.dataset(host).is_ok(), overlaps);
+                assert_eq!(policy.variables().any(|name| name == host), overlaps);
+                assert_eq!(policy.command(&[host.to_owned()], true).is_ok(), overlaps);
+                assert!(policy.command(&[host.to_owned()], false).is_err());
+            }
+        }
+    }
+
+    #[test]
+    fn the_lesser_access_holds() {
+        let access = |asked, granted| {
+            policy(json!({ "permissions": { "workspace": asked } }), json!({ "workspace": granted })).workspace().ok()
+        };
+        assert_eq!(access(Some("write"), Some("write")), Some(Access::Write));
+        assert_eq!(access(Some("read"), Some("write")), Some(Access::Read));
+        assert_eq!(access(Some("write"), Some("read")), Some(Access::Read));
+        assert_eq!((access(None, Some("read")), access(Some("read"), None)), (None, None));
+    }
+
+    #[test]
+    fn a_folder_needs_asking_for_and_gets_the_lesser_access() {
+        for (asked, granted, mounted) in [
+            (json!({ "a": "write" }), "write", Some(Access::Write)),
+            (json!({ "a": "read" }), "write", Some(Access::Read)),
+            (json!({ "a": "write" }), "read", Some(Access::Read)),
+            (json!({ "b": "write" }), "write", None),
+        ] {
+            let granted = json!({ "folders": { "a": { "path": "/a", "access": granted } } });
+            let policy = policy(json!({ "permissions": { "folders": asked } }), granted);
+            assert_eq!(policy.folders().map(|(_, _, access)| access).next(), mounted);
+            assert_eq!(policy.may_write_files(), mounted == Some(Access::Write));
+        }
+    }
+
+    #[test]
+    fn what_is_only_asked_for_or_only_granted_counts_as_no_effect() {
+        let (some, none) = (json!({ "http": ["a.example"], "commands": ["make"], "workspace": "write" }), json!({}));
+        for (asked, granted, may) in [(&some, &some, true), (&some, &none, false), (&none, &some, false)] {
+            let policy = policy(json!({ "permissions": asked }), granted.clone());
+            assert_eq!([policy.may_use_network(), policy.may_run_commands(), policy.may_write_files()], [may; 3]);
+        }
+    }
+
+    #[test]
+    fn the_line_suggested_for_a_grant_file_lifts_the_denial() {
+        let asked = json!({ "http": ["a.example"], "datasets": ["a/*"], "workspace": "write", "commands": ["..."], "approval": true });
+        let attempts: [fn(&Policy) -> Option<Failure>; 5] = [
+            |policy| policy.http(&"https://a.example".parse().unwrap()).err(),
+            |policy| policy.dataset("a/b@1").err(),
+            |policy| policy.workspace().err(),
+            |policy| policy.command(&["echo".to_owned(), "$(id); x".to_owned()], true).err(),
+            |policy| policy.check(&Permission::Approval).err(),
+        ];
+        let refusing =
+            policy(json!({ "permissions": asked }), json!({})).with_grant_beside(Some(Path::new("a/b.toml")));
+        for attempt in attempts {
+            let message = attempt(&refusing).unwrap().message;
+            let (_, line) = message.split_once(" in b.toml, beside the plugin's file: ").unwrap();
+            assert_eq!(
+                attempt(&policy(json!({ "permissions": asked }), toml::from_str(line).unwrap())),
+                None,
+                "{line}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_suggested_grant_is_safe_to_paste() {
+        let policy = policy(json!({ "optionalPermissions": { "commands": ["..."] } }), json!({}));
+        let failure = policy.command(&["echo".to_owned(), "$(id); x".to_owned()], true).unwrap_err();
+        let words = shlex::split(failure.details["grant"].as_str().unwrap()).unwrap();
+        assert_eq!(words, ["mortise", "plugin", "grant", "probe", "--command", r#"echo "$(id); x""#]);
+    }
+}

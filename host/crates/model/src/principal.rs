@@ -1,0 +1,74 @@
+//! Who calls, and whose data a call touches.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::{Name, Scope, TenantId};
+
+/// A customer or a team. It has its own keys, connections, stored values and cache.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tenant {
+    pub id: TenantId,
+    pub name: Name,
+    pub workspace: Option<PathBuf>,
+    pub created_at: Timestamp,
+}
+
+/// Who calls.
+#[derive(Debug, Clone)]
+pub struct Principal {
+    pub tenant: Arc<Tenant>,
+    pub credential: Credential,
+    pub scope: Scope,
+    /// Whether the caller is on stdio or the command line.
+    pub is_local: bool,
+    pub workspace: Option<PathBuf>,
+}
+
+/// What let a caller in. It is checked again after a call has waited for a person.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Credential {
+    /// The caller is local, or is the anonymous tenant.
+    None,
+    /// An API key, by its id.
+    Key(String),
+    /// An OAuth token. Its id is `oauth:` and its subject.
+    Token { id: String, expires_at: Timestamp },
+}
+
+/// Whose data a call touches. Stored values, cached reports, writable folders and connections are all looked up by
+/// this one type, so that none of them can leave out a part.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Owner {
+    pub tenant: TenantId,
+    pub plugin: Name,
+    /// The id of the connection, for data that belongs to one account, as a cached report does.
+    pub connection: Option<String>,
+}
+
+impl Principal {
+    pub fn local(tenant: Arc<Tenant>, scope: Scope, workspace: PathBuf) -> Self {
+        Self { tenant, credential: Credential::None, scope, is_local: true, workspace: Some(workspace) }
+    }
+
+    pub fn remote(tenant: Arc<Tenant>, credential: Credential, scope: Scope) -> Self {
+        Self { workspace: tenant.workspace.clone(), tenant, credential, scope, is_local: false }
+    }
+
+    /// The credential as the audit log names it.
+    pub fn key_id(&self) -> Option<&str> {
+        match &self.credential {
+            Credential::None => None,
+            Credential::Key(id) | Credential::Token { id, .. } => Some(id),
+        }
+    }
+
+    /// The owner of what this plugin keeps for this caller, whichever account it uses.
+    pub fn owner(&self, plugin: &Name) -> Owner {
+        Owner { tenant: self.tenant.id.clone(), plugin: plugin.clone(), connection: None }
+    }
+}

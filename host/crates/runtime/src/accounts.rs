@@ -1,0 +1,128 @@
+//! Which of a tenant's connections to a plugin a call uses, and the argument by which a caller chooses one.
+
+use std::collections::BTreeSet;
+
+use model::{Code, Failure, Name, Tool};
+use serde_json::{Value, json};
+use store::Connection;
+
+/// The host's argument has the first of these names that the tool does not use itself.
+const ARGUMENT_NAMES: [&str; 3] = ["account", "connection", "mortise_connection"];
+
+/// The name of the argument that chooses a connection for this tool.
+pub fn argument_name(tool: &Tool) -> &'static str {
+    let is_free = |name: &&str| tool.input_schema["properties"].get(name).is_none();
+    ARGUMENT_NAMES.into_iter().find(is_free).unwrap_or("mortise_account")
+}
+
+/// The connection that a call uses when it names none: the one called `default`, or else the tenant's first for as
+/// long as it is the only one. One that is merely left over is never used unnamed, since it is another account.
+pub fn implicit_connection(own: &[Connection]) -> Option<&Connection> {
+    match own {
+        [only] if only.is_default => Some(only),
+        _ => own.iter().find(|connection| *connection.name == *Connection::DEFAULT_NAME),
+    }
+}
+
+/// Whether a caller has to, or has reason to, name one of these.
+pub fn is_a_choice(own: &[Connection]) -> bool {
+    own.len() > 1 || !own.is_empty() && implicit_connection(own).is_none()
+}
+
+/// Picks from one tenant's connections to one plugin. `argument` is what the caller gives a name by.
+pub fn choose(
+    own: &[Connection],
+    (tenant, plugin): (&Name, &Name),
+    argument: &str,
+    name: Option<&str>,
+) -> Result<Connection, Failure> {
+    let chosen = match name {
+        Some(name) => own.iter().find(|connection| connection.name.eq_ignore_ascii_case(name.trim())),
+        None => implicit_connection(own),
+    };
+    chosen.cloned().ok_or_else(|| match Vec::from_iter(own.iter().map(|connection| &*connection.name)).join(", ") {
+        names if names.is_empty() => not_connected(tenant, plugin),
+        names => Failure::new(
+            Code::InvalidArguments,
+            format!("`{argument}` must name one of the connections to {plugin}: {names}"),
+        ),
+    })
+}
+
+pub fn not_connected(tenant: &Name, plugin: &Name) -> Failure {
+    let fix = format!("mortise connect {tenant} {plugin}");
+    Failure::new(Code::NotConnected, format!("The tenant {tenant} has no connection to {plugin}. Add one: {fix}"))
+}
+
+/// Adds the argument to a tool's input schema, if there is something to choose. `by_plugin` has the connections that the
+/// tool could use: those to its own plugin, or for a report those to each adapter that can serve it.
+pub fn offer_choice(schema: &mut Value, argument: &str, by_plugin: &[Vec<Connection>]) {
+    let names = BTreeSet::from_iter(by_plugin.iter().flatten().map(|connection| &*connection.name));
+    if names.len() < 2 && !by_plugin.iter().any(|own| is_a_choice(own)) {
+        return;
+    }
+    let is_required = by_plugin.iter().all(|own| implicit_connection(own).is_none());
+    let description = match is_required {
+        true => "Which connected account to use.",
+        false => "Which connected account to use. It may be left out for `default`, or for the only one.",
+    };
+    schema["properties"][argument] = json!({ "type": "string", "enum": names, "description": description });
+    if is_required {
+        let required = schema["required"].as_array().cloned().unwrap_or_default();
+        schema["required"] = required.into_iter().chain([argument.into()]).collect();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::connections;
+
+    #[test]
+    fn a_call_gets_the_account_that_it_names_and_never_one_that_is_left_over() {
+        let cases = [
+            ("a*", None, Ok("a")),
+            ("a*", Some(" A "), Ok("a")),
+            ("a* b", Some("b"), Ok("b")),
+            ("b default*", None, Ok("default")),
+            ("b", Some("b"), Ok("b")),
+            ("b", None, Err(Code::InvalidArguments)),
+            ("a* b", None, Err(Code::InvalidArguments)),
+            ("a*", Some("b"), Err(Code::InvalidArguments)),
+            ("", None, Err(Code::NotConnected)),
+        ];
+        let names = ("acme".parse().unwrap(), "crm".parse().unwrap());
+        for (own, name, expected) in cases {
+            let chosen = choose(&connections(own), (&names.0, &names.1), "account", name);
+            assert_eq!(chosen.as_ref().map(|chosen| &*chosen.name).map_err(|failure| failure.code), expected, "{own}");
+        }
+    }
+
+    #[test]
+    fn the_argument_is_offered_for_a_choice_and_required_without_a_default() {
+        let cases: [(&[&str], Value, bool); 7] = [
+            (&[""], Value::Null, false),
+            (&["a*"], Value::Null, false),
+            (&["default*", "default*"], Value::Null, false),
+            (&["b default*"], json!(["b", "default"]), false),
+            (&["a*", "b c"], json!(["a", "b", "c"]), false),
+            (&["a* b", ""], json!(["a", "b"]), true),
+            (&["b"], json!(["b"]), true),
+        ];
+        for (by_plugin, names, is_required) in cases {
+            let mut schema = json!({});
+            offer_choice(&mut schema, "account", &Vec::from_iter(by_plugin.iter().map(|own| connections(own))));
+            assert_eq!(schema["properties"]["account"]["enum"], names, "{by_plugin:?}");
+            assert_eq!(schema["required"] == json!(["account"]), is_required, "{by_plugin:?}");
+        }
+    }
+
+    #[test]
+    fn a_tools_own_argument_keeps_its_name() {
+        let name =
+            |properties| argument_name(&Tool { input_schema: json!({ "properties": properties }), ..Tool::default() });
+        assert_eq!(name(json!({})), "account");
+        assert_eq!(name(json!({ "account": {} })), "connection");
+        assert_eq!(name(json!({ "account": {}, "connection": {} })), "mortise_connection");
+    }
+}

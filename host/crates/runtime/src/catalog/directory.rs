@@ -1,0 +1,80 @@
+//! Which files the plugins directory holds, and whether they changed.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::Loader;
+
+/// A file as one scan saw it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct SeenFile {
+    pub path: PathBuf,
+    /// The inode, size and times of what the path leads to. None for a broken link.
+    stamp: Option<[i64; 6]>,
+}
+
+/// A plugin's two files.
+#[derive(Debug, Clone, PartialEq)]
+pub struct PluginFiles {
+    pub plugin: SeenFile,
+    pub grant: Option<SeenFile>,
+}
+
+impl SeenFile {
+    fn at(path: PathBuf) -> Self {
+        let stamp = path.metadata().ok().map(|facts| {
+            [
+                facts.ino() as i64,
+                facts.size() as i64,
+                facts.mtime(),
+                facts.mtime_nsec(),
+                facts.ctime(),
+                facts.ctime_nsec(),
+            ]
+        });
+        Self { path, stamp }
+    }
+}
+
+impl PluginFiles {
+    pub fn of(plugin: &Path) -> Self {
+        let grant = Some(plugin.with_extension("toml")).filter(|grant| grant.symlink_metadata().is_ok());
+        Self { plugin: SeenFile::at(plugin.to_owned()), grant: grant.map(SeenFile::at) }
+    }
+
+    /// Whether both are still as they were seen.
+    pub fn are_unchanged(&self) -> bool {
+        self.grant.iter().chain([&self.plugin]).all(|seen| *seen == SeenFile::at(seen.path.clone()))
+    }
+}
+
+/// The plugins by their files' stems, in lower case. A second file with the same stem goes under its whole name,
+/// which is no valid name, so it is reported.
+pub fn scan(directory: &Path, loader: &dyn Loader) -> Result<BTreeMap<String, PluginFiles>> {
+    let entries = match directory.read_dir() {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(BTreeMap::new()),
+        entries => entries.and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()),
+    };
+    let mut paths: Vec<PathBuf> = entries.with_context(|| format!("cannot read {}", directory.display()))?;
+    // Lower case first, since that is what Mortise itself writes.
+    paths.sort_by(|left, right| right.cmp(left));
+    let (mut plugins, mut grants) = (BTreeMap::new(), BTreeMap::new());
+    for path in paths {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        if name.starts_with('.') {
+            continue;
+        }
+        if let Some(stem) = name.strip_suffix(".toml") {
+            grants.entry(stem.trim().to_owned()).or_insert(path);
+        } else if let Some(stem) = loader.plugin_name(&name).map(str::trim) {
+            let key = if plugins.contains_key(stem) { name.clone() } else { stem.to_owned() };
+            plugins.insert(key, PluginFiles { plugin: SeenFile::at(path), grant: None });
+        }
+    }
+    plugins.iter_mut().for_each(|(stem, files)| files.grant = grants.remove(stem).map(SeenFile::at));
+    Ok(plugins)
+}

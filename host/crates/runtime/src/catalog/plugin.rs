@@ -1,0 +1,171 @@
+//! A plugin that serves, and what became of each file in the plugins directory.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use model::{
+    Code, Failure, GrantFile, Granted, LimitOverrides, Limits, Manifest, Name, Permissions, Policy, Report, Scope,
+};
+use serde::Serialize;
+
+use super::{Described, Note, Offers, Version};
+use crate::Executor;
+
+/// A version of a plugin that serves, with what it was granted.
+pub struct Plugin {
+    pub name: Name,
+    pub version: Arc<Version>,
+    pub offers: Arc<Offers>,
+    pub grant: Option<GrantFile>,
+    /// Whether the grant file's permissions apply. Its restrictions always do.
+    pub is_granted: bool,
+    pub policy: Policy,
+    pub limits: Limits,
+    /// The declared names of the tools that wait for the operator's yes.
+    pub needs_approval: BTreeSet<String>,
+    /// What it asks for and lacks, and what it has beyond that.
+    pub grant_differences: Vec<String>,
+    /// False for a file that a command only tries.
+    pub is_installed: bool,
+}
+
+/// What became of one file in the plugins directory.
+#[derive(Clone)]
+pub struct Status {
+    pub name: String,
+    pub file: PathBuf,
+    pub grant_file: PathBuf,
+    /// False for a file that a command only tries.
+    pub is_installed: bool,
+    pub state: PluginState,
+    /// Why the file on disk is not the one that serves, or serves without its grant.
+    pub problem: Option<String>,
+    /// The file as it is now, if it could be read and described.
+    pub on_disk: Option<Described>,
+    /// What serves, which may be an earlier version than the file.
+    pub serving: Option<Arc<Plugin>>,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PluginState {
+    Ready,
+    Loading,
+    #[serde(rename = "awaiting grant")]
+    AwaitingGrant,
+    Failed,
+}
+
+impl std::fmt::Display for PluginState {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl Status {
+    /// What the operator should act on.
+    pub fn complaints(&self) -> Vec<String> {
+        let withheld = self
+            .notes
+            .iter()
+            .filter(|note| note.withheld)
+            .map(|note| format!("{} is withheld: {}", note.about, note.text));
+        let is_ungranted =
+            |plugin: &&Arc<Plugin>| plugin.grant.is_none() && plugin.manifest().permissions != Permissions::default();
+        let ungranted = self.serving.as_ref().filter(is_ungranted).map(|plugin| &plugin.name).map(|name| {
+            let fix = match self.is_installed {
+                true => format!("mortise plugin grant {name}"),
+                false => format!("put them under [allow] in {}", self.grant_file.display()),
+            };
+            format!("it has none of the permissions that it asks for. If you trust it: {fix}")
+        });
+        let idle = self.serving.iter().flat_map(|plugin| plugin.idle_entries());
+        self.problem.iter().cloned().chain(withheld).chain(ungranted).chain(idle).collect()
+    }
+}
+
+impl Plugin {
+    /// `grant_beside` is the grant file of a plugin that is only tried.
+    pub(crate) fn new(
+        name: Name,
+        Described { version, offers }: Described,
+        grant: Option<GrantFile>,
+        is_granted: bool,
+        defaults: Limits,
+        grant_beside: Option<&Path>,
+    ) -> Self {
+        let manifest = &offers.manifest;
+        let limits = defaults.with(&grant.as_ref().map_or_else(LimitOverrides::default, |grant| grant.limits));
+        let allowed = grant.as_ref().filter(|_| is_granted).map_or_else(Granted::default, |grant| grant.allow.clone());
+        let [asked, held] = [manifest.permissions.phrases(), allowed.phrases()].map(BTreeSet::from_iter);
+        let needs_approval = grant.iter().flat_map(|grant| {
+            let globs = Scope::from(grant.needs_approval.clone());
+            let tools = manifest.tools.iter().map(|tool| tool.name.clone());
+            tools.filter(move |tool| grant.names_of(tool).iter().any(|name| globs.allows(name)))
+        });
+        Self {
+            policy: Policy::new(name.clone(), manifest, allowed).with_grant_beside(grant_beside),
+            limits: if is_granted { limits } else { limits.least(defaults) },
+            needs_approval: needs_approval.collect(),
+            grant_differences: asked.symmetric_difference(&held).cloned().collect(),
+            is_installed: grant_beside.is_none(),
+            name,
+            version,
+            offers,
+            grant,
+            is_granted,
+        }
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.offers.manifest
+    }
+
+    /// Compiles the plugin, unless that has been done.
+    pub async fn executor(&self) -> Result<Arc<dyn Executor>, Failure> {
+        self.version.executor().await.map_err(|cause| {
+            let message = format!("The plugin {0} cannot be loaded. See why: mortise plugin check {0}", self.name);
+            Failure { for_operator: Some(cause), ..Failure::new(Code::PluginError, message) }
+        })
+    }
+
+    /// Whether this adapter has one dataset of each group that the report requires.
+    pub fn can_serve(&self, report: &Report) -> bool {
+        report.requires.iter().all(|group| group.iter().any(|need| self.manifest().supplies(&need.dataset)))
+    }
+
+    /// The granted environment variables that are set, with their values.
+    pub fn variables(&self) -> Vec<(String, String)> {
+        self.policy.variables().filter_map(|name| Some((name.clone(), std::env::var(name).ok()?))).collect()
+    }
+
+    /// For whom its tools are listed, as a sentence for the operator.
+    pub fn audience(&self) -> &'static str {
+        let needs = &self.manifest().permissions;
+        match (needs.approval, needs.workspace, needs.commands.is_empty()) {
+            (true, ..) => {
+                "Listed only for `mortise stdio` and `mortise call`, since it asks the person at this machine."
+            }
+            (_, Some(_), _) => "Listed only for callers that have a workspace.",
+            (_, None, false) => "Listed for every caller. Its commands run only for those that have a workspace.",
+            (_, None, true) => "Listed for every caller.",
+        }
+    }
+
+    /// A complaint for each alias and `ttl` of the grant file that names nothing of this plugin's, and so has no effect.
+    fn idle_entries(&self) -> Vec<String> {
+        let Some(grant) = &self.grant else { return Vec::new() };
+        let manifest = self.manifest();
+        let is_report = |key: &String| {
+            manifest.tools.iter().any(|tool| tool.report.is_some() && grant.names_of(&tool.name).contains(key))
+        };
+        let idle = |entry: &String, table: &str, kinds: &str| {
+            format!("{entry:?} in its grant's `{table}` matches none of its {kinds}. Correct it, or remove it")
+        };
+        let aliases = grant.aliases.keys().filter(|key| !manifest.has_tool_or_prompt(key));
+        let aliases = aliases.map(|key| idle(key, "aliases", "tools or prompts"));
+        aliases.chain(grant.ttl.keys().filter(|key| !is_report(key)).map(|key| idle(key, "ttl", "reports"))).collect()
+    }
+}

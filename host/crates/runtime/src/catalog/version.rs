@@ -1,0 +1,155 @@
+//! One version of a plugin's file. Its bytes are read once, then hashed, described and compiled from memory.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use home::{Home, create_private_dir, write_atomically};
+use model::{Digest, Limits, Manifest, Name};
+use tokio::sync::{Mutex, OnceCell, Semaphore};
+use tokio::time::Instant;
+
+use super::{Note, Offers};
+use crate::imports::Imports;
+use crate::{Description, Executor, Loader, LongRunFlag, Setup};
+
+/// A first `tools/list` waits for `describe`, so one that never ends must not hold it for long.
+const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(5);
+/// The sandbox pool keeps room for this many beside the calls.
+static DESCRIBING: Semaphore = Semaphore::const_new(8);
+
+/// The result of work that is done once. Its error is text, so that it can be given to many.
+type Settled<T> = Result<Arc<T>, String>;
+
+pub struct Version {
+    pub digest: Digest,
+    name: Name,
+    loader: Arc<dyn Loader>,
+    limits: Limits,
+    /// Where the manifest is kept, for a file that does not carry it.
+    remembered: PathBuf,
+    /// Held until they are loaded. They are locked while they compile, so that a call waits for that work to end.
+    bytes: Mutex<Option<Arc<[u8]>>>,
+    offers: OnceCell<Settled<Offers>>,
+    executor: OnceCell<Settled<dyn Executor>>,
+}
+
+/// A version whose manifest is known.
+#[derive(Clone)]
+pub struct Described {
+    pub version: Arc<Version>,
+    pub offers: Arc<Offers>,
+}
+
+impl Version {
+    pub fn read(home: &Home, loader: &Arc<dyn Loader>, name: &Name, file: &Path) -> Result<Arc<Self>> {
+        ensure!(file.metadata().context("cannot read it")?.is_file(), "it is not a file");
+        let mut bytes = Vec::new();
+        let most = home.settings.sandbox.max_plugin_size.0.saturating_add(1);
+        std::fs::File::open(file).and_then(|file| file.take(most).read_to_end(&mut bytes)).context("cannot read it")?;
+        Self::new(home, loader, name, bytes.into())
+    }
+
+    pub fn new(home: &Home, loader: &Arc<dyn Loader>, name: &Name, bytes: Arc<[u8]>) -> Result<Arc<Self>> {
+        let most = home.settings.sandbox.max_plugin_size;
+        ensure!(bytes.len() as u64 <= most.0, "it is over {most}; `sandbox.max_plugin_size` raises that");
+        let digest = Digest::of(&bytes);
+        let remembered = home.cache.join(format!("manifests/{}/{}.json", env!("CARGO_PKG_VERSION"), digest.hex()));
+        let offers = match loader.read(&bytes)? {
+            Some(Description { manifest, skipped }) => {
+                let mut offers = Offers::new(manifest);
+                offers.notes.extend(skipped.iter().map(|(part, why)| Note::repair(part, why)));
+                Some(offers)
+            }
+            None => std::fs::read(&remembered).ok().and_then(|json| Manifest::parse(&json).ok()).map(Offers::new),
+        };
+        Ok(Arc::new(Self {
+            offers: OnceCell::new_with(offers.map(|offers| Ok(Arc::new(offers)))),
+            executor: OnceCell::new(),
+            bytes: Mutex::new(Some(bytes)),
+            limits: Limits { timeout: DESCRIBE_TIMEOUT, ..home.settings.limits },
+            name: name.clone(),
+            loader: loader.clone(),
+            digest,
+            remembered,
+        }))
+    }
+
+    /// What it offers, if that is known yet.
+    pub fn known_offers(&self) -> Option<&Settled<Offers>> {
+        self.offers.get()
+    }
+
+    /// Its executor, if it has been compiled yet.
+    pub fn known_executor(&self) -> Option<&Settled<dyn Executor>> {
+        self.executor.get()
+    }
+
+    pub async fn offers(self: &Arc<Self>) -> Settled<Offers> {
+        let describe = async || {
+            let json = self.describe().await?;
+            let (manifest, file) = (Manifest::parse(json.as_bytes())?, self.remembered.clone());
+            let remember = move || {
+                create_private_dir(file.parent().unwrap_or(&file))
+                    .and_then(|()| write_atomically(&file, json.as_bytes(), 0o600))
+            };
+            // If this fails, the plugin is only described again at the next start.
+            let _ = tokio::task::spawn_blocking(remember).await;
+            Ok(Arc::new(Offers::new(manifest)))
+        };
+        self.offers.get_or_init(async || settled(describe().await)).await.clone()
+    }
+
+    /// Compiles on first use, in a task of its own, so that the work is not lost with a caller who gives up.
+    pub async fn executor(self: &Arc<Self>) -> Settled<dyn Executor> {
+        if let Some(known) = self.executor.get() {
+            return known.clone();
+        }
+        let version = self.clone();
+        let compile = async move { version.executor.get_or_init(async || settled(version.load().await)).await.clone() };
+        tokio::spawn(compile).await.map_err(|error| error.to_string())?
+    }
+
+    /// Fills the compile cache and keeps nothing, so that a plugin which is never called costs only its file's size.
+    pub async fn precompile(&self) {
+        let bytes = self.bytes.lock().await;
+        if let Some(bytes) = bytes.clone()
+            && let Err(cause) = self.loader.load(bytes).await
+        {
+            let _ = self.executor.set(settled(Err(cause)));
+        }
+    }
+
+    /// Asks the plugin itself for its manifest, with no permissions.
+    pub async fn describe(self: &Arc<Self>) -> Result<String> {
+        let executor = self.executor().await.map_err(|cause| anyhow!(cause))?;
+        let _turn = DESCRIBING.acquire().await?;
+        let setup = Setup {
+            plugin: self.name.clone(),
+            limits: self.limits,
+            deadline: Instant::now() + DESCRIBE_TIMEOUT,
+            long_run: LongRunFlag::default(),
+            mounts: Vec::new(),
+            variables: Vec::new(),
+            imports: Imports::none(),
+        };
+        executor.describe(setup).await
+    }
+
+    async fn load(&self) -> Result<Arc<dyn Executor>> {
+        let bytes = self.bytes.lock().await.take().context("it was compiled before")?;
+        self.loader.load(bytes).await
+    }
+}
+
+impl Described {
+    pub(super) fn if_known(version: &Arc<Version>) -> Option<Self> {
+        Some(Self { offers: version.known_offers()?.clone().ok()?, version: version.clone() })
+    }
+}
+
+fn settled<T: ?Sized>(result: Result<Arc<T>>) -> Settled<T> {
+    result.map_err(|error| format!("{error:#}"))
+}

@@ -1,0 +1,134 @@
+//! What a running plugin can ask of the host: one trait for each imported interface of the WIT.
+//!
+//! An executor calls these, and `pipeline/imports` implements them. Each default is what a plugin gets outside any
+//! call, which is while it describes itself.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use egress::{OutboundRequest, OutboundResponse};
+use model::{Code, Failure};
+
+use crate::notices::Notice;
+use crate::request::LogLevel;
+
+pub struct Imports {
+    pub context: Arc<dyn CallContext>,
+    pub kv: Arc<dyn KeyValue>,
+    pub http: Arc<dyn Http>,
+    pub platform: Arc<dyn Platform>,
+    pub commands: Arc<dyn Commands>,
+}
+
+#[async_trait]
+pub trait CallContext: Send + Sync {
+    fn tenant_id(&self) -> String {
+        String::new()
+    }
+
+    fn request_id(&self) -> String {
+        String::new()
+    }
+
+    fn client_capabilities(&self) -> String {
+        "{}".to_owned()
+    }
+
+    /// The fields of the tenant's connection that are not secret.
+    fn settings(&self) -> Result<String, Failure> {
+        outside_a_call()
+    }
+
+    fn workspace(&self) -> Result<PathBuf, Failure> {
+        outside_a_call()
+    }
+
+    fn log(&self, _level: LogLevel, _message: String) {}
+
+    fn progress(&self, _done: f64, _total: Option<f64>, _message: Option<String>) {}
+
+    /// The client's answer to a question of an earlier round.
+    fn answer(&self, _id: &str) -> Option<String> {
+        None
+    }
+
+    /// The operator's answer to a question of an earlier round.
+    fn approval(&self, _id: &str) -> Option<String> {
+        None
+    }
+
+    /// What the plugin kept from its last round.
+    fn state(&self) -> Option<String> {
+        None
+    }
+
+    async fn changed(&self, _notice: Notice) {}
+}
+
+#[async_trait]
+pub trait KeyValue: Send + Sync {
+    async fn get(&self, _key: &str) -> Result<Option<Vec<u8>>, Failure> {
+        outside_a_call()
+    }
+
+    /// Stores a value, or with none deletes the key.
+    async fn write(&self, _key: &str, _value: Option<Vec<u8>>) -> Result<(), Failure> {
+        outside_a_call()
+    }
+
+    async fn keys(&self, _prefix: &str) -> Result<Vec<String>, Failure> {
+        outside_a_call()
+    }
+}
+
+#[async_trait]
+pub trait Http: Send + Sync {
+    async fn send(&self, _request: OutboundRequest) -> Result<OutboundResponse, Failure> {
+        outside_a_call()
+    }
+}
+
+/// A report's adapter.
+#[async_trait]
+pub trait Platform: Send + Sync {
+    fn name(&self) -> Option<String> {
+        None
+    }
+
+    fn supplies(&self, _dataset: &str) -> bool {
+        false
+    }
+
+    async fn fetch(&self, _dataset: String, _query: String, _cursor: Option<String>) -> Result<String, Failure> {
+        outside_a_call()
+    }
+}
+
+#[async_trait]
+pub trait Commands: Send + Sync {
+    /// Allows a command that is about to start, and gives the workspace to run it in.
+    async fn allow(&self, _command: &[String]) -> Result<PathBuf, Failure> {
+        outside_a_call()
+    }
+}
+
+struct NoCall;
+
+impl CallContext for NoCall {}
+impl KeyValue for NoCall {}
+impl Http for NoCall {}
+impl Platform for NoCall {}
+impl Commands for NoCall {}
+
+impl Imports {
+    /// Imports that refuse everything.
+    pub fn none() -> Self {
+        let none = Arc::new(NoCall);
+        Self { context: none.clone(), kv: none.clone(), http: none.clone(), platform: none.clone(), commands: none }
+    }
+}
+
+fn outside_a_call<T>() -> Result<T, Failure> {
+    Err(Failure::new(Code::Denied, "`describe` runs with no permissions."))
+}

@@ -1,0 +1,35 @@
+//! Serves calls: the catalog of plugins, and the one pipeline that every call takes.
+//!
+//! Start at [`Host::call`], then read `pipeline/prepare.rs` and `pipeline/execute.rs`. This crate does not know what a
+//! plugin's file is. A [`Loader`] reads it, and an [`Executor`] runs it.
+
+mod accounts;
+mod admission;
+mod approval;
+pub mod catalog;
+mod denials;
+mod executor;
+mod folders;
+mod host;
+pub mod imports;
+mod keyed_locks;
+mod lists;
+mod notices;
+mod pipeline;
+mod plugin_audit;
+mod request;
+mod scheduler;
+#[cfg(test)]
+mod testing;
+
+pub use self::accounts::implicit_connection;
+pub use self::approval::{ApprovalWatcher, ConsoleApprovals, WaitingApproval};
+pub use self::denials::Denial;
+pub use self::executor::{Description, Executor, Instance, Invocation, Loader, Mount, Reply, Setup};
+pub use self::folders::tenant_folder;
+pub use self::host::{Host, NoticeListener};
+pub use self::lists::ListKind;
+pub use self::notices::Notice;
+pub use self::pipeline::{BLANKED_META, BLANKED_NOTE};
+pub use self::request::{Asking, Client, LogLevel, Message, Output, Request, Target};
+pub use self::scheduler::LongRunFlag;

@@ -1,0 +1,92 @@
+//! What all the stages of one call share: who asks for what, and what has been learnt for the audit log.
+
+use std::sync::OnceLock;
+
+use model::{Code, Digest, Event, Failure, Principal, repair_name};
+use parking_lot::{Mutex, MutexGuard};
+use serde_json::{Map, Value};
+use store::{AuditEntry, AuditLog};
+use tokio::time::Instant;
+
+use crate::admission::Ticket;
+use crate::{Client, Message, Request, Target};
+
+pub struct Call {
+    pub id: String,
+    pub principal: Principal,
+    pub client: Client,
+    pub request: Request,
+    pub started: Instant,
+    /// The call's place in its tenant's share, held for as long as any of its work goes on.
+    pub ticket: OnceLock<Ticket>,
+    pub audit: AuditLog,
+    facts: Mutex<Facts>,
+}
+
+/// What is known so far for the closing row.
+#[derive(Default)]
+pub struct Facts {
+    /// The listed name of what is called, and the digest of its plugin, once it has been found.
+    pub found: Option<(String, Digest)>,
+    pub metadata: Map<String, Value>,
+    /// Whether the call may have changed something that outlasts it.
+    pub may_have_effect: bool,
+    /// Whether a secret was blanked in a reply that a plugin read.
+    pub has_blanked: bool,
+    /// The last progress that the client was told, since MCP wants each to be greater.
+    pub last_progress: Option<f64>,
+}
+
+impl Call {
+    pub fn new(principal: Principal, client: Client, request: Request, audit: AuditLog) -> Self {
+        let (id, ticket, facts) = (store::new_id(), OnceLock::new(), Mutex::default());
+        Self { id, principal, client, request, started: Instant::now(), ticket, audit, facts }
+    }
+
+    pub fn facts(&self) -> MutexGuard<'_, Facts> {
+        self.facts.lock()
+    }
+
+    /// Adds to the closing row's metadata. `value` must not be free text from the caller or a plugin.
+    pub fn note(&self, key: &str, value: impl Into<Value>) {
+        self.facts().metadata.insert(key.to_owned(), value.into());
+    }
+
+    /// Sends a message to the client, unless it has gone or cannot be sent any.
+    pub fn tell_client(&self, message: Message) {
+        let _ = self.client.messages.as_ref().map(|messages| messages.send(message));
+    }
+
+    /// Writes a row before the closing one, and waits until it is on the disk.
+    pub async fn record(&self, event: Event, metadata: Value) -> Result<(), Failure> {
+        self.audit.record(self.audit_entry(event, metadata)).await.map_err(unaudited)
+    }
+
+    pub fn audit_entry(&self, event: Event, metadata: Value) -> AuditEntry {
+        let (name, digest) = self.facts().found.clone().unzip();
+        let asked_for = || match &self.request.target {
+            Target::Tool(name) | Target::Prompt(name) => Some(repair_name(name)),
+            _ => None,
+        };
+        AuditEntry {
+            tenant: Some(self.principal.tenant.id.to_string()),
+            tool: name.or_else(asked_for),
+            request_id: Some(self.id.clone()),
+            key_id: self.principal.key_id().map(str::to_owned),
+            plugin_digest: digest.as_deref().map(str::to_owned),
+            ..AuditEntry::new(event, metadata)
+        }
+    }
+}
+
+pub fn unaudited(cause: anyhow::Error) -> Failure {
+    Failure::internal(
+        Code::AuditUnavailable,
+        "The call could not be written to the audit log, so it has no result",
+        cause,
+    )
+}
+
+pub fn host_stopped() -> Failure {
+    Failure::new(Code::Unavailable, "The host stopped before the call ended.")
+}

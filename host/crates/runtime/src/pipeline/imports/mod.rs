@@ -1,0 +1,11 @@
+//! What a plugin's imports do during a call. `kv` is in `kv_session.rs`, since the others commit it before an effect.
+
+mod commands;
+mod context;
+mod http;
+mod platform;
+
+pub use self::commands::CommandsImport;
+pub use self::context::ContextImport;
+pub use self::http::HttpImport;
+pub use self::platform::PlatformImport;

@@ -1,0 +1,141 @@
+//! The one pipeline that every call takes, whatever its transport.
+//!
+//! ```text
+//! Principal + Request -> prepare -> Job -> execute -> Outcome -> closing row -> reply
+//! ```
+//!
+//! Each file here uses only those that are listed before it.
+
+mod finish_on_drop;
+
+mod call;
+
+mod job;
+
+mod results;
+
+mod outcome;
+
+mod prepare;
+
+mod questions;
+
+mod kv_session;
+
+mod run;
+
+mod imports;
+
+mod launcher;
+
+mod adapter;
+
+mod runner;
+
+mod single_flight;
+
+mod report;
+
+mod execute;
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use egress::Egress;
+use futures::FutureExt;
+use home::Home;
+use model::{Code, Failure, Principal};
+use store::{AuditLog, Store};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tracing::Instrument;
+
+use self::call::Call;
+use self::execute::{Executing, execute};
+use self::finish_on_drop::FinishOnDrop;
+use self::launcher::Launcher;
+use self::outcome::Outcome;
+pub use self::outcome::{BLANKED_META, BLANKED_NOTE};
+pub use self::prepare::unreadable_connections;
+use self::prepare::{Preparing, prepare};
+use self::questions::Questions;
+use self::report::ReportCache;
+use self::runner::Runner;
+use crate::admission::Admission;
+use crate::approval::Approvals;
+use crate::catalog::Catalog;
+use crate::denials::Denials;
+use crate::notices::Notices;
+use crate::{Client, Output, Request};
+
+pub struct Pipeline {
+    preparing: Preparing,
+    executing: Executing,
+    audit: AuditLog,
+    work: TaskTracker,
+    abort: CancellationToken,
+}
+
+/// What a pipeline shares with the rest of its host.
+pub struct Wiring<'a> {
+    pub home: Arc<Home>,
+    pub store: &'a Store,
+    pub catalog: Catalog,
+    pub approvals: Approvals,
+    pub notices: Notices,
+    pub denials: Denials,
+    pub work: TaskTracker,
+    pub abort: CancellationToken,
+}
+
+impl Pipeline {
+    pub fn new(Wiring { home, store, catalog, approvals, notices, denials, work, abort }: Wiring<'_>) -> Arc<Self> {
+        let egress = Egress::new(store.connections.clone(), store.leases.clone(), &home.settings.network, work.clone());
+        let egress = Arc::new(egress);
+        let preparing = Preparing {
+            admission: Admission::new(&home.settings),
+            catalog: catalog.clone(),
+            connections: store.connections.clone(),
+            denials: denials.clone(),
+        };
+        let launcher = Launcher::new(home, catalog, store.kv.clone(), egress.clone(), notices, denials);
+        let runner = Arc::new(Runner::new(launcher, work.clone()));
+        let reports = ReportCache::new(store, runner.clone(), work.clone(), abort.clone());
+        let executing = Executing { questions: Questions::new(approvals, store), reports, egress, runner };
+        Arc::new(Self { preparing, executing, audit: store.audit.clone(), work, abort })
+    }
+
+    pub async fn call(
+        self: &Arc<Self>,
+        principal: Principal,
+        client: Client,
+        request: Request,
+        cancel: &CancellationToken,
+    ) -> Result<Output, Failure> {
+        let call = Arc::new(Call::new(principal, client, request, self.audit.clone()));
+        let span = tracing::error_span!("call", request_id = call.id, tenant = &*call.principal.tenant.id);
+        let cancel = cancel.child_token();
+        let _cancel_if_dropped = cancel.clone().drop_guard();
+        FinishOnDrop::new(self.work.track_future(self.clone().run(call, cancel)).instrument(span)).await
+    }
+
+    pub fn load(&self) -> (usize, usize) {
+        self.preparing.admission.load()
+    }
+
+    async fn run(self: Arc<Self>, call: Arc<Call>, cancel: CancellationToken) -> Result<Output, Failure> {
+        let stages = async {
+            let job = prepare(&self.preparing, &call).await?;
+            execute(&self.executing, &call, job).await
+        };
+        let result = tokio::select! {
+            biased;
+            result = AssertUnwindSafe(stages).catch_unwind() => {
+                result.unwrap_or_else(|_| Err(Failure::internal(Code::Internal, "The host failed on this call", "a panic")))
+            }
+            () = cancel.cancelled() => Err(Failure::new(Code::Cancelled, "The caller cancelled the call.")),
+            () = self.abort.cancelled() => Err(call::host_stopped()),
+        };
+        Outcome::new(&call, result).close(&call).await
+    }
+}

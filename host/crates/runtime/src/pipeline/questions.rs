@@ -1,0 +1,273 @@
+//! All that a call waits on a person for: the operator's yes, and the answers to a plugin's questions.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use jiff::Timestamp;
+use model::{Code, Credential, Digest, Event, Failure, Permission, Principal, ResultKind};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use store::{KeyState, Keyring, Keys, Leases, Store, Tenants};
+use tokio::sync::oneshot;
+
+use super::call::Call;
+use super::job::Job;
+use super::results;
+use crate::approval::{Approvals, Channel, Decision, Question};
+use crate::catalog::Plugin;
+use crate::{Asking, Message, Output, Target};
+
+const MAX_ROUNDS: u32 = 16;
+/// How long a person has for a question of the client's.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+
+pub struct Questions {
+    approvals: Approvals,
+    keyring: Arc<Keyring>,
+    leases: Leases,
+    keys: Keys,
+    tenants: Tenants,
+}
+
+/// What a call's rounds of questions have gathered. Between requests it travels with the client, encrypted.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RoundState {
+    /// The client's answers, by the ids of the plugin's questions.
+    pub answers: Map<String, Value>,
+    /// The same for the operator's.
+    pub approvals: Map<String, Value>,
+    /// Whether the operator has said yes to the call itself.
+    pub is_approved: bool,
+    /// What the plugin wants back in its next round.
+    pub state: Option<String>,
+    rounds: u32,
+    expires_at: Timestamp,
+}
+
+impl Questions {
+    pub fn new(approvals: Approvals, store: &Store) -> Self {
+        let (keyring, leases) = (store.keyring.clone(), store.leases.clone());
+        Self { approvals, keyring, leases, keys: store.keys.clone(), tenants: store.tenants.clone() }
+    }
+
+    /// Opens the state that came with the request, if any did, and adds the request's answers.
+    pub async fn resume(&self, call: &Call, job: &Job) -> Result<RoundState, Failure> {
+        let mut round = match &call.request.state {
+            Some(sealed) => Box::pin(self.unseal(sealed, &binding(call, job))).await?,
+            None => RoundState::default(),
+        };
+        round.answers.extend(call.request.answers.clone());
+        Ok(round)
+    }
+
+    /// Fails unless a person says yes to this very call. `approval.auto_yes` does not apply.
+    pub async fn require_approval(&self, call: &Call, tool: &str) -> Result<(), Failure> {
+        let request = json!({ "tool_name": tool, "input": call.request.arguments });
+        let heading = format!("A call by the tenant {} needs your approval", call.principal.tenant.name);
+        let (mut decision, channel) = self.approvals.ask(&question(call, heading, &request)).await;
+        if matches!(&decision, Decision::Allow { updated_input: Some(input) } if *input != request["input"]) {
+            decision = Decision::deny("The yes was for other arguments.");
+        }
+        record_decision(call, &decision, channel).await?;
+        match decision {
+            Decision::Allow { .. } => self.check_again(&call.principal).await,
+            Decision::Deny { message } => {
+                Err(Failure::new(Code::NotApproved, format!("{tool} needs approval. {message}")))
+            }
+        }
+    }
+
+    /// Puts a plugin's questions. Gives none once `round` has their answers. For a client that answers by calling again,
+    /// it gives the reply that holds the questions.
+    pub async fn ask(
+        &self,
+        call: &Call,
+        job: &Job,
+        round: &mut RoundState,
+        questions: &str,
+        state: Option<String>,
+    ) -> Result<Option<Output>, Failure> {
+        let plugin = &job.part.plugin;
+        let questions = results::shaped(plugin, ResultKind::Questions, questions)?;
+        let (for_operator, for_client): (Map<_, _>, Map<_, _>) = questions
+            .as_object()
+            .cloned()
+            .unwrap_or_default()
+            .into_iter()
+            .partition(|(_, asked)| asked["method"] == "approval");
+        (round.state, round.rounds) = (state, round.rounds + 1);
+        if round.rounds >= MAX_ROUNDS {
+            let message = format!("The plugin {} still had questions after {MAX_ROUNDS} rounds.", plugin.name);
+            return Err(Failure::new(Code::TooManyRounds, message));
+        }
+        let declared =
+            if call.client.asking == Asking::Impossible { json!({}) } else { json!(call.client.capabilities) };
+        let missing = missing_capabilities(&declared, for_client.values());
+        if missing != json!({}) {
+            let message =
+                format!("This call must ask the client, which has not declared {missing}, or has no session.");
+            return Err(Failure::new(Code::MissingCapability, message).with("requiredCapabilities", missing));
+        }
+
+        for (id, asked) in for_operator {
+            round.approvals.insert(id, self.ask_operator(call, plugin, &asked["params"]).await?);
+        }
+        round.answers.retain(|id, _| !for_client.contains_key(id));
+        if call.client.asking == Asking::InReply && !for_client.is_empty() {
+            return Ok(Some(Output::NeedsInput {
+                questions: for_client,
+                state: self.seal(round, &binding(call, job)),
+            }));
+        }
+        for (id, asked) in for_client {
+            round.answers.insert(id, ask_client(call, asked).await?);
+        }
+        self.check_again(&call.principal).await.map(|()| None)
+    }
+
+    /// Puts a plugin's own `approval` question, and gives the answer that its next round reads.
+    async fn ask_operator(&self, call: &Call, plugin: &Plugin, request: &Value) -> Result<Value, Failure> {
+        plugin.policy.check(&Permission::Approval)?;
+        let (mut decision, channel) = if !call.principal.is_local {
+            (Decision::deny("Nobody could be asked: the caller is not at the host's machine."), Channel::None)
+        } else if self.approvals.says_yes_unasked() {
+            (Decision::YES, Channel::Auto)
+        } else {
+            self.approvals
+                .ask(&question(call, format!("The plugin {} asks for permission", plugin.name), request))
+                .await
+        };
+        record_decision(call, &decision, channel).await?;
+        if let Decision::Allow { updated_input } = &mut decision {
+            updated_input.get_or_insert_with(|| request["input"].clone());
+        }
+        Ok(json!(decision))
+    }
+
+    /// A person can take minutes, during which a key may be revoked or a tenant removed.
+    async fn check_again(&self, principal: &Principal) -> Result<(), Failure> {
+        let is_valid = async {
+            let is_current = match &principal.credential {
+                Credential::None => true,
+                Credential::Key(id) => self.keys.by_id(id).await?.is_some_and(|key| key.state() == KeyState::Active),
+                Credential::Token { expires_at, .. } => *expires_at > Timestamp::now(),
+            };
+            anyhow::Ok(is_current && self.tenants.exists(&principal.tenant.id).await?)
+        };
+        match is_valid.await {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(Failure::new(Code::Unauthorized, "The caller's access ended while the call waited.")),
+            Err(cause) => Err(Failure::internal(Code::Unavailable, "The caller could not be checked again", cause)),
+        }
+    }
+
+    fn seal(&self, round: &mut RoundState, binding: &[u8]) -> String {
+        round.expires_at = Timestamp::now() + ANSWER_TIMEOUT;
+        BASE64_URL_SAFE_NO_PAD.encode(self.keyring.state.seal(json!(round).to_string().as_bytes(), binding))
+    }
+
+    async fn unseal(&self, state: &str, binding: &[u8]) -> Result<RoundState, Failure> {
+        let refused =
+            |cause: &str| Failure::new(Code::InvalidState, format!("`requestState` {cause}. Call again without it."));
+        let sealed = BASE64_URL_SAFE_NO_PAD.decode(state).unwrap_or_default();
+        let round = self.keyring.state.open(&sealed, binding).and_then(|plain| serde_json::from_slice(&plain).ok());
+        let round: RoundState = round
+            .ok_or_else(|| refused("was changed, or belongs to another caller, call, account or plugin version"))?;
+        if round.expires_at < Timestamp::now() {
+            return Err(refused("has expired"));
+        }
+        // One yes must not serve for many calls.
+        if round.is_approved || !round.approvals.is_empty() {
+            let is_first_use = self.leases.claim_once(&format!("state {}", Digest::of(&sealed)), ANSWER_TIMEOUT).await;
+            let unchecked =
+                |cause| Failure::internal(Code::Unavailable, "The call's state could not be checked", cause);
+            if !is_first_use.map_err(unchecked)? {
+                return Err(refused("holds an approval, and was used before"));
+            }
+        }
+        Ok(round)
+    }
+}
+
+fn question<'a>(call: &'a Call, heading: String, request: &'a Value) -> Question<'a> {
+    Question { heading, request, request_id: &call.id, tenant: &call.principal.tenant.id }
+}
+
+async fn record_decision(call: &Call, decision: &Decision, channel: Channel) -> Result<(), Failure> {
+    call.note("approval", decision.word());
+    call.record(Event::ApprovalDecided, json!({ "decision": decision.word(), "channel": channel })).await
+}
+
+async fn ask_client(call: &Call, question: Value) -> Result<Value, Failure> {
+    let (answer, answered) = oneshot::channel();
+    call.tell_client(Message::Question { question, answer });
+    let cause = match tokio::time::timeout(ANSWER_TIMEOUT, answered).await {
+        Ok(Ok(Ok(answer))) => return Ok(answer),
+        Ok(Ok(Err(cause))) => cause,
+        Ok(Err(_)) => "it has gone".to_owned(),
+        Err(_) => format!("{} passed", humantime::format_duration(ANSWER_TIMEOUT)),
+    };
+    Err(Failure::new(Code::NoAnswer, format!("The client did not answer a question: {cause}.")))
+}
+
+/// What sealed state belongs to: it opens only for the same caller, call, account and plugin version.
+fn binding(call: &Call, job: &Job) -> Vec<u8> {
+    let target = match &call.request.target {
+        Target::Tool(name) | Target::Prompt(name) | Target::Resource(name) => name.as_str(),
+        Target::Completion | Target::ConnectionTest { .. } => "",
+    };
+    let caller = (&call.principal.tenant.id, call.principal.key_id());
+    let asked = (call.request.target.noun(), target, &call.request.arguments);
+    let mut binding = json!([caller, asked, job.part.owner.connection, job.part.plugin.version.digest]);
+    binding.sort_all_objects();
+    binding.to_string().into_bytes()
+}
+
+/// The capabilities that these questions need and the client has not declared, in the form of a declaration.
+fn missing_capabilities<'a>(declared: &Value, questions: impl Iterator<Item = &'a Value>) -> Value {
+    let mut missing = json!({});
+    for question in questions {
+        let params = &question["params"];
+        let (capability, part) = match question["method"].as_str() {
+            Some("elicitation/create") => ("elicitation", Some(if params["mode"] == "url" { "url" } else { "form" })),
+            Some("sampling/createMessage") => ("sampling", params.get("tools").map(|_| "tools")),
+            _ => ("roots", None),
+        };
+        let has = &declared[capability];
+        // A bare `elicitation` means forms.
+        let is_implied = part == Some("form") && has.get("url").is_none();
+        if has.is_null() || part.is_some_and(|part| has.get(part).is_none() && !is_implied) {
+            missing[capability] = part.filter(|_| !is_implied).map_or(json!({}), |part| json!({ part: {} }));
+        }
+    }
+    missing
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_question_needs_its_capability_and_the_right_part_of_it() {
+        let (form, link) = (
+            json!({ "method": "elicitation/create" }),
+            json!({ "method": "elicitation/create", "params": { "mode": "url" } }),
+        );
+        let with_tools = json!({ "method": "sampling/createMessage", "params": { "tools": [] } });
+        let cases = [
+            (json!({ "elicitation": {} }), &form, json!({})),
+            (json!({}), &form, json!({ "elicitation": {} })),
+            (json!({ "elicitation": { "url": {} } }), &form, json!({ "elicitation": { "form": {} } })),
+            (json!({ "elicitation": {} }), &link, json!({ "elicitation": { "url": {} } })),
+            (json!({ "sampling": {} }), &with_tools, json!({ "sampling": { "tools": {} } })),
+            (json!({ "sampling": { "tools": {} } }), &with_tools, json!({})),
+            (json!({ "sampling": {} }), &json!({ "method": "roots/list" }), json!({ "roots": {} })),
+        ];
+        for (declared, question, missing) in cases {
+            assert_eq!(missing_capabilities(&declared, [question].into_iter()), missing, "{declared} {question}");
+        }
+    }
+}

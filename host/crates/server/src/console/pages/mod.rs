@@ -1,0 +1,64 @@
+//! The console's addresses. A GET changes nothing.
+
+mod approvals;
+mod arguments;
+mod audit;
+mod connection_form;
+mod connections;
+mod export;
+mod keys;
+mod overview;
+mod plugins;
+mod sign_in;
+mod tenants;
+mod trial;
+
+use runtime::Host;
+use std::sync::Arc;
+
+use axum::extract::DefaultBodyLimit;
+use axum::routing::{get, post};
+use axum::{Router, middleware};
+use http::header::CONTENT_TYPE;
+
+use super::session::SignIns;
+use super::site_check::check_request;
+use super::view::Problem;
+use crate::auth::Authenticator;
+use crate::mcp::OriginCheck;
+
+/// The largest body of a sign-in, which is the only body that is read before authentication.
+const MAX_SIGN_IN: usize = 4 << 10;
+
+pub fn router(host: Arc<Host>, authenticator: Arc<Authenticator>) -> Router {
+    let settings = &host.home.settings;
+    let (guard, max_body) = (Arc::new(OriginCheck::new(settings)), settings.server.max_body.0 as usize);
+    let asset = |kind: &'static str, text: &'static str| get(([(CONTENT_TYPE, kind)], text));
+    Router::new()
+        .route("/console.css", asset("text/css", include_str!("../assets/console.css")))
+        .route("/console.js", asset("text/javascript", include_str!("../assets/console.js")))
+        .route("/icon.svg", asset("image/svg+xml", include_str!("../assets/icon.svg")))
+        .route("/sign-in", get(sign_in::show).post(sign_in::enter).layer(DefaultBodyLimit::max(MAX_SIGN_IN)))
+        .route("/sign-out", post(sign_in::leave))
+        .route("/", get(overview::show))
+        .route("/plugins", get(plugins::list))
+        .route("/plugins/{plugin}", get(plugins::show))
+        .route("/try", get(trial::show).post(trial::run))
+        .route("/tenants", get(tenants::list).post(tenants::add))
+        .route("/tenants/{tenant}", get(tenants::show))
+        .route("/tenants/{tenant}/keys", post(keys::create))
+        .route("/tenants/{tenant}/connect/{plugin}", get(connection_form::show).post(connection_form::save))
+        .route("/tenants/{tenant}/connections/{id}/test", post(connections::test))
+        .route("/tenants/{tenant}/connections/{id}/remove", post(connections::remove))
+        .route("/keys/{id}/revoke", post(keys::revoke))
+        .route("/approvals", get(approvals::show).post(approvals::answer))
+        .route("/approvals/changes", get(approvals::changes))
+        .route("/audit", get(audit::show))
+        .route("/audit/changes", get(audit::changes))
+        .route("/audit/verify", post(audit::verify))
+        .route("/audit/export/{format}", post(export::download))
+        .fallback(async || Problem::absent("such page"))
+        .layer(DefaultBodyLimit::max(max_body))
+        .layer(middleware::from_fn_with_state(guard, check_request))
+        .with_state(Arc::new(SignIns::new(host, authenticator)))
+}

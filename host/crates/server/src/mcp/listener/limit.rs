@@ -1,0 +1,94 @@
+//! The limit on connections. At the limit a new connection replaces the one that has been idle longest, so
+//! connections that send nothing, or send it slowly, keep nobody out.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+use telemetry::METRICS;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
+
+const BUSY: u64 = u64::MAX;
+/// How long a connection must be idle before it can be evicted. Until then it may be about to send its request, or to
+/// read the end of its reply.
+const GRACE: Duration = Duration::from_millis(250);
+
+pub struct ConnectionLimit {
+    limit: usize,
+    free: Arc<Semaphore>,
+    taken: Vec<Weak<ConnectionPermit>>,
+    opened: Instant,
+}
+
+pub struct ConnectionPermit {
+    pub evicted: CancellationToken,
+    /// When the connection became idle, in microseconds since `opened`. It is `BUSY` during a request.
+    idle_since: AtomicU64,
+    opened: Instant,
+    _permit: OwnedSemaphorePermit,
+}
+
+/// Marks a connection as busy, so that it is not evicted, until this is dropped.
+pub struct InUse(Arc<ConnectionPermit>);
+
+impl ConnectionLimit {
+    pub fn new(limit: usize) -> Self {
+        let limit = limit.min(Semaphore::MAX_PERMITS);
+        Self { limit, free: Arc::new(Semaphore::new(limit)), taken: Vec::new(), opened: Instant::now() }
+    }
+
+    /// Takes a permit for a new connection. At the limit it evicts an idle one, or waits if every one is busy.
+    pub async fn take(&mut self) -> Arc<ConnectionPermit> {
+        if self.taken.len() >= self.limit * 2 {
+            self.taken.retain(|permit| permit.strong_count() > 0);
+        }
+        let free = loop {
+            if self.free.available_permits() == 0 {
+                self.evict_longest_idle();
+            }
+            if let Ok(free) = tokio::time::timeout(GRACE / 4, self.free.clone().acquire_owned()).await {
+                break free.expect("never closed");
+            }
+        };
+        METRICS.connections.inc();
+        let (opened, idle_since) = (self.opened, AtomicU64::new(microseconds(self.opened.elapsed())));
+        let permit =
+            Arc::new(ConnectionPermit { evicted: CancellationToken::new(), idle_since, opened, _permit: free });
+        self.taken.push(Arc::downgrade(&permit));
+        permit
+    }
+
+    fn evict_longest_idle(&self) {
+        let permits = self.taken.iter().filter_map(Weak::upgrade);
+        let permits = permits.map(|permit| (permit.idle_since.load(Ordering::Relaxed), permit));
+        if let Some((since, permit)) = permits.min_by_key(|(since, _)| *since)
+            && since < microseconds(self.opened.elapsed().saturating_sub(GRACE))
+        {
+            permit.evicted.cancel();
+        }
+    }
+}
+
+impl ConnectionPermit {
+    pub fn occupy(self: &Arc<Self>) -> InUse {
+        self.idle_since.store(BUSY, Ordering::Relaxed);
+        InUse(self.clone())
+    }
+}
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        self.0.idle_since.store(microseconds(self.0.opened.elapsed()), Ordering::Relaxed);
+    }
+}
+
+impl Drop for ConnectionPermit {
+    fn drop(&mut self) {
+        METRICS.connections.dec();
+    }
+}
+
+fn microseconds(span: Duration) -> u64 {
+    span.as_micros() as u64
+}

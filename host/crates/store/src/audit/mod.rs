@@ -1,0 +1,62 @@
+//! The audit log: one keyed hash chain for each writer.
+
+mod checkpoint;
+mod insert;
+mod list;
+mod retention;
+mod row;
+mod sqlite;
+mod usage;
+mod verify;
+mod writer;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use model::Durability;
+
+pub use self::checkpoint::Checkpoint;
+pub(crate) use self::insert::insert_rows;
+pub use self::list::AuditFilter;
+pub(crate) use self::row::Chain;
+pub use self::row::{AuditEntry, AuditRow};
+pub use self::usage::{Tally, Usage, UsageQuery};
+pub use self::verify::{AuditFault, Verification};
+use self::writer::Writer;
+use crate::database::Database;
+
+#[derive(Clone)]
+pub struct AuditLog {
+    database: Arc<Database>,
+    writer: Writer,
+}
+
+impl AuditLog {
+    pub(crate) fn start(database: Arc<Database>) -> Self {
+        Self { writer: Writer::start(&database), database }
+    }
+
+    /// Returns once the row is on the disk.
+    pub async fn record(&self, entry: AuditEntry) -> Result<()> {
+        self.append(entry, Durability::Power).await
+    }
+
+    /// Returns once the closing row of a call is as safe as `audit.durability` asks.
+    pub async fn record_closing(&self, entry: AuditEntry) -> Result<()> {
+        self.append(entry, self.database.settings.audit.durability).await
+    }
+
+    /// Stands for free text in a row without revealing it, even to someone who can guess.
+    pub fn digest(&self, text: &str) -> String {
+        self.database.keyring.digest(text)
+    }
+
+    async fn append(&self, entry: AuditEntry, durability: Durability) -> Result<()> {
+        self.database.revisions.ensure_reachable()?;
+        self.writer.append(entry.into(), durability).await
+    }
+
+    pub(crate) async fn close(&self) {
+        self.writer.close().await;
+    }
+}

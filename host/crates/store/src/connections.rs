@@ -1,0 +1,266 @@
+//! Tenants' connections, and the encrypted logins that they use. Several connections can share one login.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use model::{AuthRule, ConnectionSpec, Fields, Name, Owner, TenantId};
+use serde::{Deserialize, Serialize};
+use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, Row};
+
+use crate::database::Database;
+use crate::{Change, new_id, time};
+
+/// A tenant's account with what a plugin talks to. It holds no secret.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Connection {
+    pub id: String,
+    pub tenant: TenantId,
+    pub plugin: Name,
+    pub name: Name,
+    pub login_id: String,
+    /// What the plugin may read.
+    pub settings: Fields,
+    /// Rises with each `connect`.
+    pub version: i64,
+    pub updated_at: Timestamp,
+    /// Whether it is the one that calls may use without naming it.
+    pub is_default: bool,
+}
+
+/// Credentials, and the manifest's rules for them as they stood at `connect`. Stored encrypted.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Login {
+    pub rules: Vec<AuthRule>,
+    pub fields: Fields,
+    /// Which of the fields no plugin may see.
+    pub secret: Vec<String>,
+    /// Which of those the operator chose to leave in replies, since they are too short to blank.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unblanked: Vec<String>,
+    pub access_token: Option<AccessToken>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AccessToken {
+    pub value: String,
+    pub refresh_at: Timestamp,
+}
+
+#[derive(Clone)]
+pub struct Connections(pub(crate) Arc<Database>);
+
+impl Connections {
+    /// All of a tenant's connections as of the last revision seen, by plugin and name.
+    pub async fn of_tenant(&self, tenant: &TenantId) -> Result<Arc<[Connection]>> {
+        match self.0.revisions.read_cache().connections.get(tenant) {
+            Some(connections) => Ok(connections),
+            None => self.read_of_tenant(tenant).await,
+        }
+    }
+
+    /// The same, as they are at this moment.
+    pub async fn read_of_tenant(&self, tenant: &TenantId) -> Result<Arc<[Connection]>> {
+        let cache = self.0.revisions.read_cache();
+        let connections: Arc<[_]> = select(&mut *self.0.pool.acquire().await?, tenant).await?.into();
+        cache.connections.insert(tenant.clone(), connections.clone());
+        Ok(connections)
+    }
+
+    /// One tenant's connections to one plugin, as of the last revision seen.
+    pub async fn of(&self, owner: &Owner) -> Result<Vec<Connection>> {
+        Ok(to_plugin(&self.of_tenant(&owner.tenant).await?, owner))
+    }
+
+    /// The same, as they are at this moment.
+    pub async fn read(&self, owner: &Owner) -> Result<Vec<Connection>> {
+        Ok(to_plugin(&self.read_of_tenant(&owner.tenant).await?, owner))
+    }
+
+    /// The same, within a change, during which no other can alter them.
+    pub async fn read_in(&self, change: &mut Change<'_>, owner: &Owner) -> Result<Vec<Connection>> {
+        Ok(to_plugin(&select(change.connection(), &owner.tenant).await?, owner))
+    }
+
+    /// The tenants that have a connection to this plugin.
+    pub async fn tenants_of(&self, plugin: &Name) -> Result<Vec<Name>> {
+        let select =
+            "SELECT name FROM tenants WHERE id IN (SELECT tenant_id FROM connections WHERE plugin = $1) ORDER BY 1";
+        let names: Vec<String> = sqlx::query_scalar(select).bind(&**plugin).fetch_all(&self.0.pool).await?;
+        names.into_iter().map(Name::try_from).collect()
+    }
+
+    /// Adds a connection, or replaces the one with its id.
+    pub async fn put(&self, change: &mut Change<'_>, connection: &Connection) -> Result<()> {
+        let Connection { id, tenant, plugin, name, login_id, settings, version, updated_at, is_default } = connection;
+        sqlx::query(
+            "INSERT INTO connections (id, tenant_id, plugin, name, login_id, settings, version, updated_at) \
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8) \
+             ON CONFLICT (id) DO UPDATE SET login_id = $5, settings = $6, version = $7, updated_at = $8",
+        )
+        .bind(id)
+        .bind(&**tenant)
+        .bind(&**plugin)
+        .bind(&**name)
+        .bind(login_id)
+        .bind(serde_json::to_string(settings)?)
+        .bind(version)
+        .bind(updated_at.as_millisecond())
+        .execute(change.connection())
+        .await?;
+        if *is_default {
+            let others = "DELETE FROM default_connections \
+                WHERE connection_id IN (SELECT id FROM connections WHERE tenant_id = $1 AND plugin = $2)";
+            sqlx::query(others).bind(&**tenant).bind(&**plugin).execute(change.connection()).await?;
+            let insert = sqlx::query("INSERT INTO default_connections (connection_id) VALUES ($1)");
+            insert.bind(id).execute(change.connection()).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn remove(&self, change: &mut Change<'_>, id: &str) -> Result<()> {
+        sqlx::query("DELETE FROM connections WHERE id = $1").bind(id).execute(change.connection()).await?;
+        Ok(())
+    }
+
+    /// Stores a login that no connection uses yet, and gives its id.
+    pub async fn add_login(&self, tenant: &TenantId, login: &Login) -> Result<String> {
+        let id = new_id();
+        let insert = sqlx::query("INSERT INTO logins (id, tenant_id, sealed) VALUES ($1, $2, $3)").bind(&id);
+        insert.bind(&**tenant).bind(self.seal_login(&id, login)?).execute(&self.0.pool).await?;
+        Ok(id)
+    }
+
+    /// Removes a login, unless a connection uses it.
+    pub async fn remove_unused_login(&self, change: Option<&mut Change<'_>>, id: &str) -> Result<()> {
+        let delete = sqlx::query("DELETE FROM logins WHERE id = $1 AND id NOT IN (SELECT login_id FROM connections)");
+        match change {
+            Some(change) => delete.bind(id).execute(change.connection()).await?,
+            None => delete.bind(id).execute(&self.0.pool).await?,
+        };
+        Ok(())
+    }
+
+    /// A login as this process last saw it. It may lack a token that another process has just saved.
+    pub async fn login(&self, id: &str) -> Result<Arc<Login>> {
+        match self.0.revisions.read_cache().logins.get(id) {
+            Some(login) => Ok(login),
+            None => self.read_login(id).await,
+        }
+    }
+
+    pub async fn read_login(&self, id: &str) -> Result<Arc<Login>> {
+        let cache = self.0.revisions.read_cache();
+        let select = sqlx::query_scalar("SELECT sealed FROM logins WHERE id = $1").bind(id);
+        let sealed: Vec<u8> = select.fetch_optional(&self.0.pool).await?.context("the connection has just changed")?;
+        let plain = self.0.keyring.secrets.open(&sealed, id.as_bytes()).context("a stored login is damaged")?;
+        let login = Arc::new(serde_json::from_slice::<Login>(&plain)?);
+        cache.logins.insert(id.to_owned(), login.clone());
+        Ok(login)
+    }
+
+    /// Saves new tokens.
+    pub async fn update_login(&self, id: &str, login: &Arc<Login>) -> Result<()> {
+        let update =
+            sqlx::query("UPDATE logins SET sealed = $2 WHERE id = $1").bind(id).bind(self.seal_login(id, login)?);
+        let was_there = update.execute(&self.0.pool).await?.rows_affected() == 1;
+        if was_there {
+            self.0.revisions.read_cache().logins.insert(id.to_owned(), login.clone());
+        }
+        Ok(())
+    }
+
+    fn seal_login(&self, id: &str, login: &Login) -> Result<Vec<u8>> {
+        Ok(self.0.keyring.secrets.seal(&serde_json::to_vec(login)?, id.as_bytes()))
+    }
+}
+
+async fn select(from: &mut AnyConnection, tenant: &TenantId) -> Result<Vec<Connection>> {
+    let select = "SELECT id, tenant_id, plugin, name, login_id, settings, version, updated_at, connection_id \
+        FROM connections LEFT JOIN default_connections ON connection_id = id WHERE tenant_id = $1 ORDER BY plugin, name";
+    sqlx::query(select).bind(&**tenant).fetch_all(from).await?.iter().map(Connection::from_row).collect()
+}
+
+fn to_plugin(all: &[Connection], owner: &Owner) -> Vec<Connection> {
+    all.iter().filter(|connection| connection.plugin == owner.plugin).cloned().collect()
+}
+
+impl Login {
+    /// A rule that names a field which is not set is skipped.
+    pub fn has_fields_of(&self, rule: &AuthRule) -> bool {
+        rule.attach.fields().iter().all(|name| self.fields.contains_key(*name))
+    }
+
+    /// Whether a plugin that now describes its connections as `spec` does may use this login. It may if it sends
+    /// nothing in another way, or to another place, than it did at `connect`. `settings` are the connection's own.
+    pub fn serves(&self, spec: &ConnectionSpec, settings: &Fields) -> bool {
+        let is_left_out = |name: &&String| {
+            let is_optional = spec.fields.iter().any(|field| field.name == **name && field.optional);
+            is_optional && !self.fields.contains_key(*name) && !settings.contains_key(*name)
+        };
+        let was_agreed = |rule: &AuthRule| {
+            let agreed = || self.rules.iter().filter(|old| old.attach == rule.attach).flat_map(|old| &old.origins);
+            rule.origins.iter().all(|origin| agreed().any(|old| old.covers(origin)))
+        };
+        spec.auth.iter().all(|rule| was_agreed(rule) || rule.attach.fields().iter().any(is_left_out))
+    }
+}
+
+impl Connection {
+    /// The name of a connection that is given none.
+    pub const DEFAULT_NAME: &str = "default";
+
+    pub fn owner(&self) -> Owner {
+        Owner { tenant: self.tenant.clone(), plugin: self.plugin.clone(), connection: Some(self.id.clone()) }
+    }
+
+    fn from_row(row: &AnyRow) -> Result<Self> {
+        let text = |column| row.try_get::<String, _>(column);
+        Ok(Self {
+            id: text("id")?,
+            tenant: text("tenant_id")?.parse()?,
+            plugin: text("plugin")?.parse()?,
+            name: text("name")?.parse()?,
+            login_id: text("login_id")?,
+            settings: serde_json::from_str(&text("settings")?)?,
+            version: row.try_get("version")?,
+            updated_at: time(row.try_get("updated_at")?)?,
+            is_default: row.try_get::<Option<String>, _>("connection_id")?.is_some(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_login_serves_a_new_version_only_if_that_widens_nothing() {
+        let rule = |origins: &[&str], header: &str, field: &str| json!({ "origins": origins, "type": "header", "name": header, "field": field });
+        let agreed = rule(&["a.example", "*.b.example"], "x-key", "key");
+        let login: Login =
+            serde_json::from_value(json!({ "rules": [agreed], "fields": { "key": "k" }, "secret": ["key"] })).unwrap();
+        let fields = json!([{ "name": "key" }, { "name": "needed" }, { "name": "extra", "optional": true }, { "name": "region", "optional": true }]);
+        let cases: [(Value, bool); 9] = [
+            (json!([agreed]), true),
+            (json!([]), true),
+            (json!([rule(&["eu.b.example"], "x-key", "key")]), true),
+            (json!([rule(&["c.example"], "x-extra", "extra"), agreed]), true),
+            (json!([rule(&["a.example", "c.example"], "x-key", "key")]), false),
+            (json!([rule(&["*.example"], "x-key", "key")]), false),
+            (json!([rule(&["a.example"], "x-other", "key")]), false),
+            (json!([agreed, rule(&["a.example"], "x-needed", "needed")]), false),
+            (json!([agreed, rule(&["a.example"], "x-region", "region")]), false),
+        ];
+        for (auth, serves) in cases {
+            let spec = serde_json::from_value(json!({ "fields": fields, "auth": auth })).unwrap();
+            assert_eq!(login.serves(&spec, &[("region".to_owned(), "eu".to_owned())].into()), serves, "{auth}");
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! The table of API keys. Only a key's hash is stored.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use model::{Scope, Tenant, TenantId};
+use ring::digest::{SHA256, digest};
+use sqlx::Row;
+use sqlx::any::AnyRow;
+
+use crate::database::Database;
+use crate::keyring::random;
+use crate::tenants::tenant_from_row;
+use crate::{Change, now, time};
+
+/// `mk_`, 12 digits of id, `_`, and 48 digits of secret.
+const KEY_LENGTH: usize = 64;
+
+macro_rules! select_keys {
+    ($rest:literal) => {
+        concat!(
+            "SELECT api_keys.id, tenant_id, scope, label, api_keys.created_at, expires_at, revoked_at, ",
+            "name, workspace, tenants.created_at AS tenant_created_at ",
+            "FROM api_keys LEFT JOIN tenants ON tenants.id = tenant_id ",
+            $rest
+        )
+    };
+}
+
+#[derive(Debug, Clone)]
+pub struct ApiKey {
+    pub id: String,
+    /// None for an admin key.
+    pub tenant: Option<Arc<Tenant>>,
+    pub scope: Scope,
+    pub label: Option<String>,
+    pub created_at: Timestamp,
+    pub expires_at: Option<Timestamp>,
+    pub revoked_at: Option<Timestamp>,
+}
+
+pub struct NewKey {
+    /// None for an admin key.
+    pub tenant: Option<TenantId>,
+    pub scope: Scope,
+    pub label: Option<String>,
+    pub expires_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum KeyState {
+    Active,
+    Revoked,
+    Expired,
+}
+
+#[derive(Clone)]
+pub struct Keys(pub(crate) Arc<Database>);
+
+impl KeyState {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Active => "active",
+            Self::Revoked => "revoked",
+            Self::Expired => "expired",
+        }
+    }
+}
+
+impl ApiKey {
+    pub const PREFIX: &str = "mk_";
+
+    pub fn state(&self) -> KeyState {
+        match self {
+            Self { revoked_at: Some(_), .. } => KeyState::Revoked,
+            Self { expires_at: Some(end), .. } if *end <= Timestamp::now() => KeyState::Expired,
+            _ => KeyState::Active,
+        }
+    }
+
+    fn from_row(row: &AnyRow) -> Result<Self> {
+        let has_tenant = row.try_get::<Option<String>, _>("tenant_id")?.is_some();
+        let optional_time = |column| row.try_get::<Option<i64>, _>(column)?.map(time).transpose();
+        Ok(Self {
+            id: row.try_get("id")?,
+            tenant: has_tenant.then(|| tenant_from_row(row)).transpose()?.map(Arc::new),
+            scope: serde_json::from_str(&row.try_get::<String, _>("scope")?)?,
+            label: row.try_get("label")?,
+            created_at: time(row.try_get("created_at")?)?,
+            expires_at: optional_time("expires_at")?,
+            revoked_at: optional_time("revoked_at")?,
+        })
+    }
+}
+
+impl Keys {
+    /// Gives the key's id and the key itself.
+    pub async fn add(&self, change: &mut Change<'_>, new: &NewKey) -> Result<(String, String)> {
+        let id = hex::encode(random::<6>());
+        let key = format!("{}{id}_{}", ApiKey::PREFIX, hex::encode(random::<24>()));
+        sqlx::query(
+            "INSERT INTO api_keys (id, tenant_id, hash, scope, label, created_at, expires_at) \
+             VALUES ($1, $2, $3, $4, $5, $6, $7)",
+        )
+        .bind(&id)
+        .bind(new.tenant.as_deref())
+        .bind(hash(&key))
+        .bind(serde_json::to_string(&new.scope)?)
+        .bind(&new.label)
+        .bind(now())
+        .bind(new.expires_at.map(Timestamp::as_millisecond))
+        .execute(change.connection())
+        .await?;
+        Ok((id, key))
+    }
+
+    pub async fn revoke(&self, change: &mut Change<'_>, id: &str) -> Result<()> {
+        let revoke = sqlx::query("UPDATE api_keys SET revoked_at = coalesce(revoked_at, $2) WHERE id = $1");
+        revoke.bind(id).bind(now()).execute(change.connection()).await?;
+        Ok(())
+    }
+
+    /// One tenant's keys, or with none every key, oldest first.
+    pub async fn list(&self, tenant: Option<&TenantId>) -> Result<Vec<ApiKey>> {
+        let select = sqlx::query(select_keys!("WHERE $1 = '' OR tenant_id = $1 ORDER BY api_keys.created_at"));
+        let rows = select.bind(tenant.map_or("", |id| id)).fetch_all(&self.0.pool).await?;
+        rows.iter().map(ApiKey::from_row).collect()
+    }
+
+    /// The record of the key with this id, as it is at this moment.
+    pub async fn by_id(&self, id: &str) -> Result<Option<ApiKey>> {
+        let row = sqlx::query(select_keys!("WHERE api_keys.id = $1")).bind(id).fetch_optional(&self.0.pool).await?;
+        row.as_ref().map(ApiKey::from_row).transpose()
+    }
+
+    /// The record of a key that was looked up before, without asking the database.
+    pub fn remembered(&self, key: &str) -> Option<Arc<ApiKey>> {
+        self.0.revisions.read_cache().keys.get(&hash(key))
+    }
+
+    /// The key's record, whatever its state.
+    pub async fn find(&self, key: &str) -> Result<Option<Arc<ApiKey>>> {
+        if key.len() != KEY_LENGTH {
+            return Ok(None);
+        }
+        self.0.revisions.ensure_reachable()?;
+        let cache = self.0.revisions.read_cache();
+        let row = sqlx::query(select_keys!("WHERE hash = $1")).bind(hash(key)).fetch_optional(&self.0.pool).await?;
+        let found = row.as_ref().map(ApiKey::from_row).transpose()?.map(Arc::new);
+        Ok(found.inspect(|found| cache.keys.insert(hash(key), found.clone())))
+    }
+}
+
+/// A key is 192 random bits, so a slow hash would add nothing.
+fn hash(key: &str) -> Vec<u8> {
+    digest(&SHA256, key.as_bytes()).as_ref().to_vec()
+}

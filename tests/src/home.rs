@@ -129,10 +129,23 @@ impl Home {
         serde_json::from_str(&self.run(arguments).await).unwrap()
     }
 
-    /// Runs a command that must fail, and gives all that it printed.
+    /// Runs a command that must succeed, and gives what it told the user on stderr.
+    pub async fn said(&self, arguments: &[&str]) -> String {
+        let output = self.pipe(arguments, "").await;
+        assert_eq!(output.code, 0, "mortise {arguments:?}: {output:#?}");
+        output.stderr
+    }
+
+    /// The result or the error of one call on the command line.
+    pub async fn call(&self, tool: &str, arguments: Value, flags: &[&str]) -> Value {
+        let output = self.pipe(&[&["call", tool, &arguments.to_string()], flags].concat(), "").await;
+        serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("mortise call {tool}: {output:#?}"))
+    }
+
+    /// Runs a command that must fail, though not by a panic or a signal, and gives all that it printed.
     pub async fn fail(&self, arguments: &[&str]) -> String {
         let output = self.pipe(arguments, "").await;
-        assert_ne!(output.code, 0, "mortise {arguments:?}: {output:#?}");
+        assert!(matches!(output.code, 1 | 2), "mortise {arguments:?}: {output:#?}");
         output.stdout + &output.stderr
     }
 
@@ -157,9 +170,14 @@ impl Home {
         self.key(name).await
     }
 
-    /// Stores a tenant's default connection to a plugin.
+    /// Stores a tenant's default connection to a plugin, untried, in place of any that is there.
     pub async fn connect(&self, tenant: &str, plugin: &str, fields: &Value) {
-        let output = self.pipe(&["connect", tenant, plugin], &fields.to_string()).await;
+        self.connect_with(&[tenant, plugin], fields).await;
+    }
+
+    /// As [`Home::connect`], with all of the command's arguments, such as `--name`.
+    pub async fn connect_with(&self, arguments: &[&str], fields: &Value) {
+        let output = self.pipe(&[&["connect", "--yes", "--no-test"], arguments].concat(), &fields.to_string()).await;
         assert_eq!(output.code, 0, "{output:#?}");
     }
 

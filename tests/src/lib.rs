@@ -6,6 +6,7 @@ mod home;
 mod postgres;
 mod reply;
 mod server;
+mod sqlite;
 mod stdio;
 mod terminal;
 
@@ -16,6 +17,7 @@ pub use home::{Home, Output};
 pub use postgres::Postgres;
 pub use reply::Reply;
 pub use server::{Client, Server, free_port, http, messages};
+pub use sqlite::query_sqlite;
 pub use stdio::Stdio;
 pub use terminal::Terminal;
 

@@ -1,3 +1,5 @@
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -31,6 +33,27 @@ impl Postgres {
 
     pub fn url(&self) -> String {
         format!("postgres://mortise@127.0.0.1:{}/postgres", self.port)
+    }
+
+    /// Makes another empty database, and gives its URL.
+    pub fn add_database(&self, name: &str) -> String {
+        self.sql(&format!("CREATE DATABASE {name}"));
+        format!("postgres://mortise@127.0.0.1:{}/{name}", self.port)
+    }
+
+    /// Makes it offer TLS, with these PEM files.
+    pub async fn offer_tls(&mut self, certificate: &Path, key: &Path) {
+        for (file, name) in [(certificate, "server.crt"), (key, "server.key")] {
+            let copy = self.folder.path().join(name);
+            std::fs::copy(file, &copy).unwrap();
+            std::fs::set_permissions(&copy, Permissions::from_mode(0o600)).unwrap();
+            if geteuid().is_root() {
+                std::os::unix::fs::chown(&copy, Some(NOBODY), Some(NOBODY)).unwrap();
+            }
+        }
+        self.sql("ALTER SYSTEM SET ssl = on");
+        self.sql("SELECT pg_reload_conf()");
+        eventually("PostgreSQL offers TLS", async || self.sql("SHOW ssl") == "on").await;
     }
 
     /// Starts it again after [`Postgres::stop`].

@@ -80,8 +80,13 @@ impl Server {
     }
 
     /// Sends SIGTERM, and waits for the end.
-    pub async fn stop(mut self) -> ExitStatus {
+    pub async fn stop(self) -> ExitStatus {
         kill_process(Pid::from_raw(self.pid().try_into().unwrap()).unwrap(), Signal::TERM).unwrap();
+        self.end().await
+    }
+
+    /// Waits for the end of a host that has been told to stop.
+    pub async fn end(mut self) -> ExitStatus {
         tokio::time::timeout(PATIENCE, self.child.wait()).await.unwrap().unwrap()
     }
 

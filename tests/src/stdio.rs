@@ -94,6 +94,15 @@ impl Stdio {
         self.child.id().unwrap()
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
+    /// Sends SIGKILL, and waits for the end.
+    pub async fn kill(mut self) {
+        self.child.kill().await.unwrap();
+    }
+
     /// Closes the host's stdin. Its replies can still be read.
     pub fn end_input(&mut self) {
         self.child.stdin.take();

@@ -1,5 +1,6 @@
 //! Every end-to-end test, in one binary so that it links once.
 mod code;
+mod connections;
 mod console;
 mod host;
 
@@ -8,3 +9,4 @@ mod install;
 mod languages;
 mod mcp;
 mod production;
+mod scripted;

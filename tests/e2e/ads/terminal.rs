@@ -48,6 +48,7 @@ async fn reconnecting_takes_only_the_new_token_and_a_bad_one_changes_nothing() {
             ("refresh_token [as before] [hidden]: ", token),
             ("developer_token [optional] [hidden]: ", ""),
             ("api_version [v25]: ", "-"),
+            ("[y/N] ", "y"),
         ] {
             terminal.answer(prompt, line).await;
         }

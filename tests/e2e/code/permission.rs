@@ -106,7 +106,10 @@ async fn the_pipe_carries_the_arguments_and_the_answer() {
     let mut host = home.stdio(&[]).await;
     for answer in [deny("Not now."), allow(&input("ls")), allow(&input("ls, as edited"))] {
         let id = ask(&mut host, "ls").await;
-        assert_eq!(pipe.take().await, json!({ "tool_name": "Bash", "input": input("ls"), "tool_use_id": "use-1" }));
+        assert_eq!(
+            pipe.take_without_id().await,
+            json!({ "tool_name": "Bash", "input": input("ls"), "tool_use_id": "use-1" })
+        );
         write(&pipe.response, r#"{"behavior":"allow""#);
         host.call("ping", json!({})).await;
         pipe.answer(&answer).await;
@@ -169,4 +172,95 @@ async fn the_queue_is_bounded() {
     }
     assert_contains!(host.receive().await, "Too many questions");
     eventually("the others still wait", async || pipe.request.exists()).await;
+}
+
+#[tokio::test]
+async fn a_second_yes_typed_just_after_the_first_does_not_answer_the_next_question() {
+    // The host pauses before it asks again. An attempt in which a busy machine types after that pause shows nothing.
+    for _ in 0..5 {
+        let home = Home::new().await;
+        let (mut terminal, mut host) = Terminal::with_host(&home).await;
+        let ids = [ask(&mut host, "ls").await, ask(&mut host, "ls").await];
+        terminal.answer("y\r").await;
+        tokio::time::sleep(std::time::Duration::from_millis(150)).await;
+        terminal.press("y\r").await;
+        if terminal.read_until("Allow? [y/N] ").await.matches("y\r\n").count() == 2 {
+            terminal.press("n\r").await;
+            for id in ids {
+                host.reply_to(id).await;
+            }
+            return assert_eq!(decisions(&home).await, ["allow by terminal", "deny by terminal"]);
+        }
+    }
+    panic!("the next question always came at once");
+}
+
+fn with_id(mut answer: Value, question: &Value) -> Value {
+    answer["id"] = json!(question["id"].as_str().expect("a question has an id"));
+    answer
+}
+
+/// Has a host of its own ask about `command`, and kills that host once the question is taken. Gives the question.
+async fn abandon(home: &Home, pipe: &Pipe, command: &str) -> Value {
+    let mut host = home.stdio(&[]).await;
+    ask(&mut host, command).await;
+    let question = pipe.take().await;
+    host.kill().await;
+    question
+}
+
+#[tokio::test]
+async fn a_late_yes_without_an_id_never_answers_another_hosts_question() {
+    let home = Home::new().await;
+    let pipe = Pipe::new(&home);
+    let mut host = home.stdio(&[]).await;
+    // In the last case the two questions are alike, so repeating the input does not tell them apart.
+    for (late, open) in
+        [(json!({ "behavior": "allow" }), "rm"), (allow(&input("ls")), "rm"), (allow(&input("ls")), "ls")]
+    {
+        abandon(&home, &pipe, "ls").await;
+        let id = ask(&mut host, open).await;
+        let question = pipe.take().await;
+        pipe.answer(&late).await;
+        write(&pipe.response, json!({ "behavior": "deny", "message": "No.", "id": question["id"] }).to_string());
+        assert_reply(&mut host, id, deny("No.")).await;
+    }
+}
+
+#[tokio::test]
+async fn while_an_answer_is_owed_a_yes_that_repeats_the_input_counts_and_afterwards_a_bare_one_does() {
+    let home = Home::new().await;
+    let pipe = Pipe::new(&home);
+    let (mut host, bare_yes) = (home.stdio(&[]).await, json!({ "behavior": "allow" }));
+    abandon(&home, &pipe, "abandoned").await;
+
+    let id = ask(&mut host, "first").await;
+    pipe.take().await;
+    pipe.answer(&allow(&input("first"))).await;
+    assert_reply(&mut host, id, allow(&input("first"))).await;
+    assert!(home.beside("pipe/ask.owed").exists());
+
+    let id = ask(&mut host, "second").await;
+    pipe.take().await;
+    pipe.answer(&deny("The late answer.")).await;
+    pipe.answer(&bare_yes).await;
+    assert_reply(&mut host, id, allow(&input("second"))).await;
+}
+
+#[tokio::test]
+async fn an_id_settles_which_question_an_answer_is_for() {
+    let home = Home::new().await;
+    let pipe = Pipe::new(&home);
+    let mut host = home.stdio(&[]).await;
+    let (abandoned, _still_owed) = (abandon(&home, &pipe, "ls").await, abandon(&home, &pipe, "ls").await);
+
+    for (answer, decision) in [(json!({ "behavior": "allow" }), allow(&input("ls"))), (deny("No."), deny("No."))] {
+        let id = ask(&mut host, "ls").await;
+        let question = pipe.take().await;
+        for other in [&abandoned, &json!({ "id": "never-asked" })] {
+            pipe.answer(&with_id(allow(&input("for another")), other)).await;
+        }
+        pipe.answer(&with_id(answer, &question)).await;
+        assert_reply(&mut host, id, decision).await;
+    }
 }

@@ -66,6 +66,13 @@ impl Pipe {
         question
     }
 
+    /// As [`Pipe::take`], less the `id` that every question must have.
+    pub async fn take_without_id(&self) -> Value {
+        let mut question = self.take().await;
+        assert!(question.as_object_mut().unwrap().remove("id").is_some_and(|id| id.is_string()), "{question}");
+        question
+    }
+
     /// Writes an answer, and waits until the host has read it.
     pub async fn answer(&self, answer: &Value) {
         write(&self.response, answer.to_string());

@@ -64,3 +64,16 @@ async fn silence_is_a_no() {
     let _page = console.get("/approvals/changes").send().await.unwrap();
     assert_contains!(client.call("echo", json!({})).await.error(), "Nobody answered in 100ms");
 }
+
+#[tokio::test]
+async fn a_yes_runs_nothing_for_a_key_that_was_revoked_meanwhile() {
+    let (console, client) = guarded("1h").await;
+    let _page = console.get("/approvals/changes").send().await.unwrap();
+    let revoke_and_allow = async {
+        let id = waiting_id(&console).await;
+        console.home.run(&["key", "revoke", &client.key]).await;
+        console.submit("/approvals", &[("question", &id), ("allow", "true")]).await;
+    };
+    let (reply, ()) = tokio::join!(client.call("echo", json!({ "n": 7 })), revoke_and_allow);
+    assert_eq!(reply.error()["error"], "unauthorized");
+}

@@ -74,3 +74,14 @@ async fn the_demos_link_opens_a_console_with_something_to_see() {
     run("demo.test.mjs", json!({ "link": log.split_whitespace().find(|word| word.contains("#key=")) })).await;
     assert!(server.stop().await.success());
 }
+
+#[tokio::test]
+async fn a_click_that_comes_just_after_the_approvals_change_answers_nothing() {
+    let home = Home::with_only(&["ping"]).await;
+    home.write_grant("ping", "needs_approval = ['ping']");
+    home.set("MORTISE_APPROVAL_TIMEOUT", "1h");
+    let Console { home, server, origin, key, .. } = Console::over(home).await;
+    let client = server.client(&home.key("default").await);
+    let scene = json!({ "link": format!("{origin}/sign-in#key={key}"), "mcp": client.url, "tenantKey": client.key });
+    run("approvals.test.mjs", scene).await;
+}

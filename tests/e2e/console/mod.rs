@@ -5,7 +5,9 @@ mod approvals;
 mod audit;
 mod browser;
 mod connections;
+mod forms;
 mod overview;
+mod plugins;
 
 use mortise_tests::{Home, PATIENCE, Server, assert_contains};
 use reqwest::{RequestBuilder, Response, redirect};

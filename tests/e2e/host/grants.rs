@@ -13,7 +13,7 @@ use super::Probed;
 
 /// The result or the error of one call on the command line.
 async fn call(home: &Home, tool: &str, arguments: Value) -> Value {
-    serde_json::from_str(&home.pipe(&["call", tool, &arguments.to_string()], "").await.stdout).unwrap()
+    home.call(tool, arguments, &[]).await
 }
 
 async fn read(home: &Home, path: impl AsRef<Path>) -> Value {
@@ -159,7 +159,7 @@ async fn a_grant_is_for_one_file_unless_told_otherwise() {
     change_file();
     assert!(!sees().await);
     assert_contains!(home.run(&["plugin", "list"]).await, "awaiting grant", "mortise plugin grant probe");
-    home.run(&["plugin", "grant", "probe", "--no-pin"]).await;
+    home.run(&["plugin", "grant", "probe", "--no-pin", "--yes"]).await;
     change_file();
     assert!(sees().await);
     assert_contains!(std::fs::read_to_string(home.plugins().join("probe.toml")).unwrap(), "# Reviewed.");

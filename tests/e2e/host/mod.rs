@@ -1,13 +1,20 @@
 //! The host itself: keys, the sandbox, the catalog, the audit log and the commands.
 
+mod arguments;
 mod audit;
 mod catalog;
 mod commands;
+mod folders;
 mod grants;
 mod keys;
 mod limits;
+mod listing;
 mod manifests;
+mod outcomes;
+mod patterns;
+mod settings;
 mod stock;
+mod tried_files;
 
 use mortise_tests::{Client, Home, Server};
 

@@ -14,7 +14,7 @@ async fn add(home: &Home, file: &str, flags: &[&str]) -> String {
 }
 
 async fn grant(home: &Home) -> Value {
-    home.json(&["plugin", "inspect", "weather", "--json"]).await["grant"].take()
+    super::grant_of(home, "weather").await
 }
 
 #[tokio::test]
@@ -51,7 +51,7 @@ async fn a_plugin_is_added_upgraded_and_removed_under_a_running_host_and_each_st
 async fn an_upgrade_shows_what_changed_and_keeps_the_operators_choices() {
     let home = empty_home().await;
     add(&home, &saved(&home, "weather.wasm", &version("1")), &[]).await;
-    let choices = format!("# Reviewed.\ndigest = {:?}\nneeds_approval = ['run']\n", digest(&version("1")));
+    let choices = format!("# Reviewed.\ndigest = {:?}\nneeds_approval = ['env']\n", digest(&version("1")));
     home.write_grant("weather", &choices);
 
     let mut next = manifest("1");
@@ -72,7 +72,7 @@ async fn an_upgrade_shows_what_changed_and_keeps_the_operators_choices() {
     let grant = grant(&home).await;
     assert_eq!((&grant["allow"]["http"], &grant["allow"]["env"]), (&json!(["https://a.example"]), &Value::Null));
     let text = std::fs::read_to_string(home.plugins().join("weather.toml")).unwrap();
-    assert_contains!(text, "# Reviewed.", "needs_approval = ['run']");
+    assert_contains!(text, "# Reviewed.", "needs_approval = ['env']");
 }
 
 #[tokio::test]
@@ -186,4 +186,11 @@ async fn a_removed_stock_plugin_stays_away_until_the_record_is_removed_too() {
     std::fs::remove_file(home.plugins().join(".stock.json")).unwrap();
     home.run(&["init"]).await;
     assert_eq!(home.json(&["call", "ping"]).await["ok"], true);
+}
+
+#[tokio::test]
+async fn a_manifest_with_an_unknown_key_may_be_for_a_newer_host() {
+    let home = empty_home().await;
+    let file = saved(&home, "weather.wasm", &build(&json!({ "permissions": { "telepathy": true } })));
+    assert_contains!(home.fail(&["plugin", "add", &file, "--yes"]).await, "telepathy", "newer Mortise");
 }

@@ -53,12 +53,16 @@ async fn an_entry_of_a_grant_that_matches_nothing_is_pointed_out() {
     assert!(!listed.contains("matches none"), "{listed}");
 
     home.keep_only(&["ping"]);
-    home.write_grant("ping", "needs_approval = ['ping', 'pnig*']\naliases.pong = 'other'\nttl.ping = '1h'");
-    let parts =
-        [r#""pnig*" in its grant's `needs_approval`"#, r#""pong" in its grant's `aliases`"#, "none of its reports"];
+    home.write_grant("ping", "needs_approval = ['ping']\naliases.pong = 'other'\nttl.ping = '1h'");
+    let parts = [r#""pong" in its grant's `aliases`"#, "none of its reports"];
     assert_found(&examine(&home).await.1, &parts.map(|part| ("warning", part)));
     assert_contains!(home.run(&["plugin", "list"]).await, parts[0]);
-    assert_contains!(home.run(&["plugin", "inspect", "ping"]).await, parts[0], parts[1], parts[2]);
+    assert_contains!(home.run(&["plugin", "inspect", "ping"]).await, parts[0], parts[1]);
+
+    home.write_grant("ping", "needs_approval = ['ping', 'pnig*']");
+    let (code, findings) = examine(&home).await;
+    assert_found(&findings, &[("problem", "pnig*")]);
+    assert_eq!(code, 1);
 }
 
 #[tokio::test]

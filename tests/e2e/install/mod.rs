@@ -1,7 +1,10 @@
 //! The operator's side of plugins: reloading, adding, removing, registries and signatures. And `doctor`.
 
 mod adding;
+mod approval_globs;
 mod doctor;
+pub mod pins;
+mod races;
 mod registry;
 mod reload;
 mod services;
@@ -73,6 +76,10 @@ async fn serves(client: &Client, tool: &str, version: &str) {
 
 async fn may_read(client: &Client, variable: &str) -> bool {
     client.call("env", json!({ "name": variable })).await.value()["value"] == "yes"
+}
+
+async fn grant_of(home: &Home, plugin: &str) -> Value {
+    home.json(&["plugin", "inspect", plugin, "--json"]).await["grant"].take()
 }
 
 /// The metadata of the audit rows of one event.

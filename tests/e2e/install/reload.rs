@@ -54,7 +54,7 @@ async fn a_client_is_told_when_a_plugin_comes_changes_and_goes() {
 }
 
 #[tokio::test]
-async fn a_grant_follows_its_file_and_a_broken_one_changes_nothing() {
+async fn a_grant_follows_its_file_and_a_broken_one_stops_the_plugin() {
     let (home, server, client) = serving("").await;
     assert!(!may_read(&client, "SHOWN").await);
     home.run(&["plugin", "grant", "probe"]).await;
@@ -62,10 +62,11 @@ async fn a_grant_follows_its_file_and_a_broken_one_changes_nothing() {
 
     home.write_grant("probe", "[alow]");
     server.wait_for_log("unknown field `alow`").await;
-    assert!(may_read(&client, "SHOWN").await);
+    eventually("the plugin stops", async || client.tools().await.is_empty()).await;
 
     std::fs::remove_file(home.plugins().join("probe.toml")).unwrap();
-    eventually("the grant ends", async || !may_read(&client, "SHOWN").await).await;
+    serves(&client, "env", "1").await;
+    assert!(!may_read(&client, "SHOWN").await);
 }
 
 #[tokio::test]
@@ -126,7 +127,7 @@ async fn a_replacement_waits_for_its_pin_and_a_new_start_grants_it_nothing() {
     assert!(client.tool("env").await["description"] == "1" && may_read(&client, "SHOWN").await);
     assert_eq!(home.json(&["call", "env", r#"{"name":"SHOWN"}"#]).await, json!({ "value": null }));
 
-    home.run(&["plugin", "grant", "probe"]).await;
+    home.run(&["plugin", "grant", "probe", "--yes"]).await;
     serves(&client, "env", "2").await;
     assert!(may_read(&client, "SHOWN").await);
 }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use axum::Router;
+use futures::{StreamExt, stream};
 use mortise_tests::{Home, Reply, Stdio, assert_contains};
 use serde_json::{Value, json};
 
@@ -28,7 +29,7 @@ macro_rules! in_every_language {
 in_every_language! {
     a_built_file_copied_in_is_listed_at_the_next_start_and_runs,
     http_is_refused_until_it_is_granted,
-    kv_outlasts_the_call_and_is_apart_for_each_tenant,
+    kv_outlasts_the_call_is_apart_for_each_tenant_and_loses_no_visit,
     progress_and_questions_reach_the_client,
     a_crash_is_explained_to_its_author_and_not_to_a_remote_caller,
 }
@@ -119,13 +120,18 @@ async fn fetch_can_make_as_many_requests_as_the_limit_allows_and_no_more() {
     assert!(client.call("fetch_pages", json!({ "url": API, "count": 201 })).await.is_error());
 }
 
-async fn kv_outlasts_the_call_and_is_apart_for_each_tenant(language: Language) {
+async fn kv_outlasts_the_call_is_apart_for_each_tenant_and_loses_no_visit(language: Language) {
     let home = home_with_tour(language).await;
     let keys = [home.key("default").await, home.tenant("other").await];
     let server = home.serve().await;
     for (tenant, visits) in [(0, 1), (0, 2), (1, 1), (0, 3)] {
         assert_eq!(server.client(&keys[tenant]).call("count_visit", json!({})).await.value(), visits);
     }
+
+    let client = server.client(&keys[1]);
+    let visit = async |_| drop(client.call("count_visit", json!({})).await.value());
+    stream::iter(0..40).for_each_concurrent(8, visit).await;
+    assert_eq!(client.call("count_visit", json!({})).await.value(), 42);
 }
 
 async fn progress_and_questions_reach_the_client(language: Language) {

@@ -64,11 +64,15 @@ async fn a_home_moves_to_postgres_whole_and_only_into_an_empty_database() {
     server.stop().await;
 
     assert_contains!(home.fail(&["db", "copy", "other.db"]).await, "must start with postgres://");
-    home.run(&["db", "copy", &postgres.url()]).await;
-    assert_contains!(home.fail(&["db", "copy", &postgres.url()]).await, "has used that database already");
     let rows = home.whole_audit().await;
+    home.run(&["db", "copy", &postgres.url()]).await;
+    let other = Home::with_only(&[]).await;
+    assert_contains!(other.fail(&["db", "copy", &postgres.url()]).await, "has used that database already");
+
     std::fs::remove_file(home.path().join("mortise.db")).unwrap();
     home.set("MORTISE_DATABASE_URL", &postgres.url());
-    assert_eq!(home.whole_audit().await, rows);
+    let mut copied = home.whole_audit().await;
+    assert_eq!(copied.pop().unwrap()["event"], "database.copied");
+    assert_eq!(copied, rows);
     assert_filled(home, &client.key).await;
 }

@@ -6,7 +6,8 @@ use serde_json::json;
 use super::frozen_home;
 use super::platform::{Platform, totals};
 
-fn thaw() -> Home {
+/// A copy of the home that 0.1 left.
+pub fn thaw() -> Home {
     let home = Home::absent();
     for folder in ["", "plugins"] {
         let files = frozen_home().join(folder).read_dir().unwrap().map(Result::unwrap);

@@ -6,7 +6,10 @@ use super::platform::{Platform, connect, totals};
 
 const WRONG: &str = "this is not the database's master key";
 
-on_both_databases!(after_a_rotation_all_still_opens_and_verifies_with_only_the_new_key);
+on_both_databases!(
+    after_a_rotation_all_still_opens_and_verifies_with_only_the_new_key,
+    retiring_with_the_older_key_is_refused
+);
 
 async fn after_a_rotation_all_still_opens_and_verifies_with_only_the_new_key(site: Site) {
     let (home, _platform) = (&site.home, Platform::behind(&site.home).await);
@@ -45,7 +48,10 @@ async fn what_the_old_key_wrapped_is_gone_from_the_file() {
     let site = Site::on_sqlite().await;
     let contents = || std::fs::read(site.home.path().join("mortise.db")).unwrap();
     let known = b"a row that an older master key wrapped";
-    site.sql(&format!("INSERT INTO data_keys VALUES ('older', CAST('{}' AS BLOB))", known.escape_ascii()));
+    site.sql(&format!(
+        "INSERT INTO data_keys (name, wrapped) VALUES ('older', CAST('{}' AS BLOB))",
+        known.escape_ascii()
+    ));
     site.sql("PRAGMA wal_checkpoint(TRUNCATE)");
     assert!(contents().windows(known.len()).any(|bytes| bytes == known));
     site.home.run(&["master-key", "rotate"]).await;
@@ -72,4 +78,20 @@ async fn a_missing_wrong_or_damaged_key_is_refused_and_never_replaced() {
     assert_eq!(home.json(&["call", "mirror"]).await, json!({}));
     site.sql("DELETE FROM data_keys");
     assert_contains!(home.fail(&["init"]).await, "data_keys is empty");
+}
+
+async fn retiring_with_the_older_key_is_refused(site: Site) {
+    let (home, old_key) = (&site.home, site.master_key());
+    home.set("MORTISE_MASTER_KEY", &old_key);
+    let new_key = home.run(&["master-key", "rotate"]).await;
+    assert_contains!(home.fail(&["master-key", "retire"]).await, "newer master key");
+
+    home.set("MORTISE_MASTER_KEY", &new_key);
+    let newest_key = home.run(&["master-key", "rotate"]).await;
+    assert_contains!(home.fail(&["master-key", "retire"]).await, "newer master key");
+
+    home.set("MORTISE_MASTER_KEY", &newest_key);
+    home.run(&["master-key", "retire"]).await;
+    home.set("MORTISE_MASTER_KEY", &old_key);
+    assert_contains!(home.fail(&["tenant", "list"]).await, WRONG);
 }

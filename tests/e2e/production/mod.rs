@@ -21,21 +21,33 @@ macro_rules! on_both_databases {
 
 mod audit;
 mod backups;
+mod changes;
+mod durability;
 mod frozen;
 mod listeners;
 mod master_key;
+mod migrations;
 mod monitoring;
-mod platform;
+mod moving;
+pub mod platform;
+mod postgres_tls;
+#[cfg(target_os = "linux")]
+mod power_cuts;
+mod removal;
 mod replicas;
+mod report_cache;
+mod restoring;
+mod secret_files;
 mod shares;
 mod store;
+mod stored_values;
 mod stress;
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use mortise_tests::{Client, Home, Postgres, Server, http, root};
+use mortise_tests::{Client, Home, Postgres, Server, http, query_sqlite, root};
 use tokio::net::TcpSocket;
 use tokio::process::{Child, Command};
 
@@ -59,9 +71,7 @@ impl Site {
         postgres.iter().for_each(|postgres| home.set("MORTISE_DATABASE_URL", &postgres.url()));
         home.run(&["init"]).await;
         home.keep_only(&["ping"]);
-        for file in frozen_home().join("plugins").read_dir().unwrap().map(Result::unwrap) {
-            std::fs::copy(file.path(), home.plugins().join(file.file_name())).unwrap();
-        }
+        install_frozen_plugins(&home);
         Self { home, postgres }
     }
 
@@ -93,6 +103,24 @@ impl Site {
             None => self.home.sql(script),
         }
     }
+
+    fn query(&self, query: &str) -> String {
+        match &self.postgres {
+            Some(postgres) => postgres.sql(query),
+            None => query_sqlite(&self.home.path().join("mortise.db"), query),
+        }
+    }
+}
+
+pub fn install_frozen_plugins(home: &Home) {
+    for file in frozen_home().join("plugins").read_dir().unwrap().map(Result::unwrap) {
+        std::fs::copy(file.path(), home.plugins().join(file.file_name())).unwrap();
+    }
+}
+
+/// Whether a file is there and holds this text anywhere in its bytes.
+fn file_holds(file: &Path, text: &str) -> bool {
+    std::fs::read(file).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text))
 }
 
 fn frozen_home() -> PathBuf {

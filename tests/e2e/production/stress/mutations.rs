@@ -110,16 +110,19 @@ async fn mutated_manifests_grant_files_and_components_never_crash_the_host() {
     let manifests = manifests.map(|text| serde_json::from_str::<Value>(text).unwrap());
     let grant = "needs_approval = ['none*']\naliases.swap = 'other'\nttl.totals = '5m'\n[limits]\nmemory = '64 MiB'\nhandles = 9\n\
                  [allow]\nhttp = ['https://*.example:8443']\ndatasets = ['frozen/*']\nenv = ['A*']\ncommands = ['true ...']\n";
-    let offering = |name: &str| json!({ "tools": [{ "name": name, "inputSchema": { "type": "object" } }] }).to_string();
+    let offering = |names: &[&str]| {
+        json!({ "tools": Vec::from_iter(names.iter().copied().map(crate::scripted::tool)) }).to_string()
+    };
     let install = |name: &str, component: &[u8], manifest: &[u8]| {
         write(home.plugins().join(format!("{name}.wasm")), with_manifest_text(component, manifest));
     };
     for n in 0..count {
         let [manifest, granted, component] = ["manifest", "granted", "component"].map(|kind| format!("{kind}{n}"));
         install(&manifest, &tool, &mutate_json(&mut random, &manifests[n % 3]));
-        install(&granted, &tool, offering(&granted).as_bytes());
+        // Its second tool is for the grant's `needs_approval`, without which the plugin would not serve.
+        install(&granted, &tool, offering(&[&granted, &format!("none{n}")]).as_bytes());
         write(home.plugins().join(format!("{granted}.toml")), mutate_bytes(&mut random, grant.as_bytes()));
-        install(&component, &mutate_bytes(&mut random, &tool), offering(&component).as_bytes());
+        install(&component, &mutate_bytes(&mut random, &tool), offering(&[&component]).as_bytes());
     }
     let (server, client) = site.serve().await;
     let (mut answered, tools) = (0, client.tools().await);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use mortise_tests::{assert_contains, with_manifest};
 
-use super::secrets::{assert_no_trace, verbose};
+use super::secrets::{assert_no_trace, verbose, verbose_log};
 use super::*;
 
 #[tokio::test]
@@ -34,6 +34,7 @@ async fn a_rotated_refresh_token_is_saved_for_every_process_and_shown_to_none() 
         assert_eq!(ads.fakes.count("/token"), round + 1);
         ads.fakes.expire_access_tokens();
     }
+    let logs = [verbose_log(&ads.server, &ads.client.key).await, verbose_log(&other, &ads.client.key).await];
     other.kill().await;
 
     // Changing a setting keeps the login, which by now is not the one that was typed.
@@ -43,7 +44,7 @@ async fn a_rotated_refresh_token_is_saved_for_every_process_and_shown_to_none() 
     replies.push(ads.health("google").await);
     assert!(replies.iter().all(|reply| !reply.is_error()), "{replies:#?}");
     assert_eq!((ads.fakes.count("/token"), ads.fakes.count("Fake-Rotated")), (3, 2));
-    assert_no_trace(&ads, &replies).await;
+    assert_no_trace(&ads, &replies, &logs).await;
 }
 
 #[tokio::test]
@@ -63,7 +64,7 @@ async fn with_connection(ads: Ads, plugin: &str, edit: impl FnOnce(&mut Value)) 
     edit(&mut manifest["connection"]);
     let file = ads.home.plugins().join(format!("{plugin}.wasm"));
     std::fs::write(&file, with_manifest(&file, &manifest)).unwrap();
-    ads.home.run(&["plugin", "grant", plugin]).await;
+    ads.home.run(&["plugin", "grant", plugin, "--yes"]).await;
     ads.restart().await
 }
 
@@ -83,15 +84,15 @@ async fn a_plugin_that_changes_to_client_credentials_needs_a_new_connect() {
     assert_contains!(update.stderr, "needs access_token");
     assert!(ads.fakes.requests().is_empty());
 
-    // This endpoint takes the client's secret only in a header: `app:secret`.
+    // This endpoint takes the client's secret only in a header: `app:app-secret`.
     ads.fakes.intercept(|request, reply| match (&*request.path, request.header("authorization"), &*request.body) {
-        ("/oauth", Some("Basic YXBwOnNlY3JldA=="), "grant_type=client_credentials&scope=ads_read") => {
+        ("/oauth", Some("Basic YXBwOmFwcC1zZWNyZXQ="), "grant_type=client_credentials&scope=ads_read") => {
             fakes::Reply::json(200, &json!({ "access_token": account().token }))
         }
         ("/oauth", ..) => fakes::Reply::json(401, &json!({})).with_header("www-authenticate", "Basic"),
         _ => reply,
     });
-    ads.reconnect("meta", &json!({ "ad_account_id": account().id, "app": "app", "access_token": "secret" })).await;
+    ads.reconnect("meta", &json!({ "ad_account_id": account().id, "app": "app", "access_token": "app-secret" })).await;
     assert_eq!(cost(&ads.health("meta").await), WEEK_COST);
 }
 

@@ -17,4 +17,10 @@ async fn five_python_plugins_are_listed_at_once_with_nothing_compiled() {
     listed.retain(|tool| tool.starts_with("greet"));
     assert_eq!(listed, names.map(|name| format!("greet_{name}")));
     assert!(!cache.join("compiled").exists(), "the compiler was started");
+
+    // That is where compiled code goes.
+    home.keep_only(&[]);
+    crate::production::install_frozen_plugins(&home);
+    home.run(&["call", "mirror"]).await;
+    assert!(cache.join("compiled").exists());
 }

@@ -45,12 +45,15 @@ fn the_page_on_plain_components_shows_the_one_that_is_tested() {
 #[test]
 fn the_reference_names_every_function_of_the_wit() {
     let page = read(root().join("docs/plugins/wit.md"));
+    let mut functions = 0;
     for source in contents(&root().join("wit")) {
         let interface = source.lines().find_map(|line| line.strip_prefix("interface ")?.strip_suffix(" {"));
         for (function, _) in source.lines().filter_map(|line| line.trim().split_once(": func(")) {
             assert!(page.contains(&format!("`{}.{function}`", interface.unwrap())), "wit.md lacks {function}");
+            functions += 1;
         }
     }
+    assert!(functions > 25, "only {functions} functions were found");
 }
 
 #[test]
@@ -62,7 +65,8 @@ fn the_reference_names_every_key_of_the_manifest() {
         let members = schema.as_object().into_iter().flat_map(|object| object.values());
         members.chain(schema.as_array().into_iter().flatten()).for_each(|inner| check(inner, page));
     }
-    let schema = serde_json::from_str(&read(root().join("schemas/manifest.json"))).unwrap();
+    let schema: Value = serde_json::from_str(&read(root().join("schemas/manifest.json"))).unwrap();
+    assert!(schema["properties"]["tools"].is_object(), "the schema has another shape");
     check(&schema, &read(root().join("docs/plugins/manifest.md")));
 }
 

@@ -74,7 +74,8 @@ async fn cancelling_ends_the_guest_and_the_command_that_it_started() {
 async fn a_removed_tenants_host_stops() {
     let home = home().await;
     home.run(&["tenant", "add", "acme"]).await;
-    let stdio = home.stdio(&["--tenant", "acme"]).await;
+    let mut stdio = home.stdio(&["--tenant", "acme"]).await;
     home.run(&["tenant", "remove", "acme"]).await;
     eventually("it says why", async || stdio.log().contains("the tenant acme was removed")).await;
+    eventually("it ends, though its input is open", async || stdio.has_ended()).await;
 }

@@ -70,7 +70,9 @@ async fn tenants_that_interleave_marked_calls_see_only_their_own_marks() {
         stream::iter(&tenants).for_each_concurrent(32, visit).await;
     }
     assert_eq!(platform.requests().len(), tenants.len());
-    for row in home.audit().await {
+    let rows = home.audit().await;
+    assert_eq!(rows.len(), tenants.len() * 9);
+    for row in rows {
         let (_, key) = tenants.iter().find(|(name, _)| row["tenant"] == *name).unwrap();
         assert_eq!(row["keyId"], key[3..15]);
     }

@@ -1,23 +1,29 @@
-mod findings;
+//! The `ts_checker` tool: runs a project's four checks, and lists what each found.
 
-use mortise_sdk::{Error, Limits, Permissions, Result, context, plugin, process, tool};
+mod command;
+mod findings;
+mod package;
+mod step;
+#[cfg(test)]
+mod tests;
+
+use mortise_sdk::{Limits, Permissions, Result, context, plugin, tool};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use findings::Findings;
+use findings::StepFindings;
+use step::CheckStep;
 
-/// Words that only a shell gives a meaning to. As arguments they would fail in puzzling ways.
-const SHELL_OPERATORS: [&str; 8] = ["&&", "||", "|", ";", "&", ">", ">>", "2>&1"];
 const STEPS: f64 = 4.0;
 
 #[derive(Serialize, JsonSchema)]
-struct Report {
+struct CheckReport {
     /// Whether all four commands exited with 0.
     ok: bool,
-    lint: Findings,
-    build: Findings,
-    typecheck: Findings,
-    test: Findings,
+    lint: StepFindings,
+    build: StepFindings,
+    typecheck: StepFindings,
+    test: StepFindings,
 }
 
 /// Runs a project's lint, and then its build, type check and unit tests, and lists the errors and warnings of each.
@@ -34,14 +40,14 @@ fn ts_checker(
     typecheck_command: Option<String>,
     /// `npm run test:unit` unless given.
     test_command: Option<String>,
-) -> Result<Report> {
-    let lint = words("lint_command", lint_command, "npm run lint:fix")?;
-    let build = words("build_command", build_command, "npm run build")?;
-    let typecheck = words("typecheck_command", typecheck_command, "npm run typecheck")?;
-    let test = words("test_command", test_command, "npm run test:unit")?;
-    let start = |command: &[String]| process::start(command, project_root.as_deref().map(str::trim));
+) -> Result<CheckReport> {
+    let lint = command::split("lint_command", lint_command.as_deref(), "npm run lint:fix")?;
+    let build = command::split("build_command", build_command.as_deref(), "npm run build")?;
+    let typecheck = command::split("typecheck_command", typecheck_command.as_deref(), "npm run typecheck")?;
+    let test = command::split("test_command", test_command.as_deref(), "npm run test:unit")?;
+    let start = |words: &[String]| CheckStep::start(words, project_root.as_deref().map(str::trim));
 
-    // The lint rewrites files, so the others wait for it.
+    // The lint rewrites files, so the other steps wait for it.
     context::progress(0.0, Some(STEPS), Some("Running lint"));
     let lint = finish(start(&lint)?, 1.0, "Running build, typecheck and test")?;
     let (build, typecheck, test) = (start(&build)?, start(&typecheck)?, start(&test)?);
@@ -49,37 +55,19 @@ fn ts_checker(
     let typecheck = finish(typecheck, 3.0, "Waiting for test")?;
     let test = finish(test, STEPS, "Done")?;
     let ok = [&lint, &build, &typecheck, &test].iter().all(|step| step.exit_code == 0);
-    Ok(Report { ok, lint, build, typecheck, test })
+    Ok(CheckReport { ok, lint, build, typecheck, test })
 }
 
-fn words(argument: &str, given: Option<String>, default: &str) -> Result<Vec<String>> {
-    let refuse = |cause: &str| Error::invalid_arguments(format!("{argument} {cause}"));
-    let command = given.as_deref().map(str::trim).filter(|command| !command.is_empty()).unwrap_or(default);
-    let words =
-        shlex::split(command).ok_or_else(|| refuse("has a quote that is not closed, or ends in a backslash."))?;
-    match words.iter().find(|word| SHELL_OPERATORS.contains(&word.as_str())) {
-        Some(operator) => {
-            Err(refuse(&format!("holds `{operator}`, but no shell reads it. Put it in a package script.")))
-        }
-        None => Ok(words),
-    }
-}
-
-fn finish(child: process::Child, done: f64, next: &str) -> Result<Findings> {
-    let output = child.wait()?;
+/// Waits for a step, then tells the client how many steps are done and what comes next.
+fn finish(step: CheckStep, done: f64, next: &str) -> Result<StepFindings> {
+    let findings = step.finish()?;
     context::progress(done, Some(STEPS), Some(next));
-    Ok(Findings::read(&output))
-}
-
-fn package_scripts() -> Permissions {
-    ["npm", "pnpm", "yarn", "bun"].iter().fold(Permissions::default().read_workspace(), |permissions, manager| {
-        permissions.command(&format!("{manager} run * ...")).command(&format!("{manager} test ..."))
-    })
+    Ok(findings)
 }
 
 plugin! {
     tools: [ts_checker],
-    permissions: package_scripts(),
+    permissions: command::PATTERNS.into_iter().fold(Permissions::default().read_workspace(), Permissions::command),
     optional_permissions: Permissions::default().command("...").env("*"),
     limits: Limits::default().timeout("10m"),
 }

@@ -49,8 +49,14 @@ impl Permissions {
         self.push("env", name)
     }
 
-    /// Commands that match a pattern of words. `*` is any text within a word, and a last word `...` is any further
-    /// words, or none: `npm run * ...`. To let an operator allow other commands, ask for `...` as an optional permission.
+    /// Commands that match a pattern of words, such as `npm run <name> -- ...`.
+    ///
+    /// - `<name>` is one plain name: letters, digits and `_ : . @ + -`, starting with a letter, a digit, `_` or `@`. So
+    ///   it is never an option or a path.
+    /// - `*` is any text within a word, an option too.
+    /// - A last word `...` is any further words, or none.
+    ///
+    /// To let an operator allow other commands, ask for `...` as an optional permission.
     pub fn command(self, pattern: &str) -> Self {
         self.push("commands", pattern)
     }

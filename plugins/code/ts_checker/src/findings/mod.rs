@@ -1,6 +1,6 @@
 //! The errors and warnings in a command's output.
 
-mod shapes;
+mod formats;
 #[cfg(test)]
 mod tests;
 
@@ -10,28 +10,33 @@ use mortise_sdk::process::Output;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use shapes::Severity;
+use formats::Severity;
 
 const MAX_ENTRIES: usize = 200;
 const MAX_ENTRY_CHARS: usize = 1_000;
-/// Lines from the end of each stream that stand in when a failure has no known shape.
+/// How many of each stream's last lines are reported when a command fails in no known format.
 const TAIL_LINES: usize = 20;
 
 #[derive(Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Findings {
+pub struct StepFindings {
     /// Never empty when the command failed.
     errors: Vec<String>,
     warnings: Vec<String>,
     pub exit_code: i32,
 }
 
-impl Findings {
+impl StepFindings {
+    /// The findings of a step that failed before its command started. A package manager would exit with 1 too.
+    pub fn not_started(reason: String) -> Self {
+        Self { errors: bounded(vec![reason]), warnings: Vec::new(), exit_code: 1 }
+    }
+
     pub fn read(output: &Output) -> Self {
         let streams =
             [&output.stdout, &output.stderr].map(|text| strip_ansi_escapes::strip_str(text.replace('\t', "  ")));
         let (mut errors, mut warnings) = (Vec::new(), Vec::new());
-        for (severity, entry) in streams.iter().flat_map(|text| shapes::entries(text)) {
+        for (severity, entry) in streams.iter().flat_map(|text| formats::entries(text)) {
             if severity == Severity::Error { &mut errors } else { &mut warnings }.push(entry);
         }
         if output.exit_code != 0 && errors.is_empty() {
@@ -46,12 +51,13 @@ impl Findings {
     }
 }
 
+/// The last lines of a stream, without blank lines and stack frames.
 fn tail(text: &str) -> impl Iterator<Item = String> {
     let lines = text.lines().rev().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("at "));
     Vec::from_iter(lines.take(TAIL_LINES).map(String::from)).into_iter().rev()
 }
 
-/// Without repeats, such as those of Jest's closing summary, and within the limits.
+/// Drops repeated entries, such as those of Jest's closing summary, and cuts the rest to the limits.
 fn bounded(entries: Vec<String>) -> Vec<String> {
     let mut seen = HashSet::new();
     let mut distinct = entries.iter().filter(|&entry| seen.insert(entry));

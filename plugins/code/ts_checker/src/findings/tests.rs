@@ -1,10 +1,10 @@
 use super::*;
 
-fn read(exit_code: i32, text: &str) -> Findings {
-    Findings::read(&Output { exit_code, stdout: text.into(), stderr: String::new(), truncated: false })
+fn read(exit_code: i32, text: &str) -> StepFindings {
+    StepFindings::read(&Output { exit_code, stdout: text.into(), stderr: String::new(), truncated: false })
 }
 
-/// As Jest 29 prints it.
+/// A failed run, as Jest 29 prints it.
 const JEST: &str = r#"FAIL ./sum.test.js (5.1 s)
   ● Console
 

@@ -1,4 +1,5 @@
-//! How tsc, ESLint, Vitest and Jest write a finding. The word "error" alone means nothing.
+//! Recognizes the formats in which tsc, ESLint, Vitest and Jest write a finding. A line is never a finding just
+//! because it holds the word "error", since file names and test titles hold it too.
 
 use std::sync::LazyLock;
 
@@ -13,40 +14,43 @@ pub enum Severity {
     Warning,
 }
 
-macro_rules! shapes {
+/// Declares regular expressions that are compiled on first use.
+macro_rules! line_patterns {
     ($($(#[$doc:meta])* $name:ident = $pattern:literal;)*) => {$(
         $(#[$doc])*
         static $name: LazyLock<Regex> = LazyLock::new(|| Regex::new($pattern).expect("the pattern is valid"));
     )*};
 }
 
-shapes! {
+line_patterns! {
     /// `a.ts(1,2): error TS2322: ...` and its `--pretty` form, after any prefix that a task runner adds.
     TSC = r"^(?:\S.*(?:\):|\d -) |\S+: )?(error|warning) TS\d+: ";
     /// `  1:2  error  ...`, under a line that names the file.
     ESLINT = r"^\s*\d+:\d+\s+((?i:error|warning))\b";
     /// ESLint's one-line formats, and `a.ts:1:2: error: ...` as most other tools write it.
     LOCATED = r"^\S+?(?::\d+:\d+:? (?:.* \[)?|: line \d+, col \d+, )((?i:error|warning))[:/\] ]";
-    /// A warning from Node or a bundler. Those of npm are about the machine's set-up, and would repeat in every step.
+    /// A warning from Node or a bundler. npm's warnings are left out: they are about the machine's set-up, and would
+    /// repeat in every step.
     NOTICE = r"^\s*(?:\(node:\d+\) .*Warning: |(?:▲ )?\[?(?i:warn(?:ing)?)\]?[: ]|\(!\) )";
-    /// With colours, Jest heads a file in the same way, but indents what follows.
+    /// Vitest's heading for a failure. Jest's coloured heading for a file matches too, but an indented line follows it.
     VITEST_FAILURE = r"^ FAIL  \S|^⎯+ (?:Unhandled (?:Rejection|Error)|Uncaught Exception) ⎯";
-    /// What a test printed follows, up to an empty line.
+    /// Vitest's heading for what a test printed, which runs up to the next empty line.
     VITEST_CONSOLE = r"^std(?:out|err) \| ";
     JEST_FILE = r"^ ?(?:FAIL|PASS) +(\S.*?)(?: \([\d.]+ m?s\))?$";
     JEST_FAILURE = r"^  ● (.+)";
     JEST_CONSOLE = r"^\s+console\.\w+$";
-    /// A stack frame in the project's own code.
+    /// A stack frame. The capture is its file, line and column.
     FRAME = r"^\s+(?:❯|at) (?:.*[ (])?([^ (]+:\d+:\d+)\)?$";
 }
 
-/// Each finding as one line that says where it is.
+/// Lists the findings in a command's output, each as one line that includes its location.
 pub fn entries(text: &str) -> Vec<(Severity, String)> {
     let lines = Vec::from_iter(text.lines().map(str::trim_end));
-    let (mut found, mut file, mut is_printed) = (Vec::new(), "", false);
+    let (mut found, mut file, mut in_console_output) = (Vec::new(), "", false);
     for (index, &line) in lines.iter().enumerate() {
-        is_printed = !line.is_empty() && (is_printed || VITEST_CONSOLE.is_match(line) || JEST_CONSOLE.is_match(line));
-        if is_printed {
+        in_console_output =
+            !line.is_empty() && (in_console_output || VITEST_CONSOLE.is_match(line) || JEST_CONSOLE.is_match(line));
+        if in_console_output {
             continue;
         }
         let following = &lines[index + 1..lines.len().min(index + MAX_DETAIL_LINES)];
@@ -61,9 +65,10 @@ pub fn entries(text: &str) -> Vec<(Severity, String)> {
     found
 }
 
+/// The finding that starts at `line`, if any. `file` is the last file name that the output gave.
 fn entry(line: &str, file: &str, following: &[&str]) -> Option<(Severity, String)> {
-    let severity = |shape| {
-        capture(shape, line)
+    let severity = |pattern| {
+        capture(pattern, line)
             .map(|word| if word.eq_ignore_ascii_case("error") { Severity::Error } else { Severity::Warning })
     };
     if let Some(severity) = severity(&TSC) {
@@ -86,7 +91,7 @@ fn entry(line: &str, file: &str, following: &[&str]) -> Option<(Severity, String
     }
 }
 
-/// A failed test with the first line of its message, the values that Jest compared, and its place.
+/// Describes a failed test with the first line of its message, the values that Jest compared, and its place.
 fn failure<'t>(heading: &str, details: impl Iterator<Item = &'t str>) -> String {
     let mut details = details.filter(|line| !line.is_empty());
     let mut entry = format!("{heading}: {}", details.next().unwrap_or_default().trim());
@@ -100,8 +105,8 @@ fn failure<'t>(heading: &str, details: impl Iterator<Item = &'t str>) -> String 
     entry
 }
 
-fn capture<'t>(shape: &Regex, line: &'t str) -> Option<&'t str> {
-    Some(shape.captures(line)?.get(1)?.as_str())
+fn capture<'t>(pattern: &Regex, line: &'t str) -> Option<&'t str> {
+    Some(pattern.captures(line)?.get(1)?.as_str())
 }
 
 fn is_indented(line: &str) -> bool {

@@ -36,16 +36,16 @@ thread_local! {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub enum Elicited<T> {
-    /// They sent it.
+    /// The user submitted the form, or agreed to open the link.
     Accepted(T),
-    /// They said no.
+    /// The user refused.
     Declined,
-    /// They closed it.
+    /// The user dismissed the question without an answer.
     Cancelled,
 }
 
 impl<T> Elicited<T> {
-    /// What they sent, or a `declined` error.
+    /// What the user submitted, or a `declined` error.
     pub fn accepted(self) -> Result<T> {
         match self {
             Self::Accepted(value) => Ok(value),
@@ -60,7 +60,7 @@ impl<T> Elicited<T> {
 pub struct Root {
     /// A `file:` URI.
     pub uri: String,
-    /// A label.
+    /// A name to show for the folder.
     pub name: Option<String>,
 }
 
@@ -69,21 +69,22 @@ pub struct Root {
 #[serde(tag = "behavior", rename_all = "lowercase", rename_all_fields = "camelCase")]
 #[non_exhaustive]
 pub enum Approval {
-    /// Yes.
+    /// The tool may run.
     #[non_exhaustive]
     Allow {
         /// The input, which whoever answered may have changed.
         updated_input: Value,
     },
-    /// No.
+    /// The tool may not run.
     #[non_exhaustive]
     Deny {
-        /// Why.
+        /// The reason for the refusal.
         message: String,
     },
 }
 
-/// Whether the client declared `elicitation`, `sampling` or `roots`. Asking one that did not fails the call.
+/// Whether the client declared `elicitation`, `sampling` or `roots`. A question that needs an undeclared capability
+/// fails the call.
 pub fn client_supports(capability: &str) -> bool {
     context::client_capabilities().get(capability).is_some()
 }
@@ -140,7 +141,7 @@ pub fn approval(id: &str, tool_name: &str, input: Value) -> Result<Approval> {
 pub fn approval_with_request(id: &str, request: Value) -> Result<Approval> {
     match sys::context::approval(id) {
         Some(answer) => Ok(serde_json::from_str(&answer)?),
-        None => Err(open(id, "approval", request)),
+        None => Err(queue_question(id, "approval", request)),
     }
 }
 
@@ -155,7 +156,7 @@ pub fn recall<T: DeserializeOwned>() -> Result<Option<T>> {
     Ok(sys::context::state().map(|state| serde_json::from_str(&state)).transpose()?)
 }
 
-/// The questions behind this error, if it stands for some.
+/// Takes the unanswered questions, if `error` is the one that a question with no answer returns.
 pub(crate) fn take_request(error: &Error) -> Option<sys::types::InputRequest> {
     (error.code() == NEEDS_INPUT).then(|| sys::types::InputRequest {
         questions: Value::Object(OPEN_QUESTIONS.take()).to_string(),
@@ -163,13 +164,15 @@ pub(crate) fn take_request(error: &Error) -> Option<sys::types::InputRequest> {
     })
 }
 
-/// An answer that `read` cannot use counts as none, so the question goes out again.
+/// Returns the answer to a question, or queues the question. An answer that `read` cannot use counts as none, so the
+/// question goes out again.
 fn question<T>(id: &str, method: &str, params: Value, read: impl FnOnce(&Value) -> Option<T>) -> Result<T> {
     let answer = sys::context::answer(id).and_then(|answer| serde_json::from_str(&answer).ok());
-    answer.as_ref().and_then(read).ok_or_else(|| open(id, method, params))
+    answer.as_ref().and_then(read).ok_or_else(|| queue_question(id, method, params))
 }
 
-fn open(id: &str, method: &str, params: Value) -> Error {
+/// Adds a question to those that this round sends, and returns the error that ends the round.
+fn queue_question(id: &str, method: &str, params: Value) -> Error {
     OPEN_QUESTIONS.with_borrow_mut(|open| open.insert(id.to_owned(), json!({ "method": method, "params": params })));
     Error::new(NEEDS_INPUT, format!("The question `{id}` has no answer yet."))
 }

@@ -1,4 +1,4 @@
-//! MCP's own result shapes, for what a JSON value cannot say.
+//! MCP's own result shapes, for results that are not one JSON value, such as images or a prompt's messages.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Serialize;
@@ -46,12 +46,12 @@ impl Block {
 pub struct Content(Value);
 
 impl Content {
-    /// These blocks, in order.
+    /// A result with these blocks, in order.
     pub fn new(blocks: impl IntoIterator<Item = Block>) -> Self {
         Self(json!({ "content": Vec::from_iter(blocks) }))
     }
 
-    /// Exactly one text block.
+    /// A result with exactly one text block.
     pub fn text(text: impl Into<String>) -> Self {
         Self::new([Block::text(text)])
     }
@@ -99,12 +99,12 @@ impl Messages {
 pub struct ResourceContents(Value);
 
 impl ResourceContents {
-    /// Text.
+    /// A resource that holds text.
     pub fn text(uri: &str, mime_type: &str, text: impl Into<String>) -> Self {
         Self(json!({ "uri": uri, "mimeType": mime_type, "text": text.into() }))
     }
 
-    /// Bytes.
+    /// A resource that holds bytes.
     pub fn blob(uri: &str, mime_type: &str, bytes: &[u8]) -> Self {
         Self(json!({ "uri": uri, "mimeType": mime_type, "blob": BASE64_STANDARD.encode(bytes) }))
     }

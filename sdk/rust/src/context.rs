@@ -1,4 +1,4 @@
-//! The call in progress.
+//! Facts about the call in progress, and its log, progress and clock.
 
 use std::time::Duration;
 
@@ -23,7 +23,7 @@ pub fn client_capabilities() -> Value {
     serde_json::from_str(&sys::context::client_capabilities()).unwrap_or_default()
 }
 
-/// The fields of the tenant's connection to this plugin, less the secret ones. Each is a string.
+/// The fields of the tenant's connection to this plugin, without the secret ones. Each value is a string.
 pub fn settings<T: DeserializeOwned>() -> Result<T> {
     Ok(serde_json::from_str(&sys::context::settings().map_err(Error::from_host)?)?)
 }

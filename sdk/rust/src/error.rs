@@ -43,12 +43,12 @@ impl Error {
         Self::new("reconnect", message)
     }
 
-    /// The platform wants a pause.
+    /// The platform is limiting requests. `wait` is how long the caller should pause.
     pub fn rate_limited(message: impl Into<String>, wait: Duration) -> Self {
         Self::new("rate_limited", message).with("retryAfterSeconds", wait.as_secs_f64().ceil() as u64)
     }
 
-    /// Earlier pages are void. The host runs the report once more.
+    /// The pages fetched so far are no longer valid. The host runs the report once more.
     pub fn restart(message: impl Into<String>) -> Self {
         Self::new("restart", message)
     }

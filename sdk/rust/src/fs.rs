@@ -27,7 +27,7 @@ pub enum Kind {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Metadata {
-    /// What it names.
+    /// The kind of file.
     pub kind: Kind,
     /// Its size in bytes.
     pub len: u64,
@@ -37,9 +37,9 @@ pub struct Metadata {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Entry {
-    /// The name alone.
+    /// The name, without the folder's path.
     pub name: String,
-    /// What it names. A link is not followed.
+    /// The kind of file. A link is not followed.
     pub kind: Kind,
 }
 

@@ -41,7 +41,7 @@ impl Request {
         Ok(self.header("content-type", "application/json"))
     }
 
-    /// Sends it and waits for the whole reply. Any status is `Ok`, and redirects are not followed.
+    /// Sends the request and waits for the whole reply. Any status is `Ok`, and redirects are not followed.
     pub fn send(&self) -> Result<Response> {
         sys::http::send(self).map_err(Error::from_host)
     }

@@ -1,4 +1,4 @@
-//! Small values that outlast the call, apart for each tenant and plugin.
+//! A key-value store for small values that outlast the call. Each tenant has a separate one for each plugin.
 
 use crate::{Error, Result, sys};
 

@@ -1,3 +1,5 @@
+//! Turns a function's return value into the reply that the host gets.
+
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -19,7 +21,7 @@ pub trait Output {
 
 impl<T: Serialize + JsonSchema> Output for T {
     fn schema() -> Option<Value> {
-        // Before MCP 2026-07-28, an output schema had to describe an object.
+        // Before MCP 2026-07-28, an output schema had to describe an object, so any other result gets none.
         Some(schema::of_output::<T>()).filter(|schema| schema["type"] == "object")
     }
 
@@ -28,7 +30,8 @@ impl<T: Serialize + JsonSchema> Output for T {
     }
 }
 
-macro_rules! sent_as_it_stands {
+/// Implements [`Output`] for types that already are MCP results, which the host sends unchanged.
+macro_rules! impl_output_for_mcp_results {
     ($($result:ty),*) => {$(
         impl Output for $result {
             fn into_reply(self) -> Result<Reply> {
@@ -37,7 +40,7 @@ macro_rules! sent_as_it_stands {
         }
     )*};
 }
-sent_as_it_stands!(Content, Messages, ResourceContents);
+impl_output_for_mcp_results!(Content, Messages, ResourceContents);
 
 #[doc(hidden)]
 pub fn run_with<A: DeserializeOwned, O: Output>(function: fn(A) -> Result<O>, arguments: &str) -> Result<Reply> {

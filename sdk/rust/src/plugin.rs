@@ -72,6 +72,7 @@ pub struct Completion {
     pub others: BTreeMap<String, String>,
 }
 
+/// A tool, a prompt or a resource. The attributes implement this for the type that they add beside a function.
 #[doc(hidden)]
 pub trait Offer<Kind> {
     const NAME: &'static str;
@@ -82,14 +83,16 @@ pub trait Offer<Kind> {
 type Fetch = Box<dyn Fn(&str, Option<String>) -> Result<String>>;
 type Complete = fn(Completion) -> Result<Vec<String>>;
 
-/// Built for every call, so it holds only pointers: schemas are made by `describe` alone.
+/// All that `plugin!` lists. It is built for every call, so it holds only function pointers, and schemas are generated
+/// only when `describe` runs.
 #[derive(Default)]
 #[doc(hidden)]
 pub struct Plugin {
+    /// The crate's name, version and description.
     about: [&'static str; 3],
-    tools: Vec<Entry>,
-    prompts: Vec<Entry>,
-    resources: Vec<Entry>,
+    tools: Vec<Handler>,
+    prompts: Vec<Handler>,
+    resources: Vec<Handler>,
     datasets: Vec<(&'static str, Fetch)>,
     complete: Option<Complete>,
     permissions: Option<fn() -> Permissions>,
@@ -98,7 +101,8 @@ pub struct Plugin {
     connection: Option<fn() -> Connection>,
 }
 
-struct Entry {
+/// One tool, prompt or resource.
+struct Handler {
     name: &'static str,
     describe: fn() -> Value,
     run: fn(&str) -> Result<Reply>,
@@ -112,17 +116,17 @@ impl Plugin {
     }
 
     pub fn tools<T: Offer<Tool>>(mut self) -> Self {
-        self.tools.push(Entry { name: T::NAME, describe: || T::describe().0, run: T::run });
+        self.tools.push(Handler { name: T::NAME, describe: || T::describe().0, run: T::run });
         self
     }
 
     pub fn prompts<T: Offer<Prompt>>(mut self) -> Self {
-        self.prompts.push(Entry { name: T::NAME, describe: || T::describe().0, run: T::run });
+        self.prompts.push(Handler { name: T::NAME, describe: || T::describe().0, run: T::run });
         self
     }
 
     pub fn resources<T: Offer<Resource>>(mut self) -> Self {
-        self.resources.push(Entry { name: T::NAME, describe: || T::describe().0, run: T::run });
+        self.resources.push(Handler { name: T::NAME, describe: || T::describe().0, run: T::run });
         self
     }
 
@@ -184,10 +188,10 @@ impl Plugin {
     }
 }
 
-fn dispatch(entries: &[Entry], name: &str, arguments: &str) -> Result<Reply, Failure> {
-    let entry = entries.iter().find(|entry| entry.name == name);
-    let entry = entry.ok_or_else(|| Error::not_found(format!("This plugin has no `{name}`.")).into_failure())?;
-    (entry.run)(arguments)
+fn dispatch(handlers: &[Handler], name: &str, arguments: &str) -> Result<Reply, Failure> {
+    let handler = handlers.iter().find(|handler| handler.name == name);
+    let handler = handler.ok_or_else(|| Error::not_found(format!("This plugin has no `{name}`.")).into_failure())?;
+    (handler.run)(arguments)
         .or_else(|error| ask::take_request(&error).map(Reply::NeedsInput).ok_or_else(|| error.into_failure()))
 }
 

@@ -1,18 +1,21 @@
+//! Generates the JSON Schemas of arguments, results and forms from Rust types.
+
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::Value;
 
-/// The schema of what `T` reads.
+/// The schema of the JSON that `T` is deserialized from.
 pub fn of_input<T: JsonSchema>() -> Value {
     generate::<T>(SchemaSettings::draft2020_12().for_deserialize())
 }
 
-/// The schema of what `T` writes.
+/// The schema of the JSON that `T` is serialized to.
 pub fn of_output<T: JsonSchema>() -> Value {
     generate::<T>(SchemaSettings::draft2020_12().for_serialize())
 }
 
 fn generate<T: JsonSchema>(mut settings: SchemaSettings) -> Value {
-    // Clients disagree on dialects and on `$ref`, and a Rust type's name is no title.
+    // Leave out `$schema` and `$ref`, which clients handle differently, and the title, which is only a Rust type's
+    // name.
     settings.meta_schema = None;
     settings.inline_subschemas = true;
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
@@ -20,7 +23,7 @@ fn generate<T: JsonSchema>(mut settings: SchemaSettings) -> Value {
     schema.to_value()
 }
 
-/// The schema of a form, whose fields MCP allows one type each and only a string's formats.
+/// The schema of a form. MCP allows each field only one type, and a `format` only on a string.
 pub fn of_form<T: JsonSchema>() -> Value {
     let mut schema = of_input::<T>();
     let fields = schema["properties"].as_object_mut().into_iter().flat_map(|fields| fields.values_mut());

@@ -46,23 +46,23 @@ impl Host {
         Self { settings: Some(settings.to_string()), ..self }
     }
 
-    /// The workspace.
+    /// The folder that [`crate::context::workspace`] returns.
     pub fn workspace(self, path: impl AsRef<Path>) -> Self {
         Self { workspace: Some(path.as_ref().display().to_string()), ..self }
     }
 
-    /// The day in every zone.
+    /// The day that [`crate::context::today`] returns, for every time zone.
     pub fn today(self, day: Day) -> Self {
         Self { today: Some(day), ..self }
     }
 
-    /// The answer to a question, as MCP has it.
+    /// The answer to the question with this id, in MCP's JSON form.
     pub fn answer(mut self, id: &str, answer: Value) -> Self {
         self.answers.insert(id.to_owned(), answer.to_string());
         self
     }
 
-    /// The one page of a dataset.
+    /// A dataset's rows, served as its only page.
     pub fn page<Row: Dataset + Serialize>(mut self, page: Page<Row>) -> Self {
         self.pages.insert(Row::ID, json!(Page { next: None, ..page }).to_string());
         self

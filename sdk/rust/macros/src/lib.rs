@@ -1,6 +1,6 @@
 //! The attributes of `mortise-sdk`, which documents them.
 //!
-//! Each leaves its function callable as written, and adds a type of the same name for `plugin!` to list.
+//! Each attribute leaves its function callable as written, and adds a type of the same name for `plugin!` to list.
 
 use proc_macro::TokenStream;
 use proc_macro2::TokenStream as Tokens;
@@ -72,7 +72,8 @@ fn expand(kind: Tokens, options: TokenStream, function: TokenStream) -> syn::Res
     })
 }
 
-/// `title = "x"` becomes `.title("x")`, and `read_only` becomes `.read_only()`.
+/// Turns an attribute's options into builder calls: `title = "x"` becomes `.title("x")`, and `read_only` becomes
+/// `.read_only()`.
 fn builder_calls(options: TokenStream) -> syn::Result<Vec<Tokens>> {
     let options = Punctuated::<Meta, Token![,]>::parse_terminated.parse(options)?;
     options

@@ -49,18 +49,18 @@ impl Field {
         Self(json!({ "name": name, "description": description }))
     }
 
-    /// The plugin never sees it.
+    /// Hides the value from the plugin. Only the host reads it, to attach credentials.
     pub fn secret(self) -> Self {
         self.set("secret", true)
     }
 
-    /// It may be left out.
+    /// Lets the tenant leave the field out.
     pub fn optional(self) -> Self {
         self.set("optional", true)
     }
 
-    /// `connect --login-of` copies it from the other connection unless given. Secrets and fields that [`Auth`] names
-    /// are part of the login already.
+    /// Has `connect --login-of` copy the value from the other connection, unless one is given. Secrets and fields that
+    /// [`Auth`] names are part of the login already.
     pub fn shared(self) -> Self {
         self.set("shared", true)
     }

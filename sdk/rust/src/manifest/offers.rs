@@ -16,7 +16,7 @@ impl Tool {
         O::schema().into_iter().fold(tool, |tool, schema| tool.set("outputSchema", schema))
     }
 
-    /// A name for people.
+    /// The name that clients show to people.
     pub fn title(self, title: &str) -> Self {
         self.set("title", title)
     }
@@ -26,7 +26,7 @@ impl Tool {
         self.hint("readOnlyHint", true)
     }
 
-    /// Tells clients whether the tool may delete or overwrite. They assume so.
+    /// Tells clients whether the tool may delete or overwrite. Without this hint, clients assume that it may.
     pub fn destructive(self, destructive: bool) -> Self {
         self.hint("destructiveHint", destructive)
     }
@@ -36,7 +36,7 @@ impl Tool {
         self.hint("idempotentHint", true)
     }
 
-    /// Tells clients whether the tool reaches outside systems. They assume so.
+    /// Tells clients whether the tool reaches outside systems. Without this hint, clients assume that it does.
     pub fn open_world(self, open: bool) -> Self {
         self.hint("openWorldHint", open)
     }
@@ -56,7 +56,7 @@ impl Tool {
         self.set("outputSchema", schema)
     }
 
-    /// Has the host send the schemas as written, without its repairs for picky clients.
+    /// Has the host send the schemas as written, without its repairs for clients that reject some schema keywords.
     pub fn verbatim_schemas(self) -> Self {
         self.set("verbatimSchemas", true)
     }
@@ -93,7 +93,7 @@ impl Prompt {
         Self(json!({ "name": name, "description": description, "arguments": Vec::from_iter(arguments) }))
     }
 
-    /// A name for people.
+    /// The name that clients show to people.
     pub fn title(self, title: &str) -> Self {
         self.set("title", title)
     }
@@ -115,12 +115,12 @@ impl Resource {
         self.set(if uri.contains('{') { "uriTemplate" } else { "uri" }, uri)
     }
 
-    /// A name for people.
+    /// The name that clients show to people.
     pub fn title(self, title: &str) -> Self {
         self.set("title", title)
     }
 
-    /// Such as `text/markdown`.
+    /// The resource's media type, such as `text/markdown`.
     pub fn mime_type(self, mime_type: &str) -> Self {
         self.set("mimeType", mime_type)
     }

@@ -89,37 +89,37 @@ impl Default for Limits {
 }
 
 impl Limits {
-    /// The length of a call, such as `2m`. The host's is 30 seconds.
+    /// The length of a call, such as `2m`. The default is 30 seconds.
     pub fn timeout(self, duration: &str) -> Self {
         self.set("timeout", duration)
     }
 
-    /// Memory, such as `512 MiB`. The host's is 256 MiB.
+    /// The sandbox's memory, such as `512 MiB`. The default is 256 MiB.
     pub fn memory(self, size: &str) -> Self {
         self.set("memory", size)
     }
 
-    /// The size of a result or of a page. The host's is 8 MiB.
+    /// The size of a result or of a page. The default is 8 MiB.
     pub fn output(self, size: &str) -> Self {
         self.set("output", size)
     }
 
-    /// The size of an HTTP reply. The host's is 32 MiB.
+    /// The size of an HTTP reply. The default is 32 MiB.
     pub fn response(self, size: &str) -> Self {
         self.set("response", size)
     }
 
-    /// What a call may print, log and report as progress. The host's is 1 MiB.
+    /// What a call may print, log and report as progress. The default is 1 MiB.
     pub fn logs(self, size: &str) -> Self {
         self.set("logs", size)
     }
 
-    /// HTTP requests, pages, commands and `kv` writes in one call. The host's is 200.
+    /// HTTP requests, pages, commands and `kv` writes in one call. The default is 200.
     pub fn requests(self, count: u32) -> Self {
         self.set("requests", count)
     }
 
-    /// Files and other handles open at once. The host's is 256.
+    /// Files and other handles open at once. The default is 256.
     pub fn handles(self, count: u32) -> Self {
         self.set("handles", count)
     }

@@ -24,8 +24,8 @@ mod wasm;
 #[cfg(target_arch = "wasm32")]
 pub(crate) use wasm::*;
 
-/// Std's older copy ignores the heap that the linker reserves. Every call would then grow its memory, which stalls all
-/// of the host's threads.
+/// Replaces std's allocator, an older dlmalloc that ignores the heap which the linker reserves. With that one, every
+/// call would grow its memory, and growing stalls all of the host's threads.
 #[cfg(all(target_arch = "wasm32", feature = "allocator"))]
 #[global_allocator]
 static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;

@@ -1,3 +1,5 @@
+//! [`crate::fs`] over the real file system, for native tests.
+
 pub use std::fs::{create_dir, read, read_link, remove_file, write};
 use std::{
     fs,

@@ -5,7 +5,8 @@ pub mod files;
 use super::{bindings::mortise::plugin as real, types::Failure};
 use crate::{Error, testing::with_host};
 
-fn unset(method: &str) -> Failure {
+/// The failure of an import that the test did not set up.
+fn not_set_up(method: &str) -> Failure {
     Error::new("denied", format!("This test's host has no `{method}`. Set it on `testing::Host`.")).into_failure()
 }
 
@@ -27,15 +28,15 @@ pub mod context {
 
     pub fn settings() -> Result<String, Failure> {
         with_host(|host| host.settings.clone())
-            .ok_or_else(|| Failure { code: "not_connected".into(), ..unset("settings") })
+            .ok_or_else(|| Failure { code: "not_connected".into(), ..not_set_up("settings") })
     }
 
     pub fn workspace() -> Result<String, Failure> {
-        with_host(|host| host.workspace.clone()).ok_or_else(|| unset("workspace"))
+        with_host(|host| host.workspace.clone()).ok_or_else(|| not_set_up("workspace"))
     }
 
     pub fn today(_zone: &str) -> Result<Day, Failure> {
-        with_host(|host| host.today.clone()).ok_or_else(|| unset("today"))
+        with_host(|host| host.today.clone()).ok_or_else(|| not_set_up("today"))
     }
 
     pub fn log(level: Level, message: &str) {
@@ -84,7 +85,7 @@ pub mod http {
     use super::*;
 
     pub fn send(request: &Request) -> Result<Response, Failure> {
-        let server = with_host(|host| host.server.clone()).ok_or_else(|| unset("http"))?;
+        let server = with_host(|host| host.server.clone()).ok_or_else(|| not_set_up("http"))?;
         server(request).map_err(Error::into_failure)
     }
 }
@@ -119,7 +120,7 @@ pub mod process {
     }
 
     pub fn start(command: &[String], _directory: Option<&str>) -> Result<Child, Failure> {
-        let run = with_host(|host| host.commands.clone()).ok_or_else(|| unset("commands"))?;
+        let run = with_host(|host| host.commands.clone()).ok_or_else(|| not_set_up("commands"))?;
         Ok(Child(run(command)))
     }
 }

@@ -1,3 +1,5 @@
+//! [`crate::fs`] over WASI's file system.
+
 use std::{
     io::{Error, ErrorKind, Result},
     path::{Path, PathBuf},
@@ -10,7 +12,7 @@ use wasip2::filesystem::{
 
 use crate::fs::{Entry, Kind, Metadata};
 
-/// Most source files arrive in one read of this size.
+/// The size of one read or write. Most source files fit in one.
 const CHUNK_BYTES: u64 = 64 * 1024;
 
 thread_local! {
@@ -73,7 +75,7 @@ pub fn read_dir(path: &Path) -> Result<Vec<Entry>> {
         match stream.read_directory_entry() {
             Ok(Some(entry)) => entries.push(Entry { name: entry.name, kind: kind(entry.type_) }),
             Ok(None) => return Ok(entries),
-            // WASI cannot name a file whose name is not UTF-8; its neighbours still count.
+            // WASI cannot name a file whose name is not UTF-8; the other entries are still listed.
             Err(ErrorCode::IllegalByteSequence) => {}
             Err(code) => return Err(io_error(code)),
         }

@@ -1,3 +1,5 @@
+//! The host's real imports, and the parts of WASI that the SDK uses.
+
 pub mod files;
 
 pub use super::bindings::mortise::plugin::{context, http, kv, platform, process};
@@ -20,7 +22,8 @@ pub mod os {
         cli::environment::get_environment().into_iter().find(|(candidate, _)| candidate == name).map(|(_, value)| value)
     }
 
-    /// Without this a panic has no message on `wasm32-unknown-unknown`. Stderr reaches the operator, never the caller.
+    /// Writes a panic's message to stderr, which std does not do on `wasm32-unknown-unknown`. Stderr reaches the
+    /// operator, never the caller.
     pub fn report_panics() {
         std::panic::set_hook(Box::new(|panic| {
             let _ = std::io::Write::write_all(&mut cli::stderr::get_stderr(), format!("{panic}\n").as_bytes());

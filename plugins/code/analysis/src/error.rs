@@ -1,24 +1,24 @@
 use std::fmt;
 
-/// Why a question has no answer.
+/// The reason why an analysis failed.
 #[derive(Clone, Debug)]
-pub struct Error {
+pub struct AnalysisError {
     /// A stable name for the kind of failure.
     pub code: &'static str,
     /// The cause, and what to do about it.
     pub message: String,
 }
 
-impl Error {
+impl AnalysisError {
     pub(crate) fn new(code: &'static str, message: String) -> Self {
         Self { code, message }
     }
 }
 
-impl fmt::Display for Error {
+impl fmt::Display for AnalysisError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.message)
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for AnalysisError {}

@@ -1,10 +1,11 @@
-//! What the code tools know about TypeScript and JavaScript.
+//! The analysis of TypeScript and JavaScript behind the code tools.
 //!
 //! Nothing here does I/O: every entry point takes a [`FileSystem`]. Nothing is kept between calls either, so all
 //! work is lazy. A file is parsed only when its text holds a name that matters, and an expression is typed only when
-//! an answer hangs on it.
+//! the result depends on it.
 //!
-//! Each module uses only those before it: `files`, `syntax`, `project`, `types`, and then one per tool.
+//! Each module uses only those before it: `files`, `syntax`, `project`, `types`, and then the tools' own `describe`,
+//! `references` and `strategy`.
 
 mod describe;
 mod error;
@@ -16,7 +17,7 @@ mod syntax;
 mod types;
 
 pub use describe::{Definition, Outline, definition, outline};
-pub use error::Error;
+pub use error::AnalysisError;
 pub use files::{EntryKind, FileSystem};
-pub use references::{Query, References, references};
+pub use references::{ReferenceQuery, References, references};
 pub use strategy::{TestPlan, test_plan};

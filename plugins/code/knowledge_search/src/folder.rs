@@ -1,4 +1,4 @@
-//! The files of the knowledge base. One that cannot be read is noted, and never fails a search.
+//! The files of the knowledge base. A file that cannot be read is listed as skipped, and never fails a search.
 
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
@@ -8,17 +8,18 @@ use mortise_sdk::fs::{self, Kind};
 const MAX_FILE_MIB: u64 = 4;
 const MAX_SKIPPED: usize = 50;
 
-pub struct Folder {
+pub struct KnowledgeFolder {
     root: PathBuf,
     pub skipped: Vec<String>,
 }
 
-impl Folder {
+impl KnowledgeFolder {
     pub fn new(root: PathBuf) -> Self {
         Self { root, skipped: Vec::new() }
     }
 
-    /// Their relative paths, sorted. A link to a folder is not followed, since it may lead in a circle.
+    /// The relative paths of the Markdown files, sorted. `enters` says which subfolders to search. A link to a folder
+    /// is not followed, since it may lead in a circle.
     pub fn markdown_files(&mut self, enters: impl Fn(&str) -> bool) -> Vec<String> {
         let (mut files, mut prefixes) = (Vec::new(), vec![String::new()]);
         while let Some(prefix) = prefixes.pop() {
@@ -46,6 +47,7 @@ impl Folder {
         Some(encoding_rs::UTF_8.decode(&self.or_skip(path, bytes)?).0.into_owned())
     }
 
+    /// Returns the value of a read. If the read failed, records `path` and the cause as skipped.
     fn or_skip<T>(&mut self, path: &str, outcome: io::Result<T>) -> Option<T> {
         if let (Err(error), ..MAX_SKIPPED) = (&outcome, self.skipped.len()) {
             let cause = match error.kind() {

@@ -8,18 +8,18 @@ use mortise_sdk::{Permissions, Result, context, plugin, tool};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use folder::Folder;
-use note::{Match, Note};
-use query::Query;
+use folder::KnowledgeFolder;
+use note::{KnowledgeNote, NoteMatch};
+use query::KeywordQuery;
 
-/// More than this would crowd everything else out of a model's context.
+/// How many matches are listed. More would fill a model's context.
 const MAX_RESULTS: usize = 200;
 
 #[derive(Serialize, JsonSchema)]
-struct Findings {
+struct SearchResults {
     query: String,
     /// The best 200 at most, best first.
-    results: Vec<Match>,
+    results: Vec<NoteMatch>,
     /// How many files match.
     total: usize,
     /// What could not be searched, and why.
@@ -36,17 +36,17 @@ fn knowledge_search(
     /// Also search `knowledge/draft/`.
     #[serde(default)]
     include_draft: bool,
-) -> Result<Findings> {
-    let wanted = Query::parse(&query)?;
-    let mut folder = Folder::new(context::workspace()?.join("knowledge"));
+) -> Result<SearchResults> {
+    let wanted = KeywordQuery::parse(&query)?;
+    let mut folder = KnowledgeFolder::new(context::workspace()?.join("knowledge"));
     let mut results = Vec::new();
     for path in folder.markdown_files(|path| include_draft || !path.eq_ignore_ascii_case("draft")) {
-        results.extend(folder.read(&path).and_then(|text| Note::new(&path, &text).search(&wanted)));
+        results.extend(folder.read(&path).and_then(|text| KnowledgeNote::new(&path, &text).search(&wanted)));
     }
     results.sort_by_key(|found| Reverse(found.rank));
     let total = results.len();
     results.truncate(MAX_RESULTS);
-    Ok(Findings { query, results, total, skipped: folder.skipped })
+    Ok(SearchResults { query, results, total, skipped: folder.skipped })
 }
 
 plugin! { tools: [knowledge_search], permissions: Permissions::default().read_workspace() }

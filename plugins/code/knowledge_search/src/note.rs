@@ -5,12 +5,12 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::query::Query;
+use crate::query::KeywordQuery;
 
 const MAX_EXCERPT_CHARS: usize = 300;
 
 #[derive(Serialize, JsonSchema)]
-pub struct Match {
+pub struct NoteMatch {
     /// Relative to `knowledge/`.
     file_path: String,
     title: String,
@@ -21,7 +21,7 @@ pub struct Match {
     pub rank: Rank,
 }
 
-/// Compared field by field. More is better.
+/// How well a note matches. Ranks are compared field by field, and the higher one is listed first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
     alternatives: usize,
@@ -30,19 +30,19 @@ pub struct Rank {
     mentions: usize,
 }
 
-pub struct Note<'t> {
+pub struct KnowledgeNote<'t> {
     path: &'t str,
     lines: Vec<&'t str>,
     lower_case: String,
 }
 
-impl<'t> Note<'t> {
+impl<'t> KnowledgeNote<'t> {
     pub fn new(path: &'t str, text: &'t str) -> Self {
         let lines = Vec::from_iter(text.lines().flat_map(|line| line.split('\r')));
         Self { path, lower_case: lines.join("\n").to_lowercase(), lines }
     }
 
-    pub fn search(&self, query: &Query) -> Option<Match> {
+    pub fn search(&self, query: &KeywordQuery) -> Option<NoteMatch> {
         let keywords = self.keywords();
         let searched = keywords.as_deref().unwrap_or(&self.lower_case);
         let matching = Vec::from_iter(query.0.iter().filter(|words| words.iter().all(|word| searched.contains(word))));
@@ -58,10 +58,10 @@ impl<'t> Note<'t> {
             mentions: words().map(|word| self.lower_case.matches(word).count()).sum(),
         };
         let (excerpt, matched_terms) = (self.excerpt(first), first.to_vec());
-        Some(Match { file_path: self.path.into(), title, excerpt, matched_terms, rank })
+        Some(NoteMatch { file_path: self.path.into(), title, excerpt, matched_terms, rank })
     }
 
-    /// The lines outside code fences, where a `#` starts a comment and a keywords line is only an example.
+    /// The lines outside code fences. Inside a fence, a `#` starts a comment and a keywords line is only an example.
     fn prose(&self) -> impl Iterator<Item = &'t str> {
         let mut open_fence = None;
         self.lines.iter().map(|line| line.trim()).filter(move |line| {

@@ -1,13 +1,15 @@
+//! Parses a search query.
+
 use mortise_sdk::{Error, Result};
 
-/// Each word is looked for in every file.
+/// How many words a query may have. Each word is looked for in every file.
 const MAX_WORDS: usize = 100;
 
 /// Alternatives, each of lower-case words that must all match.
 #[derive(Debug, PartialEq)]
-pub struct Query(pub Vec<Vec<String>>);
+pub struct KeywordQuery(pub Vec<Vec<String>>);
 
-impl Query {
+impl KeywordQuery {
     pub fn parse(text: &str) -> Result<Self> {
         let words = Vec::from_iter(text.split_whitespace().map(str::to_lowercase).filter(|word| word != "and"));
         if words.len() > MAX_WORDS {
@@ -38,7 +40,7 @@ mod tests {
                 }
                 text += ["OR ", "or  ", "Or OR "][random.usize(..3)];
             }
-            assert_eq!(Query::parse(&text), Ok(Query(alternatives)), "{text}");
+            assert_eq!(KeywordQuery::parse(&text), Ok(KeywordQuery(alternatives)), "{text}");
         }
     }
 }

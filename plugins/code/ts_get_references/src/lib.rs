@@ -1,4 +1,4 @@
-use code_analysis::{Query, References};
+use code_analysis::{ReferenceQuery, References};
 use mortise_sdk::{Limits, Permissions, Result, plugin, tool};
 
 /// Finds every use of a TypeScript or JavaScript symbol in the workspace, and who calls the functions that hold them.
@@ -13,20 +13,20 @@ fn ts_get_references(
     #[serde(default)]
     include_test: bool,
     /// Follow the callers upward. Turn it off for the direct references alone.
-    #[serde(default = "yes")]
+    #[serde(default = "recursive_by_default")]
     recursive: bool,
 ) -> Result<References> {
-    let query = Query { file_path: &file_path, symbol_name: &symbol_name, include_test, recursive };
+    let query = ReferenceQuery { file_path: &file_path, symbol_name: &symbol_name, include_test, recursive };
     code_workspace::analyze(|files| code_analysis::references(files, &query))
 }
 
-fn yes() -> bool {
+fn recursive_by_default() -> bool {
     true
 }
 
 plugin! {
     tools: [ts_get_references],
     permissions: Permissions::default().read_workspace(),
-    // Room for the text and the syntax trees that the library's own limits allow.
+    // The memory must hold as much text and as many syntax trees as the analysis library's own limits allow.
     limits: Limits::default().timeout("2m").memory("1 GiB"),
 }

@@ -10,7 +10,7 @@ fn ts_get_types(
     symbol_name: String,
 ) -> Result<Content> {
     let definition = code_workspace::analyze(|files| code_analysis::definition(files, &file_path, &symbol_name))?;
-    // This reply is plain text and no error, which rules out an output schema.
+    // An unknown symbol gets plain text, not an error. So the tool returns `Content`, and has no output schema.
     let Some(definition) = definition else {
         return Ok(Content::text(format!("Type definition not found for symbol: {symbol_name}")));
     };

@@ -1,17 +1,17 @@
-//! All the I/O of the tools that read source code.
+//! Gives the analysis library the tenant's workspace. This is all the I/O of the tools that read source code.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use code_analysis::{EntryKind, FileSystem};
+use code_analysis::{AnalysisError, EntryKind, FileSystem};
 use mortise_sdk::{Error, Result, context, fs};
 
 /// The tenant's workspace, as the sandbox mounts it.
 pub struct Workspace(PathBuf);
 
-/// Puts a question about the workspace to the analysis library.
-pub fn analyze<T>(question: impl FnOnce(Workspace) -> Result<T, code_analysis::Error>) -> Result<T> {
-    question(Workspace(context::workspace()?)).map_err(|error| Error::new(error.code, error.message))
+/// Runs one of the analysis library's functions on the tenant's workspace, and converts its error for the caller.
+pub fn analyze<T>(analysis: impl FnOnce(Workspace) -> Result<T, AnalysisError>) -> Result<T> {
+    analysis(Workspace(context::workspace()?)).map_err(|error| Error::new(error.code, error.message))
 }
 
 impl FileSystem for Workspace {

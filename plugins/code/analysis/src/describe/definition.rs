@@ -5,20 +5,20 @@ use oxc_ast::ast::{Expression, TSEnumDeclaration};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::inference::{Describer, TypeText};
+use super::inference::{TypeDescriber, TypeText};
 use super::is_false;
-use super::outline::Kind;
-use super::signatures::{Method, Parameter, Returns, Typed, without_overloads};
+use super::outline::DeclarationKind;
+use super::signatures::{Method, Parameter, ReturnTypeField, TypeField, without_overloads};
 use crate::project::{Arena, Project};
 use crate::syntax::{Diagnostic, Node};
-use crate::{Error, FileSystem};
+use crate::{AnalysisError, FileSystem};
 
 /// The shape of a declaration.
 #[derive(JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Definition {
     name: String,
-    r#type: Kind,
+    r#type: DeclarationKind,
     /// Where it is declared, which is another file for a name that is imported.
     #[serde(rename = "file_path")]
     file_path: String,
@@ -36,7 +36,7 @@ pub struct Definition {
     parameters: Option<Vec<Parameter>>,
     /// A function's return type, or the text of an alias.
     #[serde(flatten)]
-    returns: Option<Returns>,
+    returns: Option<ReturnTypeField>,
     /// The overloads of a function, as written.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     overloads: Vec<String>,
@@ -50,23 +50,23 @@ pub struct Definition {
 struct Property {
     name: String,
     #[serde(flatten)]
-    r#type: Typed,
+    r#type: TypeField,
     is_static: bool,
     is_readonly: bool,
     #[serde(default, skip_serializing_if = "is_false")]
     optional: bool,
 }
 
-/// Describes what `name` stands for in a file, wherever that is declared. Gives `None` if it is no type or function.
-pub fn definition(files: impl FileSystem, file_path: &str, name: &str) -> Result<Option<Definition>, Error> {
+/// Describes what `name` stands for in a file, wherever that is declared. Returns `None` if it is no type or function.
+pub fn definition(files: impl FileSystem, file_path: &str, name: &str) -> Result<Option<Definition>, AnalysisError> {
     let arena = Arena::default();
     let project = Project::new(&arena, files);
     let module = project.open(file_path)?;
     let entity = project.top_level(module, project.allocator().alloc_str(name.trim()));
     let declarations = entity.map_or(Vec::new(), |entity| project.declarations(entity));
-    let Some((kind, nodes)) = choose(&declarations) else { return Ok(None) };
+    let Some((kind, nodes)) = main_declarations(&declarations) else { return Ok(None) };
 
-    let describer = Describer(&project);
+    let describer = TypeDescriber(&project);
     let main = without_overloads(nodes.iter().copied())[0];
     let members = Vec::from_iter(nodes.iter().flat_map(|node| node.members()));
     let mut definition = Definition {
@@ -81,7 +81,7 @@ pub fn definition(files: impl FileSystem, file_path: &str, name: &str) -> Result
         parameters: None,
         returns: None,
         overloads: Vec::new(),
-        diagnostics: project.gaps.take().diagnostics,
+        diagnostics: project.omissions.take().diagnostics,
     };
     match (main.kind(), main.callable()) {
         (AstKind::TSTypeAliasDeclaration(it), _) => {
@@ -106,20 +106,27 @@ pub fn definition(files: impl FileSystem, file_path: &str, name: &str) -> Result
     Ok(Some(definition))
 }
 
-/// One name may be several things. This takes the declarations of the most telling.
-fn choose<'a>(declarations: &[Node<'a>]) -> Option<(Kind, Vec<Node<'a>>)> {
+/// Picks the declarations to describe when one name has several kinds. The order of preference is class, interface,
+/// alias, enum, function.
+fn main_declarations<'a>(declarations: &[Node<'a>]) -> Option<(DeclarationKind, Vec<Node<'a>>)> {
     let classify = |declaration: &Node<'a>| {
         let written = declaration.annotation().filter(|it| it.callable().is_some());
         let node = written.or(declaration.initializer().map(|it| declaration.unwrapped(it))).unwrap_or(*declaration);
-        Some((node.callable().map(|_| Kind::Function).or(Kind::of(node))?, node))
+        Some((node.callable().map(|_| DeclarationKind::Function).or(DeclarationKind::of(node))?, node))
     };
     let all = Vec::from_iter(declarations.iter().filter_map(classify));
-    let order = [Kind::Class, Kind::Interface, Kind::Type, Kind::Enum, Kind::Function];
+    let order = [
+        DeclarationKind::Class,
+        DeclarationKind::Interface,
+        DeclarationKind::Type,
+        DeclarationKind::Enum,
+        DeclarationKind::Function,
+    ];
     let kind = order.into_iter().find(|kind| all.iter().any(|(other, _)| other == kind))?;
     Some((kind, all.into_iter().filter(|(other, _)| *other == kind).map(|(_, node)| node).collect()))
 }
 
-fn property<'a>(describer: &Describer<'_, 'a>, member: Node<'a>) -> Option<Property> {
+fn property<'a>(describer: &TypeDescriber<'_, 'a>, member: Node<'a>) -> Option<Property> {
     let (ty, is_readonly, optional) = match member.kind() {
         AstKind::PropertyDefinition(it) => (describer.declared(member), it.readonly, it.optional),
         AstKind::TSPropertySignature(it) => (describer.declared(member), it.readonly, it.optional),
@@ -140,7 +147,7 @@ fn property<'a>(describer: &Describer<'_, 'a>, member: Node<'a>) -> Option<Prope
     })
 }
 
-/// A member's type is its value: as written, or else counted on from the one before.
+/// Lists an enum's members. A member's type is its value: as written, or else one more than the member before.
 fn enum_members(near: Node, block: &TSEnumDeclaration) -> Vec<Property> {
     let mut next = Some(0.0_f64);
     let members = block.body.members.iter().map(|member| {

@@ -1,6 +1,7 @@
-//! The text of a type: as written, or else worked out where that is plain.
+//! The text of a type: as written, or else inferred in the simple cases.
 //!
-//! This is apart from `types`, which drops `null` and expands aliases. That suits a search, but must not be shown.
+//! The `types` module is not used for this, because it drops `null` and expands aliases. Such types suit a search, but
+//! would mislead a reader.
 
 use oxc_ast::AstKind;
 use oxc_ast::ast::{BinaryExpression, BinaryOperator, NewExpression, Statement, TSType, UnaryOperator};
@@ -9,38 +10,40 @@ use super::signatures::written_parameters;
 use crate::project::Project;
 use crate::syntax::{Callable, Node};
 
-/// A longer type is left unknown. Nobody reads it, and variables that hold each other can double it at each step.
+/// The longest inferred type, in bytes. A longer one is left unknown: variables that hold each other can double the
+/// text at each step.
 const MAX_TEXT: usize = 2_000;
 
 #[derive(Clone, PartialEq)]
 pub(super) struct TypeText {
     pub text: String,
-    pub is_whole: bool,
+    /// False if `unknown` stands in for all or part of the type.
+    pub is_resolved: bool,
 }
 
 impl Default for TypeText {
     fn default() -> Self {
-        Self { text: "unknown".into(), is_whole: false }
+        Self { text: "unknown".into(), is_resolved: false }
     }
 }
 
 impl<T: Into<String>> From<T> for TypeText {
     fn from(text: T) -> Self {
-        Self { text: text.into(), is_whole: true }
+        Self { text: text.into(), is_resolved: true }
     }
 }
 
 impl TypeText {
-    fn within(self, before: &str, after: &str) -> Self {
+    fn wrapped(self, before: &str, after: &str) -> Self {
         Self { text: format!("{before}{}{after}", self.text), ..self }
     }
 
     fn joined(parts: impl IntoIterator<Item = Self>, separator: &str) -> Self {
-        let (texts, wholes): (Vec<_>, Vec<_>) = parts.into_iter().map(|part| (part.text, part.is_whole)).unzip();
-        Self { text: texts.join(separator), is_whole: !wholes.contains(&false) }
+        let (texts, resolved): (Vec<_>, Vec<_>) = parts.into_iter().map(|part| (part.text, part.is_resolved)).unzip();
+        Self { text: texts.join(separator), is_resolved: !resolved.contains(&false) }
     }
 
-    /// `"a"` as `string`, and so on.
+    /// Replaces a literal type with its primitive: `"a"` becomes `string`.
     fn widened(self) -> Self {
         let is_number = |text: &str| text.trim_start_matches('-').starts_with(|first: char| first.is_ascii_digit());
         match self.text.as_str() {
@@ -67,7 +70,7 @@ impl TypeText {
         parts.sort_by_key(|part| (part.text == "undefined", part.text == "null"));
         let needs_parentheses = |part: &Self| all.len() > 1 && part.text.starts_with(['(', '<']);
         Self::joined(
-            parts.into_iter().map(|part| if needs_parentheses(&part) { part.within("(", ")") } else { part }),
+            parts.into_iter().map(|part| if needs_parentheses(&part) { part.wrapped("(", ")") } else { part }),
             " | ",
         )
     }
@@ -81,9 +84,10 @@ impl TypeText {
     }
 }
 
-pub(super) struct Describer<'p, 'a>(pub &'p Project<'a>);
+/// Writes the types of declarations as text.
+pub(super) struct TypeDescriber<'p, 'a>(pub &'p Project<'a>);
 
-impl<'a> Describer<'_, 'a> {
+impl<'a> TypeDescriber<'_, 'a> {
     /// The type of a variable, a parameter or a property.
     pub fn declared(&self, node: Node<'a>) -> TypeText {
         if let Some(annotation) = node.annotation() {
@@ -100,6 +104,7 @@ impl<'a> Describer<'_, 'a> {
         if is_constant || value.is_typescript_syntax() { ty } else { ty.widened() }
     }
 
+    /// The return type of a function.
     pub fn result(&self, callable: Callable<'a>) -> TypeText {
         if let Some(written) = callable.return_type {
             return callable.node.annotated(written).text().into();
@@ -122,14 +127,14 @@ impl<'a> Describer<'_, 'a> {
             });
             TypeText::union(types).widened()
         };
-        if callable.is_async { value.within("Promise<", ">") } else { value }
+        if callable.is_async { value.wrapped("Promise<", ">") } else { value }
     }
 
     fn expression(&self, node: Node<'a>) -> TypeText {
-        self.0.guard.run(|| self.plain(node).filter(|ty| ty.text.len() <= MAX_TEXT).unwrap_or_default())
+        self.0.guard.run(|| self.infer_expression(node).filter(|ty| ty.text.len() <= MAX_TEXT).unwrap_or_default())
     }
 
-    fn plain(&self, node: Node<'a>) -> Option<TypeText> {
+    fn infer_expression(&self, node: Node<'a>) -> Option<TypeText> {
         let inner = |id| self.expression(node.at(id));
         let cast = |value, to: &TSType| match to.is_const_type_reference() {
             true => Some(inner(value)).filter(|ty| ty.clone().widened() != *ty),
@@ -149,7 +154,7 @@ impl<'a> Describer<'_, 'a> {
             AstKind::UpdateExpression(_) => "number".into(),
             AstKind::UnaryExpression(it) => match it.operator {
                 UnaryOperator::UnaryNegation if it.argument.is_number_literal() => {
-                    inner(it.argument.node_id()).within("-", "")
+                    inner(it.argument.node_id()).wrapped("-", "")
                 }
                 UnaryOperator::LogicalNot | UnaryOperator::Delete => "boolean".into(),
                 UnaryOperator::Typeof => "string".into(),
@@ -157,7 +162,7 @@ impl<'a> Describer<'_, 'a> {
                 _ => "number".into(),
             },
             AstKind::BinaryExpression(it) => {
-                binary(it, || [inner(it.left.node_id()), inner(it.right.node_id())])?.into()
+                binary_type(it, || [inner(it.left.node_id()), inner(it.right.node_id())])?.into()
             }
             AstKind::LogicalExpression(it) => {
                 let [left, right] = [it.left.node_id(), it.right.node_id()].map(|side| inner(side).widened());
@@ -176,19 +181,19 @@ impl<'a> Describer<'_, 'a> {
             AstKind::ArrayExpression(it) if !it.elements.is_empty() => {
                 let element = TypeText::union(it.elements.iter().map(|element| inner(element.node_id()).widened()));
                 if element.text.contains(" | ") || element.text.contains("=>") {
-                    element.within("(", ")[]")
+                    element.wrapped("(", ")[]")
                 } else {
-                    element.within("", "[]")
+                    element.wrapped("", "[]")
                 }
             }
             AstKind::ObjectExpression(it) if it.properties.is_empty() => "{}".into(),
             AstKind::ObjectExpression(_) => {
                 let property = |it: Node<'a>| {
                     let name = it.kind().as_object_property().filter(|it| !it.kind.is_accessor())?.key.node_id();
-                    Some(self.declared(it).within(&format!("{}: ", it.at(name).text()), ";"))
+                    Some(self.declared(it).wrapped(&format!("{}: ", it.at(name).text()), ";"))
                 };
                 TypeText::joined(node.members().into_iter().map(property).collect::<Option<Vec<_>>>()?, " ")
-                    .within("{ ", " }")
+                    .wrapped("{ ", " }")
             }
             AstKind::Function(_) | AstKind::ArrowFunctionExpression(_) => self.function_type(node.callable()?),
             _ => self.value_of(node)?,
@@ -198,13 +203,14 @@ impl<'a> Describer<'_, 'a> {
     fn function_type(&self, callable: Callable<'a>) -> TypeText {
         let parameters = written_parameters(callable).map(|it| {
             let (dots, mark) = (if it.is_rest { "..." } else { "" }, if it.is_optional { "?" } else { "" });
-            self.declared(it.node).within(&format!("{dots}{}{mark}: ", it.name), "")
+            self.declared(it.node).wrapped(&format!("{dots}{}{mark}: ", it.name), "")
         });
         let generics = callable.type_parameters.map_or("", |list| callable.node.at(list.node_id()).text());
-        let head = TypeText::joined(parameters, ", ").within(&format!("{generics}("), ")");
+        let head = TypeText::joined(parameters, ", ").wrapped(&format!("{generics}("), ")");
         TypeText::joined([head, self.result(callable)], " => ")
     }
 
+    /// The type of a `new` expression. Type arguments that are not written are `unknown`.
     fn constructed(&self, node: Node<'a>, new: &NewExpression<'a>) -> Option<TypeText> {
         let callee = node.at(new.callee.node_id());
         let name = callee.spelling().or(callee.access().and_then(|(_, name)| name.spelling()))?;
@@ -221,14 +227,14 @@ impl<'a> Describer<'_, 'a> {
             _ => 0,
         };
         let unknowns = TypeText::joined(vec![TypeText::default(); arity], ", ");
-        Some(if arity == 0 { name.into() } else { unknowns.within(&format!("{name}<"), ">") })
+        Some(if arity == 0 { name.into() } else { unknowns.wrapped(&format!("{name}<"), ">") })
     }
 
-    /// What a call gives, if every overload agrees and no type argument has a say.
+    /// The return type of a call, if all overloads have the same one and it mentions no type parameter.
     fn returned(&self, callee: Node<'a>) -> Option<TypeText> {
         let declarations = self.declarations(callee).into_iter();
-        let callables =
-            declarations.filter_map(|it| it.annotation().map_or(it.callable().or(it.held_function()), Node::callable));
+        let callables = declarations
+            .filter_map(|it| it.annotation().map_or(it.callable().or(it.function_initializer()), Node::callable));
         let mut results = callables.map(|callable| {
             let result = self.result(callable);
             let is_generic = callable.node.type_parameters().any(|it| {
@@ -244,7 +250,7 @@ impl<'a> Describer<'_, 'a> {
         results.all(|other| other.as_ref() == Some(&first)).then_some(first)
     }
 
-    /// The type of a variable or property that is read. One that a condition may have narrowed is not plain.
+    /// The type of a variable or property that is read. Returns `None` if a condition may have narrowed the type.
     fn value_of(&self, node: Node<'a>) -> Option<TypeText> {
         let declaration = *self.declarations(node).first()?;
         let is_optional = match declaration.kind() {
@@ -291,13 +297,15 @@ impl<'a> Describer<'_, 'a> {
     }
 }
 
-/// With no annotation and no value, TypeScript's parameters are `any`, unless their function's place gives them a type.
+/// The type of a declaration with no annotation and no value. A TypeScript parameter is then `any`, unless its function
+/// is a callback or has an annotated variable, which gives it a type from its context.
 fn implicit_type(node: Node) -> TypeText {
-    let is_free = |function: Node| {
-        function.holder().annotation().is_none() && function.holder().kind().as_call_expression().is_none()
+    let has_no_context = |function: Node| {
+        function.parent_past_casts().annotation().is_none()
+            && function.parent_past_casts().kind().as_call_expression().is_none()
     };
     match node.kind() {
-        _ if node.module.source.dialect.is_javascript() || !node.enclosing_function().is_none_or(is_free) => {
+        _ if node.module.source.dialect.is_javascript() || !node.enclosing_function().is_none_or(has_no_context) => {
             TypeText::default()
         }
         AstKind::FormalParameter(it) if it.pattern.is_binding_identifier() => "any".into(),
@@ -306,13 +314,14 @@ fn implicit_type(node: Node) -> TypeText {
     }
 }
 
+/// The class whose member holds a `this`, and whether that member is static.
 fn class_of_this(this: Node<'_>) -> Option<(Node<'_>, bool)> {
     let scope = this.this_scope()?;
     let member = if scope.callable().is_some() { scope.parent() } else { scope };
     member.parent().kind().as_class_body().and(member.owner()).map(|class| (class, member.is_static()))
 }
 
-fn binary(it: &BinaryExpression, operands: impl FnOnce() -> [TypeText; 2]) -> Option<&'static str> {
+fn binary_type(it: &BinaryExpression, operands: impl FnOnce() -> [TypeText; 2]) -> Option<&'static str> {
     if !it.operator.is_arithmetic() && !it.operator.is_bitwise() {
         return Some("boolean");
     }
@@ -326,6 +335,7 @@ fn binary(it: &BinaryExpression, operands: impl FnOnce() -> [TypeText; 2]) -> Op
     }
 }
 
+/// Whether control never reaches the end of a statement. A `break` is not taken into account.
 fn always_exits(statement: &Statement) -> bool {
     let any = |statements: &[Statement]| statements.iter().any(always_exits);
     match statement {

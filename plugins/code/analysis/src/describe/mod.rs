@@ -1,4 +1,4 @@
-//! Puts declarations into words: `ts_analyze` and `ts_get_types`.
+//! Describes declarations, for `ts_analyze` and `ts_get_types`.
 
 mod definition;
 mod inference;

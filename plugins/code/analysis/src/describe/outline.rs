@@ -5,12 +5,12 @@ use oxc_ast::ast::{ExportSpecifier, ImportDeclarationSpecifier, StringLiteral};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::inference::{Describer, TypeText};
+use super::inference::{TypeDescriber, TypeText};
 use super::is_false;
-use super::signatures::{Method, Parameter, Typed, without_overloads};
-use crate::project::{Arena, DEFAULT, Project, WHOLE, commonjs_export};
+use super::signatures::{Method, Parameter, TypeField, without_overloads};
+use crate::project::{Arena, DEFAULT, EXPORT_EQUALS, Project, commonjs_export};
 use crate::syntax::{Diagnostic, Node};
-use crate::{Error, FileSystem};
+use crate::{AnalysisError, FileSystem};
 
 const ANONYMOUS: &str = "<anonymous>";
 
@@ -19,8 +19,8 @@ const ANONYMOUS: &str = "<anonymous>";
 pub struct Outline {
     file_path: String,
     symbols: Vec<Symbol>,
-    imports: Vec<Import>,
-    exports: Vec<Export>,
+    imports: Vec<ImportEntry>,
+    exports: Vec<ExportEntry>,
     /// Syntax errors. The rest of the answer covers what could be read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     diagnostics: Vec<Diagnostic>,
@@ -28,7 +28,7 @@ pub struct Outline {
 
 #[derive(Clone, Copy, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Kind {
+pub(super) enum DeclarationKind {
     Class,
     Interface,
     Type,
@@ -39,7 +39,7 @@ pub(super) enum Kind {
     Export,
 }
 
-impl Kind {
+impl DeclarationKind {
     pub fn of(declaration: Node) -> Option<Self> {
         Some(match declaration.kind() {
             AstKind::Function(_) => Self::Function,
@@ -58,11 +58,11 @@ impl Kind {
 #[serde(rename_all = "camelCase")]
 struct Symbol {
     name: String,
-    kind: Kind,
+    kind: DeclarationKind,
     line: usize,
     /// A variable's type, or a function's return type.
     #[serde(flatten)]
-    r#type: Option<Typed>,
+    r#type: Option<TypeField>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     constructor_params: Vec<Parameter>,
     /// The public ones.
@@ -71,7 +71,7 @@ struct Symbol {
 }
 
 #[derive(JsonSchema, Serialize)]
-struct Import {
+struct ImportEntry {
     source: String,
     /// Named imports as their module names them; a default or namespace import as this file does.
     imported: Vec<String>,
@@ -82,11 +82,11 @@ struct Import {
 
 #[derive(JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Export {
+struct ExportEntry {
     /// `*` for all that `source` exports.
     name: String,
     /// `export` for a name in an export list.
-    kind: Kind,
+    kind: DeclarationKind,
     /// The name that importers use, where that is another.
     #[serde(skip_serializing_if = "Option::is_none")]
     alias: Option<String>,
@@ -98,14 +98,14 @@ struct Export {
 }
 
 /// Lists what a file declares, imports and exports, in the order of its text.
-pub fn outline(files: impl FileSystem, file_path: &str) -> Result<Outline, Error> {
+pub fn outline(files: impl FileSystem, file_path: &str) -> Result<Outline, AnalysisError> {
     let arena = Arena::default();
     let project = Project::new(&arena, files);
     let module = project.open(file_path)?;
     let declarations = without_overloads(module.root().declarations());
     Ok(Outline {
         file_path: file_path.into(),
-        symbols: declarations.iter().flat_map(|&it| symbols(&Describer(&project), it)).collect(),
+        symbols: declarations.iter().flat_map(|&it| symbols(&TypeDescriber(&project), it)).collect(),
         imports: declarations.iter().filter_map(|&it| import(it)).collect(),
         exports: declarations.iter().flat_map(|&it| exports(it)).collect(),
         diagnostics: module.diagnostics.clone(),
@@ -120,18 +120,18 @@ fn names(declaration: Node<'_>) -> Vec<&str> {
     }
 }
 
-fn symbols<'a>(describer: &Describer<'_, 'a>, declaration: Node<'a>) -> Vec<Symbol> {
-    let Some(kind) = Kind::of(declaration) else { return Vec::new() };
-    let is_destructured = kind == Kind::Variable && declaration.binding().is_none();
+fn symbols<'a>(describer: &TypeDescriber<'_, 'a>, declaration: Node<'a>) -> Vec<Symbol> {
+    let Some(kind) = DeclarationKind::of(declaration) else { return Vec::new() };
+    let is_destructured = kind == DeclarationKind::Variable && declaration.binding().is_none();
     let bindings = declaration.bindings();
     let symbol = |(position, name): (usize, &str)| {
         let ty = match kind {
-            Kind::Variable if is_destructured => Some(TypeText::default()),
-            Kind::Variable => Some(describer.declared(declaration)),
+            DeclarationKind::Variable if is_destructured => Some(TypeText::default()),
+            DeclarationKind::Variable => Some(describer.declared(declaration)),
             _ => declaration.callable().map(|callable| describer.result(callable)),
         };
         let (constructor_params, methods) = match kind {
-            Kind::Class => (
+            DeclarationKind::Class => (
                 describer.constructor_parameters(declaration),
                 describer.methods(declaration.members().into_iter().filter(|member| member.is_public())),
             ),
@@ -141,7 +141,7 @@ fn symbols<'a>(describer: &Describer<'_, 'a>, declaration: Node<'a>) -> Vec<Symb
             name: name.into(),
             kind,
             line: if is_destructured { bindings[position] } else { declaration }.line(),
-            r#type: ty.map(Typed::from),
+            r#type: ty.map(TypeField::from),
             constructor_params,
             methods,
         }
@@ -149,9 +149,9 @@ fn symbols<'a>(describer: &Describer<'_, 'a>, declaration: Node<'a>) -> Vec<Symb
     names(declaration).into_iter().enumerate().map(symbol).collect()
 }
 
-fn import(node: Node) -> Option<Import> {
+fn import(node: Node) -> Option<ImportEntry> {
     let required = |source: &StringLiteral| {
-        Some(Import {
+        Some(ImportEntry {
             source: source.value.to_string(),
             imported: names(node).into_iter().map(Into::into).collect(),
             namespace: None,
@@ -170,7 +170,7 @@ fn import(node: Node) -> Option<Import> {
                 }
             }
             imported.extend(default.into_iter().chain(namespace.clone()));
-            Some(Import { source: it.source.value.to_string(), imported, namespace })
+            Some(ImportEntry { source: it.source.value.to_string(), imported, namespace })
         }
         AstKind::TSImportEqualsDeclaration(it) => {
             required(&node.at(it.module_reference.node_id()).kind().as_ts_external_module_reference()?.expression)
@@ -179,39 +179,44 @@ fn import(node: Node) -> Option<Import> {
     }
 }
 
-fn exports(node: Node) -> Vec<Export> {
-    let named =
-        |name: &str| Export { name: name.into(), kind: Kind::Export, alias: None, source: None, is_default: false };
-    let default = |value: Node| Export {
+fn exports(node: Node) -> Vec<ExportEntry> {
+    let named = |name: &str| ExportEntry {
+        name: name.into(),
+        kind: DeclarationKind::Export,
+        alias: None,
+        source: None,
+        is_default: false,
+    };
+    let default = |value: Node| ExportEntry {
         is_default: true,
         ..named(value.kind().identifier_name().map_or(DEFAULT, |it| it.as_str()))
     };
-    let listed = |it: &ExportSpecifier, source: Option<&StringLiteral>| Export {
+    let listed = |it: &ExportSpecifier, source: Option<&StringLiteral>| ExportEntry {
         alias: (it.exported.name() != it.local.name()).then(|| it.exported.name().to_string()),
         source: source.map(|source| source.value.to_string()),
         is_default: it.exported.name() == DEFAULT,
         ..named(&it.local.name())
     };
     let is_default = node.parent().kind().as_export_default_declaration().is_some();
-    match (node.kind(), Kind::of(node)) {
+    match (node.kind(), DeclarationKind::of(node)) {
         (AstKind::ExportNamedDeclaration(it), _) => it.specifiers.iter().map(|one| listed(one, None)).collect(),
         (AstKind::ExportFromDeclaration(it), _) => {
             it.specifiers.iter().map(|one| listed(one, Some(&it.source))).collect()
         }
         (AstKind::ExportAllDeclaration(it), _) => {
             let name = it.exported.as_ref().map_or("*", |name| name.name().as_str());
-            vec![Export { source: Some(it.source.value.to_string()), ..named(name) }]
+            vec![ExportEntry { source: Some(it.source.value.to_string()), ..named(name) }]
         }
         (AstKind::TSExportAssignment(it), _) => vec![default(node.unwrapped(&it.expression))],
         (AstKind::ExpressionStatement(it), _) => match commonjs_export(node.unwrapped(&it.expression)) {
-            Some((WHOLE, value)) if node.unwrapped(value).kind().as_object_expression().is_some() => {
+            Some((EXPORT_EQUALS, value)) if node.unwrapped(value).kind().as_object_expression().is_some() => {
                 node.unwrapped(value).members().into_iter().filter_map(Node::member_name).map(named).collect()
             }
-            Some((WHOLE, value)) => vec![default(node.unwrapped(value))],
+            Some((EXPORT_EQUALS, value)) => vec![default(node.unwrapped(value))],
             other => Vec::from_iter(other.map(|(name, _)| named(name))),
         },
         (_, Some(kind)) if node.export_statement().is_some() => {
-            names(node).into_iter().map(|name| Export { kind, is_default, ..named(name) }).collect()
+            names(node).into_iter().map(|name| ExportEntry { kind, is_default, ..named(name) }).collect()
         }
         _ => Vec::from_iter(is_default.then(|| default(node))),
     }

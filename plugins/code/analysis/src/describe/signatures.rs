@@ -4,13 +4,13 @@ use rustc_hash::FxHashSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::inference::{Describer, TypeText};
+use super::inference::{TypeDescriber, TypeText};
 use super::is_false;
 use crate::syntax::{CONSTRUCT, Callable, Node};
 
 /// A `type` field.
 #[derive(JsonSchema, Serialize)]
-pub(super) struct Typed {
+pub(super) struct TypeField {
     r#type: String,
     /// The type is not written down and could not be worked out, so `unknown` stands in for all or part of it.
     #[serde(default, skip_serializing_if = "is_false")]
@@ -20,22 +20,22 @@ pub(super) struct Typed {
 /// A `returnType` field.
 #[derive(JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Returns {
+pub(super) struct ReturnTypeField {
     return_type: String,
     /// The type is not written down and could not be worked out, so `unknown` stands in for all or part of it.
     #[serde(default, skip_serializing_if = "is_false")]
     unresolved: bool,
 }
 
-impl From<TypeText> for Typed {
-    fn from(TypeText { text, is_whole }: TypeText) -> Self {
-        Self { r#type: text, unresolved: !is_whole }
+impl From<TypeText> for TypeField {
+    fn from(TypeText { text, is_resolved }: TypeText) -> Self {
+        Self { r#type: text, unresolved: !is_resolved }
     }
 }
 
-impl From<TypeText> for Returns {
-    fn from(TypeText { text, is_whole }: TypeText) -> Self {
-        Self { return_type: text, unresolved: !is_whole }
+impl From<TypeText> for ReturnTypeField {
+    fn from(TypeText { text, is_resolved }: TypeText) -> Self {
+        Self { return_type: text, unresolved: !is_resolved }
     }
 }
 
@@ -43,7 +43,7 @@ impl From<TypeText> for Returns {
 pub(super) struct Parameter {
     name: String,
     #[serde(flatten)]
-    r#type: Typed,
+    r#type: TypeField,
     #[serde(default, skip_serializing_if = "is_false")]
     optional: bool,
     #[serde(default, skip_serializing_if = "is_false")]
@@ -56,11 +56,11 @@ pub(super) struct Method {
     name: String,
     parameters: Vec<Parameter>,
     #[serde(flatten)]
-    returns: Returns,
+    returns: ReturnTypeField,
     is_static: bool,
 }
 
-impl<'a> Describer<'_, 'a> {
+impl<'a> TypeDescriber<'_, 'a> {
     pub fn parameters(&self, callable: Callable<'a>) -> Vec<Parameter> {
         let describe = |it: WrittenParameter<'a>| Parameter {
             name: it.name.into(),

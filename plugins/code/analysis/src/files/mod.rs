@@ -12,18 +12,18 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use crate::Error;
+use crate::AnalysisError;
 pub(crate) use resolver::Resolver;
-pub(crate) use walk::{MAX_ENTRIES, Walk};
+pub(crate) use walk::{FileWalk, MAX_ENTRIES};
 
-/// The largest file that is read. Anything larger is generated, and its syntax tree is ten times its size.
+/// The largest file that is read. A larger file is generated code, and a syntax tree takes ten times a file's size.
 const MAX_FILE_BYTES: u64 = 4 << 20;
 /// How many symbolic links one path may pass through. Linux allows as many.
 const MAX_LINKS: u32 = 40;
 
-/// Read access to one folder. Every path is absolute.
+/// Read access to the workspace. Every path is absolute.
 pub trait FileSystem: Send + Sync + 'static {
-    /// The workspace. Nothing outside it is asked for.
+    /// The workspace's folder. The analysis asks for no path outside it.
     fn root(&self) -> &Path;
     /// A file's bytes, or `FileTooLarge` if it has more than `limit`.
     fn read(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>>;
@@ -44,17 +44,17 @@ pub enum EntryKind {
     Link,
 }
 
-type Listing = Arc<BTreeMap<String, EntryKind>>;
+type FolderListing = Arc<BTreeMap<String, EntryKind>>;
 
-/// Lists each folder once, and answers every "does this exist?" from the listings: resolving one import asks a
-/// dozen of those, and each would otherwise leave the sandbox.
-pub(crate) struct Tree {
+/// The workspace's files and folders. Each folder is listed once, and every test for a file's existence reads that
+/// listing. Resolving one import makes a dozen such tests, and each would otherwise be a call to the host.
+pub(crate) struct FileTree {
     files: Box<dyn FileSystem>,
-    listings: Mutex<FxHashMap<OsString, Listing>>,
-    walk: OnceLock<Walk>,
+    listings: Mutex<FxHashMap<OsString, FolderListing>>,
+    walk: OnceLock<FileWalk>,
 }
 
-impl Tree {
+impl FileTree {
     pub fn new(files: impl FileSystem) -> Self {
         Self { files: Box::new(files), listings: Mutex::default(), walk: OnceLock::new() }
     }
@@ -64,32 +64,32 @@ impl Tree {
     }
 
     /// Every file of the project.
-    pub fn walk(&self) -> &Walk {
-        self.walk.get_or_init(|| Walk::new(self))
+    pub fn walk(&self) -> &FileWalk {
+        self.walk.get_or_init(|| FileWalk::new(self))
     }
 
     /// The real path of the file that a caller named.
-    pub fn locate(&self, given: &str) -> Result<PathBuf, Error> {
+    pub fn locate(&self, given: &str) -> Result<PathBuf, AnalysisError> {
         let root = self.root().display();
         let Some(path) = self.real_path(&self.root().join(given.trim())) else {
             let message = format!(
                 "{given} leads outside the workspace {root}, or through an absolute link. Name a file inside it."
             );
-            return Err(Error::new("outside_workspace", message));
+            return Err(AnalysisError::new("outside_workspace", message));
         };
         match self.kind(&path) {
             Some(EntryKind::File) => Ok(path),
-            Some(_) => Err(Error::new("not_a_file", format!("{given} is a folder. Name a file in it."))),
+            Some(_) => Err(AnalysisError::new("not_a_file", format!("{given} is a folder. Name a file in it."))),
             None => {
                 let message = format!("File not found: {given}. A path is absolute, or relative to {root}.");
-                Err(Error::new("file_not_found", message))
+                Err(AnalysisError::new("file_not_found", message))
             }
         }
     }
 
     /// A file's text, without its byte order mark.
-    pub fn text(&self, path: &Path) -> Result<String, Error> {
-        let refuse = |code, cause: String| Error::new(code, format!("{} {cause}", path.display()));
+    pub fn text(&self, path: &Path) -> Result<String, AnalysisError> {
+        let refuse = |code, cause: String| AnalysisError::new(code, format!("{} {cause}", path.display()));
         let bytes = self.files.read(path, MAX_FILE_BYTES).map_err(|error| match error.kind() {
             io::ErrorKind::FileTooLarge => {
                 let cause = format!("is over the limit of {} MiB. Split it, or name its source.", MAX_FILE_BYTES >> 20);
@@ -114,7 +114,7 @@ impl Tree {
         path.ancestors().skip(1).map(|folder| folder.join(name)).find(|candidate| self.kind(candidate).is_some())
     }
 
-    /// What `path` is once links are followed.
+    /// The kind of entry at `path`, once links are followed.
     fn kind(&self, path: &Path) -> Option<EntryKind> {
         match self.entry(path)? {
             EntryKind::Link => self.entry(&self.real_path(path)?),
@@ -122,6 +122,7 @@ impl Tree {
         }
     }
 
+    /// The kind of entry at `path`, without following a link at its end. Folders above the workspace count as existing.
     fn entry(&self, path: &Path) -> Option<EntryKind> {
         if self.root().starts_with(path) {
             return Some(EntryKind::Folder);
@@ -129,7 +130,7 @@ impl Tree {
         self.listing(path.parent()?).get(path.file_name()?.to_str()?).copied()
     }
 
-    fn listing(&self, folder: &Path) -> Listing {
+    fn listing(&self, folder: &Path) -> FolderListing {
         if let Some(listing) = self.listings().get(folder.as_os_str()) {
             return listing.clone();
         }
@@ -140,7 +141,7 @@ impl Tree {
         listing
     }
 
-    fn listings(&self) -> MutexGuard<'_, FxHashMap<OsString, Listing>> {
+    fn listings(&self) -> MutexGuard<'_, FxHashMap<OsString, FolderListing>> {
         self.listings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -149,6 +150,7 @@ impl Tree {
         self.follow(PathBuf::new(), path, &mut 0).filter(|real| real.starts_with(self.root()))
     }
 
+    /// Appends `rest` to `real`, and replaces each link on the way with its target. `links` counts the links passed.
     fn follow(&self, mut real: PathBuf, rest: &Path, links: &mut u32) -> Option<PathBuf> {
         for component in rest.components() {
             match component {

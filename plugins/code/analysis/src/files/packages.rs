@@ -1,34 +1,37 @@
-//! The packages of a monorepo. An import of one leads to its sources, whether or not it is built or installed.
+//! The packages of a monorepo. An import of such a package resolves to its sources, whether or not the package is built
+//! or installed.
 
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::Tree;
+use super::FileTree;
 
 /// Folders that a build writes, and that mirror `src`.
 const OUTPUT_FOLDERS: [&str; 8] = ["dist", "lib", "build", "out", "esm", "cjs", "es", "types"];
 
-pub(super) struct Packages(Vec<Package>);
+pub(super) struct MonorepoPackages(Vec<MonorepoPackage>);
 
-struct Package {
+struct MonorepoPackage {
     folder: PathBuf,
     manifest: Value,
 }
 
-impl Packages {
-    pub fn new(tree: &Tree) -> Self {
+impl MonorepoPackages {
+    pub fn new(tree: &FileTree) -> Self {
         let manifests = tree.walk().files.iter().filter(|path| path.ends_with("package.json"));
         let read = |path: &PathBuf| {
             let manifest = serde_json::from_str(&tree.text(path).ok()?).ok()?;
-            Some(Package { folder: path.parent()?.into(), manifest })
+            Some(MonorepoPackage { folder: path.parent()?.into(), manifest })
         };
         Self(manifests.filter_map(read).collect())
     }
 
-    /// The paths that `specifier` may mean, best first.
+    /// The paths that `specifier` may mean, best first. Of two packages with one name, the one nearer to `importer` is
+    /// used.
     pub fn entries(&self, importer: &Path, specifier: &str) -> Vec<PathBuf> {
-        let shared = |package: &Package| package.folder.iter().zip(importer).take_while(|(a, b)| a == b).count();
+        let shared =
+            |package: &MonorepoPackage| package.folder.iter().zip(importer).take_while(|(a, b)| a == b).count();
         let named = self.0.iter().filter_map(|package| Some((package, package.subpath(specifier)?)));
         let Some((package, subpath)) = named.max_by_key(|(package, _)| shared(package)) else { return Vec::new() };
         let targets = package.targets(subpath);
@@ -37,7 +40,7 @@ impl Packages {
     }
 }
 
-impl Package {
+impl MonorepoPackage {
     /// What follows the package's name in `specifier`: nothing, or `/` and more.
     fn subpath<'s>(&self, specifier: &'s str) -> Option<&'s str> {
         let rest = specifier.strip_prefix(self.manifest["name"].as_str()?)?;
@@ -47,11 +50,11 @@ impl Package {
     /// The files that the manifest publishes under `subpath`, under any condition.
     fn targets(&self, subpath: &str) -> Vec<String> {
         let (exports, wanted) = (&self.manifest["exports"], format!(".{subpath}"));
-        let mut targets = leaves(&exports[&wanted]);
+        let mut targets = strings_in(&exports[&wanted]);
         for (pattern, target) in exports.as_object().into_iter().flatten() {
             let middle = |(start, end)| wanted.strip_prefix(start)?.strip_suffix(end);
             if let Some(middle) = pattern.split_once('*').and_then(middle) {
-                targets.extend(leaves(target).iter().map(|leaf| leaf.replace('*', middle)));
+                targets.extend(strings_in(target).iter().map(|path| path.replace('*', middle)));
             }
         }
         if !subpath.is_empty() {
@@ -59,21 +62,22 @@ impl Package {
             return targets;
         }
         if !exports.as_object().is_some_and(|map| map.keys().any(|key| key.starts_with('.'))) {
-            targets.extend(leaves(exports));
+            targets.extend(strings_in(exports));
         }
         targets.extend(
-            ["source", "types", "typings", "module", "main"].iter().flat_map(|key| leaves(&self.manifest[key])),
+            ["source", "types", "typings", "module", "main"].iter().flat_map(|key| strings_in(&self.manifest[key])),
         );
         targets.push("index".into());
         targets
     }
 }
 
-fn leaves(value: &Value) -> Vec<String> {
+/// Every string in a manifest field, under any nesting of lists and conditions.
+fn strings_in(value: &Value) -> Vec<String> {
     match value {
         Value::String(text) => vec![text.clone()],
-        Value::Array(values) => values.iter().flat_map(leaves).collect(),
-        Value::Object(conditions) => conditions.values().flat_map(leaves).collect(),
+        Value::Array(values) => values.iter().flat_map(strings_in).collect(),
+        Value::Object(conditions) => conditions.values().flat_map(strings_in).collect(),
         _ => Vec::new(),
     }
 }

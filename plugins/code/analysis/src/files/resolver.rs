@@ -9,27 +9,27 @@ use std::sync::Arc;
 use oxc_resolver::{FileMetadata, ResolveError, ResolveOptions, ResolverGeneric, TsConfig, TsconfigDiscovery};
 use rustc_hash::FxHashMap;
 
-use super::packages::Packages;
-use super::{EntryKind, Tree};
+use super::packages::MonorepoPackages;
+use super::{EntryKind, FileTree};
 
 pub(crate) struct Resolver {
-    tree: Arc<Tree>,
-    modules: ResolverGeneric<Listed>,
-    configs: ResolverGeneric<Listed>,
-    packages: OnceCell<Packages>,
-    /// By importing folder, then by specifier.
+    tree: Arc<FileTree>,
+    modules: ResolverGeneric<ResolverFiles>,
+    configs: ResolverGeneric<ResolverFiles>,
+    packages: OnceCell<MonorepoPackages>,
+    /// Earlier results, by importing folder and then by specifier.
     answers: RefCell<FxHashMap<OsString, FxHashMap<String, Option<PathBuf>>>>,
 }
 
 impl Resolver {
-    pub fn new(tree: Arc<Tree>) -> Self {
+    pub fn new(tree: Arc<FileTree>) -> Self {
         let resolver = |tsconfig| {
             let condition_names = vec!["import".into(), "require".into(), "node".into()];
             let options = ResolveOptions { tsconfig, condition_names, symlinks: false, ..ResolveOptions::default() };
-            ResolverGeneric::new_with_file_system(Listed(Some(tree.clone())), options)
+            ResolverGeneric::new_with_file_system(ResolverFiles(Some(tree.clone())), options)
         };
         // The resolver finds no tsconfig by itself in WebAssembly, where `Path::is_absolute` is always false. So one
-        // resolver only loads the configs that `aliases` finds, and the other knows of none.
+        // resolver only loads the configs that `aliases` finds, and the other uses no config.
         let (modules, configs) = (resolver(None), resolver(Some(TsconfigDiscovery::Auto)));
         Self { tree, modules, configs, packages: OnceCell::new(), answers: RefCell::default() }
     }
@@ -50,7 +50,7 @@ impl Resolver {
         if specifier.starts_with(['.', '/']) {
             return resolve(specifier);
         }
-        let packages = || self.packages.get_or_init(|| Packages::new(&self.tree));
+        let packages = || self.packages.get_or_init(|| MonorepoPackages::new(&self.tree));
         first(self.aliases(importer, specifier))
             .or_else(|| first(packages().entries(importer, specifier)))
             .or_else(|| resolve(specifier))
@@ -68,16 +68,17 @@ impl Resolver {
     }
 }
 
-/// The tree, as the resolver wants it. The resolver's trait demands a constructor, which gives an empty tree.
-struct Listed(Option<Arc<Tree>>);
+/// Adapts a [`FileTree`] to the file system trait of `oxc_resolver`. That trait demands a constructor with no
+/// arguments, which gives `None`: a file system with no files.
+struct ResolverFiles(Option<Arc<FileTree>>);
 
-impl Listed {
-    fn ask<T>(&self, question: impl FnOnce(&Tree) -> Option<T>) -> io::Result<T> {
-        self.0.as_deref().and_then(question).ok_or_else(|| io::ErrorKind::NotFound.into())
+impl ResolverFiles {
+    fn with_tree<T>(&self, read: impl FnOnce(&FileTree) -> Option<T>) -> io::Result<T> {
+        self.0.as_deref().and_then(read).ok_or_else(|| io::ErrorKind::NotFound.into())
     }
 }
 
-impl oxc_resolver::FileSystem for Listed {
+impl oxc_resolver::FileSystem for ResolverFiles {
     fn new() -> Self {
         Self(None)
     }
@@ -87,15 +88,15 @@ impl oxc_resolver::FileSystem for Listed {
     }
 
     fn read_to_string(&self, path: &Path) -> io::Result<String> {
-        self.ask(|tree| tree.is_file(path).then(|| tree.text(path).ok())?)
+        self.with_tree(|tree| tree.is_file(path).then(|| tree.text(path).ok())?)
     }
 
     fn metadata(&self, path: &Path) -> io::Result<FileMetadata> {
-        let kind = self.ask(|tree| tree.kind(path))?;
+        let kind = self.with_tree(|tree| tree.kind(path))?;
         Ok(FileMetadata::new(kind == EntryKind::File, kind == EntryKind::Folder, false))
     }
 
-    /// The tree follows links itself, so the resolver is told of none.
+    /// Reports a link as its target, because [`FileTree`] follows links itself.
     fn symlink_metadata(&self, path: &Path) -> io::Result<FileMetadata> {
         self.metadata(path)
     }
@@ -105,6 +106,6 @@ impl oxc_resolver::FileSystem for Listed {
     }
 
     fn canonicalize(&self, path: &Path) -> io::Result<PathBuf> {
-        self.ask(|tree| tree.real_path(path))
+        self.with_tree(|tree| tree.real_path(path))
     }
 }

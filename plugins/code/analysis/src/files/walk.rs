@@ -4,38 +4,38 @@ use std::path::{Path, PathBuf};
 
 use gix_ignore::glob::{Pattern, pattern::Case, wildmatch::Mode};
 
-use super::{EntryKind, Tree};
+use super::{EntryKind, FileTree};
 
-/// Files and folders that one search looks at, ignored ones included.
+/// How many files and folders one search looks at, ignored ones included.
 pub(crate) const MAX_ENTRIES: usize = 200_000;
-/// Folders nest this deep only by accident, and the walk recurses.
+/// How many levels of folders the walk enters. The walk recurses, and real projects are far shallower.
 const MAX_DEPTH: usize = 100;
 
 #[derive(Default)]
-pub(crate) struct Walk {
-    /// In the order of their paths.
+pub(crate) struct FileWalk {
+    /// The project's files, sorted by path.
     pub files: Vec<PathBuf>,
     entries: usize,
 }
 
-impl Walk {
-    pub(super) fn new(tree: &Tree) -> Self {
+impl FileWalk {
+    pub(super) fn new(tree: &FileTree) -> Self {
         let mut walk = Self::default();
-        let mut rules = Vec::from_iter(Rules::read(tree, tree.root(), ".git/info/exclude"));
+        let mut rules = Vec::from_iter(IgnoreFile::read(tree, tree.root(), ".git/info/exclude"));
         walk.visit(tree, tree.root(), &mut rules, 0);
         walk
     }
 
-    pub fn was_cut(&self) -> bool {
+    pub fn is_truncated(&self) -> bool {
         self.entries > MAX_ENTRIES
     }
 
-    fn visit(&mut self, tree: &Tree, folder: &Path, rules: &mut Vec<Rules>, depth: usize) {
+    fn visit(&mut self, tree: &FileTree, folder: &Path, rules: &mut Vec<IgnoreFile>, depth: usize) {
         let inherited = rules.len();
-        rules.extend(Rules::read(tree, folder, ".gitignore"));
+        rules.extend(IgnoreFile::read(tree, folder, ".gitignore"));
         for (name, &kind) in tree.listing(folder).iter() {
             self.entries += 1;
-            if self.was_cut() {
+            if self.is_truncated() {
                 break;
             }
             let path = folder.join(name);
@@ -53,19 +53,19 @@ impl Walk {
 }
 
 /// The patterns of one ignore file.
-struct Rules {
+struct IgnoreFile {
     folder: PathBuf,
     patterns: Vec<Pattern>,
 }
 
-impl Rules {
-    fn read(tree: &Tree, folder: &Path, name: &str) -> Option<Self> {
+impl IgnoreFile {
+    fn read(tree: &FileTree, folder: &Path, name: &str) -> Option<Self> {
         let text = tree.text(&Some(folder.join(name)).filter(|path| tree.is_file(path))?).ok()?;
         let patterns = gix_ignore::parse(text.as_bytes(), false).map(|(pattern, ..)| pattern).collect();
         Some(Self { folder: folder.into(), patterns })
     }
 
-    /// The last pattern that matches decides.
+    /// Whether this file's patterns ignore `path`, or `None` if no pattern matches. The last match decides, as in git.
     fn ignores(&self, path: &Path, kind: EntryKind) -> Option<bool> {
         let inner = path.strip_prefix(&self.folder).ok()?.to_str()?;
         let (name_start, is_folder) = (inner.rfind('/').map(|slash| slash + 1), Some(kind == EntryKind::Folder));
@@ -77,7 +77,7 @@ impl Rules {
     }
 }
 
-/// The innermost file with an opinion decides.
-fn is_ignored(rules: &[Rules], path: &Path, kind: EntryKind) -> bool {
+/// Whether git ignores `path`. The innermost ignore file that has a matching pattern decides.
+fn is_ignored(rules: &[IgnoreFile], path: &Path, kind: EntryKind) -> bool {
     rules.iter().rev().find_map(|rules| rules.ignores(path, kind)) == Some(true)
 }

@@ -7,21 +7,21 @@ use oxc_ast::AstKind;
 use oxc_ast::ast::{Expression, Statement, TSNamespaceDeclarationBody};
 use rustc_hash::FxHashMap;
 
-use super::{Memo, Project};
+use super::{MemoTable, Project};
 use crate::syntax::Node;
 
 pub(crate) const DEFAULT: &str = "default";
 /// The name under which `export = x` and `module.exports = x` are kept.
-pub(crate) const WHOLE: &str = "export=";
+pub(crate) const EXPORT_EQUALS: &str = "export=";
 
 #[derive(Default)]
-pub(super) struct Tables<'a> {
-    tables: RefCell<FxHashMap<Node<'a>, Rc<Table<'a>>>>,
-    answers: Memo<(Node<'a>, &'a str), Option<Node<'a>>>,
+pub(super) struct ExportCache<'a> {
+    tables: RefCell<FxHashMap<Node<'a>, Rc<ExportTable<'a>>>>,
+    answers: MemoTable<(Node<'a>, &'a str), Option<Node<'a>>>,
 }
 
 #[derive(Default)]
-struct Table<'a> {
+struct ExportTable<'a> {
     /// A node that names the export, or the export itself when it has no name.
     named: FxHashMap<&'a str, Node<'a>>,
     /// The specifiers of `export * from`.
@@ -37,20 +37,22 @@ impl<'a> Project<'a> {
     }
 
     fn export_of_block(&self, block: Node<'a>, name: &'a str) -> Option<Node<'a>> {
-        let table = self.exports.tables.borrow_mut().entry(block).or_insert_with(|| Rc::new(Table::new(block))).clone();
+        let table =
+            self.exports.tables.borrow_mut().entry(block).or_insert_with(|| Rc::new(ExportTable::new(block))).clone();
         let entity = |&node: &Node<'a>| self.entity(node).unwrap_or(node);
         if let Some(node) = table.named.get(name) {
             return Some(entity(node));
         }
-        if let Some(whole) = table.named.get(WHOLE).map(entity) {
+        if let Some(whole) = table.named.get(EXPORT_EQUALS).map(entity) {
             return if name == DEFAULT { Some(whole) } else { self.export(whole, name) };
         }
-        let stars = table.stars.iter().filter(|_| name != DEFAULT && name != WHOLE);
+        let stars = table.stars.iter().filter(|_| name != DEFAULT && name != EXPORT_EQUALS);
         let mut stars = stars.filter(|specifier| self.may_export(block, specifier, name));
         stars.find_map(|specifier| self.export(self.imported_module(block, specifier)?, name))
     }
 
-    /// Saves parsing every file behind a barrel.
+    /// Whether the text of the imported file could export `name`. This test saves parsing every file that an index file
+    /// re-exports with `export *`.
     fn may_export(&self, importer: Node<'a>, specifier: &str, name: &str) -> bool {
         let path = self.resolver().resolve(&importer.module.source.path, specifier);
         path.and_then(|path| self.source(&path).ok()).is_none_or(|source| {
@@ -59,7 +61,7 @@ impl<'a> Project<'a> {
     }
 }
 
-impl<'a> Table<'a> {
+impl<'a> ExportTable<'a> {
     fn new(block: Node<'a>) -> Self {
         let mut table = Self::default();
         if let Some(namespace) = block.kind().as_ts_namespace_declaration()
@@ -105,7 +107,7 @@ impl<'a> Table<'a> {
                     None => self.stars.push(export.source.value.as_str()),
                 };
             }
-            AstKind::TSExportAssignment(export) => return self.add(WHOLE, node.unwrapped(&export.expression)),
+            AstKind::TSExportAssignment(export) => return self.add(EXPORT_EQUALS, node.unwrapped(&export.expression)),
             AstKind::ExpressionStatement(statement) => {
                 return self.add_commonjs(node.at(statement.expression.node_id()));
             }
@@ -118,7 +120,7 @@ impl<'a> Table<'a> {
 
     fn add_commonjs(&mut self, assignment: Node<'a>) {
         let Some((name, value)) = commonjs_export(assignment) else { return };
-        if !matches!(value, Expression::ObjectExpression(_)) || name != WHOLE {
+        if !matches!(value, Expression::ObjectExpression(_)) || name != EXPORT_EQUALS {
             // A compiler's output first sets each export to `void 0`, so the last value counts.
             self.named.insert(name, assignment.unwrapped(value));
             return;
@@ -137,14 +139,15 @@ pub(crate) fn commonjs_export<'a>(node: Node<'a>) -> Option<(&'a str, &'a Expres
     let target = node.at(assignment.left.node_id());
     let (object, name) = target.access()?;
     let name = match (target.text(), object.text()) {
-        ("module.exports", _) => WHOLE,
+        ("module.exports", _) => EXPORT_EQUALS,
         (_, "exports" | "module.exports") => name.spelling()?,
         _ => return None,
     };
     Some((name, &assignment.right))
 }
 
-/// In a `declare` block or a `.d.ts` file, `export` is implied unless there is an export list.
+/// Whether `export` is implied for every declaration. It is in a `declare` block or a `.d.ts` file that has no export
+/// list.
 fn exports_everything(block: Node) -> bool {
     let is_declared = |node: Node| match node.kind() {
         AstKind::TSNamespaceDeclaration(namespace) => namespace.declare,

@@ -14,71 +14,72 @@ use oxc_allocator::Allocator;
 use oxc_span::SourceType;
 use rustc_hash::FxHashMap;
 
-use crate::files::{Resolver, Tree};
-use crate::syntax::{Diagnostic, Module, Node, Source};
-use crate::{Error, FileSystem};
-pub(crate) use exports::{DEFAULT, WHOLE, commonjs_export};
-use index::Index;
-pub(crate) use memo::{Guard, Memo};
+use crate::files::{FileTree, Resolver};
+use crate::syntax::{Diagnostic, Module, Node, SourceFile};
+use crate::{AnalysisError, FileSystem};
+pub(crate) use exports::{DEFAULT, EXPORT_EQUALS, commonjs_export};
+use index::WordIndex;
+pub(crate) use memo::{MemoTable, RecursionGuard};
 
-/// Source bytes that one call parses. Their trees must fit in the sandbox's memory.
+/// How many bytes of source one call parses. The syntax trees must fit in the sandbox's memory.
 const MAX_PARSED_BYTES: usize = 48 << 20;
 
 /// Owns all that one call allocates, so that nodes and types can be plain references.
 #[derive(Default)]
 pub(crate) struct Arena<'a> {
     allocator: Allocator,
-    sources: typed_arena::Arena<Source>,
+    sources: typed_arena::Arena<SourceFile>,
     modules: typed_arena::Arena<Module<'a>>,
 }
 
-/// Something that kept an answer from being whole.
+/// What a result leaves out: files that could not be read, code with syntax errors, and all beyond a limit.
 #[derive(Default)]
-pub(crate) struct Gaps {
-    pub skipped: Vec<Error>,
+pub(crate) struct Omissions {
+    pub skipped: Vec<AnalysisError>,
     pub diagnostics: Vec<Diagnostic>,
     pub limit: Option<String>,
 }
 
-type Cache<T> = RefCell<FxHashMap<OsString, Result<T, Error>>>;
+type FileCache<T> = RefCell<FxHashMap<OsString, Result<T, AnalysisError>>>;
 
+/// The workspace's source files for one call, with every result that was computed from them so far.
 pub(crate) struct Project<'a> {
-    pub tree: Arc<Tree>,
-    pub guard: Guard,
-    pub gaps: RefCell<Gaps>,
+    pub tree: Arc<FileTree>,
+    pub guard: RecursionGuard,
+    pub omissions: RefCell<Omissions>,
     arena: &'a Arena<'a>,
     resolver: OnceCell<Resolver>,
-    sources: Cache<&'a Source>,
-    modules: Cache<&'a Module<'a>>,
+    sources: FileCache<&'a SourceFile>,
+    modules: FileCache<&'a Module<'a>>,
     parsed_bytes: Cell<usize>,
-    index: OnceCell<Index<'a>>,
-    /// The built-in types, once a question needs them.
+    index: OnceCell<WordIndex<'a>>,
+    /// The declarations of the built-in types. Set only when a type checker is made.
     library: OnceCell<&'a Module<'a>>,
-    exports: exports::Tables<'a>,
-    entities: Memo<Node<'a>, Option<Node<'a>>>,
-    augmented: Memo<Node<'a>, bool>,
-    globals: Memo<&'a str, Option<Node<'a>>>,
-    ambient_modules: Memo<&'a str, Option<Node<'a>>>,
+    exports: exports::ExportCache<'a>,
+    entities: MemoTable<Node<'a>, Option<Node<'a>>>,
+    augmented: MemoTable<Node<'a>, bool>,
+    globals: MemoTable<&'a str, Option<Node<'a>>>,
+    ambient_modules: MemoTable<&'a str, Option<Node<'a>>>,
 }
 
 impl<'a> Project<'a> {
     pub fn new(arena: &'a Arena<'a>, files: impl FileSystem) -> Self {
         Self {
-            tree: Arc::new(Tree::new(files)),
-            guard: Guard::default(),
-            gaps: RefCell::default(),
+            tree: Arc::new(FileTree::new(files)),
+            guard: RecursionGuard::default(),
+            omissions: RefCell::default(),
             arena,
             resolver: OnceCell::new(),
-            sources: Cache::default(),
-            modules: Cache::default(),
+            sources: FileCache::default(),
+            modules: FileCache::default(),
             parsed_bytes: Cell::new(0),
             index: OnceCell::new(),
             library: OnceCell::new(),
-            exports: exports::Tables::default(),
-            entities: Memo::default(),
-            augmented: Memo::default(),
-            globals: Memo::default(),
-            ambient_modules: Memo::default(),
+            exports: exports::ExportCache::default(),
+            entities: MemoTable::default(),
+            augmented: MemoTable::default(),
+            globals: MemoTable::default(),
+            ambient_modules: MemoTable::default(),
         }
     }
 
@@ -86,14 +87,15 @@ impl<'a> Project<'a> {
         &self.arena.allocator
     }
 
-    /// The file that a caller named.
-    pub fn open(&self, given: &str) -> Result<&'a Module<'a>, Error> {
+    /// Parses the file that a caller named.
+    pub fn open(&self, given: &str) -> Result<&'a Module<'a>, AnalysisError> {
         self.module(&self.tree.locate(given)?)
     }
 
-    /// Declares globals that the project does not, ahead of the project's own.
-    pub fn add_library(&self, declarations: &str) -> Result<(), Error> {
-        let source = self.arena.sources.alloc(Source::new("lib.d.ts".into(), declarations.into(), SourceType::d_ts()));
+    /// Adds the declarations of built-in globals. They take precedence over the project's own globals.
+    pub fn add_library(&self, declarations: &str) -> Result<(), AnalysisError> {
+        let source =
+            self.arena.sources.alloc(SourceFile::new("lib.d.ts".into(), declarations.into(), SourceType::d_ts()));
         let module = self.arena.modules.alloc(Module::parse(self.allocator(), source)?);
         self.library.get_or_init(|| module);
         Ok(())
@@ -103,7 +105,7 @@ impl<'a> Project<'a> {
         self.library.get().is_some_and(|library| library.root() == node.module.root())
     }
 
-    pub fn module(&self, path: &Path) -> Result<&'a Module<'a>, Error> {
+    pub fn module(&self, path: &Path) -> Result<&'a Module<'a>, AnalysisError> {
         cached(&self.modules, path, || {
             let source = self.source(path)?;
             self.parsed_bytes.set(self.parsed_bytes.get().saturating_add(source.text.len()));
@@ -112,15 +114,15 @@ impl<'a> Project<'a> {
             }
             let module = Module::parse(self.allocator(), source).inspect_err(|error| self.skip(path, error))?;
             if !is_dependency(&self.tree, path) {
-                self.gaps.borrow_mut().diagnostics.extend(module.diagnostics.iter().cloned());
+                self.omissions.borrow_mut().diagnostics.extend(module.diagnostics.iter().cloned());
             }
             Ok(&*self.arena.modules.alloc(module))
         })
     }
 
-    fn source(&self, path: &Path) -> Result<&'a Source, Error> {
+    fn source(&self, path: &Path) -> Result<&'a SourceFile, AnalysisError> {
         cached(&self.sources, path, || {
-            let source = Source::read(&self.tree, path).inspect_err(|error| self.skip(path, error))?;
+            let source = SourceFile::read(&self.tree, path).inspect_err(|error| self.skip(path, error))?;
             Ok(&*self.arena.sources.alloc(source))
         })
     }
@@ -129,25 +131,31 @@ impl<'a> Project<'a> {
         self.resolver.get_or_init(|| Resolver::new(self.tree.clone()))
     }
 
-    fn skip(&self, path: &Path, error: &Error) {
-        if Source::dialect(path).is_some() && !is_dependency(&self.tree, path) {
-            self.gaps.borrow_mut().skipped.push(error.clone());
+    /// Records that one of the project's own source files could not be read.
+    fn skip(&self, path: &Path, error: &AnalysisError) {
+        if SourceFile::dialect(path).is_some() && !is_dependency(&self.tree, path) {
+            self.omissions.borrow_mut().skipped.push(error.clone());
         }
     }
 
-    fn reach_limit(&self, limit: String) -> Error {
+    /// Records that a size limit ended the search, and returns the same message as an error.
+    fn reach_limit(&self, limit: String) -> AnalysisError {
         let message =
             format!("The search stopped after {limit}. Use a smaller workspace, or have git ignore generated code.");
-        self.gaps.borrow_mut().limit = Some(message.clone());
-        Error::new("project_too_large", message)
+        self.omissions.borrow_mut().limit = Some(message.clone());
+        AnalysisError::new("project_too_large", message)
     }
 }
 
-fn is_dependency(tree: &Tree, path: &Path) -> bool {
+fn is_dependency(tree: &FileTree, path: &Path) -> bool {
     path.strip_prefix(tree.root()).is_ok_and(|inner| inner.iter().any(|part| part == "node_modules"))
 }
 
-fn cached<T: Copy>(cache: &Cache<T>, path: &Path, load: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+fn cached<T: Copy>(
+    cache: &FileCache<T>,
+    path: &Path,
+    load: impl FnOnce() -> Result<T, AnalysisError>,
+) -> Result<T, AnalysisError> {
     if let Some(known) = cache.borrow().get(path.as_os_str()) {
         return known.clone();
     }

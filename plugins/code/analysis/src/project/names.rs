@@ -6,7 +6,7 @@
 use oxc_ast::AstKind;
 use oxc_ast::ast::{Expression, Statement};
 
-use super::{DEFAULT, Project, WHOLE};
+use super::{DEFAULT, EXPORT_EQUALS, Project};
 use crate::syntax::{Module, Node};
 
 impl<'a> Project<'a> {
@@ -25,7 +25,7 @@ impl<'a> Project<'a> {
 
     /// The entity that `name` stands for at the top of a file, or that the file exports as `name`.
     pub fn top_level(&self, module: &'a Module<'a>, name: &'a str) -> Option<Node<'a>> {
-        match module.spellings(name).find(|node| is_top_level_binding(*node)) {
+        match module.occurrences(name).find(|node| is_top_level_binding(*node)) {
             Some(binding) => self.entity(binding),
             None => self.export(module.root(), name),
         }
@@ -45,24 +45,26 @@ impl<'a> Project<'a> {
             member.member_name() == Some(name)
                 && interface.is_some_and(|it| it.parent().parent().kind().as_ts_global_declaration().is_some())
         };
-        let spellings = self.ambient_modules_with(name).into_iter().flat_map(|module| module.spellings(name));
-        spellings.map(Node::parent).filter(is_added).collect()
+        let occurrences = self.ambient_modules_with(name).into_iter().flat_map(|module| module.occurrences(name));
+        occurrences.map(Node::parent).filter(is_added).collect()
     }
 
     /// The interfaces in `declare module` blocks that add to another file's class or interface.
     pub fn augmentations(&self, owner: Node<'a>) -> Vec<Node<'a>> {
         let Some(name) = owner.spelling().filter(|_| self.is_augmented(owner)) else { return Vec::new() };
-        let adding = self.augmenting(name).into_iter().filter(|&binding| self.entity(binding) == Some(owner));
+        let adding =
+            self.augmenting_interfaces(name).into_iter().filter(|&binding| self.entity(binding) == Some(owner));
         adding.map(Node::parent).collect()
     }
 
     fn is_augmented(&self, owner: Node<'a>) -> bool {
-        self.augmented.get(&self.guard, owner, || owner.spelling().is_some_and(|it| !self.augmenting(it).is_empty()))
+        self.augmented
+            .get(&self.guard, owner, || owner.spelling().is_some_and(|it| !self.augmenting_interfaces(it).is_empty()))
     }
 
-    fn augmenting(&self, name: &str) -> Vec<Node<'a>> {
-        let spellings = self.ambient_modules_with(name).into_iter().flat_map(|module| module.spellings(name));
-        spellings
+    fn augmenting_interfaces(&self, name: &str) -> Vec<Node<'a>> {
+        let occurrences = self.ambient_modules_with(name).into_iter().flat_map(|module| module.occurrences(name));
+        occurrences
             .filter(|&it| it.parent().binding() == Some(it) && augmented_specifier(it.parent()).is_some())
             .collect()
     }
@@ -80,7 +82,7 @@ impl<'a> Project<'a> {
             let is_named = |node: &Node| {
                 node.kind().as_ts_external_module_declaration().is_some_and(|it| it.id.value == specifier)
             };
-            // In a file that is a module itself, `declare module` only adds to another.
+            // In a file that is a module itself, `declare module` only adds to another module.
             let scripts =
                 self.ambient_modules_with(specifier).into_iter().map(Module::root).filter(|&it| is_script(it));
             scripts.flat_map(Node::declarations).find(is_named)
@@ -94,10 +96,10 @@ impl<'a> Project<'a> {
         Some(self.module(&path).ok()?.root())
     }
 
-    /// What `require(specifier)` gives.
+    /// The entity that `require(specifier)` returns.
     fn required(&self, importer: Node<'a>, specifier: &'a str) -> Option<Node<'a>> {
         let module = self.imported_module(importer, specifier)?;
-        Some(self.export(module, WHOLE).unwrap_or(module))
+        Some(self.export(module, EXPORT_EQUALS).unwrap_or(module))
     }
 
     fn find_entity(&self, node: Node<'a>) -> Option<Node<'a>> {
@@ -109,7 +111,7 @@ impl<'a> Project<'a> {
                 match node.declaring_identifiers().next() {
                     // A name imported from a package that is not installed stands for itself.
                     Some(first) => match self.aliased(first).unwrap_or(first) {
-                        entity if is_type_name(node) && self.is_no_type(entity) => self.global(node.spelling()?),
+                        entity if is_type_name(node) && self.is_value_only(entity) => self.global(node.spelling()?),
                         entity => Some(entity),
                     },
                     None => self.in_merged_namespace(node).or_else(|| self.global(node.spelling()?)),
@@ -127,15 +129,17 @@ impl<'a> Project<'a> {
         }
     }
 
-    /// Such an entity leaves a global type of the same name in sight, as `namespace Iterable` does.
-    fn is_no_type(&self, entity: Node<'a>) -> bool {
+    /// Whether an entity declares no type. A global type of the same name then stays visible, as `Iterable` does beside
+    /// a `namespace Iterable`.
+    fn is_value_only(&self, entity: Node<'a>) -> bool {
         use AstKind::{Function, TSNamespaceDeclaration, VariableDeclarator};
         let is_value =
             |node: &Node| matches!(node.kind(), Function(_) | TSNamespaceDeclaration(_) | VariableDeclarator(_));
         self.declarations(entity).iter().all(is_value)
     }
 
-    /// A namespace or a module may be written in several blocks, and each sees what the others export.
+    /// Looks a name up in the other blocks of the namespaces around it. A namespace or a module may be written in
+    /// several blocks, and each block sees what the others export.
     fn in_merged_namespace(&self, reference: Node<'a>) -> Option<Node<'a>> {
         let whole = |block: Node<'a>| match block.kind() {
             AstKind::TSNamespaceDeclaration(_) => self.entity(block.binding()?),
@@ -145,7 +149,7 @@ impl<'a> Project<'a> {
         reference.ancestors().find_map(|block| self.export(whole(block)?, reference.spelling()?))
     }
 
-    /// What an import binds to `binding`.
+    /// The entity that an `import` or a `require` binds to `binding`.
     fn aliased(&self, binding: Node<'a>) -> Option<Node<'a>> {
         let parent = binding.parent();
         let required = |value: &Expression| value.is_require_call().then(|| self.entity(parent.unwrapped(value)))?;
@@ -159,7 +163,7 @@ impl<'a> Project<'a> {
             }
             AstKind::ImportNamespaceSpecifier(_) => {
                 let module = self.source_module(parent)?;
-                Some(self.export(module, WHOLE).unwrap_or(module))
+                Some(self.export(module, EXPORT_EQUALS).unwrap_or(module))
             }
             AstKind::TSImportEqualsDeclaration(import) => self.entity(parent.at(import.module_reference.node_id())),
             AstKind::VariableDeclarator(variable) => match variable.init.as_ref()? {
@@ -230,7 +234,7 @@ fn is_top_level_binding(node: Node) -> bool {
         && node.symbol().is_some_and(|symbol| scoping.symbol_scope_id(symbol) == scoping.root_scope_id())
 }
 
-/// A file with no import and no export, whose names are global.
+/// Whether a file has no import and no export, which makes its names global.
 fn is_script(root: Node) -> bool {
     !root.statements().iter().any(Statement::is_module_declaration)
 }

@@ -13,21 +13,21 @@ use serde::Serialize;
 use crate::project::{Arena, Project};
 use crate::syntax::{Diagnostic, Node};
 use crate::types::Checker;
-use crate::{Error, FileSystem};
+use crate::{AnalysisError, FileSystem};
 use search::{Hits, search};
-use target::{Enclosing, Target};
+use target::{EnclosingFunction, SearchTarget};
 
-/// Direct references that are listed, and as many possible ones.
+/// How many direct references are listed. As many possible references are listed besides.
 const MAX_DIRECT: usize = 5_000;
-/// References that are listed under all callers together.
+/// How many references are listed under all callers together.
 const MAX_INDIRECT: usize = 1_000;
-/// Callers above callers. Each is three levels of JSON, and parsers stop near 128.
+/// How many levels of callers are listed. Each takes three levels of JSON, and JSON parsers stop near 128.
 const MAX_LEVELS: usize = 25;
-/// Skipped files and syntax errors that are listed.
-const MAX_NOTES: usize = 50;
+/// How many skipped files are listed, and how many syntax errors.
+const MAX_LISTED_PROBLEMS: usize = 50;
 
 /// What to search for.
-pub struct Query<'q> {
+pub struct ReferenceQuery<'q> {
     /// The file that declares, imports or exports the symbol.
     pub file_path: &'q str,
     /// A top-level name, `Class.method`, or a method's name alone.
@@ -94,7 +94,7 @@ enum NotExpanded {
 }
 
 /// Finds the references to a symbol in the whole workspace.
-pub fn references(files: impl FileSystem, query: &Query) -> Result<References, Error> {
+pub fn references(files: impl FileSystem, query: &ReferenceQuery) -> Result<References, AnalysisError> {
     let arena = Arena::default();
     let checker = Checker::new(Project::new(&arena, files))?;
     let project = &checker.project;
@@ -102,7 +102,7 @@ pub fn references(files: impl FileSystem, query: &Query) -> Result<References, E
     let is_wanted =
         |path: &Path| query.include_test || !is_test(path.strip_prefix(project.tree.root()).unwrap_or(path));
     project.read_all(module, is_wanted);
-    let targets = Target::named(&checker, module, project.allocator().alloc_str(query.symbol_name.trim()))?;
+    let targets = SearchTarget::named(&checker, module, project.allocator().alloc_str(query.symbol_name.trim()))?;
 
     let mut tree = CallTree { checker: &checker, is_wanted: &is_wanted, truncated: None };
     let mut uses = Uses::default();
@@ -118,16 +118,17 @@ pub fn references(files: impl FileSystem, query: &Query) -> Result<References, E
         tree.expand(&mut uses, direct, targets);
     }
 
-    let gaps = project.gaps.take();
+    let omissions = project.omissions.take();
     Ok(References {
         symbol: query.symbol_name.into(),
         uses,
-        truncated: gaps.limit.or(tree.truncated),
-        skipped: gaps.skipped.into_iter().take(MAX_NOTES).map(|error| error.message).collect(),
-        diagnostics: gaps.diagnostics.into_iter().take(MAX_NOTES).collect(),
+        truncated: omissions.limit.or(tree.truncated),
+        skipped: omissions.skipped.into_iter().take(MAX_LISTED_PROBLEMS).map(|error| error.message).collect(),
+        diagnostics: omissions.diagnostics.into_iter().take(MAX_LISTED_PROBLEMS).collect(),
     })
 }
 
+/// Builds the tree of callers above the direct references.
 struct CallTree<'c, 'a> {
     checker: &'c Checker<'a>,
     is_wanted: &'c dyn Fn(&Path) -> bool,
@@ -135,22 +136,26 @@ struct CallTree<'c, 'a> {
 }
 
 impl<'a> CallTree<'_, 'a> {
-    fn hits(&self, targets: &[Target<'a>]) -> Hits<'a> {
+    fn hits(&self, targets: &[SearchTarget<'a>]) -> Hits<'a> {
         let mut hits = search(self.checker, targets);
         hits.certain.retain(|node| (self.is_wanted)(&node.module.source.path));
         hits.possible.retain(|node| (self.is_wanted)(&node.module.source.path));
         hits
     }
 
-    /// Goes level by level, so that the limit costs the farthest callers.
-    fn expand(&mut self, root: &mut Uses, direct: Hits<'a>, targets: Vec<Target<'a>>) {
+    /// Adds each reference's caller, and the references to that caller. The search is breadth first, so that a limit
+    /// drops the farthest callers.
+    fn expand(&mut self, root: &mut Uses, direct: Hits<'a>, targets: Vec<SearchTarget<'a>>) {
         #[expect(clippy::mutable_key_type, reason = "a node is hashed by its address and its id")]
         let mut expanded = FxHashSet::from_iter(targets);
         let mut queue = VecDeque::from([(root, direct, 1)]);
         let mut listed = 0;
         while let Some((uses, hits, level)) = queue.pop_front() {
             for (reference, node) in uses.references.iter_mut().zip(hits.certain) {
-                let Some(Enclosing { name, declaration, target }) = Enclosing::of(self.checker, node) else { continue };
+                let Some(EnclosingFunction { name, declaration, target }) = EnclosingFunction::of(self.checker, node)
+                else {
+                    continue;
+                };
                 let caller = reference.caller.insert(Caller::new(name, declaration));
                 if expanded.contains(&target) {
                     caller.not_expanded = Some(NotExpanded::ShownElsewhere);

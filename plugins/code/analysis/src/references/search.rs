@@ -3,27 +3,28 @@
 use oxc_ast::AstKind;
 use rustc_hash::FxHashSet;
 
-use super::target::Target;
-use crate::project::{DEFAULT, WHOLE, commonjs_export};
+use super::target::SearchTarget;
+use crate::project::{DEFAULT, EXPORT_EQUALS, commonjs_export};
 use crate::syntax::{Module, Node};
 use crate::types::{Checker, Type};
 
-/// In the order of their files and places.
+/// The nodes that a search found, sorted by file and position. A possible hit has the right name, but its receiver's
+/// type is unknown or it is an object's key.
 #[derive(Default)]
 pub(super) struct Hits<'a> {
     pub certain: Vec<Node<'a>>,
     pub possible: Vec<Node<'a>>,
 }
 
-pub(super) fn search<'a>(checker: &Checker<'a>, targets: &[Target<'a>]) -> Hits<'a> {
+pub(super) fn search<'a>(checker: &Checker<'a>, targets: &[SearchTarget<'a>]) -> Hits<'a> {
     let mut hits = Hits::default();
     for &target in targets {
         match target {
-            Target::Entity(entity) => hits.certain.extend(EntitySearch::run(checker, entity)),
-            Target::Constructor(class) => {
+            SearchTarget::Entity(entity) => hits.certain.extend(EntitySearch::run(checker, entity)),
+            SearchTarget::Constructor(class) => {
                 hits.certain.extend(EntitySearch::run(checker, class).into_iter().filter(constructs))
             }
-            Target::Member(member) => search_member(checker, member, &mut hits),
+            SearchTarget::Member(member) => search_member(checker, member, &mut hits),
         }
     }
     let place = |node: &Node<'a>| (node.module.source.path.as_os_str(), node.span().start);
@@ -35,6 +36,7 @@ pub(super) fn search<'a>(checker: &Checker<'a>, targets: &[Target<'a>]) -> Hits<
     hits
 }
 
+/// Whether a class's name is the callee of a `new`, or follows `extends`.
 fn constructs(name: &Node) -> bool {
     let callee = name.with_qualifier();
     match callee.parent().kind() {
@@ -43,18 +45,20 @@ fn constructs(name: &Node) -> bool {
     }
 }
 
+/// Adds the uses of a member, and of the members that share an overridden or implemented one with it.
 fn search_member<'a>(checker: &Checker<'a>, member: Node<'a>, hits: &mut Hits<'a>) {
     let (Some(name), Some(owner)) = (member.member_name(), member.owner()) else { return };
-    let lineage = checker.lineage(member);
-    let is_related =
-        |other: Node<'a>| lineage.contains(&other) || checker.lineage(other).iter().any(|it| lineage.contains(it));
+    let override_chain = checker.override_chain(member);
+    let is_related = |other: Node<'a>| {
+        override_chain.contains(&other) || checker.override_chain(other).iter().any(|it| override_chain.contains(it))
+    };
     let key = name.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
     let spelling = key.and_then(|key| key.rsplit('.').next()).unwrap_or(name);
     let modules = if name.starts_with('#') { vec![owner.module] } else { checker.project.modules_with(spelling) };
-    for node in modules.into_iter().flat_map(|module| module.spellings(spelling)) {
+    for node in modules.into_iter().flat_map(|module| module.occurrences(spelling)) {
         if let Some(receiver) = key.map_or_else(|| receiver(checker, node), |key| indexed_receiver(checker, node, key))
         {
-            let found = checker.find(receiver, name);
+            let found = checker.find_member(receiver, name);
             let is_match = found.declarations().any(is_related);
             if is_match && !receiver.is_partly_unknown() {
                 hits.certain.push(node);
@@ -65,14 +69,14 @@ fn search_member<'a>(checker: &Checker<'a>, member: Node<'a>, hits: &mut Hits<'a
             && property.key.node_id() == node.id
             && !property.method
             && node.parent() != member
-            && checker.find(checker.expected(node.parent().parent()), name).declarations().any(is_related)
+            && checker.find_member(checker.contextual_type(node.parent().parent()), name).declarations().any(is_related)
         {
             hits.possible.push(node);
         }
     }
 }
 
-/// The type of the value whose member `name` picks out, in an access or in destructuring.
+/// The type of the value whose member `name` reads, in an access or in destructuring.
 fn receiver<'a>(checker: &Checker<'a>, name: Node<'a>) -> Option<Type<'a>> {
     let parent = name.parent();
     let assigned = || match parent.parent().parent().kind() {
@@ -128,7 +132,7 @@ impl<'c, 'a> EntitySearch<'c, 'a> {
             None => search.follow_renaming(entity),
         }
         while let Some((name, root)) = search.pending.pop() {
-            for node in root.module.spellings(name) {
+            for node in root.module.occurrences(name) {
                 if search.means_entity(node, name) {
                     search.follow_renaming(node);
                     let adds_to_it = node.parent().kind().as_ts_interface_declaration().is_some();
@@ -155,16 +159,16 @@ impl<'c, 'a> EntitySearch<'c, 'a> {
         self.checker.project.entity(node.with_qualifier()) == Some(self.entity)
             || !is_local(self.entity)
                 && receiver(self.checker, node)
-                    .is_some_and(|ty| self.checker.find(ty, name).declarations().any(|it| it == self.entity))
+                    .is_some_and(|ty| self.checker.find_member(ty, name).declarations().any(|it| it == self.entity))
     }
 
     /// If `node` gives the entity another name, looks for that one too.
     fn follow_renaming(&mut self, node: Node<'a>) {
-        let holder = node.with_qualifier().holder();
-        let local = match holder.kind() {
+        let parent = node.with_qualifier().parent_past_casts();
+        let local = match parent.kind() {
             AstKind::ImportSpecifier(it) => Some(node.at(it.local.node_id())),
             AstKind::BindingProperty(it) => Some(node.at(it.value.node_id())),
-            AstKind::TSImportEqualsDeclaration(_) | AstKind::VariableDeclarator(_) => holder.binding(),
+            AstKind::TSImportEqualsDeclaration(_) | AstKind::VariableDeclarator(_) => parent.binding(),
             _ => None,
         };
         if let Some(name) =
@@ -172,26 +176,27 @@ impl<'c, 'a> EntitySearch<'c, 'a> {
         {
             self.look_in(name, node.module);
         }
-        let exported = match holder.kind() {
+        let exported = match parent.kind() {
             AstKind::ExportSpecifier(it) => Some(it.exported.name().as_str()),
             AstKind::ExportDefaultDeclaration(_) => Some(DEFAULT),
-            AstKind::TSExportAssignment(_) => Some(WHOLE),
-            AstKind::ObjectProperty(_) => commonjs_export(holder.parent().parent()).and(holder.member_name()),
-            _ if holder.binding() == Some(node) => {
-                holder.parent().kind().as_export_default_declaration().map(|_| DEFAULT)
+            AstKind::TSExportAssignment(_) => Some(EXPORT_EQUALS),
+            AstKind::ObjectProperty(_) => commonjs_export(parent.parent().parent()).and(parent.member_name()),
+            _ if parent.binding() == Some(node) => {
+                parent.parent().kind().as_export_default_declaration().map(|_| DEFAULT)
             }
-            _ => commonjs_export(holder).map(|(name, _)| name),
+            _ => commonjs_export(parent).map(|(name, _)| name),
         };
         match exported {
-            Some(DEFAULT | WHOLE) => self.follow_default(node.module),
+            Some(DEFAULT | EXPORT_EQUALS) => self.follow_default(node.module),
             Some(name) if Some(name) != self.entity.spelling() => self.look_everywhere(name),
             _ => {}
         }
     }
 
-    /// A default export is named anew by each file that imports it.
+    /// Looks for the entity in each file that imports `exporter`, under the name that the file gives the default
+    /// export.
     fn follow_default(&mut self, exporter: &'a Module<'a>) {
-        if !self.seen.insert((WHOLE, exporter.root())) {
+        if !self.seen.insert((EXPORT_EQUALS, exporter.root())) {
             return;
         }
         for importer in self.checker.project.importers(exporter) {

@@ -2,16 +2,16 @@
 
 use oxc_ast::AstKind;
 
-use crate::Error;
+use crate::AnalysisError;
 use crate::project::DEFAULT;
 use crate::syntax::{CONSTRUCT, Module, Node};
 use crate::types::Checker;
 
-/// Near names that an error offers.
+/// How many similar names the error for an unknown symbol suggests.
 const MAX_SUGGESTIONS: usize = 8;
 
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
-pub(super) enum Target<'a> {
+pub(super) enum SearchTarget<'a> {
     /// A variable, function, class or type.
     Entity(Node<'a>),
     /// A member, by its first declaration.
@@ -20,8 +20,9 @@ pub(super) enum Target<'a> {
     Constructor(Node<'a>),
 }
 
-impl<'a> Target<'a> {
-    pub fn named(checker: &Checker<'a>, module: &'a Module<'a>, name: &'a str) -> Result<Vec<Self>, Error> {
+impl<'a> SearchTarget<'a> {
+    /// The targets that a caller's `symbol_name` stands for. A method's name alone may stand for several.
+    pub fn named(checker: &Checker<'a>, module: &'a Module<'a>, name: &'a str) -> Result<Vec<Self>, AnalysisError> {
         let mut targets = Vec::new();
         // The dot in `[Symbol.iterator]` is part of a name.
         if let Some(dot) = name[..name.find('[').unwrap_or(name.len())].rfind('.') {
@@ -33,7 +34,8 @@ impl<'a> Target<'a> {
             targets.push(Self::Entity(entity));
         } else {
             let members = classes(module).flat_map(Node::members).filter(|it| it.member_name() == Some(name));
-            targets.extend(members.filter(|it| it.callable().or(it.held_function()).is_some()).map(Self::member));
+            targets
+                .extend(members.filter(|it| it.callable().or(it.function_initializer()).is_some()).map(Self::member));
         }
         if targets.is_empty() { Err(unknown_symbol(module, name)) } else { Ok(targets) }
     }
@@ -43,8 +45,8 @@ impl<'a> Target<'a> {
             return vec![Self::Constructor(owner)];
         }
         let types = [checker.type_of(owner), checker.as_type(owner)];
-        let mut found = Vec::from_iter(types.into_iter().flat_map(|ty| checker.find(ty, name).members));
-        // A class and its instances may each have something of this name. The method is the one that is meant.
+        let mut found = Vec::from_iter(types.into_iter().flat_map(|ty| checker.find_member(ty, name).members));
+        // A class and its instances may each have a member of this name. If one is a method, the caller means that one.
         if found.iter().any(|(it, _)| it.is_method()) {
             found.retain(|(it, _)| it.is_method());
         }
@@ -62,13 +64,13 @@ impl<'a> Target<'a> {
 }
 
 /// The nearest function around a reference that has a name to be called by.
-pub(super) struct Enclosing<'a> {
+pub(super) struct EnclosingFunction<'a> {
     pub name: String,
     pub declaration: Node<'a>,
-    pub target: Target<'a>,
+    pub target: SearchTarget<'a>,
 }
 
-impl<'a> Enclosing<'a> {
+impl<'a> EnclosingFunction<'a> {
     pub fn of(checker: &Checker<'a>, reference: Node<'a>) -> Option<Self> {
         reference.ancestors().find_map(|node| Self::at(checker, node))
     }
@@ -77,29 +79,30 @@ impl<'a> Enclosing<'a> {
         let entity = |binding: Node<'a>| checker.project.entity(binding);
         let declared = |declaration: Node<'a>| {
             let binding = declaration.binding()?;
-            Some(Self { name: binding.text().into(), declaration, target: Target::Entity(entity(binding)?) })
+            Some(Self { name: binding.text().into(), declaration, target: SearchTarget::Entity(entity(binding)?) })
         };
         if !node.kind().is_function_like() {
             return None;
         }
-        let holder = node.holder();
-        match holder.kind() {
-            AstKind::VariableDeclarator(_) => declared(holder),
+        let parent = node.parent_past_casts();
+        match parent.kind() {
+            AstKind::VariableDeclarator(_) => declared(parent),
             AstKind::MethodDefinition(_) | AstKind::PropertyDefinition(_) | AstKind::ObjectProperty(_) => {
-                let (owner, member) = (holder.owner()?, holder.member_name()?);
-                let binding = owner
-                    .binding()
-                    .or_else(|| owner.holder().kind().as_variable_declarator().and(owner.holder().binding()));
-                // An object that is passed along is a bundle of callbacks, which belong to the function around it.
+                let (owner, member) = (parent.owner()?, parent.member_name()?);
+                let binding = owner.binding().or_else(|| {
+                    owner.parent_past_casts().kind().as_variable_declarator().and(owner.parent_past_casts().binding())
+                });
+                // An object with no name is only passed along, so its methods count as callbacks of the function around
+                // it.
                 let owner_name = binding.map(Node::text).or(owner.kind().as_class().map(|_| DEFAULT))?;
                 let (member, target) = match member {
-                    CONSTRUCT => ("constructor", Target::Constructor(binding.and_then(entity).unwrap_or(owner))),
-                    _ => (member, Target::member(holder)),
+                    CONSTRUCT => ("constructor", SearchTarget::Constructor(binding.and_then(entity).unwrap_or(owner))),
+                    _ => (member, SearchTarget::member(parent)),
                 };
-                Some(Self { name: format!("{owner_name}.{member}"), declaration: holder, target })
+                Some(Self { name: format!("{owner_name}.{member}"), declaration: parent, target })
             }
             AstKind::ExportDefaultDeclaration(_) if node.binding().is_none() => {
-                Some(Self { name: DEFAULT.into(), declaration: node, target: Target::Entity(node) })
+                Some(Self { name: DEFAULT.into(), declaration: node, target: SearchTarget::Entity(node) })
             }
             _ if node.kind().as_function()?.is_declaration() => declared(node),
             _ => None,
@@ -113,7 +116,7 @@ fn classes<'a>(module: &'a Module<'a>) -> impl Iterator<Item = Node<'a>> {
     values.filter(|it| it.kind().as_class().is_some())
 }
 
-fn unknown_symbol<'a>(module: &'a Module<'a>, wanted: &str) -> Error {
+fn unknown_symbol<'a>(module: &'a Module<'a>, wanted: &str) -> AnalysisError {
     let mut names = Vec::new();
     for declaration in module.root().declarations() {
         names.extend(declaration.bindings().into_iter().map(|binding| binding.text().to_owned()));
@@ -133,5 +136,8 @@ fn unknown_symbol<'a>(module: &'a Module<'a>, wanted: &str) -> Error {
         if names.is_empty() { "It declares nothing.".into() } else { format!("Nearest names: {}.", names.join(", ")) };
     let caveat =
         if module.diagnostics.is_empty() { "" } else { " The file has syntax errors, which ts_analyze lists." };
-    Error::new("symbol_not_found", format!("{} has no symbol {wanted}. {hint}{caveat}", module.source.path.display()))
+    AnalysisError::new(
+        "symbol_not_found",
+        format!("{} has no symbol {wanted}. {hint}{caveat}", module.source.path.display()),
+    )
 }

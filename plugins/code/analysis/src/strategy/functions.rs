@@ -6,28 +6,28 @@ use crate::describe::without_overloads;
 use crate::project::DEFAULT;
 use crate::syntax::{Module, Node};
 
-pub(super) struct Function<'a> {
+pub(super) struct TestableFunction<'a> {
     pub name: &'a str,
     pub class_name: Option<&'a str>,
     pub line: usize,
     node: Node<'a>,
 }
 
-/// The places where a function's flow can part. Those of the functions inside it count too.
+/// How often a function's control flow branches, by kind. Nested functions are included.
 #[derive(Default)]
-pub(super) struct Paths {
+pub(super) struct BranchCounts {
     pub branches: usize,
     pub loops: usize,
     pub short_circuits: usize,
     pub catches: usize,
 }
 
-impl<'a> Function<'a> {
+impl<'a> TestableFunction<'a> {
     pub fn all(module: &'a Module<'a>) -> Vec<Self> {
         let mut functions = Vec::new();
         for declaration in without_overloads(module.root().declarations()) {
             let name = declaration.binding().map_or(DEFAULT, Node::text);
-            if let Some(callable) = declaration.callable().or_else(|| declaration.held_function()) {
+            if let Some(callable) = declaration.callable().or_else(|| declaration.function_initializer()) {
                 functions.push(Self { name, class_name: None, line: declaration.line(), node: callable.node });
             } else if declaration.kind().as_class().is_some() {
                 let methods = without_overloads(declaration.members().into_iter().filter(|member| member.is_method()));
@@ -39,19 +39,19 @@ impl<'a> Function<'a> {
         functions
     }
 
-    pub fn paths(&self) -> Paths {
-        let mut paths = Paths::default();
+    pub fn branch_counts(&self) -> BranchCounts {
+        let mut counts = BranchCounts::default();
         for node in self.node.descendants() {
             match node.kind() {
-                AstKind::IfStatement(_) | AstKind::ConditionalExpression(_) => paths.branches += 1,
-                AstKind::SwitchCase(case) if !case.is_default_case() => paths.branches += 1,
-                AstKind::LogicalExpression(_) => paths.short_circuits += 1,
-                AstKind::CatchClause(_) => paths.catches += 1,
-                kind if kind.is_iteration_statement() => paths.loops += 1,
+                AstKind::IfStatement(_) | AstKind::ConditionalExpression(_) => counts.branches += 1,
+                AstKind::SwitchCase(case) if !case.is_default_case() => counts.branches += 1,
+                AstKind::LogicalExpression(_) => counts.short_circuits += 1,
+                AstKind::CatchClause(_) => counts.catches += 1,
+                kind if kind.is_iteration_statement() => counts.loops += 1,
                 _ => {}
             }
         }
-        paths
+        counts
     }
 
     /// The imports that the function uses as values, in the order of their first use.

@@ -1,7 +1,7 @@
 //! `ts_test_strategist`: which functions of a file need tests, and how many.
 
+mod existing_tests;
 mod functions;
-mod tests_on_disk;
 
 use std::path::Path;
 
@@ -10,9 +10,9 @@ use serde::Serialize;
 
 use crate::project::{Arena, Project};
 use crate::syntax::Diagnostic;
-use crate::{Error, FileSystem};
-use functions::Function;
-use tests_on_disk::Framework;
+use crate::{AnalysisError, FileSystem};
+use existing_tests::Framework;
+use functions::TestableFunction;
 
 /// A function more complex than this is named in the recommendation.
 const HIGH_COMPLEXITY: usize = 10;
@@ -69,55 +69,56 @@ pub fn test_plan(files: impl FileSystem, target_file_path: &str, test_file_path:
 }
 
 impl TestPlan {
-    fn fill(&mut self, project: &Project, named_test_file: Option<&str>) -> Result<(), Error> {
+    fn fill(&mut self, project: &Project, named_test_file: Option<&str>) -> Result<(), AnalysisError> {
         let target = project.open(&self.target_file_path)?;
         let path = &target.source.path;
         let display = |path: &Path| path.to_string_lossy().into_owned();
         let test_file = named_test_file
             .map(String::from)
-            .or_else(|| tests_on_disk::find(&project.tree, path).as_deref().map(display));
-        self.expected_test_file_path = test_file.clone().unwrap_or_else(|| display(&tests_on_disk::expected(path)));
+            .or_else(|| existing_tests::find(&project.tree, path).as_deref().map(display));
+        self.expected_test_file_path = test_file.clone().unwrap_or_else(|| display(&existing_tests::expected(path)));
 
         let mut titles = Vec::new();
         match test_file.as_deref().map(|file| project.open(file)) {
-            None | Some(Err(Error { code: "file_not_found", .. })) => {}
+            None | Some(Err(AnalysisError { code: "file_not_found", .. })) => {}
             Some(opened) => {
                 (self.corresponding_test_file, self.test_file_exists) = (test_file, true);
                 match opened {
-                    Ok(module) => titles = tests_on_disk::titles(module),
+                    Ok(module) => titles = existing_tests::titles(module),
                     Err(error) => self.error = Some(error.message),
                 }
             }
         }
-        let framework = tests_on_disk::framework(&project.tree, path);
-        self.strategies = Function::all(target).iter().map(|it| Strategy::new(it, framework, &titles)).collect();
+        let framework = existing_tests::framework(&project.tree, path);
+        self.strategies =
+            TestableFunction::all(target).iter().map(|it| Strategy::new(it, framework, &titles)).collect();
         self.overall_recommendation = recommend(&self.strategies);
-        self.diagnostics = project.gaps.take().diagnostics;
+        self.diagnostics = project.omissions.take().diagnostics;
         Ok(())
     }
 }
 
 impl Strategy {
-    fn new(function: &Function, framework: Framework, titles: &[&str]) -> Self {
-        let Function { name, class_name, .. } = *function;
+    fn new(function: &TestableFunction, framework: Framework, titles: &[&str]) -> Self {
+        let TestableFunction { name, class_name, .. } = *function;
         let after_use = name.strip_prefix("use").and_then(|rest| rest.chars().next());
         let is_custom_hook =
             class_name.is_none() && after_use.is_some_and(|first| first.is_uppercase() || first.is_numeric());
         let is_component = class_name.is_none() && name.starts_with(char::is_uppercase);
-        let existing = tests_on_disk::title_naming(titles, name);
+        let existing = existing_tests::title_naming(titles, name);
         let missing = MissingCoverage {
             r#type: "missing_test_function",
             details: format!("No test found for {} '{name}'", role(is_custom_hook, is_component)),
             lineno: function.line,
         };
-        let paths = function.paths();
+        let counts = function.branch_counts();
         Self {
             function_name: name.into(),
             class_name: class_name.map(Into::into),
             recommended_framework: framework,
             existing_test_function: existing.map(Into::into),
-            complexity: 1 + paths.branches + paths.loops + paths.short_circuits + paths.catches,
-            suggested_test_case_count: 1 + paths.branches + paths.catches + paths.loops.min(1),
+            complexity: 1 + counts.branches + counts.loops + counts.short_circuits + counts.catches,
+            suggested_test_case_count: 1 + counts.branches + counts.catches + counts.loops.min(1),
             missing_coverage: Vec::from_iter(existing.is_none().then_some(missing)),
             suggested_mocks: function.imported_values(),
             is_custom_hook,

@@ -6,7 +6,8 @@ use oxc_ast::ast::{TSAccessibility, TSThisParameter, TSTypeAnnotation, TSTypePar
 
 use super::Node;
 
-/// Members with no name get one that no code can have.
+// Names for the members that have none: call, construct and index signatures, and the iterator method. No identifier
+// can collide with them.
 pub(crate) const CALL: &str = "()";
 pub(crate) const CONSTRUCT: &str = "new()";
 pub(crate) const INDEX: &str = "[]";
@@ -26,7 +27,8 @@ pub(crate) struct Callable<'a> {
 }
 
 impl<'a> Callable<'a> {
-    /// What each `return` of this function gives. The body of a short arrow function is its one result.
+    /// The expression of each `return` in this function, or `None` for a bare `return`. An arrow function with an
+    /// expression for its body has that one result.
     pub fn results(self) -> Vec<Option<Node<'a>>> {
         let node = self.node;
         if let Some(body) = node.kind().as_arrow_function_expression().and_then(|arrow| arrow.get_expression()) {
@@ -39,6 +41,7 @@ impl<'a> Callable<'a> {
 }
 
 impl<'a> Node<'a> {
+    /// This node as a function, if it is any form of one.
     pub fn callable(self) -> Option<Callable<'a>> {
         macro_rules! callable {
             ($it:ident, $this:expr, $return_type:expr) => {
@@ -80,8 +83,8 @@ impl<'a> Node<'a> {
         self.ancestors().find(|node| node.kind().is_function_like())
     }
 
-    /// The function that a variable or a property starts out with.
-    pub fn held_function(self) -> Option<Callable<'a>> {
+    /// The function that initializes a variable or a property, as in `const f = () => {}`.
+    pub fn function_initializer(self) -> Option<Callable<'a>> {
         self.unwrapped(self.initializer()?).callable()
     }
 
@@ -101,7 +104,7 @@ impl<'a> Node<'a> {
         Some(self.annotated(annotation))
     }
 
-    /// The first value of a variable, a parameter or a property.
+    /// The initial value of a variable, a parameter or a property.
     pub fn initializer(self) -> Option<&'a Expression<'a>> {
         match self.kind() {
             AstKind::VariableDeclarator(it) => it.init.as_ref(),
@@ -124,8 +127,8 @@ impl<'a> Node<'a> {
         list.into_iter().flat_map(|list| &list.params).map(move |parameter| self.at(parameter.node_id()))
     }
 
-    /// What a class, an interface, an object or an object type declares itself. A constructor's parameter
-    /// properties count.
+    /// The members that a class, an interface, an object or an object type declares itself, including a constructor's
+    /// parameter properties.
     pub fn members(self) -> Vec<Self> {
         match self.kind() {
             AstKind::Class(class) => {
@@ -162,6 +165,7 @@ impl<'a> Node<'a> {
         })
     }
 
+    /// The name of a member. A computed key that is no string keeps its brackets, as in `[Symbol.iterator]`.
     pub fn member_name(self) -> Option<&'a str> {
         let (key, is_computed) = match self.kind() {
             AstKind::MethodDefinition(it) if it.kind.is_constructor() => return Some(CONSTRUCT),
@@ -186,6 +190,7 @@ impl<'a> Node<'a> {
         text.get(text[..start].rfind('[')?..=end + text[end..].find(']')?)
     }
 
+    /// Whether a member belongs to the class and not to its instances. A constructor belongs to the class.
     pub fn is_static(self) -> bool {
         match self.kind() {
             AstKind::MethodDefinition(it) => it.r#static || it.kind.is_constructor(),
@@ -197,7 +202,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// Whether this is a method, and no constructor or accessor.
+    /// Whether this is a method. Constructors and accessors are not.
     pub fn is_method(self) -> bool {
         match self.kind() {
             AstKind::MethodDefinition(it) => it.kind.is_method(),

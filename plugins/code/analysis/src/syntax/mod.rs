@@ -11,4 +11,4 @@ mod tokens;
 pub(crate) use members::{CALL, CONSTRUCT, Callable, INDEX, ITERATOR};
 pub(crate) use module::{Diagnostic, Module};
 pub(crate) use node::Node;
-pub(crate) use source::Source;
+pub(crate) use source::SourceFile;

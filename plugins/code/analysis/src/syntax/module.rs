@@ -1,4 +1,4 @@
-//! A parsed and bound file.
+//! A parsed file, with its scopes and symbols.
 
 use std::cell::OnceCell;
 
@@ -8,10 +8,10 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Node, Source, nesting, recovery};
-use crate::Error;
+use super::{Node, SourceFile, nesting, recovery};
+use crate::AnalysisError;
 
-/// Syntax errors that are reported for one file.
+/// How many syntax errors are reported for one file.
 const MAX_DIAGNOSTICS: usize = 20;
 
 /// A syntax error.
@@ -24,15 +24,16 @@ pub struct Diagnostic {
 }
 
 pub(crate) struct Module<'a> {
-    pub source: &'a Source,
+    pub source: &'a SourceFile,
     pub semantic: Semantic<'a>,
     pub diagnostics: Vec<Diagnostic>,
+    /// The nodes that spell each name. Built on first use.
     names: OnceCell<FxHashMap<&'a str, Vec<NodeId>>>,
 }
 
 impl<'a> Module<'a> {
-    pub fn parse(allocator: &'a Allocator, source: &'a Source) -> Result<Self, Error> {
-        if let Some(offset) = nesting::too_deep(&source.text, source.dialect.is_jsx()) {
+    pub fn parse(allocator: &'a Allocator, source: &'a SourceFile) -> Result<Self, AnalysisError> {
+        if let Some(offset) = nesting::find_too_deep(&source.text, source.dialect.is_jsx()) {
             let message = format!(
                 "{} is nested too deeply at line {}. The limit is {} levels of brackets, or a chain of a thousand \
                  operators or more. Split the expression.",
@@ -40,23 +41,23 @@ impl<'a> Module<'a> {
                 source.line(offset as u32),
                 nesting::MAX_LEVELS,
             );
-            return Err(Error::new("file_too_deep", message));
+            return Err(AnalysisError::new("file_too_deep", message));
         }
         let mut parsed = recovery::parse(allocator, &source.text, source.dialect);
-        let mut faults: Vec<_> = parsed.diagnostics.errors().map(recovery::fault).collect();
+        let mut errors: Vec<_> = parsed.diagnostics.errors().map(recovery::syntax_error).collect();
         if parsed.panicked {
-            let (mended, found) = recovery::mend(&source.text, source.dialect);
-            parsed = recovery::parse(allocator, allocator.alloc_str(&mended), source.dialect);
+            let (repaired_text, found) = recovery::repair_file(&source.text, source.dialect);
+            parsed = recovery::parse(allocator, allocator.alloc_str(&repaired_text), source.dialect);
             if !found.is_empty() {
-                faults = found.into_iter().chain(parsed.diagnostics.errors().map(recovery::fault)).collect();
+                errors = found.into_iter().chain(parsed.diagnostics.errors().map(recovery::syntax_error)).collect();
             }
         }
-        faults.sort();
-        let diagnostic = |(offset, message): recovery::Fault| {
+        errors.sort();
+        let diagnostic = |(offset, message): recovery::SyntaxError| {
             let (line, column) = (source.line(offset as u32), source.column(offset as u32));
             Diagnostic { file_path: source.display_path(), line, column, message }
         };
-        let diagnostics = faults.into_iter().take(MAX_DIAGNOSTICS).map(diagnostic).collect();
+        let diagnostics = errors.into_iter().take(MAX_DIAGNOSTICS).map(diagnostic).collect();
         let semantic = SemanticBuilder::new().with_build_nodes(true).build(allocator.alloc(parsed.program)).semantic;
         Ok(Self { source, semantic, diagnostics, names: OnceCell::new() })
     }
@@ -66,7 +67,7 @@ impl<'a> Module<'a> {
     }
 
     /// Every identifier and string that spells `name`, in the order of the text.
-    pub fn spellings(&'a self, name: &str) -> impl Iterator<Item = Node<'a>> + use<'a> {
+    pub fn occurrences(&'a self, name: &str) -> impl Iterator<Item = Node<'a>> + use<'a> {
         let names = self.names.get_or_init(|| {
             let mut names = FxHashMap::<_, Vec<_>>::default();
             for node in self.root().descendants() {

@@ -34,7 +34,7 @@ impl<'a> Node<'a> {
         Self { module, id }
     }
 
-    /// Another node of the same file.
+    /// The node with this id in the same file.
     pub fn at(self, id: NodeId) -> Self {
         Self { id, ..self }
     }
@@ -48,7 +48,7 @@ impl<'a> Node<'a> {
         self.module.semantic.nodes().kind(self.id)
     }
 
-    /// The root is its own parent.
+    /// The node that holds this one. The root is its own parent.
     pub fn parent(self) -> Self {
         self.at(self.module.semantic.nodes().parent_id(self.id))
     }
@@ -57,7 +57,8 @@ impl<'a> Node<'a> {
         self.module.semantic.nodes().ancestor_ids(self.id).map(move |id| self.at(id))
     }
 
-    /// Nodes are numbered as they are entered, so a node's descendants are those that directly follow it.
+    /// Every node below this one, in the order of the text. Nodes are numbered as they are entered, so a node's
+    /// descendants directly follow it.
     pub fn descendants(self) -> impl Iterator<Item = Self> {
         let following = self.id.index() + 1..self.module.semantic.nodes().len();
         following.map(move |index| self.at(NodeId::new(index))).take_while(move |node| node.parent().id >= self.id)
@@ -183,7 +184,7 @@ impl<'a> Node<'a> {
     }
 
     /// The node that holds this expression, past any parentheses and casts.
-    pub fn holder(self) -> Self {
+    pub fn parent_past_casts(self) -> Self {
         let is_wrapper = |node: &Self| {
             use AstKind::{ParenthesizedExpression, TSAsExpression, TSSatisfiesExpression, TSTypeAssertion};
             matches!(
@@ -194,7 +195,7 @@ impl<'a> Node<'a> {
         self.ancestors().find(|node| !is_wrapper(node)).unwrap_or(self)
     }
 
-    /// All of `a.b` for its `b`. Any other node stays as it is.
+    /// For the `b` of `a.b`, the whole `a.b`. Any other node is returned as it is.
     pub fn with_qualifier(self) -> Self {
         if self.parent().access().is_some_and(|(_, last)| last == self) { self.parent() } else { self }
     }

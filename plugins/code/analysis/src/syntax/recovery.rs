@@ -10,73 +10,75 @@ use oxc_diagnostics::OxcDiagnostic;
 use oxc_parser::{ParseOptions, Parser, ParserReturn};
 use oxc_span::SourceType;
 
-use super::tokens::{Kind, Token, Tokens};
+use super::tokens::{Token, TokenKind, Tokens};
 
-/// Separate faults that are mended in one declaration before all of it is given up.
-const MAX_FAULTS: usize = 8;
-/// Bytes that the attempts on one file may parse.
-const MAX_EFFORT: usize = 32 << 20;
+/// How many separate errors one declaration may have before the whole declaration is blanked.
+const MAX_REPAIRS: usize = 8;
+/// How many bytes the repair attempts on one file may parse in all.
+const MAX_REPARSED_BYTES: usize = 32 << 20;
 
-/// A parser's complaint and its offset.
-pub(super) type Fault = (usize, String);
+/// The byte offset and the message of a parser's error.
+pub(super) type SyntaxError = (usize, String);
 
 pub(super) fn parse<'a>(allocator: &'a Allocator, text: &'a str, dialect: SourceType) -> ParserReturn<'a> {
     let options = ParseOptions { allow_return_outside_function: true, ..ParseOptions::default() };
     Parser::new(allocator, text, dialect).with_options(options).parse()
 }
 
-pub(super) fn fault(diagnostic: &OxcDiagnostic) -> Fault {
+pub(super) fn syntax_error(diagnostic: &OxcDiagnostic) -> SyntaxError {
     let label = diagnostic.labels.iter().find(|label| label.primary()).or(diagnostic.labels.first());
     (label.map_or(0, |label| label.offset() as usize), diagnostic.message.to_string())
 }
 
-/// `text` without what cannot be parsed, and what was wrong with that.
-pub(super) fn mend(text: &str, dialect: SourceType) -> (String, Vec<Fault>) {
-    let mut mender = Mender { dialect, scratch: Allocator::new(), effort: 0 };
-    let (mut mended, mut faults) = (String::with_capacity(text.len()), Vec::new());
+/// Returns `text` with the parts that cannot be parsed blanked, and the error in each such part.
+pub(super) fn repair_file(text: &str, dialect: SourceType) -> (String, Vec<SyntaxError>) {
+    let mut repairer = Repairer { dialect, scratch: Allocator::new(), reparsed_bytes: 0 };
+    let (mut repaired_text, mut errors) = (String::with_capacity(text.len()), Vec::new());
     for range in declarations(text) {
         let mut part = text[range.clone()].to_owned();
         let mut found = 0;
-        while let Some((offset, message)) = mender.check(&part) {
-            faults.push((range.start + offset, message));
+        while let Some((offset, message)) = repairer.fatal_error(&part) {
+            errors.push((range.start + offset, message));
             found += 1;
-            match (found < MAX_FAULTS).then(|| mender.repair(&part, offset)).flatten() {
+            match (found < MAX_REPAIRS).then(|| repairer.repair(&part, offset)).flatten() {
                 Some(repaired) => part = repaired,
                 None => part = blank(&part, 0..part.len()),
             }
         }
-        mended += &part;
+        repaired_text += &part;
     }
-    (mended, faults)
+    (repaired_text, errors)
 }
 
-struct Mender {
+struct Repairer {
     dialect: SourceType,
     scratch: Allocator,
-    effort: usize,
+    reparsed_bytes: usize,
 }
 
-impl Mender {
+impl Repairer {
     /// The error that stops the parser, if one does.
-    fn check(&mut self, text: &str) -> Option<Fault> {
+    fn fatal_error(&mut self, text: &str) -> Option<SyntaxError> {
         self.scratch.reset();
-        self.effort += text.len();
+        self.reparsed_bytes += text.len();
         let parsed = parse(&self.scratch, text, self.dialect);
-        let (offset, message) = parsed.diagnostics.errors().last().filter(|_| parsed.panicked).map(fault)?;
+        let (offset, message) = parsed.diagnostics.errors().last().filter(|_| parsed.panicked).map(syntax_error)?;
         Some((text.floor_char_boundary(offset.min(text.trim_end().len())), message))
     }
 
-    /// The smallest change after which `text` parses, or else parses beyond the fault at `offset`.
+    /// The smallest change after which `text` parses, or else parses beyond the error at `offset`.
     fn repair(&mut self, text: &str, offset: usize) -> Option<String> {
         let mut partial = None;
         for (attempt, end) in attempts(text, offset) {
-            if self.effort > MAX_EFFORT {
+            if self.reparsed_bytes > MAX_REPARSED_BYTES {
                 break;
             }
-            match self.check(&attempt) {
+            match self.fatal_error(&attempt) {
                 None => return partial.or(Some(attempt)),
-                // A later fault counts as another only if whole lines of good code lie between the two.
-                Some((next, _)) if partial.is_none() && is_apart(&attempt, end, next) => partial = Some(attempt),
+                // A later error counts as a separate one only if whole lines of good code lie between the two.
+                Some((next, _)) if partial.is_none() && is_separate_error(&attempt, end, next) => {
+                    partial = Some(attempt)
+                }
                 Some(_) => {}
             }
         }
@@ -84,20 +86,20 @@ impl Mender {
     }
 }
 
-fn is_apart(text: &str, end: usize, next: usize) -> bool {
+fn is_separate_error(text: &str, end: usize, next: usize) -> bool {
     let is_closing = text[next..].trim_start().starts_with(['}', ')', ']']) || text[next..].trim().is_empty();
     !is_closing && text.get(end..next).is_some_and(|between| between.trim().contains('\n'))
 }
 
-/// Ever larger repairs, each with the offset at which it ends: close the last block, drop the faulty line or the
-/// one before it, empty each block around the fault, keep only the declaration's head.
+/// The repairs to try, smallest first, each with the offset at which its change ends: close the last block; drop the
+/// error's line or the one before it; empty each block around the error; keep only the declaration's head.
 fn attempts(text: &str, offset: usize) -> impl Iterator<Item = (String, usize)> {
     let lines = lines(text);
-    let faulty = lines.iter().rposition(|line| line.range.start <= offset).unwrap_or(0);
+    let error_line = lines.iter().rposition(|line| line.range.start <= offset).unwrap_or(0);
     let mut cuts: Vec<Range<usize>> = Vec::new();
-    cuts.extend(lines.iter().take(faulty + 1).skip(1).rev().take(2).map(|line| line.range.clone()));
+    cuts.extend(lines.iter().take(error_line + 1).skip(1).rev().take(2).map(|line| line.range.clone()));
     let mut indent = usize::MAX;
-    for (index, head) in lines.iter().enumerate().take(faulty + 1).rev() {
+    for (index, head) in lines.iter().enumerate().take(error_line + 1).rev() {
         if head.indent < indent {
             indent = head.indent;
             let block = lines[index + 1..].iter().take_while(|line| line.indent > head.indent);
@@ -123,22 +125,23 @@ fn attempts(text: &str, offset: usize) -> impl Iterator<Item = (String, usize)> 
         .chain(heads.filter_map(close))
 }
 
-struct Line {
+struct IndentedLine {
     range: Range<usize>,
     indent: usize,
 }
 
 /// The lines that are not blank.
-fn lines(text: &str) -> Vec<Line> {
+fn lines(text: &str) -> Vec<IndentedLine> {
     let mut start = 0;
     let line = |line: &str| {
         let range = start..start + line.len();
         start = range.end;
-        (!line.trim().is_empty()).then(|| Line { range, indent: line.len() - line.trim_start().len() })
+        (!line.trim().is_empty()).then(|| IndentedLine { range, indent: line.len() - line.trim_start().len() })
     };
     text.split_inclusive('\n').filter_map(line).collect()
 }
 
+/// `text` with the bytes in `range` replaced by spaces. Line breaks stay, so offsets and line numbers do not move.
 fn blank(text: &str, range: Range<usize>) -> String {
     let spaces = text[range.clone()].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' });
     text[..range.start].chars().chain(spaces).chain(text[range.end..].chars()).collect()
@@ -165,7 +168,8 @@ fn declarations(text: &str) -> Vec<Range<usize>> {
             }
             (is_decorated, depth) = (!is_keyword, 0);
         }
-        depth = (depth + usize::from(token.kind == Kind::Open)).saturating_sub(usize::from(token.kind == Kind::Close));
+        depth = (depth + usize::from(token.kind == TokenKind::Open))
+            .saturating_sub(usize::from(token.kind == TokenKind::Close));
         previous = token;
     }
     starts.push(text.len());

@@ -5,35 +5,36 @@ use std::path::{Path, PathBuf};
 
 use oxc_span::SourceType;
 
-use crate::Error;
-use crate::files::Tree;
+use crate::AnalysisError;
+use crate::files::FileTree;
 
-/// Characters of a snippet. A minified file has one line.
+/// How many characters a snippet may have. Without a limit, a minified file's one line would be quoted whole.
 const MAX_SNIPPET: usize = 200;
 
-pub(crate) struct Source {
+pub(crate) struct SourceFile {
     pub path: PathBuf,
     pub text: String,
     pub dialect: SourceType,
     line_starts: OnceCell<Vec<usize>>,
 }
 
-impl Source {
+impl SourceFile {
     pub fn new(path: PathBuf, text: String, dialect: SourceType) -> Self {
         Self { path, text, dialect, line_starts: OnceCell::new() }
     }
 
-    pub fn read(tree: &Tree, path: &Path) -> Result<Self, Error> {
+    pub fn read(tree: &FileTree, path: &Path) -> Result<Self, AnalysisError> {
         let Some(dialect) = Self::dialect(path) else {
             let message = format!(
                 "Not a TypeScript file: {}. These are read: .ts, .tsx, .mts, .cts, .js, .jsx, .mjs and .cjs.",
                 path.display()
             );
-            return Err(Error::new("unsupported_file", message));
+            return Err(AnalysisError::new("unsupported_file", message));
         };
         Ok(Self::new(path.into(), tree.text(path)?, dialect))
     }
 
+    /// The language that a file's extension stands for, or `None` if it is no TypeScript or JavaScript file.
     pub fn dialect(path: &Path) -> Option<SourceType> {
         let dialect = SourceType::from_path(path).ok()?;
         // Many projects keep JSX in `.js` files.
@@ -52,7 +53,7 @@ impl Source {
     /// The column of a byte offset, from 1, in UTF-16 units.
     pub fn column(&self, offset: u32) -> usize {
         let (before, _) = self.around(offset);
-        // The short cut matters on the one long line of a minified file.
+        // Counting UTF-16 units is slow on the one long line of a minified file, so ASCII text skips it.
         1 + if before.is_ascii() { before.len() } else { before.encode_utf16().count() }
     }
 

@@ -1,7 +1,7 @@
 //! A rough tokenizer for text that cannot be given to the parser yet. It never recurses and never fails.
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum TokenKind {
     /// A name, a keyword or a number.
     Word,
     /// A string, a regular expression, or the end of a template.
@@ -10,12 +10,12 @@ pub(super) enum Kind {
     Open,
     Close,
     /// Any other single character.
-    Mark,
+    Punctuation,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Token<'t> {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub text: &'t [u8],
     pub start: usize,
     pub starts_line: bool,
@@ -23,24 +23,24 @@ pub(super) struct Token<'t> {
 
 impl Token<'_> {
     /// A stand-in for what comes before the first token.
-    pub const START: Self = Self { kind: Kind::Mark, text: b";", start: 0, starts_line: true };
+    pub const START: Self = Self { kind: TokenKind::Punctuation, text: b";", start: 0, starts_line: true };
 
     /// Whether an expression may end with this token.
     pub fn is_operand(&self) -> bool {
         match self.kind {
-            Kind::Word => !self.is_prefix() && !self.is_infix(),
-            Kind::Literal | Kind::Close => true,
-            Kind::Open | Kind::Mark => false,
+            TokenKind::Word => !self.is_prefix() && !self.is_infix(),
+            TokenKind::Literal | TokenKind::Close => true,
+            TokenKind::Open | TokenKind::Punctuation => false,
         }
     }
 
-    /// A keyword that needs something after it.
+    /// Whether this is a keyword that an operand follows.
     pub fn is_prefix(&self) -> bool {
         matches!(self.text, b"new" | b"typeof" | b"void" | b"delete" | b"await" | b"yield" | b"keyof" | b"readonly")
             || matches!(self.text, b"return" | b"case" | b"do")
     }
 
-    /// A keyword that continues what came before it.
+    /// Whether this is a keyword that continues the expression or statement before it.
     pub fn is_infix(&self) -> bool {
         matches!(self.text, b"else" | b"in" | b"instanceof" | b"as" | b"satisfies" | b"extends")
     }
@@ -52,6 +52,7 @@ pub(super) struct Tokens<'t> {
     previous: Token<'t>,
     /// For each open brace, whether it is a template's `${`.
     braces: Vec<bool>,
+    /// Whether the last token closed a `${`, so that the template's text goes on.
     in_template: bool,
 }
 
@@ -79,15 +80,15 @@ impl<'t> Tokens<'t> {
     }
 
     /// Reads the rest of a template, up to its end or its next `${`.
-    fn template(&mut self, rest: &[u8], from: usize) -> (Kind, usize) {
+    fn template(&mut self, rest: &[u8], from: usize) -> (TokenKind, usize) {
         let mut index = from;
         loop {
             match rest.get(index..).unwrap_or_default() {
-                [] => return (Kind::Literal, rest.len()),
-                [b'`', ..] => return (Kind::Literal, index + 1),
+                [] => return (TokenKind::Literal, rest.len()),
+                [b'`', ..] => return (TokenKind::Literal, index + 1),
                 [b'$', b'{', ..] => {
                     self.braces.push(true);
-                    return (Kind::Open, index + 2);
+                    return (TokenKind::Open, index + 2);
                 }
                 [b'\\', ..] => index += 2,
                 _ => index += 1,
@@ -95,25 +96,25 @@ impl<'t> Tokens<'t> {
         }
     }
 
-    fn read(&mut self, rest: &[u8]) -> Option<(Kind, usize)> {
-        let literal = || quoted(rest).map_or((Kind::Mark, 1), |length| (Kind::Literal, length));
+    fn read(&mut self, rest: &[u8]) -> Option<(TokenKind, usize)> {
+        let literal = || quoted_length(rest).map_or((TokenKind::Punctuation, 1), |length| (TokenKind::Literal, length));
         Some(match *rest.first()? {
             b'`' => self.template(rest, 1),
             b'"' | b'\'' => literal(),
             // `</` and `/>` belong to JSX.
             b'/' if !self.previous.is_operand() && self.previous.text != b"<" && !rest.starts_with(b"/>") => literal(),
-            b'(' | b'[' => (Kind::Open, 1),
-            b')' | b']' => (Kind::Close, 1),
+            b'(' | b'[' => (TokenKind::Open, 1),
+            b')' | b']' => (TokenKind::Close, 1),
             b'{' => {
                 self.braces.push(false);
-                (Kind::Open, 1)
+                (TokenKind::Open, 1)
             }
             b'}' => {
                 self.in_template = self.braces.pop() == Some(true);
-                (Kind::Close, 1)
+                (TokenKind::Close, 1)
             }
-            byte if is_word(byte) => (Kind::Word, rest.iter().take_while(|&&byte| is_word(byte)).count()),
-            _ => (Kind::Mark, 1),
+            byte if is_word(byte) => (TokenKind::Word, rest.iter().take_while(|&&byte| is_word(byte)).count()),
+            _ => (TokenKind::Punctuation, 1),
         })
     }
 }
@@ -137,7 +138,7 @@ fn is_word(byte: u8) -> bool {
 }
 
 /// The length of the string or regular expression that `rest` starts with, if it ends on its line.
-fn quoted(rest: &[u8]) -> Option<usize> {
+fn quoted_length(rest: &[u8]) -> Option<usize> {
     let (quote, mut index, mut in_class) = (rest[0], 1, false);
     loop {
         match *rest.get(index)? {

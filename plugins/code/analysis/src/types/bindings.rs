@@ -3,7 +3,7 @@
 use oxc_ast::AstKind;
 
 use super::members::assignments_to_this;
-use super::{Checker, Env, Type};
+use super::{Checker, Type, TypeEnv};
 use crate::syntax::Node;
 
 impl<'a> Checker<'a> {
@@ -18,13 +18,13 @@ impl<'a> Checker<'a> {
                 self.destructured(node)
             }
             AstKind::VariableDeclarator(_) => self.loop_variable(node).or_else(|| self.variable(node, initial())),
-            AstKind::FormalParameter(_) => self.expected_parameter(node).or_else(initial),
+            AstKind::FormalParameter(_) => self.contextual_parameter(node).or_else(initial),
             AstKind::PropertyDefinition(_) | AstKind::AccessorProperty(_) => initial().or_else(|| {
                 assignments_to_this(node.owner()?, node.member_name()?).next().map(|first| self.type_of(first))
             }),
             _ if node.is_getter() || node.is_setter() => self.accessor(node),
             AstKind::ObjectProperty(_) => initial(),
-            _ => node.callable().map(|_| Type::Shape(node, Env::default())),
+            _ => node.callable().map(|_| Type::Anonymous(node, TypeEnv::default())),
         };
         found.unwrap_or_default()
     }
@@ -42,7 +42,7 @@ impl<'a> Checker<'a> {
         })
     }
 
-    /// The value that reaches a pattern, or a name in one.
+    /// The type of the value that a pattern, or a name in a pattern, receives.
     fn destructured(&self, pattern: Node<'a>) -> Option<Type<'a>> {
         let parent = pattern.parent();
         Some(match parent.kind() {
@@ -73,7 +73,8 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// `let x;` and `const x = []` take their type from what is later put in them.
+    /// The type of a variable with no annotation. `let x;` and `const x = []` take theirs from the values that are
+    /// later assigned or pushed.
     fn variable(&self, variable: Node<'a>, initial: Option<Type<'a>>) -> Option<Type<'a>> {
         let is_empty_array = initial == Some(self.array(Type::Nothing));
         if !is_empty_array && initial.is_some_and(|ty| ty != Type::Nothing) {
@@ -94,7 +95,7 @@ impl<'a> Checker<'a> {
     }
 
     fn accessor(&self, member: Node<'a>) -> Option<Type<'a>> {
-        let callable = member.callable().or_else(|| member.held_function())?;
+        let callable = member.callable().or_else(|| member.function_initializer())?;
         Some(match callable.return_type {
             _ if member.is_setter() => self.type_of(member.at(callable.parameters.items.first()?.node_id())),
             Some(written) => self.written_type(member.annotated(written)),

@@ -1,4 +1,4 @@
-//! Type parameters: binding them, filling them in, and inferring them from arguments.
+//! Type parameters: binding them, substituting them, and inferring them from arguments.
 
 use oxc_ast::AstKind;
 
@@ -10,22 +10,24 @@ const MAX_INFERENCE_DEPTH: u32 = 5;
 
 /// What the type parameters in scope stand for.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Env<'a>(Option<&'a Layer<'a>>);
+pub(crate) struct TypeEnv<'a>(Option<&'a TypeEnvLayer<'a>>);
 
 #[derive(Clone, Copy)]
-enum Layer<'a> {
-    Bind(Node<'a>, Type<'a>, Env<'a>),
-    /// The first, with the second filled into its types. This is put off until a parameter is looked up.
-    Then(Env<'a>, Env<'a>),
+enum TypeEnvLayer<'a> {
+    /// One parameter and its type, in front of the other bindings.
+    Bind(Node<'a>, Type<'a>, TypeEnv<'a>),
+    /// The first environment, with the second substituted into its types. The substitution is put off until a parameter
+    /// is looked up.
+    Then(TypeEnv<'a>, TypeEnv<'a>),
 }
 
-impl PartialEq for Env<'_> {
+impl PartialEq for TypeEnv<'_> {
     fn eq(&self, other: &Self) -> bool {
         self.0.map(std::ptr::from_ref) == other.0.map(std::ptr::from_ref)
     }
 }
 
-/// Type parameters, and what has been learnt of them.
+/// Type parameters, each with the type that has been inferred for it so far.
 pub(super) struct Inference<'a>(pub Vec<(Node<'a>, Option<Type<'a>>)>);
 
 impl<'a> Inference<'a> {
@@ -48,12 +50,12 @@ impl<'a> Inference<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn bind(&self, env: Env<'a>, parameter: Node<'a>, ty: Type<'a>) -> Env<'a> {
-        Env(Some(self.project.allocator().alloc(Layer::Bind(parameter, ty, env))))
+    pub(super) fn bind(&self, env: TypeEnv<'a>, parameter: Node<'a>, ty: Type<'a>) -> TypeEnv<'a> {
+        TypeEnv(Some(self.project.allocator().alloc(TypeEnvLayer::Bind(parameter, ty, env))))
     }
 
     /// Binds each parameter to what was found for it, or else to its default or its constraint.
-    pub(super) fn bind_all(&self, env: Env<'a>, inference: &Inference<'a>) -> Env<'a> {
+    pub(super) fn bind_all(&self, env: TypeEnv<'a>, inference: &Inference<'a>) -> TypeEnv<'a> {
         inference.0.iter().fold(env, |env, &(parameter, found)| {
             let declared = parameter.kind().as_ts_type_parameter();
             let fallback = |constraint| Some(self.annotation(parameter.at(constraint), env));
@@ -64,18 +66,23 @@ impl<'a> Checker<'a> {
     }
 
     /// Binds a declaration's type parameters to written type arguments.
-    pub(super) fn bind_arguments(&self, env: Env<'a>, declaration: Node<'a>, arguments: &[Type<'a>]) -> Env<'a> {
+    pub(super) fn bind_arguments(
+        &self,
+        env: TypeEnv<'a>,
+        declaration: Node<'a>,
+        arguments: &[Type<'a>],
+    ) -> TypeEnv<'a> {
         self.bind_all(env, &Inference::written(declaration.type_parameters(), arguments))
     }
 
-    pub(super) fn lookup(&self, env: Env<'a>, parameter: Node<'a>) -> Option<Type<'a>> {
+    pub(super) fn lookup(&self, env: TypeEnv<'a>, parameter: Node<'a>) -> Option<Type<'a>> {
         let mut layer = env.0?;
         loop {
             match *layer {
-                Layer::Bind(bound, ty, _) if bound == parameter => return Some(ty),
-                Layer::Bind(.., rest) => layer = rest.0?,
-                Layer::Then(first, second) => match self.project.guard.run(|| self.lookup(first, parameter)) {
-                    Some(ty) => return Some(self.fill(ty, second)),
+                TypeEnvLayer::Bind(bound, ty, _) if bound == parameter => return Some(ty),
+                TypeEnvLayer::Bind(.., rest) => layer = rest.0?,
+                TypeEnvLayer::Then(first, second) => match self.project.guard.run(|| self.lookup(first, parameter)) {
+                    Some(ty) => return Some(self.substitute(ty, second)),
                     None => layer = second.0?,
                 },
             }
@@ -83,26 +90,26 @@ impl<'a> Checker<'a> {
     }
 
     /// `ty` with its type parameters replaced.
-    pub(super) fn fill(&self, ty: Type<'a>, env: Env<'a>) -> Type<'a> {
+    pub(super) fn substitute(&self, ty: Type<'a>, env: TypeEnv<'a>) -> Type<'a> {
         if env.0.is_none() {
             return ty;
         }
-        let all = |types: &'a [Type<'a>]| types.iter().map(move |&ty| self.fill(ty, env));
+        let all = |types: &'a [Type<'a>]| types.iter().map(move |&ty| self.substitute(ty, env));
         self.project.guard.run(|| match ty {
             Type::Parameter(parameter) => self.lookup(env, parameter).unwrap_or(ty),
-            Type::Instance(owner, arguments) => Type::Instance(owner, self.list(all(arguments))),
-            Type::Shape(node, Env(None)) => Type::Shape(node, env),
-            Type::Shape(node, inner) => {
-                Type::Shape(node, Env(Some(self.project.allocator().alloc(Layer::Then(inner, env)))))
+            Type::Instance(owner, arguments) => Type::Instance(owner, self.alloc_types(all(arguments))),
+            Type::Anonymous(node, TypeEnv(None)) => Type::Anonymous(node, env),
+            Type::Anonymous(node, inner) => {
+                Type::Anonymous(node, TypeEnv(Some(self.project.allocator().alloc(TypeEnvLayer::Then(inner, env)))))
             }
-            Type::Tuple(elements) => Type::Tuple(self.list(all(elements))),
+            Type::Tuple(elements) => Type::Tuple(self.alloc_types(all(elements))),
             Type::Union(parts) => self.union(all(parts)),
             Type::Intersection(parts) => self.intersection(all(parts)),
             _ => ty,
         })
     }
 
-    /// What a value of a type parameter is known to be.
+    /// The `extends` bound of a type parameter. For a `this` type, it is the class or interface.
     pub(super) fn constraint(&self, parameter: Node<'a>) -> Type<'a> {
         match parameter.kind() {
             AstKind::TSTypeParameter(declared) => {
@@ -113,7 +120,8 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Learns the type parameters in `pattern` from the same places in `actual`. The first finding stands.
+    /// Infers the type parameters in `pattern` from the same places in `actual`. The first type found for a parameter
+    /// is kept.
     pub(super) fn infer(&self, inference: &mut Inference<'a>, pattern: Type<'a>, actual: Type<'a>) {
         self.infer_within(inference, pattern, actual, MAX_INFERENCE_DEPTH);
     }
@@ -144,7 +152,7 @@ impl<'a> Checker<'a> {
     ) -> Vec<(Type<'a>, Type<'a>)> {
         match (pattern, actual) {
             (Type::Union(parts) | Type::Intersection(parts), _) => {
-                // In `T | T[]`, an array belongs to the second.
+                // Bare parameters go last, so that an array matches the `T[]` of `T | T[]`.
                 let (bare, nested): (Vec<_>, Vec<_>) = parts.iter().partition(|&&part| inference.slot(part).is_some());
                 nested.into_iter().chain(bare).map(|part| (part, actual)).collect()
             }
@@ -163,7 +171,7 @@ impl<'a> Checker<'a> {
                 .enumerate()
                 .map(|(index, &pattern)| (pattern, self.element(actual, Some(index))))
                 .collect(),
-            (Type::Shape(node, _), _) => self.corresponding_members(&[node], pattern, actual),
+            (Type::Anonymous(node, _), _) => self.corresponding_members(&[node], pattern, actual),
             _ => Vec::new(),
         }
     }
@@ -184,7 +192,7 @@ impl<'a> Checker<'a> {
         // A class has too many members to compare, and is nearly always matched by name.
         let shapes = declarations.iter().filter(|node| node.kind().as_class().is_none());
         for name in shapes.flat_map(|node| node.members()).filter_map(Node::member_name).filter(|&it| it != CALL) {
-            if !self.find(actual, name).members.is_empty() {
+            if !self.find_member(actual, name).members.is_empty() {
                 pairs.push((self.property(pattern, name), self.property(actual, name)));
             }
         }

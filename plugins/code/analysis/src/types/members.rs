@@ -2,25 +2,25 @@
 
 use oxc_ast::AstKind;
 
-use super::{Checker, Env, Type};
+use super::{Checker, Type, TypeEnv};
 use crate::syntax::{CALL, INDEX, ITERATOR, Node};
 
 /// The members of one name that a type has.
-pub(crate) struct Found<'a> {
+pub(crate) struct MemberLookup<'a> {
     /// Each declaration, with the type arguments under which it was reached.
-    pub members: Vec<(Node<'a>, Env<'a>)>,
+    pub members: Vec<(Node<'a>, TypeEnv<'a>)>,
     /// Whether the type may have the member from somewhere that is not known.
     pub is_open: bool,
 }
 
-impl Default for Found<'_> {
+impl Default for MemberLookup<'_> {
     fn default() -> Self {
         Self { members: Vec::new(), is_open: true }
     }
 }
 
-impl<'a> Found<'a> {
-    fn closed(members: Vec<(Node<'a>, Env<'a>)>) -> Self {
+impl<'a> MemberLookup<'a> {
+    fn closed(members: Vec<(Node<'a>, TypeEnv<'a>)>) -> Self {
         Self { members, is_open: false }
     }
 
@@ -31,7 +31,7 @@ impl<'a> Found<'a> {
         })
     }
 
-    /// The first that has the member.
+    /// The first candidate that has the member. With no candidates, the result is open.
     fn first(candidates: impl IntoIterator<Item = Self>) -> Self {
         let mut is_open = None;
         for found in candidates {
@@ -49,26 +49,28 @@ impl<'a> Found<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub fn find(&self, ty: Type<'a>, name: &'a str) -> Found<'a> {
+    pub fn find_member(&self, ty: Type<'a>, name: &'a str) -> MemberLookup<'a> {
         self.find_on(ty, name, ty)
     }
 
-    /// `receiver` is what the `this` type stands for.
-    fn find_on(&self, ty: Type<'a>, name: &'a str, receiver: Type<'a>) -> Found<'a> {
+    /// Looks a member up on `ty`. `receiver` is the type that `this` stands for in the member's type.
+    fn find_on(&self, ty: Type<'a>, name: &'a str, receiver: Type<'a>) -> MemberLookup<'a> {
         self.project.guard.run(|| match ty {
-            Type::Unknown | Type::Nothing => Found::default(),
-            Type::Literal(_) | Type::String | Type::Number | Type::Boolean => Found::closed(Vec::new()),
-            Type::Foreign(_) => {
+            Type::Unknown | Type::Nothing => MemberLookup::default(),
+            Type::Literal(_) | Type::String | Type::Number | Type::Boolean => MemberLookup::closed(Vec::new()),
+            Type::External(_) => {
                 let added = self.project.added_to_globals(name).into_iter();
-                Found::closed(added.map(|member| (member, Env::default())).collect())
+                MemberLookup::closed(added.map(|member| (member, TypeEnv::default())).collect())
             }
             Type::Parameter(parameter) => self.find_on(self.constraint(parameter), name, receiver),
-            Type::Tuple(elements) => self.find(self.array(self.union(elements.iter().copied())), name),
-            Type::Intersection(parts) => Found::all(parts.iter().map(|&part| self.find_on(part, name, receiver))),
-            Type::Union(parts) => Found::all(parts.iter().map(|&part| self.find(part, name))),
+            Type::Tuple(elements) => self.find_member(self.array(self.union(elements.iter().copied())), name),
+            Type::Intersection(parts) => {
+                MemberLookup::all(parts.iter().map(|&part| self.find_on(part, name, receiver)))
+            }
+            Type::Union(parts) => MemberLookup::all(parts.iter().map(|&part| self.find_member(part, name))),
             Type::Instance(owner, arguments) => self.find_on_instance(owner, arguments, name, receiver),
             Type::Value(entity) => self.find_static(entity, name),
-            Type::Shape(node, env) => self.find_on_shape(node, env, name),
+            Type::Anonymous(node, env) => self.find_on_shape(node, env, name),
         })
     }
 
@@ -78,7 +80,7 @@ impl<'a> Checker<'a> {
         arguments: &[Type<'a>],
         name: &'a str,
         receiver: Type<'a>,
-    ) -> Found<'a> {
+    ) -> MemberLookup<'a> {
         let mut members = Vec::new();
         let additions = self.project.augmentations(owner);
         for declaration in self.project.declarations(owner).into_iter().chain(additions) {
@@ -87,58 +89,64 @@ impl<'a> Checker<'a> {
                 own.extend(assignments_to_this(declaration, name).take(1));
             }
             if !own.is_empty() {
-                let env = self.bind(self.bind_arguments(Env::default(), declaration, arguments), declaration, receiver);
+                let env =
+                    self.bind(self.bind_arguments(TypeEnv::default(), declaration, arguments), declaration, receiver);
                 members.extend(own.into_iter().map(|member| (member, env)));
             }
         }
         if !members.is_empty() {
-            return Found::closed(members);
+            return MemberLookup::closed(members);
         }
         let mut found =
-            Found::first(self.bases(owner, arguments).into_iter().map(|it| self.find_on(it, name, receiver)));
+            MemberLookup::first(self.bases(owner, arguments).into_iter().map(|it| self.find_on(it, name, receiver)));
         if self.project.is_library(owner) {
-            // Built-in types list only some members, and no other is the project's.
+            // `lib.d.ts` lists only some members of a built-in type, but an unlisted one cannot be the project's.
             found.is_open = false;
         } else if found.members.is_empty() && matches!(name, "toString" | "valueOf") {
-            return self.find(self.built_in("Object", Type::Unknown), name);
+            return self.find_member(self.built_in("Object", Type::Unknown), name);
         }
         found
     }
 
-    fn find_static(&self, entity: Node<'a>, name: &'a str) -> Found<'a> {
+    fn find_static(&self, entity: Node<'a>, name: &'a str) -> MemberLookup<'a> {
         let declarations = self.project.declarations(entity);
         let own = declarations.iter().flat_map(|&it| own_members(it, name)).filter(|member| member.is_static());
-        let own = Vec::from_iter(own.chain(self.project.export(entity, name)).map(|member| (member, Env::default())));
+        let own =
+            Vec::from_iter(own.chain(self.project.export(entity, name)).map(|member| (member, TypeEnv::default())));
         if !own.is_empty() || declarations.iter().any(|it| it.kind().as_ts_enum_declaration().is_some()) {
-            return Found::closed(own);
+            return MemberLookup::closed(own);
         }
         let bases =
             declarations.iter().filter_map(|it| Some(it.at(it.kind().as_class()?.heritage_expression()?.node_id())));
-        Found::first(bases.map(|base| self.find(self.type_of(base), name)))
+        MemberLookup::first(bases.map(|base| self.find_member(self.type_of(base), name)))
     }
 
-    fn find_on_shape(&self, node: Node<'a>, env: Env<'a>, name: &'a str) -> Found<'a> {
+    fn find_on_shape(&self, node: Node<'a>, env: TypeEnv<'a>, name: &'a str) -> MemberLookup<'a> {
         if let Some(mapped) = node.kind().as_ts_mapped_type() {
-            return self.mapped_source(node, mapped, env).map_or(Found::closed(Vec::new()), |it| self.find(it, name));
+            return self
+                .mapped_source(node, mapped, env)
+                .map_or(MemberLookup::closed(Vec::new()), |it| self.find_member(it, name));
         }
         let own = Vec::from_iter(own_members(node, name).map(|member| (member, env)));
         if !own.is_empty() || node.callable().is_some() || own_members(node, INDEX).next().is_some() {
-            return Found::closed(own);
+            return MemberLookup::closed(own);
         }
         let spreads =
             node.members().into_iter().rev().filter_map(|it| Some(it.kind().as_spread_element()?.argument.node_id()));
-        Found::first(spreads.map(|spread| self.find(self.fill(self.type_of(node.at(spread)), env), name)))
+        MemberLookup::first(
+            spreads.map(|spread| self.find_member(self.substitute(self.type_of(node.at(spread)), env), name)),
+        )
     }
 
     /// What a class or interface extends.
     fn bases(&self, owner: Node<'a>, arguments: &[Type<'a>]) -> Vec<Type<'a>> {
         let mut bases = Vec::new();
         for node in self.project.declarations(owner) {
-            let env = || self.bind_arguments(Env::default(), node, arguments);
+            let env = || self.bind_arguments(TypeEnv::default(), node, arguments);
             if let Some(interface) = node.kind().as_ts_interface_declaration() {
                 let named =
                     interface.extends.iter().map(|it| (node.at(it.type_name.node_id()), it.type_arguments.as_deref()));
-                bases.extend(named.map(|(name, arguments)| self.named(name, arguments, env())));
+                bases.extend(named.map(|(name, arguments)| self.named_type(name, arguments, env())));
             } else if let Some(heritage) = node.kind().as_class().and_then(|class| class.heritage.as_ref()) {
                 let arguments = self.type_arguments(node, heritage.type_arguments.as_deref(), env());
                 bases.push(self.instance_of(self.type_of(node.at(heritage.expression.node_id())), arguments));
@@ -152,8 +160,8 @@ impl<'a> Checker<'a> {
         let mut supertypes = self.bases(owner, arguments);
         for node in self.project.declarations(owner) {
             for it in node.kind().as_class().into_iter().flat_map(|class| &class.implements) {
-                let env = self.bind_arguments(Env::default(), node, arguments);
-                supertypes.push(self.named(node.at(it.expression.node_id()), it.type_arguments.as_deref(), env));
+                let env = self.bind_arguments(TypeEnv::default(), node, arguments);
+                supertypes.push(self.named_type(node.at(it.expression.node_id()), it.type_arguments.as_deref(), env));
             }
         }
         supertypes
@@ -173,19 +181,19 @@ impl<'a> Checker<'a> {
         })
     }
 
-    /// A member, and every member that it overrides or implements. As for the compiler, two members are the same
-    /// when these overlap.
-    pub fn lineage(&self, member: Node<'a>) -> Vec<Node<'a>> {
-        let mut lineage = vec![member];
+    /// A member, and every member that it overrides or implements. The compiler treats two members as the same symbol
+    /// when their lists overlap.
+    pub fn override_chain(&self, member: Node<'a>) -> Vec<Node<'a>> {
+        let mut override_chain = vec![member];
         let (Some(name), Some(owner), false) = (member.member_name(), member.owner(), member.is_static()) else {
-            return lineage;
+            return override_chain;
         };
         let mut owners = vec![self.entity_of(owner)];
         let mut visited = 0;
         while let Some(&owner) = owners.get(visited) {
             visited += 1;
             for supertype in self.supertypes(owner, &[]) {
-                lineage.extend(self.find(supertype, name).declarations());
+                override_chain.extend(self.find_member(supertype, name).declarations());
                 if let Type::Instance(next, _) = supertype
                     && !owners.contains(&next)
                 {
@@ -193,49 +201,52 @@ impl<'a> Checker<'a> {
                 }
             }
         }
-        lineage
+        override_chain
     }
 
     pub(super) fn entity_of(&self, declaration: Node<'a>) -> Node<'a> {
         declaration.binding().and_then(|binding| self.project.entity(binding)).unwrap_or(declaration)
     }
 
-    /// A class or interface as its own body sees it.
+    /// The instance type of a class or interface inside its own body, where its type parameters are unbound.
     pub fn own_instance(&self, declaration: Node<'a>) -> Type<'a> {
-        Type::Instance(self.entity_of(declaration), self.list(declaration.type_parameters().map(Type::Parameter)))
+        Type::Instance(
+            self.entity_of(declaration),
+            self.alloc_types(declaration.type_parameters().map(Type::Parameter)),
+        )
     }
 
     /// The type of `value.name`.
     pub(super) fn property(&self, ty: Type<'a>, name: &'a str) -> Type<'a> {
-        self.project.guard.run(|| self.map(ty, |part| self.property_of_one(part, name)))
+        self.project.guard.run(|| self.map_union(ty, |part| self.property_of_one(part, name)))
     }
 
     fn property_of_one(&self, ty: Type<'a>, name: &'a str) -> Type<'a> {
         match ty {
-            _ if ty.is_primitive() => return Type::Foreign(name),
+            _ if ty.is_primitive() => return Type::External(name),
             Type::Value(_) if name == "prototype" => return self.instance_of(ty, &[]),
             Type::Tuple(_) if name.parse::<usize>().is_ok() => return self.element(ty, name.parse().ok()),
-            Type::Shape(node, env) => {
+            Type::Anonymous(node, env) => {
                 if let Some(mapped) = node.kind().as_ts_mapped_type() {
                     return self.mapped_value(node, mapped, env, Type::Literal(name));
                 }
             }
             _ => {}
         }
-        let mut members = self.find(ty, name).members;
+        let mut members = self.find_member(ty, name).members;
         if members.is_empty() {
-            members = self.find(ty, INDEX).members;
+            members = self.find_member(ty, INDEX).members;
         }
         self.type_of_members(members)
     }
 
-    fn type_of_members(&self, mut members: Vec<(Node<'a>, Env<'a>)>) -> Type<'a> {
+    fn type_of_members(&self, mut members: Vec<(Node<'a>, TypeEnv<'a>)>) -> Type<'a> {
         if members.iter().any(|(member, _)| member.is_getter()) {
             members.retain(|(member, _)| member.is_getter());
         }
         let mut types = members.iter().map(|&(member, env)| match member.annotation() {
             Some(annotation) => self.annotation(annotation, env),
-            None => self.fill(self.type_of(member), env),
+            None => self.substitute(self.type_of(member), env),
         });
         if members.iter().all(|(member, _)| member.is_method()) {
             self.intersection(types)
@@ -246,20 +257,20 @@ impl<'a> Checker<'a> {
 
     /// The type of `value[key]`.
     pub(super) fn indexed(&self, ty: Type<'a>, key: Type<'a>) -> Type<'a> {
-        self.map(key, |key| match key {
+        self.map_union(key, |key| match key {
             Type::Literal(name) => self.property(ty, name),
-            _ => self.map(ty, |part| self.project.guard.run(|| self.any_value(part, key))),
+            _ => self.map_union(ty, |part| self.project.guard.run(|| self.value_at_any_key(part, key))),
         })
     }
 
-    fn any_value(&self, ty: Type<'a>, key: Type<'a>) -> Type<'a> {
-        let signatures = self.find(ty, INDEX).members;
+    fn value_at_any_key(&self, ty: Type<'a>, key: Type<'a>) -> Type<'a> {
+        let signatures = self.find_member(ty, INDEX).members;
         let holder = match ty {
-            Type::Shape(node, env) if let Some(mapped) = node.kind().as_ts_mapped_type() => {
+            Type::Anonymous(node, env) if let Some(mapped) = node.kind().as_ts_mapped_type() => {
                 return self.mapped_value(node, mapped, env, key);
             }
             _ if !signatures.is_empty() => return self.type_of_members(signatures),
-            Type::Shape(node, _) | Type::Instance(node, _) if key != Type::Unknown => node,
+            Type::Anonymous(node, _) | Type::Instance(node, _) if key != Type::Unknown => node,
             _ => return Type::Unknown,
         };
         let members = self.project.declarations(holder).into_iter().flat_map(Node::members);
@@ -267,9 +278,9 @@ impl<'a> Checker<'a> {
         if values.is_empty() { Type::Unknown } else { self.union(values) }
     }
 
-    /// What iterating gives: at one position, if the type knows its positions, or else at any.
+    /// The type of an iterable's elements. For a tuple, `position` picks one element.
     pub(super) fn element(&self, ty: Type<'a>, position: Option<usize>) -> Type<'a> {
-        self.map(ty, |part| match (part, position) {
+        self.map_union(ty, |part| match (part, position) {
             (Type::Tuple(elements), Some(position)) => {
                 elements.get(position).or(elements.last()).copied().unwrap_or_default()
             }
@@ -289,7 +300,7 @@ pub(super) fn own_members<'a>(owner: Node<'a>, name: &str) -> impl Iterator<Item
 
 /// Each `this.name = value` in a class, which is how JavaScript declares a property.
 pub(super) fn assignments_to_this<'a>(class: Node<'a>, name: &str) -> impl Iterator<Item = Node<'a>> {
-    class.module.spellings(name).filter_map(move |spelling| {
+    class.module.occurrences(name).filter_map(move |spelling| {
         let (target, assignment) = (spelling.parent(), spelling.parent().parent());
         let AstKind::AssignmentExpression(it) = assignment.kind() else { return None };
         let is_own = it.left.node_id() == target.id && target.access()?.0.kind().as_this_expression().is_some();

@@ -1,6 +1,6 @@
-//! Works out enough of an expression's type to tell whose member it reaches for.
+//! Works out enough of an expression's type to tell which declaration a member access refers to.
 //!
-//! This is no type checker. It trusts the code to compile, forgets `null`, and answers [`Type::Unknown`] rather
+//! This is no type checker. It assumes that the code compiles, drops `null`, and answers [`Type::Unknown`] rather
 //! than guess.
 
 mod annotations;
@@ -14,14 +14,14 @@ mod narrowing;
 
 use std::cell::RefCell;
 
-use crate::Error;
-use crate::project::{Memo, Project};
+use crate::AnalysisError;
+use crate::project::{MemoTable, Project};
 use crate::syntax::Node;
-use generics::Env;
+use generics::TypeEnv;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Type<'a> {
-    /// Also `any`.
+    /// A type that could not be worked out, or `any`.
     #[default]
     Unknown,
     /// `null`, `undefined`, `void` and `never`.
@@ -30,23 +30,23 @@ pub(crate) enum Type<'a> {
     Number,
     Boolean,
     /// A global such as `HTMLElement`, which the project does not declare.
-    Foreign(&'a str),
+    External(&'a str),
     /// A string's value, or another literal's text.
     Literal(&'a str),
-    /// A type parameter that nothing has filled in. A class or interface here stands for its `this` type.
+    /// A type parameter that nothing has filled in. If the node is a class or an interface, this is its `this` type.
     Parameter(Node<'a>),
     /// An instance of a class or interface, with its type arguments.
     Instance(Node<'a>, &'a [Type<'a>]),
     /// The class, function, namespace, enum or module itself.
     Value(Node<'a>),
-    /// An object, a function or the type of one, with the type arguments around it.
-    Shape(Node<'a>, Env<'a>),
+    /// An object literal, a function, or a written type of either, with the type arguments in scope.
+    Anonymous(Node<'a>, TypeEnv<'a>),
     Tuple(&'a [Type<'a>]),
     Union(&'a [Type<'a>]),
     Intersection(&'a [Type<'a>]),
 }
 
-/// More alternatives than this are left unknown, since every question is asked of each.
+/// How many alternatives a union may have. A larger one is left unknown, because each lookup visits every alternative.
 const MAX_UNION: usize = 256;
 
 impl<'a> Type<'a> {
@@ -59,7 +59,7 @@ impl<'a> Type<'a> {
         }
     }
 
-    /// One `any` among the alternatives makes the compiler forget the others.
+    /// Whether a union has an unknown alternative. If that one is `any`, the compiler drops the other alternatives.
     pub fn is_partly_unknown(self) -> bool {
         matches!(self, Self::Union(parts) if parts.contains(&Self::Unknown))
     }
@@ -68,9 +68,9 @@ impl<'a> Type<'a> {
         matches!(self, Self::String | Self::Number | Self::Boolean | Self::Literal(_))
     }
 
-    /// Whether none of its members can be the project's.
-    fn is_foreign(self) -> bool {
-        self.is_primitive() || matches!(self, Self::Foreign(_))
+    /// Whether the type is a primitive or a global, so that the project declares none of its members.
+    fn is_external(self) -> bool {
+        self.is_primitive() || matches!(self, Self::External(_))
     }
 
     fn known(self) -> Option<Self> {
@@ -78,23 +78,24 @@ impl<'a> Type<'a> {
     }
 }
 
+/// Infers types on demand, and memoizes them for one call.
 pub(crate) struct Checker<'a> {
     pub project: Project<'a>,
-    values: Memo<Node<'a>, Type<'a>>,
-    results: Memo<Node<'a>, Type<'a>>,
-    expectations: Memo<Node<'a>, Type<'a>>,
+    values: MemoTable<Node<'a>, Type<'a>>,
+    results: MemoTable<Node<'a>, Type<'a>>,
+    contextual_types: MemoTable<Node<'a>, Type<'a>>,
     /// The aliases that are being expanded.
     aliases: RefCell<Vec<Node<'a>>>,
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(project: Project<'a>) -> Result<Self, Error> {
+    pub fn new(project: Project<'a>) -> Result<Self, AnalysisError> {
         project.add_library(include_str!("lib.d.ts"))?;
-        let (values, results, expectations) = Default::default();
-        Ok(Self { project, values, results, expectations, aliases: RefCell::default() })
+        let (values, results, contextual_types) = Default::default();
+        Ok(Self { project, values, results, contextual_types, aliases: RefCell::default() })
     }
 
-    fn list(&self, types: impl IntoIterator<Item = Type<'a>>) -> &'a [Type<'a>] {
+    fn alloc_types(&self, types: impl IntoIterator<Item = Type<'a>>) -> &'a [Type<'a>] {
         self.project.allocator().alloc_slice_copy(&Vec::from_iter(types))
     }
 
@@ -111,37 +112,39 @@ impl<'a> Checker<'a> {
         match parts[..] {
             [] => Type::Nothing,
             [only] => only,
-            _ => Type::Union(self.list(parts)),
+            _ => Type::Union(self.alloc_types(parts)),
         }
     }
 
     fn intersection(&self, types: impl IntoIterator<Item = Type<'a>>) -> Type<'a> {
-        match self.list(types) {
+        match self.alloc_types(types) {
             [] => Type::Unknown,
             [only] => *only,
             parts => Type::Intersection(parts),
         }
     }
 
-    fn map(&self, ty: Type<'a>, change: impl FnMut(Type<'a>) -> Type<'a>) -> Type<'a> {
+    /// Applies `change` to each alternative of a union, or to the type itself.
+    fn map_union(&self, ty: Type<'a>, change: impl FnMut(Type<'a>) -> Type<'a>) -> Type<'a> {
         self.union(ty.parts().into_iter().map(change))
     }
 
-    /// A type of `lib.d.ts` that has one type argument.
+    /// An instance of a type in `lib.d.ts` that has one type argument.
     fn built_in(&self, name: &'a str, argument: Type<'a>) -> Type<'a> {
-        self.project.global(name).map_or(Type::Unknown, |entity| Type::Instance(entity, self.list([argument])))
+        self.project.global(name).map_or(Type::Unknown, |entity| Type::Instance(entity, self.alloc_types([argument])))
     }
 
     fn array(&self, element: Type<'a>) -> Type<'a> {
         self.built_in("Array", element)
     }
 
-    /// What `await` makes of a type.
+    /// The type that `await` gives for a value of type `ty`.
     fn awaited(&self, ty: Type<'a>) -> Type<'a> {
-        let settle = |part| match self.project.global("PromiseLike").and_then(|promise| self.upcast(part, promise)) {
-            Some(&[value]) => self.awaited(value),
-            _ => part,
-        };
-        self.project.guard.run(|| self.map(ty, settle))
+        let unwrap_promise =
+            |part| match self.project.global("PromiseLike").and_then(|promise| self.upcast(part, promise)) {
+                Some(&[value]) => self.awaited(value),
+                _ => part,
+            };
+        self.project.guard.run(|| self.map_union(ty, unwrap_promise))
     }
 }

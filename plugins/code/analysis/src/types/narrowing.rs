@@ -1,14 +1,14 @@
-//! What the conditions around a use say about a value: `instanceof`, type guards, assertions and tags.
+//! Narrows a value's type by the conditions around its use: `instanceof`, type guards, assertions and tags.
 
 use oxc_ast::AstKind;
 use oxc_ast::ast::{BinaryExpression, BinaryOperator, Expression, LogicalOperator, Statement, UnaryOperator};
 
-use super::calls::Call;
+use super::calls::CallSite;
 use super::{Checker, Type};
 use crate::syntax::Node;
 
 /// A condition, and whether it held.
-type Fact<'a> = (Node<'a>, bool);
+type KnownCondition<'a> = (Node<'a>, bool);
 
 impl<'a> Checker<'a> {
     /// The type of the variable or property that `subject` spells, where `subject` stands.
@@ -16,18 +16,18 @@ impl<'a> Checker<'a> {
         if matches!(declared, Type::Value(_) | Type::Literal(_)) {
             return declared;
         }
-        let mut facts = Vec::new();
+        let mut conditions = Vec::new();
         let mut child = subject;
-        // A condition from before the name was declared is about another of that name.
+        // A condition that comes before the name's declaration is about another variable of that name.
         let first = subject.declaring_identifiers().next().map_or(0, |binding| binding.span().start);
         for parent in subject.ancestors() {
-            collect_facts(parent, child, &mut facts);
+            collect_conditions(parent, child, &mut conditions);
             child = parent;
         }
         let last_name = subject.access().map_or(subject, |(_, name)| name).text();
         let is_union = matches!(declared, Type::Union(_));
         let is_about = |test: Node| is_union || test.text().contains(last_name);
-        let relevant = facts.into_iter().rev().filter(|&(test, _)| test.span().start >= first && is_about(test));
+        let relevant = conditions.into_iter().rev().filter(|&(test, _)| test.span().start >= first && is_about(test));
         relevant.fold(declared, |ty, (test, held)| self.narrow(ty, subject.text(), test, held))
     }
 
@@ -49,11 +49,11 @@ impl<'a> Checker<'a> {
             }
             AstKind::BinaryExpression(it) => self.narrow_by_comparison(ty, subject, test, it, held).unwrap_or(ty),
             AstKind::IdentifierReference(_) => {
-                kept_condition(test).map_or(ty, |condition| by(ty, condition.node_id(), held))
+                aliased_condition(test).map_or(ty, |condition| by(ty, condition.node_id(), held))
             }
             AstKind::SwitchCase(_) => self.narrow_by_case(ty, subject, test).unwrap_or(ty),
             AstKind::CallExpression(_) => {
-                self.promised(subject, test).map_or(ty, |promised| self.narrow_to(ty, promised, held))
+                self.guarded_type(subject, test).map_or(ty, |guarded| self.narrow_to(ty, guarded, held))
             }
             _ => ty,
         }
@@ -69,12 +69,12 @@ impl<'a> Checker<'a> {
     ) -> Option<Type<'a>> {
         let (left, right) = (test.unwrapped(&it.left), test.unwrapped(&it.right));
         match it.operator {
-            BinaryOperator::Instanceof if spells(left, subject) => {
+            BinaryOperator::Instanceof if is_same_path(left, subject) => {
                 Some(self.narrow_to(ty, self.instance_of(self.type_of(right), &[]), held))
             }
-            BinaryOperator::In if spells(right, subject) => {
+            BinaryOperator::In if is_same_path(right, subject) => {
                 let name = left.kind().as_string_literal()?.value.as_str();
-                self.keep(ty, |part| self.find(part, name).members.is_empty() != held)
+                self.filter_union(ty, |part| self.find_member(part, name).members.is_empty() != held)
             }
             BinaryOperator::Equality | BinaryOperator::StrictEquality => {
                 self.narrow_by_tag(ty, subject, left, &[right], held)
@@ -86,7 +86,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// A case is also reached from the empty cases just above it.
+    /// Narrows by a `switch` case's value, and by the values of the cases that fall through to it.
     fn narrow_by_case(&self, ty: Type<'a>, subject: &str, switch_case: Node<'a>) -> Option<Type<'a>> {
         let switch = switch_case.parent().kind().as_switch_statement()?;
         let position = switch.cases.iter().position(|case| case.node_id() == switch_case.id)?;
@@ -111,20 +111,21 @@ impl<'a> Checker<'a> {
         values: &[Node<'a>],
         held: bool,
     ) -> Option<Type<'a>> {
-        let (_, name) = tag.access().filter(|(object, _)| spells(*object, subject) && matches!(ty, Type::Union(_)))?;
+        let (_, name) =
+            tag.access().filter(|(object, _)| is_same_path(*object, subject) && matches!(ty, Type::Union(_)))?;
         let values = Vec::from_iter(values.iter().map(|&value| self.type_of(value)));
         let name = name.spelling().filter(|_| values.iter().all(|value| matches!(value, Type::Literal(_))))?;
-        self.keep(ty, |part| {
+        self.filter_union(ty, |part| {
             let tags = self.property(part, name).parts();
             tags.iter().any(|tag| !matches!(tag, Type::Literal(_)) || values.contains(tag) == held)
         })
     }
 
-    /// What a call to a type guard promises of the subject.
-    fn promised(&self, subject: &str, test: Node<'a>) -> Option<Type<'a>> {
-        let call = Call::new(test)?;
-        let position = call.arguments().position(|argument| spells(argument, subject));
-        let is_receiver = call.callee.access().is_some_and(|(object, _)| spells(object, subject));
+    /// The type that a call to a type guard or an assertion function gives the subject.
+    fn guarded_type(&self, subject: &str, test: Node<'a>) -> Option<Type<'a>> {
+        let call = CallSite::new(test)?;
+        let position = call.arguments().position(|argument| is_same_path(argument, subject));
+        let is_receiver = call.callee.access().is_some_and(|(object, _)| is_same_path(object, subject));
         if position.is_none() && !is_receiver {
             return None;
         }
@@ -153,47 +154,47 @@ impl<'a> Checker<'a> {
                 _ => part == candidate,
             })
         };
-        match self.keep(ty, |part| matches(part) == held) {
+        match self.filter_union(ty, |part| matches(part) == held) {
             Some(kept) => kept,
             None if !held => ty,
-            None if ty == Type::Unknown || self.covers(candidate, ty) => candidate,
-            None => {
-                self.keep(ty, |part| self.covers(part, candidate)).unwrap_or_else(|| self.intersection([candidate, ty]))
-            }
+            None if ty == Type::Unknown || self.has_members_of(candidate, ty) => candidate,
+            None => self
+                .filter_union(ty, |part| self.has_members_of(part, candidate))
+                .unwrap_or_else(|| self.intersection([candidate, ty])),
         }
     }
 
     /// Whether `ty` has every member of `other`, which stands in for being assignable to it.
-    fn covers(&self, ty: Type<'a>, other: Type<'a>) -> bool {
-        let (Type::Instance(owner, _) | Type::Shape(owner, _)) = other else { return false };
+    fn has_members_of(&self, ty: Type<'a>, other: Type<'a>) -> bool {
+        let (Type::Instance(owner, _) | Type::Anonymous(owner, _)) = other else { return false };
         let members = self.project.declarations(owner).into_iter().flat_map(Node::members);
         let names = Vec::from_iter(members.filter(|it| !it.is_static()).filter_map(Node::member_name));
-        !names.is_empty() && names.iter().all(|name| !self.find(ty, name).members.is_empty())
+        !names.is_empty() && names.iter().all(|name| !self.find_member(ty, name).members.is_empty())
     }
 
-    /// The alternatives that pass, if any does.
-    fn keep(&self, ty: Type<'a>, passes: impl Fn(Type<'a>) -> bool) -> Option<Type<'a>> {
+    /// The union of the alternatives that pass a test, or `None` if none passes.
+    fn filter_union(&self, ty: Type<'a>, passes: impl Fn(Type<'a>) -> bool) -> Option<Type<'a>> {
         Some(self.union(ty.parts().into_iter().filter(|&part| passes(part)))).filter(|&kept| kept != Type::Nothing)
     }
 }
 
-/// Whether `node` is the path `subject`, however either deals with `null`.
-fn spells(node: Node, subject: &str) -> bool {
+/// Whether `node` has the same text as `subject`, apart from `?`, `!` and spaces.
+fn is_same_path(node: Node, subject: &str) -> bool {
     let matters = |byte: &u8| !matches!(byte, b'?' | b'!') && !byte.is_ascii_whitespace();
     node.kind().as_unary_expression().is_none()
         && node.text().bytes().filter(matters).eq(subject.bytes().filter(matters))
 }
 
 /// The condition behind a name, as after `const isCircle = shape instanceof Circle`.
-fn kept_condition<'a>(name: Node<'a>) -> Option<&'a Expression<'a>> {
+fn aliased_condition<'a>(name: Node<'a>) -> Option<&'a Expression<'a>> {
     let variable = name.declaring_identifiers().next()?.parent();
     variable
         .initializer()
         .filter(|_| variable.parent().kind().as_variable_declaration().is_some_and(|it| it.kind.is_const()))
 }
 
-/// Adds what must be true for `child` to run, latest first.
-fn collect_facts<'a>(parent: Node<'a>, child: Node<'a>, facts: &mut Vec<Fact<'a>>) {
+/// Adds the conditions in `parent` whose outcome is known when `child` runs, latest first.
+fn collect_conditions<'a>(parent: Node<'a>, child: Node<'a>, conditions: &mut Vec<KnownCondition<'a>>) {
     let guard = match parent.kind() {
         AstKind::IfStatement(it) => Some((&it.test, it.consequent.node_id() == child.id)),
         AstKind::ConditionalExpression(it) => Some((&it.test, it.consequent.node_id() == child.id)),
@@ -201,25 +202,27 @@ fn collect_facts<'a>(parent: Node<'a>, child: Node<'a>, facts: &mut Vec<Fact<'a>
         AstKind::LogicalExpression(it) if !it.operator.is_coalesce() => Some((&it.left, it.operator.is_and())),
         _ => None,
     };
-    facts.extend(
+    conditions.extend(
         guard.filter(|(test, _)| test.node_id() != child.id).map(|(test, held)| (parent.at(test.node_id()), held)),
     );
     let statements = parent.statements();
     let earlier = statements.partition_point(|statement| statement.node_id() < child.id);
     for statement in statements[..earlier].iter().rev() {
         match statement {
-            Statement::IfStatement(it) if exits(&it.consequent) => facts.push((parent.at(it.test.node_id()), false)),
+            Statement::IfStatement(it) if exits(&it.consequent) => {
+                conditions.push((parent.at(it.test.node_id()), false))
+            }
             Statement::IfStatement(it) if it.alternate.as_ref().is_some_and(exits) => {
-                facts.push((parent.at(it.test.node_id()), true))
+                conditions.push((parent.at(it.test.node_id()), true))
             }
             Statement::ExpressionStatement(it) if it.expression.is_call_expression() => {
-                facts.push((parent.at(it.expression.node_id()), true))
+                conditions.push((parent.at(it.expression.node_id()), true))
             }
             _ => {}
         }
     }
     if parent.kind().as_switch_case().is_some() && child.kind().is_statement() {
-        facts.push((parent, true));
+        conditions.push((parent, true));
     }
 }
 

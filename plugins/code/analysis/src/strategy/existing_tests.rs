@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::files::Tree;
+use crate::files::FileTree;
 use crate::syntax::{Module, Node};
 
 #[derive(Clone, Copy, JsonSchema, Serialize)]
@@ -18,18 +18,21 @@ pub(super) enum Framework {
     Jest,
 }
 
-pub(super) fn framework(tree: &Tree, target: &Path) -> Framework {
+/// Vitest if the nearest `package.json` depends on it, and otherwise Jest.
+pub(super) fn framework(tree: &FileTree, target: &Path) -> Framework {
     let text = tree.nearest(target, "package.json").and_then(|path| tree.text(&path).ok());
     let manifest: Value = text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
     let has_vitest = ["dependencies", "devDependencies"].iter().any(|list| !manifest[list]["vitest"].is_null());
     if has_vitest { Framework::Vitest } else { Framework::Jest }
 }
 
+/// The path to suggest for a target that has no test file.
 pub(super) fn expected(target: &Path) -> PathBuf {
     target.with_file_name("__tests__").join(test_name(target, "test"))
 }
 
-pub(super) fn find(tree: &Tree, target: &Path) -> Option<PathBuf> {
+/// Finds the target's test file: beside it, in its `__tests__`, or under a top-level folder of tests.
+pub(super) fn find(tree: &FileTree, target: &Path) -> Option<PathBuf> {
     let (folder, names) = (target.parent()?, ["test", "spec"].map(|infix| test_name(target, infix)));
     let mut nearby = [folder.into(), folder.join("__tests__")]
         .into_iter()
@@ -47,7 +50,7 @@ pub(super) fn find(tree: &Tree, target: &Path) -> Option<PathBuf> {
                 .iter()
                 .rev()
                 .filter(|path| path.starts_with(&tests) && names.iter().any(|name| path.ends_with(name)));
-            // Of `tests/a/index.test.ts` and `tests/b/index.test.ts`, the one that mirrors the target's folder.
+            // Of `tests/a/index.test.ts` and `tests/b/index.test.ts`, take the one that mirrors the target's folder.
             named
                 .max_by_key(|path| {
                     path.iter().rev().zip(target.iter().rev()).skip(1).take_while(|(a, b)| a == b).count()
@@ -77,12 +80,13 @@ pub(super) fn titles<'a>(module: &'a Module<'a>) -> Vec<&'a str> {
     module.root().descendants().filter_map(title).collect()
 }
 
+/// Whether a call is to `describe`, `it` or `test`, past any modifiers.
 fn declares_test(mut node: Node) -> bool {
     loop {
         node = match (node.kind(), node.access()) {
             (AstKind::CallExpression(call), _) => node.at(call.callee.node_id()),
             (AstKind::TaggedTemplateExpression(table), _) => node.at(table.tag.node_id()),
-            // A test that is still to be written covers nothing.
+            // `it.todo` declares a test that is not written yet, so it does not count.
             (_, Some((object, modifier))) if modifier.text() != "todo" => object,
             _ => return matches!(node.text(), "describe" | "it" | "test"),
         };

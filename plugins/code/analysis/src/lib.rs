@@ -14,6 +14,8 @@ mod project;
 mod references;
 mod strategy;
 mod syntax;
+#[cfg(test)]
+mod testing;
 mod types;
 
 pub use describe::{Definition, Outline, definition, outline};

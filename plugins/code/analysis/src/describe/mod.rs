@@ -4,6 +4,8 @@ mod definition;
 mod inference;
 mod outline;
 mod signatures;
+#[cfg(test)]
+mod tests;
 
 pub use definition::{Definition, definition};
 pub use outline::{Outline, outline};

@@ -2,6 +2,8 @@
 
 mod packages;
 mod resolver;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 use std::collections::BTreeMap;

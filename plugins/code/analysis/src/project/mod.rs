@@ -4,6 +4,8 @@ mod exports;
 mod index;
 mod memo;
 mod names;
+#[cfg(test)]
+mod tests;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::ffi::OsString;

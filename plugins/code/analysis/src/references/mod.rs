@@ -2,6 +2,8 @@
 
 mod search;
 mod target;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 use std::path::Path;

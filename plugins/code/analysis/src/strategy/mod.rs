@@ -2,6 +2,8 @@
 
 mod existing_tests;
 mod functions;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 

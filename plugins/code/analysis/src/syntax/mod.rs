@@ -6,6 +6,8 @@ mod nesting;
 mod node;
 mod recovery;
 mod source;
+#[cfg(test)]
+mod tests;
 mod tokens;
 
 pub(crate) use members::{CALL, CONSTRUCT, Callable, INDEX, ITERATOR};

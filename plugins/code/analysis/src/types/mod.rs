@@ -11,6 +11,8 @@ mod expressions;
 mod generics;
 mod members;
 mod narrowing;
+#[cfg(test)]
+mod tests;
 
 use std::cell::RefCell;
 

@@ -195,7 +195,8 @@ fn a_definition_shows_members_or_a_signature() {
             ("type X<T> = T | null", "type in a.ts; = T | null"),
             (
                 "enum X { A = 5, B, C = 'c' }",
-                "enum in a.ts; properties isStatic isReadonly A: 5, isStatic isReadonly B: 6, isStatic isReadonly C: 'c'",
+                "enum in a.ts; properties isStatic isReadonly A: 5, isStatic isReadonly B: 6, \
+                 isStatic isReadonly C: 'c'",
             ),
             (
                 "function X(a, b = 1, ...c) {}",

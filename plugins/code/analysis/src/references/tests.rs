@@ -51,7 +51,8 @@ fn a_top_level_name_is_followed_through_every_renaming() {
         "f in [[a.js]] function f() {} module.exports = ^f [[b.js]] const ^g = require('./a'); ^g()",
         "C in [[a.tsx]] const C = () => 1; <^C></^C>",
         "N.f in namespace N { export function f() {} } N.^f()",
-        "f in export function f() {} [[a.test.ts]] import { f } from './a' [[.gitignore]] b.ts [[b.ts]] import { f } from './a'",
+        "f in export function f() {} [[a.test.ts]] import { f } from './a' \
+         [[.gitignore]] b.ts [[b.ts]] import { f } from './a'",
     ]);
 }
 

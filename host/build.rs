@@ -12,8 +12,14 @@ fn main() -> Result<(), Box<dyn error::Error>> {
     if env::var("PROFILE")? == "release" {
         sources.extend(["plugins", "scripts/build-guests", "scripts/build-stock", "Cargo.lock"]);
         let folder = PathBuf::from(env::var("OUT_DIR")?).join("stock");
-        if !Command::new(root.join("scripts/build-stock")).arg(folder).status()?.success() {
+        let run = |command: &mut Command| command.status().is_ok_and(|status| status.success());
+        // The folder starts empty, so that a plugin which was removed is not embedded.
+        let _ = std::fs::remove_dir_all(&folder);
+        if !run(Command::new(root.join("scripts/build-stock")).arg(&folder)) {
             return Err("the stock plugins did not build".into());
+        }
+        if !run(Command::new("gzip").args(["-r", "-n"]).arg(&folder)) {
+            return Err("the stock plugins could not be compressed with gzip".into());
         }
         println!("cargo::rustc-cfg=embeds_stock");
     }

@@ -1,12 +1,10 @@
 //! The stock plugins, as `scripts/build-stock` lays them out in one folder.
 //!
-//! A release build carries that folder inside the binary. A debug build reads `target/stock` when it runs, so that
+//! A release build carries that folder inside the binary, compressed. A debug build reads `target/stock` when it runs, so that
 //! checking or building the host builds no plugin, and a changed plugin needs no new host.
 
-use std::borrow::Cow;
-
 use admin::plugins::{Stock, StockPlugin};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use model::Manifest;
 
 pub struct BuiltStock;
@@ -19,7 +17,7 @@ impl Stock for BuiltStock {
     fn plugins(&self) -> Result<Vec<StockPlugin>> {
         let plugin = |line: &str| {
             let (name, mark) = line.split_once(' ').unwrap_or((line, ""));
-            let (mut file, json) = (read(&format!("{name}.wasm"))?.into_owned(), read(&format!("{name}.json"))?);
+            let (mut file, json) = (read(&format!("{name}.wasm"))?, read(&format!("{name}.json"))?);
             let mut manifest = Manifest::default();
             // A new plugin's manifest is empty until `make manifests` has run.
             if !json.is_empty() {
@@ -34,15 +32,19 @@ impl Stock for BuiltStock {
 }
 
 #[cfg(embeds_stock)]
-fn read(name: &str) -> Result<Cow<'static, [u8]>> {
+fn read(name: &str) -> Result<Vec<u8>> {
+    use std::io::Read;
+
     static FOLDER: include_dir::Dir = include_dir::include_dir!("$OUT_DIR/stock");
-    let file = FOLDER.get_file(name).ok_or_else(|| anyhow::anyhow!("this build lacks the stock file {name}"))?;
-    Ok(file.contents().into())
+    let file =
+        FOLDER.get_file(format!("{name}.gz")).with_context(|| format!("this build lacks the stock file {name}"))?;
+    let mut bytes = Vec::new();
+    flate2::read::GzDecoder::new(file.contents()).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 #[cfg(not(embeds_stock))]
-fn read(name: &str) -> Result<Cow<'static, [u8]>> {
-    let file = std::fs::read(format!("{}/../target/stock/{name}", env!("CARGO_MANIFEST_DIR")));
-    file.map(Cow::from)
-        .map_err(|_| anyhow::anyhow!("a debug build carries no stock plugins. Build them: scripts/build-stock"))
+fn read(name: &str) -> Result<Vec<u8>> {
+    std::fs::read(format!("{}/../target/stock/{name}", env!("CARGO_MANIFEST_DIR")))
+        .context("a debug build carries no stock plugins. Build them with scripts/build-stock")
 }

@@ -13,8 +13,17 @@ pub fn root() -> &'static Path {
 /// `MORTISE_BIN`, or else the binary that cargo built beside this test.
 pub fn binary() -> PathBuf {
     static BESIDE: LazyLock<PathBuf> = LazyLock::new(|| {
-        // A debug build does not carry the stock plugins, but reads them from where this puts them.
         if cfg!(debug_assertions) {
+            // Cargo builds no other package's binary for a test. The variables that it sets for this package are removed,
+            // since some build scripts would run again because of them.
+            let mut cargo = Command::new(env!("CARGO"));
+            for (name, _) in std::env::vars()
+                .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+            {
+                cargo.env_remove(name);
+            }
+            succeed(cargo.args(["build", "--locked", "--bin", "mortise"]).current_dir(root()));
+            // A debug build does not carry the stock plugins, but reads them from where this puts them.
             succeed(&mut Command::new(root().join("scripts/build-stock")));
         }
         std::env::current_exe().unwrap().parent().unwrap().with_file_name("mortise")

@@ -66,10 +66,10 @@ impl TenantCommand {
                 tenants::remove(store, by, &id).await?;
                 say(format!("Removed {name}, with its keys, connections, `kv` values and cached reports."));
                 say(format!(
-                    "Its audit rows stay, under the id {id}. So do earlier backups and copies of the database."
+                    "Its audit rows stay, under the id {id}. So do earlier backups, and files that plugins wrote in granted folders."
                 ));
                 for folder in tenants::written_folders(&plugins, &id) {
-                    say(format!("The files that plugins wrote for it stay in {}", folder.display()));
+                    say(format!("Its files are in {}", folder.display()));
                 }
             }
         }

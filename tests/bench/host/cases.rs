@@ -77,11 +77,15 @@ pub async fn against_others(figures: &mut Figures) {
     write(root().join("target/bench/report.json"), text);
     let (mortise, rmcp) = (Running::mortise(home).await, Running::other(native("rmcp")).await);
     let axum = Running::other(native("axum")).await;
+    let (unsynced, ..) = homes::with_cached_report().await;
+    unsynced.set("MORTISE_AUDIT_DURABILITY", "process");
+    let unsynced = Running::mortise(unsynced).await;
     let (first, second) =
         (Running::other(script("typescript-1.mjs")).await, Running::other(script("typescript-2.mjs")).await);
     let (ping, current) = (Work::ping(), Work { is_current: true, ..Work::ping() });
     let cases = [
         mortise.case("ping, Mortise", &ping, CONNECTIONS),
+        unsynced.case("ping, Mortise unsynced", &ping, CONNECTIONS),
         first.case("ping, TypeScript SDK 1.x", &ping, CONNECTIONS),
         second.case("ping, TypeScript SDK 2.x", &ping, CONNECTIONS),
         Running::other(script("python.py")).await.case("ping, Python SDK", &ping, CONNECTIONS),
@@ -91,8 +95,10 @@ pub async fn against_others(figures: &mut Figures) {
         second.case("2026-07-28 ping, TypeScript SDK 2.x", &current, CONNECTIONS),
         rmcp.case("2026-07-28 ping, rmcp with a native tool", &current, CONNECTIONS),
         mortise.case("cached report, Mortise", &report, CONNECTIONS),
+        unsynced.case("cached report, Mortise unsynced", &report, CONNECTIONS),
         first.case("cached report, TypeScript SDK 1.x", &report, CONNECTIONS),
         mortise.case("one client, Mortise", &ping, 1),
+        unsynced.case("one client, Mortise unsynced", &ping, 1),
         first.case("one client, TypeScript SDK 1.x", &ping, 1),
         rmcp.case("one client, rmcp with a native tool", &ping, 1),
         axum.case("one client, axum alone", &ping, 1),

@@ -34,7 +34,9 @@ const PINGS: [&str; 6] = [
 ];
 
 /// A case and its unit, over another.
-const RATIOS: [(&str, &str, &str, &str); 13] = [
+const RATIOS: [(&str, &str, &str, &str); 15] = [
+    (PINGS[0], RATE, "ping, Mortise unsynced", RATE),
+    ("ping, Mortise unsynced", RATE, PINGS[4], RATE),
     (PINGS[0], RATE, PINGS[1], RATE),
     (PINGS[0], RATE, PINGS[4], RATE),
     ("2026-07-28 ping, Mortise", RATE, "2026-07-28 ping, rmcp with a native tool", RATE),

@@ -26,8 +26,10 @@ async fn an_http_tenant_lists_ping_and_the_seven_reports() {
     tools.sort();
     assert_eq!(tools, [&REPORTS[..], &["ping"]].concat());
     for name in REPORTS {
+        let able =
+            Vec::from_iter(pairs(true).into_iter().filter(|(tool, _)| *tool == name).map(|(_, platform)| platform));
         let input = ads.client.tool(name).await["inputSchema"].take();
-        assert_eq!(input["properties"]["platform"]["enum"], json!(PLATFORMS));
+        assert_eq!(input["properties"]["platform"]["enum"], json!(able));
         assert_eq!(input["properties"]["dateRange"]["enum"], json!(["last_7_days", "last_30_days", "last_90_days"]));
         assert_eq!(
             (input["properties"].as_object().unwrap().len(), &input["additionalProperties"]),
@@ -43,6 +45,8 @@ async fn a_pair_that_is_ruled_out_makes_no_request_and_one_audit_row() {
         for days in [7, 30, 90] {
             let error = ads.client.call(tool, arguments(platform, days)).await.error();
             assert_eq!(pick(&error, &["error", "platform"]), json!(["unsupported_platform", platform]), "{tool}");
+            assert_contains!(error["message"], "google");
+            assert!(error["platforms"].as_array().unwrap().contains(&json!("google")), "{error}");
         }
     }
     assert_eq!(ads.outcomes().await, ["unsupported_platform"; 18]);

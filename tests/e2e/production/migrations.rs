@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use mortise_tests::{Home, Postgres, assert_contains, query_sqlite, root};
+use mortise_tests::{Home, Postgres, assert_contains, query_sqlite};
 
 use super::frozen::thaw;
 
@@ -11,8 +11,7 @@ const VERSION: &str = "SELECT max(version) FROM schema_version";
 /// A home whose PostgreSQL database has the schema of 0.1.
 async fn at_schema_1() -> (Home, Postgres) {
     let (home, postgres) = (Home::absent(), Postgres::new().await);
-    let places = ["host/crates/store/migrations/0001.sql", "host/migrations/0001.sql"];
-    let script = places.iter().find_map(|place| std::fs::read_to_string(root().join(place)).ok()).unwrap();
+    let script = include_str!("../../../host/crates/store/migrations/0001.sql");
     postgres.sql(&format!("CREATE TABLE schema_version (version BIGINT NOT NULL);\n{script}"));
     postgres.sql("INSERT INTO schema_version VALUES (1)");
     home.set("MORTISE_DATABASE_URL", &postgres.url());

@@ -33,8 +33,9 @@ impl Database {
                 Location::Postgres(_) => (pool::connect(&location).await?, None),
                 Location::Sqlite(file) => {
                     let use_lock = UseLock::shared(home)?;
-                    let pool = sqlite_file::open(file).await?;
-                    migrations::keep_copy_if_outdated(&pool, file).await?;
+                    let pool =
+                        sqlite_file::open(file, async |pool| migrations::keep_copy_if_outdated(pool, file).await)
+                            .await?;
                     (pool, Some(use_lock))
                 }
             };

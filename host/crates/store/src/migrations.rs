@@ -26,6 +26,7 @@ pub fn tables() -> impl Iterator<Item = &'static str> {
 }
 
 /// Copies a SQLite file that is about to be migrated, since the older Mortise cannot open it afterwards.
+/// Fails if a newer Mortise wrote it.
 pub async fn keep_copy_if_outdated(pool: &AnyPool, file: &Path) -> Result<()> {
     let version = version(&mut *pool.acquire().await?, false).await?;
     if (1..MIGRATIONS.len()).contains(&version) {

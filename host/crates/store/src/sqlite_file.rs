@@ -63,7 +63,9 @@ impl UseLock {
 
 /// Opens a home's database, never with another file's log. The caller holds the home's lock, and has not opened the
 /// file yet: reading its header here would otherwise drop this process's SQLite locks.
-pub async fn open(file: &Path) -> Result<AnyPool> {
+///
+/// `before_writing` may refuse the database, which is then left untouched.
+pub async fn open(file: &Path, before_writing: impl AsyncFnOnce(&AnyPool) -> Result<()>) -> Result<AnyPool> {
     let (log, stamp_file) = (beside(file, "wal"), beside(file, "stamp"));
     let stamp = read_text(&stamp_file)?.and_then(|text| text.trim().parse().ok());
     let continues_log = has_log(file)
@@ -81,6 +83,7 @@ pub async fn open(file: &Path) -> Result<AnyPool> {
             ),
         };
     let pool = pool::connect(&Location::Sqlite(file.to_owned())).await?;
+    before_writing(&pool).await?;
     pool.execute("PRAGMA journal_mode = WAL").await?;
     if (!continues_log || stamp.is_none())
         && let Err(cause) = write_stamp(&pool, &stamp_file).await

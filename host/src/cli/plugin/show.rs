@@ -112,7 +112,7 @@ fn describe(status: &Status, plugin: &Plugin, facts: &Value) -> Result<()> {
     print_section("Can also, if granted by name", manifest.optional_permissions.phrases())?;
     let granted = plugin.policy.granted().phrases();
     print_section("Is granted", if granted.is_empty() { vec!["nothing".to_owned()] } else { granted })?;
-    print_section("Callers", [plugin.audience().to_owned()])?;
+    print_section("Listed for", [plugin.audience().to_owned()])?;
     print_section("Limits", [cell(&json!(plugin.limits))])?;
     print_section("Problems", status.complaints())?;
     print_section(

@@ -141,16 +141,14 @@ impl Plugin {
         self.policy.variables().filter_map(|name| Some((name.clone(), std::env::var(name).ok()?))).collect()
     }
 
-    /// For whom its tools are listed, as a sentence for the operator.
+    /// The callers for whom its tools are listed, as a phrase that follows "Listed for".
     pub fn audience(&self) -> &'static str {
         let needs = &self.manifest().permissions;
         match (needs.approval, needs.workspace, needs.commands.is_empty()) {
-            (true, ..) => {
-                "Listed only for `mortise stdio` and `mortise call`, since it asks the person at this machine."
-            }
-            (_, Some(_), _) => "Listed only for callers that have a workspace.",
-            (_, None, false) => "Listed for every caller. Its commands run only for those that have a workspace.",
-            (_, None, true) => "Listed for every caller.",
+            (true, ..) => "`mortise stdio` and `mortise call` only, since it asks the person at this machine",
+            (_, Some(_), _) => "callers that have a workspace",
+            (_, None, false) => "every caller, though its commands run only for those that have a workspace",
+            (_, None, true) => "every caller",
         }
     }
 

@@ -17,6 +17,9 @@ pub const BLANKED_NOTE: &str =
 /// Failures after which a caller would try again, though the plugin may have done its work.
 const INTERRUPTIONS: [Code; 6] =
     [Code::AuditUnavailable, Code::Unavailable, Code::Internal, Code::KvConflict, Code::Timeout, Code::Network];
+/// The host's codes that a plugin can know for itself, since they are about its arguments or its platform.
+const PLUGINS_ALSO_FIND: [Code; 4] =
+    [Code::InvalidArguments, Code::RateLimited, Code::UnsupportedPlatform, Code::Upstream];
 
 pub struct Outcome {
     reply: Result<Output, Failure>,
@@ -35,11 +38,13 @@ impl Outcome {
         let mut note = |key: &str, value: Value| metadata.insert(key.to_owned(), value);
         match &mut reply {
             Err(failure) => {
-                // A plugin's own code is the reason too, unless it would pass for one that the host found.
-                let own_code = failure.plugin_code.as_deref().filter(|code| Code::from_word(code).is_none());
-                note("reason", own_code.unwrap_or(failure.code.as_str()).into());
-                if let Some(code) = failure.plugin_code.as_deref().filter(|_| own_code.is_none()) {
-                    note("pluginCode", code.into());
+                // A plugin's own code is the reason too, unless it would pass for something that only the host can find.
+                let plugin_code = failure.plugin_code.as_deref();
+                let spelled_like = plugin_code.and_then(Code::from_word);
+                let reason = plugin_code.filter(|_| spelled_like.is_none_or(|code| PLUGINS_ALSO_FIND.contains(&code)));
+                note("reason", reason.unwrap_or(failure.code.as_str()).into());
+                if let Some(code) = spelled_like {
+                    note("pluginCode", code.as_str().into());
                 }
                 // What is outside a key's scope looks to the caller as if it were not there.
                 if failure.code == Code::Forbidden {
@@ -150,6 +155,11 @@ mod tests {
             (Failure::new(Code::Forbidden, ""), "unknown_tool", json!({ "reason": "forbidden" })),
             (Failure::from_plugin("no_city", "", &[]), "no_city", json!({ "reason": "no_city" })),
             (Failure::from_plugin("denied", "", &[Code::Denied]), "denied", json!({ "reason": "denied" })),
+            (
+                Failure::from_plugin("upstream", "", &[]),
+                "upstream",
+                json!({ "reason": "upstream", "pluginCode": "upstream" }),
+            ),
             (
                 Failure::from_plugin("timeout", "", &[]),
                 "timeout",

@@ -99,7 +99,7 @@ impl Questions {
             .into_iter()
             .partition(|(_, asked)| asked["method"] == "approval");
         (round.state, round.rounds) = (state, round.rounds + 1);
-        if round.rounds >= MAX_ROUNDS {
+        if round.rounds > MAX_ROUNDS {
             let message = format!("The plugin {} still had questions after {MAX_ROUNDS} rounds.", plugin.name);
             return Err(Failure::new(Code::TooManyRounds, message));
         }

@@ -27,6 +27,7 @@ use crate::console::view::{Page, PageResult, Problem, Section, Tone, address, no
 /// - For each of the plugin's fields: `field.NAME`; `keep.NAME`, to keep an optional secret that is left blank;
 ///   `retype.NAME`, for a secret that was typed into a form which was then refused; and `unblanked.NAME`.
 #[derive(Deserialize)]
+#[serde(transparent)]
 pub struct ConnectionForm(HashMap<String, String>);
 
 pub async fn show(

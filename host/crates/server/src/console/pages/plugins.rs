@@ -147,7 +147,7 @@ fn facts(status: &Status) -> Markup {
             dt { "Path" } dd { code { (plain(&status.file.to_string_lossy())) } }
             @if let Some(plugin) = &status.serving {
                 dt { "Version" } dd { (plain(&plugin.manifest().version)) }
-                dt { "Callers" } dd { (plugin.audience()) }
+                dt { "Listed for" } dd { (plugin.audience()) }
                 dt { "Digest" } dd { code { (plugin.version.digest) } }
                 @if plugin.grant.is_some() {
                     dt { "Grant file" } dd { code { (plain(&status.grant_file.to_string_lossy())) } }

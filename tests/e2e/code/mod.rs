@@ -7,7 +7,7 @@ mod differential;
 mod knowledge;
 mod needs_approval;
 mod permission;
-mod person;
+pub mod person;
 mod receivers;
 mod references;
 mod shapes;

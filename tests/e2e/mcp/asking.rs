@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{current, home, reply};
+use crate::code::person::{Pipe, allow};
 
 const TOOL: &str = "test_input_required_result_request_state";
 
@@ -49,6 +50,22 @@ async fn state_is_bound_to_the_arguments() {
     let state = call("one", None).await["result"]["requestState"].take();
     assert_eq!(call("one", Some(&state)).await["result"]["resultType"], "input_required");
     assert_eq!(call("two", Some(&state)).await["error"]["data"]["error"], "invalid_state");
+}
+
+#[tokio::test]
+async fn state_that_holds_an_operators_yes_serves_only_once() {
+    let home = home().await;
+    home.write_grant("conformance", &format!("needs_approval = ['{TOOL}']"));
+    let (pipe, server) = (Pipe::new(&home), home.serve().await);
+    let client = server.client(&home.key("default").await);
+    let (asked, ()) = tokio::join!(reply(current(&client, "tools/call", json!({ "name": TOOL }))), async {
+        pipe.answer(&allow(&pipe.take().await["input"])).await;
+    });
+    let answers = json!({ "confirm": { "action": "accept", "content": { "ok": true } } });
+    let params = json!({ "name": TOOL, "inputResponses": answers, "requestState": asked["result"]["requestState"] });
+    let finish = async || reply(current(&client, "tools/call", params.clone())).await;
+    assert_eq!(finish().await["result"]["content"][0]["text"], "state-ok: true");
+    assert_eq!(finish().await["error"]["data"]["error"], "invalid_state");
 }
 
 #[tokio::test]

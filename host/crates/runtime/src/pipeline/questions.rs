@@ -170,26 +170,32 @@ impl Questions {
     }
 
     async fn unseal(&self, state: &str, binding: &[u8]) -> Result<RoundState, Failure> {
-        let refused =
-            |cause: &str| Failure::new(Code::InvalidState, format!("`requestState` {cause}. Call again without it."));
         let sealed = BASE64_URL_SAFE_NO_PAD.decode(state).unwrap_or_default();
-        let round = self.keyring.state.open(&sealed, binding).and_then(|plain| serde_json::from_slice(&plain).ok());
-        let round: RoundState = round
-            .ok_or_else(|| refused("was changed, or belongs to another caller, call, account or plugin version"))?;
-        if round.expires_at < Timestamp::now() {
-            return Err(refused("has expired"));
-        }
+        let round = read_state(self.keyring.state.open(&sealed, binding), Timestamp::now())?;
         // One yes must not serve for many calls.
         if round.is_approved || !round.approvals.is_empty() {
             let is_first_use = self.leases.claim_once(&format!("state {}", Digest::of(&sealed)), ANSWER_TIMEOUT).await;
             let unchecked =
                 |cause| Failure::internal(Code::Unavailable, "The call's state could not be checked", cause);
             if !is_first_use.map_err(unchecked)? {
-                return Err(refused("holds an approval, and was used before"));
+                return Err(invalid_state("holds an approval, and was used before"));
             }
         }
         Ok(round)
     }
+}
+
+/// Reads a state that has been decrypted. `plain` is `None` if it would not decrypt.
+fn read_state(plain: Option<Vec<u8>>, now: Timestamp) -> Result<RoundState, Failure> {
+    match plain.and_then(|plain| serde_json::from_slice::<RoundState>(&plain).ok()) {
+        None => Err(invalid_state("was changed, or belongs to another caller, call, account or plugin version")),
+        Some(round) if round.expires_at < now => Err(invalid_state("has expired")),
+        Some(round) => Ok(round),
+    }
+}
+
+fn invalid_state(cause: &str) -> Failure {
+    Failure::new(Code::InvalidState, format!("`requestState` {cause}. Call again without it."))
 }
 
 fn question<'a>(call: &'a Call, heading: String, request: &'a Value) -> Question<'a> {
@@ -249,6 +255,16 @@ fn missing_capabilities<'a>(declared: &Value, questions: impl Iterator<Item = &'
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_state_is_read_until_it_expires() {
+        let expires_at = Timestamp::UNIX_EPOCH + ANSWER_TIMEOUT;
+        let plain = json!(RoundState { expires_at, ..RoundState::default() }).to_string().into_bytes();
+        assert!(read_state(Some(plain.clone()), expires_at).is_ok());
+        let late = read_state(Some(plain), expires_at + Duration::from_secs(1));
+        assert!(late.unwrap_err().message.contains("has expired"));
+        assert!(read_state(None, expires_at).unwrap_err().message.contains("was changed"));
+    }
 
     #[test]
     fn a_question_needs_its_capability_and_the_right_part_of_it() {

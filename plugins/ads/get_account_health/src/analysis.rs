@@ -1,17 +1,16 @@
 //! Compares a period with the one before, and ranks each campaign's problems by the money at stake.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
-use mortise_ads::datasets::{Campaign, CampaignDay};
-use mortise_ads::{Analysis, Figures, Money, Period, Tally, change};
+use mortise_ads::datasets::{Campaign, SeparateSpend};
+use mortise_ads::evidence::{Evidence, FEW_CONVERSIONS, WATCH_AT_CPAS, WATCH_Z, clear_z};
+use mortise_ads::{Analysis, Coverage, Figures, Money, Period, Tally, change, round, top};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-const CPA_RISE: f64 = 0.2;
-const MIN_PREVIOUS_CONVERSIONS: f64 = 5.0;
-/// A whole week, so that a campaign that rests at weekends is not taken for a stalled one.
-const SILENT_DAYS: u16 = 7;
+use crate::findings::{CPA_RISE, Finding, Problem, Yardsticks};
+use crate::history::{Histories, History, SILENT_DAYS};
+use crate::separate::{SeparateCampaign, separate_campaigns};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -21,23 +20,32 @@ pub struct Summary {
     previous_dates: Period,
     previous_totals: Figures,
     change: Change,
+    /// The cost in `totals` and that of all separate campaigns together, if there are any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cost_with_separate_campaigns: Option<Money>,
+    /// The 50 dearest campaigns whose results are not conversions, such as GMV Max. They are not in `totals`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    separate_campaigns: Option<Vec<SeparateCampaign>>,
 }
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Thresholds {
-    /// The rise in cost per conversion that is flagged, as a fraction.
+    /// The least rise in cost per conversion that is flagged, as a fraction.
     cpa_rise: f64,
     /// The conversions that the previous period needs for its cost per conversion to mean something.
     min_previous_conversions: f64,
-    /// The cost from which a campaign without conversions is flagged.
+    /// The standard deviations from which a rise is worth watching, and from which it is clear.
+    watch_z_score: f64,
+    clear_z_score: f64,
+    /// About the cost from which an average campaign without conversions is worth watching.
     no_conversions_from_cost: Money,
     /// A running campaign with no impression in this many last days is not serving.
     silent_days: u16,
 }
 
-/// Against the previous period, as fractions: 0.25 is a quarter more.
-#[derive(Serialize, JsonSchema)]
+/// Against the previous period, as fractions: 0.25 is a quarter more. Null if rows are missing.
+#[derive(Default, Serialize, JsonSchema)]
 struct Change {
     cost: Option<f64>,
     conversions: Option<f64>,
@@ -48,8 +56,11 @@ struct Change {
 #[serde(rename_all = "camelCase")]
 pub struct Row {
     campaign: String,
+    /// Problems that the platform states, or that chance does not explain.
     findings: Vec<Finding>,
-    /// The largest amount that one of the findings puts at stake.
+    /// Signs of problems that may still be chance. Look again later, or over more days, before acting.
+    watch: Vec<Finding>,
+    /// The largest amount that one of these puts at stake.
     at_stake: Money,
     #[serde(flatten)]
     figures: Figures,
@@ -59,124 +70,100 @@ pub struct Row {
     campaign_id: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum Finding {
-    SpendWithoutConversions,
-    CpaUp,
-    NotServing,
-    AdsDisapproved,
-    LimitedByBudget,
-}
-
-#[derive(Default)]
-struct History {
-    name: String,
-    state: Option<Campaign>,
-    now: Tally,
-    before: Tally,
-    served_lately: bool,
-}
-
 pub fn analyse(
-    period: Period,
-    days: impl IntoIterator<Item = CampaignDay>,
+    coverage: &Coverage,
+    mut campaigns: Histories,
     states: Vec<Campaign>,
+    separate: Vec<SeparateSpend>,
 ) -> Analysis<Summary, Row> {
-    let (previous, lately) = (period.previous(), Period::ending(period.end, SILENT_DAYS));
-    let mut campaigns = BTreeMap::<String, History>::new();
-    for day in days {
-        let history = campaigns.entry(day.campaign_id).or_default();
-        history.name = day.campaign_name;
-        history.served_lately |= lately.contains(day.date) && day.metrics.impressions > 0;
-        if period.contains(day.date) {
-            history.now += day.metrics;
-        } else if previous.contains(day.date) {
-            history.before += day.metrics;
-        }
-    }
     for state in states {
         let history = campaigns.entry(state.campaign_id.clone()).or_default();
         history.name.clone_from(&state.campaign_name);
         history.state = Some(state);
     }
+    let yardsticks = Yardsticks::new(coverage, &campaigns);
+    let selected =
+        Vec::from_iter(campaigns.iter().filter(|(id, campaign)| coverage.selection.has((id, &campaign.name))));
+    let now: Tally = selected.iter().map(|(_, campaign)| campaign.now.tally).sum();
+    let before: Tally = selected.iter().map(|(_, campaign)| campaign.before.tally).sum();
 
-    let now: Tally = campaigns.values().map(|history| history.now).sum();
-    let before: Tally = campaigns.values().map(|history| history.before).sum();
-    let notable = now.notable_cost();
-    let mut rows: Vec<Row> = campaigns.into_iter().filter_map(|(id, history)| history.into_row(id, notable)).collect();
-    rows.sort_by_key(|row| Reverse((row.at_stake, !row.findings.is_empty(), row.figures.cost)));
+    let mut judged =
+        Vec::from_iter(selected.iter().map(|&(id, campaign)| (id, campaign, yardsticks.problems(id, campaign))));
+    // A campaign that did nothing in either period, and should not have, gets no row.
+    judged.retain(|(_, campaign, problems)| campaign.whole().tally > Tally::default() || !problems.is_empty());
+    judged.sort_by_cached_key(|(_, campaign, problems)| {
+        let clear = problems.iter().filter(|problem| problem.evidence == Evidence::Clear);
+        Reverse((at_stake(clear), at_stake(problems), !problems.is_empty(), campaign.now.tally.cost))
+    });
+    let rows = Vec::from_iter(judged.iter().map(|(id, campaign, problems)| row(coverage, id, campaign, problems)));
 
-    let should_have_converted = rows.iter().any(|row| row.findings.contains(&Finding::SpendWithoutConversions));
+    let separate = separate_campaigns(coverage, separate);
+    let separate_cost = separate.iter().map(|campaign| campaign.cost).reduce(|sum, cost| sum + cost);
     let summary = Summary {
         thresholds: Thresholds {
             cpa_rise: CPA_RISE,
-            min_previous_conversions: MIN_PREVIOUS_CONVERSIONS,
-            no_conversions_from_cost: notable,
+            min_previous_conversions: FEW_CONVERSIONS,
+            watch_z_score: WATCH_Z,
+            clear_z_score: round(clear_z(yardsticks.tested)),
+            no_conversions_from_cost: Money::estimate(yardsticks.account.tally.cpa().unwrap_or(0.0) * WATCH_AT_CPAS),
             silent_days: SILENT_DAYS,
         },
         totals: now.figures(),
-        previous_dates: previous,
+        previous_dates: coverage.dates.period.previous(),
         previous_totals: before.figures(),
-        change: Change::between(&now, &before),
+        change: Change::between(coverage, &now, &before),
+        cost_with_separate_campaigns: separate_cost.map(|cost| now.cost + cost),
+        separate_campaigns: separate_cost.map(|_| top(separate).0),
     };
-    Analysis::new(summary, rows).note_if(
-        should_have_converted && !now.converted(),
-        "The whole account spent without one conversion. Check conversion tracking before cutting any campaign.",
-    )
+    let nothing_converted = campaigns.values().all(|campaign| !campaign.now.tally.converted());
+    let describes_today = rows
+        .iter()
+        .flat_map(|row| &row.findings)
+        .any(|finding| matches!(finding, Finding::NotServing | Finding::AdsDisapproved | Finding::LimitedByBudget));
+    Analysis::new(summary, rows)
+        .note_if(
+            coverage.complete && yardsticks.tested > 0 && nothing_converted,
+            "The whole account spent without one conversion. Check conversion tracking before cutting any campaign.",
+        )
+        .note_if(
+            describes_today && !coverage.dates.ends_yesterday(),
+            "not_serving, ads_disapproved and limited_by_budget describe the campaigns today, not on these dates.",
+        )
 }
 
-impl History {
-    /// A campaign that did nothing in either period, and should not have, gets no row.
-    fn into_row(self, campaign_id: String, notable: Money) -> Option<Row> {
-        let findings = self.findings(notable);
-        let delivered = self.now.max(self.before) > Tally::default();
-        (delivered || !findings.is_empty()).then(|| Row {
-            campaign_id,
-            campaign: self.name,
-            active: self.state.map(|state| state.active),
-            at_stake: findings.iter().map(|&(_, amount)| amount).max().unwrap_or_default(),
-            findings: findings.into_iter().map(|(finding, _)| finding).collect(),
-            figures: self.now.figures(),
-            change: Change::between(&self.now, &self.before),
-        })
-    }
+fn at_stake<'a>(problems: impl IntoIterator<Item = &'a Problem>) -> Money {
+    problems.into_iter().map(|problem| problem.at_stake).max().unwrap_or_default()
+}
 
-    fn findings(&self, notable: Money) -> Vec<(Finding, Money)> {
-        let mut findings = Vec::new();
-        if self.state.as_ref().is_none_or(|state| !state.other_goal) {
-            let barren = self.now.spent_without_converting(notable);
-            findings.extend(barren.then_some((Finding::SpendWithoutConversions, self.now.cost)));
-            findings.extend(self.cost_of_cpa_rise().map(|extra| (Finding::CpaUp, extra)));
-        }
-
-        let Some(state) = self.state.as_ref().filter(|state| state.active) else { return findings };
-        if state.blocked || !self.served_lately {
-            findings.push((Finding::NotServing, self.now.cost.max(self.before.cost)));
-        }
-        // No figure says what these two cost, so they rank after the findings that have an amount.
-        findings.extend(state.ads_disapproved.then_some((Finding::AdsDisapproved, Money::ZERO)));
-        findings.extend(state.limited_by_budget.then_some((Finding::LimitedByBudget, Money::ZERO)));
-        findings
-    }
-
-    /// What this period's conversions cost beyond the previous period's price.
-    fn cost_of_cpa_rise(&self) -> Option<Money> {
-        let (cpa, previous_cpa) = (self.now.cpa()?, self.before.cpa()?);
-        let flagged = self.before.conversions() >= MIN_PREVIOUS_CONVERSIONS && change(cpa, previous_cpa)? >= CPA_RISE;
-        flagged.then(|| Money::estimate((cpa - previous_cpa) * self.now.conversions()))
+fn row(coverage: &Coverage, id: &str, campaign: &History, problems: &[Problem]) -> Row {
+    let with = |evidence| problems.iter().filter(move |problem| problem.evidence == evidence).map(|p| p.finding);
+    Row {
+        campaign_id: id.to_owned(),
+        campaign: campaign.name.clone(),
+        findings: with(Evidence::Clear).collect(),
+        watch: with(Evidence::Watch).collect(),
+        at_stake: at_stake(problems),
+        figures: campaign.now.tally.figures(),
+        change: Change::between(coverage, &campaign.now.tally, &campaign.before.tally),
+        active: campaign.state.as_ref().map(|state| state.active),
     }
 }
 
 impl Change {
-    fn between(now: &Tally, before: &Tally) -> Self {
+    fn between(coverage: &Coverage, now: &Tally, before: &Tally) -> Self {
+        if !coverage.complete {
+            return Self::default();
+        }
+        let known = now.conversions_are_known() && before.conversions_are_known();
         Self {
             cost: change(now.cost.units(), before.cost.units()),
-            conversions: change(now.conversions(), before.conversions()),
+            conversions: change(now.conversions(), before.conversions()).filter(|_| known),
             cpa: now.cpa().zip(before.cpa()).and_then(|(now, before)| change(now, before)),
         }
     }
 }
 
+#[cfg(test)]
+mod simulation;
 #[cfg(test)]
 mod tests;

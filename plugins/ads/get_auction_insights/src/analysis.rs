@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use mortise_ads::datasets::{Competitor, ImpressionShare};
-use mortise_ads::{Analysis, Figures, Money, Tally, WeightedMean, divide, millionths, round, top};
+use mortise_ads::{AdRow, Analysis, Coverage, Figures, Money, Tally, WeightedMean, divide, millionths, round, top};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-const THRESHOLDS: Thresholds = Thresholds { act_above_lost_share: 0.1 };
+use crate::advice::{Advice, Adviser, THRESHOLDS, Thresholds};
+
 const UNDER_TEN_PERCENT: f64 = 0.0999;
 const OVER_NINETY_PERCENT: f64 = 0.9001;
 
@@ -20,13 +21,6 @@ pub struct Summary {
     /// Rivals, those met most often first. Empty unless the platform names them.
     competitors: Vec<Rival>,
     competitors_left_out: usize,
-}
-
-#[derive(Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-struct Thresholds {
-    /// The share of impressions lost to one cause above which a row gives advice.
-    act_above_lost_share: f64,
 }
 
 /// Shares are fractions of all the impressions that the campaigns were eligible for.
@@ -61,13 +55,6 @@ pub struct Row {
     campaign_id: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum Advice {
-    RaiseBudget,
-    ImproveBidsOrQuality,
-}
-
 /// A fraction, or "<10%" or ">90%" where the platform says no more.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(untagged)]
@@ -90,10 +77,14 @@ struct Rival {
 }
 
 pub fn analyse(
+    coverage: &Coverage,
     campaigns: impl IntoIterator<Item = ImpressionShare>,
     competitors: Vec<Competitor>,
 ) -> Analysis<Summary, Row> {
-    let campaigns: Vec<_> = campaigns.into_iter().filter(|campaign| campaign.impression_share > 0.0).collect();
+    let mut campaigns: Vec<_> = campaigns.into_iter().filter(|campaign| campaign.impression_share > 0.0).collect();
+    let adviser = Adviser::new(coverage, &campaigns);
+    let note_on_groups = coverage.note_on_groups(campaigns.iter().map(AdRow::campaign));
+    campaigns.retain(|campaign| coverage.selection.has(campaign.campaign()));
     let mean = |share: fn(&ImpressionShare) -> Option<f64>| {
         let mut mean = WeightedMean::default();
         campaigns.iter().for_each(|campaign| mean.add(share(campaign), eligible_impressions(campaign)));
@@ -108,20 +99,20 @@ pub fn analyse(
     };
     let (competitors, competitors_left_out) = top(rivals(&campaigns, competitors));
 
-    let mut rows: Vec<Row> = campaigns.into_iter().map(row).collect();
+    let mut rows: Vec<Row> = campaigns.into_iter().map(|campaign| row(adviser.advice(&campaign), campaign)).collect();
     rows.sort_by_cached_key(|row| (Reverse((row.missed_spend, row.figures.cost)), row.campaign_id.clone()));
-    let none = rows.is_empty();
+    let none = rows.is_empty() && coverage.complete;
+    let blames_conversions = rows.iter().any(|row| row.advice == Some(Advice::ImproveConversionsFirst));
     Analysis::new(Summary { thresholds: THRESHOLDS, totals, competitors, competitors_left_out }, rows)
         .note_if(none, "No campaign has an impression share for these dates.")
+        .with_note(note_on_groups.filter(|_| blames_conversions))
 }
 
-fn row(campaign: ImpressionShare) -> Row {
+fn row(advice: Option<Advice>, campaign: ImpressionShare) -> Row {
     let tally = Tally::from(campaign.metrics);
-    let (budget, rank) = (campaign.lost_to_budget.unwrap_or(0.0), campaign.lost_to_rank.unwrap_or(0.0));
-    let advice = if budget >= rank { Advice::RaiseBudget } else { Advice::ImproveBidsOrQuality };
     let missed_per_won = (1.0 - campaign.impression_share).max(0.0) / campaign.impression_share;
     Row {
-        advice: (budget.max(rank) > THRESHOLDS.act_above_lost_share).then_some(advice),
+        advice,
         missed_spend: Money::estimate(tally.cost.units() * missed_per_won),
         approximate: is_approximate(&campaign),
         impression_share: campaign.impression_share.into(),

@@ -1,9 +1,10 @@
+mod advice;
 mod analysis;
 
 use std::time::Duration;
 
 use mortise_ads::datasets::{Competitor, ImpressionShare};
-use mortise_ads::{DateRange, Outcome, Source, limits, read_datasets};
+use mortise_ads::{Outcome, Question, Source, limits, read_datasets};
 use mortise_sdk::{Report, Result, plugin, tool};
 
 use crate::analysis::{Row, Summary, analyse};
@@ -13,12 +14,12 @@ fn report() -> Report {
 }
 
 /// Shows the share of search auctions that each campaign wins, whether it loses the rest to budget or to rank, and
-/// the competitors where the platform names them.
+/// the competitors where the platform names them. It advises more budget only for a campaign that converts well.
 #[tool(title = "Auction insights", read_only, report = report())]
-fn get_auction_insights(#[serde(rename = "dateRange")] range: DateRange) -> Result<Outcome<Summary, Row>> {
-    let mut source = Source::new(range);
+fn get_auction_insights(#[serde(flatten)] question: Question) -> Result<Outcome<Summary, Row>> {
+    let (mut source, campaigns) = Source::open(&question, |_| 0, |_, rows| Vec::from_iter(rows))?;
     let competitors = source.optional()?;
-    source.analyse(|_, campaigns| analyse(campaigns, competitors))
+    source.finish(|coverage| analyse(coverage, campaigns, competitors))
 }
 
 plugin! { tools: [get_auction_insights], permissions: read_datasets(), limits: limits() }

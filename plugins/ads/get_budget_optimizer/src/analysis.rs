@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 
 use mortise_ads::datasets::Budget;
-use mortise_ads::{Analysis, Figures, MAX_ROWS, Money, Tally, divide, minor_unit, round};
+use mortise_ads::evidence::Evidence;
+use mortise_ads::{Analysis, CampaignKey, Coverage, Date, Figures, Money, Tally, divide, round};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -41,6 +42,15 @@ pub struct Row {
     change: Money,
     reason: Reason,
     proposed_daily_budget: Option<Money>,
+    /// How sure it is that the budget performs unlike the others. Null if the difference could well be chance.
+    evidence: Option<Evidence>,
+    /// The connection's group that it was compared within.
+    group: Option<String>,
+    /// The least that the platform accepts, where that is known.
+    min_daily_budget: Option<Money>,
+    /// The day of its last change, if that is recent.
+    #[schemars(with = "Option<String>")]
+    changed_on: Option<Date>,
     daily_spend: Money,
     #[serde(flatten)]
     figures: Figures,
@@ -49,12 +59,14 @@ pub struct Row {
     budget_id: String,
 }
 
-pub fn analyse(budgets: impl IntoIterator<Item = Budget>, days: u16, currency: &str) -> Analysis<Summary, Row> {
-    let pools = pools(budgets);
-    let decisions = plan(&pools, days, minor_unit(currency));
-    let all: Tally = pools.iter().map(|pool| pool.tally).sum();
-    let mut rows: Vec<Row> =
-        pools.into_iter().zip(decisions).map(|(pool, decision)| row(pool, decision, days)).collect();
+pub fn analyse(coverage: &Coverage, budgets: impl IntoIterator<Item = Budget>) -> Analysis<Summary, Row> {
+    let pools = pools(coverage, budgets);
+    let decisions = plan(coverage, &pools);
+    let campaigns = pools.iter().flat_map(|pool| &pool.campaigns).map(CampaignKey::parts);
+    let note_on_groups = coverage.note_on_groups(campaigns).filter(|_| pools.len() > 1);
+    let all: Tally = pools.iter().filter(|pool| pool.selected).map(|pool| pool.tally).sum();
+    let selected = pools.into_iter().zip(decisions).filter(|(pool, _)| pool.selected);
+    let mut rows = Vec::from_iter(selected.map(|(pool, decision)| row(pool, decision, coverage.dates.period.days())));
     rows.sort_by_key(|row| Reverse((row.change.max(Money::ZERO - row.change), row.figures.cost)));
 
     let changed = rows.iter().filter(|row| row.change != Money::ZERO).count();
@@ -65,12 +77,19 @@ pub fn analyse(budgets: impl IntoIterator<Item = Budget>, days: u16, currency: &
         expected_conversions_change: round(rows.iter().map(|row| row.expected_conversions_change).sum()),
         figures: all.figures(),
     };
+    let more_could_move = rows.iter().any(|row| row.reason == Reason::NextRound);
     Analysis::new(Summary { thresholds: THRESHOLDS, totals }, rows)
-        .note_if(changed == 0, "No move is worth making. Each row's reason says why.")
+        .note_if(changed == 0 && coverage.complete, "No move is worth making. Each row's reason says why.")
         .note_if(
-            changed > MAX_ROWS,
-            "More budgets change than are listed, so the listed changes alone may not balance.",
+            more_could_move,
+            "More budgets could move than fit in one list. These are the largest moves, and they balance. Apply them, \
+             and a later run gives the rest.",
         )
+        .note_if(
+            changed > 0 && !coverage.dates.ends_yesterday(),
+            "The budgets are today's, but they are judged on these earlier dates. Prefer a period up to yesterday.",
+        )
+        .with_note(note_on_groups)
 }
 
 fn row(pool: Pool, decision: Decision, days: u16) -> Row {
@@ -89,6 +108,10 @@ fn row(pool: Pool, decision: Decision, days: u16) -> Row {
         proposed_daily_budget: daily_budget.map(|budget| budget + change),
         change,
         reason: decision.reason,
+        evidence: decision.evidence,
+        group: pool.groups.iter().flatten().cloned().reduce(|groups, group| groups + ", " + &group),
+        min_daily_budget: pool.min_daily_micros.map(Money::from_micros),
+        changed_on: pool.changed_on.filter(|_| decision.reason == Reason::RecentlyChanged),
         expected_conversions_change: round(pool.tally.conversions() * (spend_factor.powf(THRESHOLDS.elasticity) - 1.0)),
         daily_spend: Money::estimate(daily_spend),
         lost_to_budget: pool.lost_to_budget.get(),

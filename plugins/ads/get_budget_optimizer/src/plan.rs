@@ -1,12 +1,17 @@
-//! Decides how much daily budget moves, from the worst performers to the best.
+//! Decides which budgets should gain or give, and how much at most.
 
 use std::collections::BTreeMap;
 
-use mortise_ads::{Money, Tally, divide, millionths};
+use mortise_ads::evidence::{Evidence, Measure};
+use mortise_ads::{Coverage, MAX_ROWS, Tally, millionths, minor_unit, shift};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::pool::Pool;
+use crate::trade::{Offer, Transfer, trade};
+
+/// A budget whose mean spend is this much over its amount has been cut since, whether or not the platform says so.
+const OVERSPENT_SHARE: f64 = 1.15;
 
 pub const THRESHOLDS: Thresholds = Thresholds {
     max_change: 0.2,
@@ -17,6 +22,7 @@ pub const THRESHOLDS: Thresholds = Thresholds {
     // At these limits a raise lowers the marginal return by 5% and a cut lifts it by 7%, so this gap outlasts both.
     min_advantage: 0.15,
     elasticity: 0.7,
+    days_after_change: 7,
 };
 
 #[derive(Serialize, JsonSchema)]
@@ -33,9 +39,11 @@ pub struct Thresholds {
     /// A cut needs as many, or a spend of this many times the average cost per conversion.
     min_cpas_spent: f64,
     /// How much better a budget must perform than one that it takes from.
-    min_advantage: f64,
+    pub min_advantage: f64,
     /// The assumed power: conversions grow with spend raised to it.
     pub elasticity: f64,
+    /// A budget stays until the period has this many days after its last change.
+    days_after_change: u16,
 }
 
 /// Why a budget moves or stays.
@@ -50,77 +58,119 @@ pub enum Reason {
     NotHeldBack,
     Underspent,
     NothingToTradeWith,
+    RecentlyChanged,
+    AtMinimumBudget,
+    CappedByCampaign,
+    CouldBeChance,
+    ConversionsUnknown,
+    RowsMissing,
+    NextRound,
 }
 
 #[derive(Clone, Copy)]
 pub struct Decision {
     pub change_micros: i64,
     pub reason: Reason,
+    /// How sure it is that the budget performs unlike the others of its goal and group.
+    pub evidence: Option<Evidence>,
 }
 
-/// A budget that could move: by how much at most, and how well it performs.
-struct Offer {
-    index: usize,
-    micros: i64,
-    performance: f64,
+/// The budgets with one goal and group, as the yardstick for each of them.
+struct Peers {
+    all: Tally,
+    count: usize,
+    measure: Measure,
 }
 
-/// One decision per pool. Changes are multiples of `step` micros, and add up to zero within each goal.
-pub fn plan(pools: &[Pool], days: u16, step: i64) -> Vec<Decision> {
-    let mut by_goal = BTreeMap::<_, Vec<usize>>::new();
-    for (index, pool) in pools.iter().enumerate() {
-        by_goal.entry(&pool.goals).or_default().push(index);
+/// One decision per pool. Changes are multiples of the currency's step, add up to zero within each goal and group, and
+/// are few enough for all to be listed.
+pub fn plan(coverage: &Coverage, pools: &[Pool]) -> Vec<Decision> {
+    let stay = |reason| Decision { change_micros: 0, reason, evidence: None };
+    if !coverage.complete {
+        return vec![stay(Reason::RowsMissing); pools.len()];
     }
-    let mut decisions = vec![Decision { change_micros: 0, reason: Reason::NothingToTradeWith }; pools.len()];
-    for members in by_goal.values() {
-        let peers = Peers::new(members.iter().map(|&index| pools[index].tally).collect());
+    let mut comparable = BTreeMap::<_, Vec<usize>>::new();
+    for (index, pool) in pools.iter().enumerate() {
+        comparable.entry((&pool.goals, &pool.groups)).or_default().push(index);
+    }
+    // Each budget may stand out in either direction. Two budgets are only one comparison, though.
+    let tested = 2 * pools.len().saturating_sub(1);
+    let step = minor_unit(&coverage.currency);
+
+    let (mut decisions, mut transfers) = (vec![stay(Reason::NothingToTradeWith); pools.len()], Vec::new());
+    for members in comparable.values() {
+        let peers = Peers::new(members.iter().map(|&index| &pools[index].tally));
         let (mut takers, mut givers) = (Vec::new(), Vec::new());
-        for &index in members {
-            let performance = peers.performance(&pools[index].tally);
-            match wanted_change(&pools[index], &peers, days.into()) {
+        for &index in members.iter().filter(|&&index| pools[index].selected) {
+            let pool = &pools[index];
+            let evidence = Evidence::of_z(peers.z(&pool.tally).abs(), tested);
+            decisions[index].evidence = evidence;
+            match wanted_change(coverage, pool, &peers) {
                 Ok(micros) => {
                     let side = if micros > 0 { &mut takers } else { &mut givers };
-                    side.push(Offer { index, micros: micros.abs() / step * step, performance });
+                    side.push(Offer::new(index, pool, micros.abs() / step * step, evidence));
                 }
                 Err(reason) => decisions[index].reason = reason,
             }
         }
-        trade(takers, givers, &mut decisions);
+        transfers.extend(trade(&mut takers, &mut givers, peers.measure, step));
+        for offer in takers.iter().chain(&givers) {
+            decisions[offer.index].reason = offer.obstacle;
+        }
     }
+    apply(transfers, &mut decisions);
     decisions
 }
 
-/// The budgets with one goal, as the yardstick for each of them.
-struct Peers {
-    all: Tally,
-    by_value: bool,
+/// Makes the largest transfers that touch no more budgets than a result lists. Each balances, so any choice does.
+fn apply(mut transfers: Vec<Transfer>, decisions: &mut [Decision]) {
+    transfers.sort_by_key(|transfer| -transfer.micros);
+    let mut changed = 0;
+    for Transfer { taker, giver, micros } in transfers {
+        let untouched = Vec::from_iter([taker, giver].into_iter().filter(|&index| decisions[index].change_micros == 0));
+        if changed + untouched.len() > MAX_ROWS {
+            untouched.into_iter().for_each(|index| decisions[index].reason = Reason::NextRound);
+            continue;
+        }
+        changed += untouched.len();
+        for (index, change, reason) in
+            [(taker, micros, Reason::BeatsAverageAndHeldBack), (giver, -micros, Reason::BelowAverage)]
+        {
+            decisions[index].change_micros += change;
+            decisions[index].reason = reason;
+        }
+    }
 }
 
 impl Peers {
-    fn new(tallies: Vec<Tally>) -> Self {
-        // Revenue is the better measure, but unfair to a budget whose conversions carry no value.
-        let by_value = tallies.iter().all(|tally| !tally.converted() || tally.value > Some(Money::ZERO));
-        Self { all: tallies.into_iter().sum(), by_value }
+    fn new<'a>(tallies: impl Iterator<Item = &'a Tally> + Clone) -> Self {
+        let count = tallies.clone().filter(|tally| tally.known_cost().units() > 0.0).count();
+        Self { all: tallies.clone().copied().sum(), count, measure: Measure::fair_to(tallies) }
     }
 
-    /// Revenue or conversions per unit spent.
-    fn performance(&self, tally: &Tally) -> f64 {
-        let gain = if self.by_value { tally.value.unwrap_or_default().units() } else { tally.conversions() };
-        divide(gain, tally.cost.units()).unwrap_or(0.0)
+    /// By how many standard deviations one of them performs better than the others.
+    fn z(&self, tally: &Tally) -> f64 {
+        self.measure.z(tally, &self.all.without(tally), self.count.saturating_sub(1))
     }
 }
 
 /// The most micros a day that a budget should gain (positive) or give (negative), or why it stays.
-fn wanted_change(pool: &Pool, peers: &Peers, days: f64) -> Result<i64, Reason> {
+fn wanted_change(coverage: &Coverage, pool: &Pool, peers: &Peers) -> Result<i64, Reason> {
+    let period = coverage.dates.period;
+    let days = f64::from(period.days());
     let budget = pool.daily_micros.ok_or(Reason::LifetimeBudget)?;
+    let daily_spend = millionths(pool.tally.cost.units() / days) as f64;
+    let settled_by = shift(period.end, -i32::from(THRESHOLDS.days_after_change));
+    require(pool.changed_on.is_none_or(|day| day <= settled_by), Reason::RecentlyChanged)?;
+    require(daily_spend <= budget as f64 * OVERSPENT_SHARE, Reason::RecentlyChanged)?;
     require(!pool.learning, Reason::Learning)?;
+    require(pool.tally.conversions_are_known(), Reason::ConversionsUnknown)?;
     let average_cpa = peers.all.cpa().ok_or(Reason::TooLittleData)?;
     let cap = (budget as f64 * THRESHOLDS.max_change) as i64;
-    let daily_spend = millionths(pool.tally.cost.units() / days);
-    let spends_it = daily_spend as f64 >= budget as f64 * THRESHOLDS.binds_from_spend_share;
+    let spends_it = daily_spend >= budget as f64 * THRESHOLDS.binds_from_spend_share;
     let proven = pool.tally.conversions() >= THRESHOLDS.min_conversions;
 
-    if peers.performance(&pool.tally) >= peers.performance(&peers.all) {
+    if peers.measure.of(&pool.tally) >= peers.measure.of(&peers.all) {
         require(proven, Reason::TooLittleData)?;
         let held_back = pool.lost_to_budget.get().map_or(spends_it, |lost| lost > THRESHOLDS.binds_above_lost_share);
         require(held_back, Reason::NotHeldBack)?;
@@ -128,30 +178,12 @@ fn wanted_change(pool: &Pool, peers: &Peers, days: f64) -> Result<i64, Reason> {
     } else {
         require(proven || pool.tally.cost.units() >= average_cpa * THRESHOLDS.min_cpas_spent, Reason::TooLittleData)?;
         require(spends_it, Reason::Underspent)?;
-        Ok(-cap)
+        let above_minimum = budget.saturating_sub(pool.min_daily_micros.unwrap_or(0));
+        require(above_minimum > 0, Reason::AtMinimumBudget)?;
+        Ok(-cap.min(above_minimum))
     }
 }
 
 fn require(condition: bool, otherwise: Reason) -> Result<(), Reason> {
     condition.then_some(()).ok_or(otherwise)
-}
-
-fn trade(mut takers: Vec<Offer>, mut givers: Vec<Offer>, decisions: &mut [Decision]) {
-    takers.sort_by(|a, b| b.performance.total_cmp(&a.performance));
-    givers.sort_by(|a, b| a.performance.total_cmp(&b.performance));
-    for taker in &mut takers {
-        for giver in &mut givers {
-            let micros = taker.micros.min(giver.micros);
-            if micros == 0 || taker.performance < giver.performance * (1.0 + THRESHOLDS.min_advantage) {
-                continue;
-            }
-            for (offer, change, reason) in
-                [(&mut *taker, micros, Reason::BeatsAverageAndHeldBack), (giver, -micros, Reason::BelowAverage)]
-            {
-                offer.micros -= micros;
-                decisions[offer.index].change_micros += change;
-                decisions[offer.index].reason = reason;
-            }
-        }
-    }
 }

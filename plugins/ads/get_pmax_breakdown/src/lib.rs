@@ -3,7 +3,7 @@ mod analysis;
 use std::time::Duration;
 
 use mortise_ads::datasets::{AssetGroup, CampaignChannel};
-use mortise_ads::{DateRange, Outcome, Source, limits, read_datasets};
+use mortise_ads::{Outcome, Question, Source, limits, read_datasets};
 use mortise_sdk::{Report, Result, plugin, tool};
 
 use crate::analysis::{Row, Summary, analyse};
@@ -12,13 +12,14 @@ fn report() -> Report {
     Report::new("pmax_breakdown", Duration::from_hours(2)).requires::<CampaignChannel>().optional::<AssetGroup>()
 }
 
-/// Shows where Performance Max money went, by channel (Search, YouTube, Display and others) and by asset group, and
-/// flags spend without conversions and poor ad strength.
+/// Shows where Performance Max money went, by channel (Search, Shopping, YouTube, Display and others) and by asset
+/// group, and flags spend without conversions, disapproved asset groups and poor ad strength. Act on `findings`. What
+/// is under `watch` may be chance.
 #[tool(title = "Performance Max breakdown", read_only, report = report())]
-fn get_pmax_breakdown(#[serde(rename = "dateRange")] range: DateRange) -> Result<Outcome<Summary, Row>> {
-    let mut source = Source::new(range);
+fn get_pmax_breakdown(#[serde(flatten)] question: Question) -> Result<Outcome<Summary, Row>> {
+    let (mut source, channels) = Source::open(&question, |_| 0, |_, rows| Vec::from_iter(rows))?;
     let asset_groups = source.optional()?;
-    source.analyse(|_, channels| analyse(channels, asset_groups))
+    source.finish(|coverage| analyse(coverage, channels, asset_groups))
 }
 
 plugin! { tools: [get_pmax_breakdown], permissions: read_datasets(), limits: limits() }

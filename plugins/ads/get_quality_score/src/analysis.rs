@@ -1,9 +1,10 @@
 //! Finds the spend that goes to keywords or ads that the platform rates poorly.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use mortise_ads::datasets::{AdRanking, KeywordScore, Rating};
-use mortise_ads::{Analysis, Figures, Money, Tally, WeightedMean};
+use mortise_ads::{AdRow, Analysis, CampaignKey, Coverage, Figures, Money, Tally, WeightedMean};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -97,50 +98,93 @@ pub struct Row {
     place: Place,
 }
 
-pub fn analyse_keywords(keywords: impl IntoIterator<Item = KeywordScore>) -> Analysis<Summary, Row> {
-    let subjects = keywords.into_iter().map(|keyword| {
-        let subject = Subject {
-            name: keyword.keyword,
-            campaign: keyword.campaign_name,
-            score: keyword.score,
-            band: band_of_score(keyword.score),
-            below_average: below_average([
-                ("ad_relevance", keyword.ad_relevance),
-                ("landing_page", keyword.landing_page),
-                ("expected_ctr", keyword.expected_ctr),
-            ]),
-        };
-        (subject, Place { ad_group: keyword.ad_group_name, match_type: keyword.match_type }, keyword.metrics.into())
-    });
-    analyse(Basis::KeywordScores, subjects)
+/// An account's keywords or ads, by campaign.
+pub struct Ratings {
+    basis: Basis,
+    campaigns: BTreeMap<CampaignKey, CampaignRatings>,
 }
 
-pub fn analyse_ads(ads: impl IntoIterator<Item = AdRanking>) -> Analysis<Summary, Row> {
-    let subjects = ads.into_iter().map(|ad| {
-        let parts =
-            [("quality", ad.quality), ("engagement_rate", ad.engagement_rate), ("conversion_rate", ad.conversion_rate)];
-        let subject = Subject {
-            name: ad.ad_name,
-            campaign: ad.campaign_name,
-            score: None,
-            band: band_of_rankings(parts.map(|(_, rating)| rating)),
-            below_average: below_average(parts),
-        };
-        (subject, Place::default(), ad.metrics.into())
-    });
-    analyse(Basis::AdRankings, subjects)
+/// Most of a large account's keywords are unrated, so those are only counted.
+#[derive(Default)]
+struct CampaignRatings {
+    rated: Vec<(Subject, Place, Tally)>,
+    unrated: usize,
+    unrated_tally: Tally,
 }
 
-fn analyse(basis: Basis, subjects: impl Iterator<Item = (Subject, Place, Tally)>) -> Analysis<Summary, Row> {
+impl Ratings {
+    pub fn of_keywords(keywords: impl IntoIterator<Item = KeywordScore>) -> Self {
+        let subjects = keywords.into_iter().map(|keyword| {
+            let campaign = keyword.campaign_key();
+            let subject = Subject {
+                name: keyword.keyword,
+                campaign: keyword.campaign_name,
+                score: keyword.score,
+                band: band_of_score(keyword.score),
+                below_average: below_average([
+                    ("ad_relevance", keyword.ad_relevance),
+                    ("landing_page", keyword.landing_page),
+                    ("expected_ctr", keyword.expected_ctr),
+                ]),
+            };
+            (
+                campaign,
+                subject,
+                Place { ad_group: keyword.ad_group_name, match_type: keyword.match_type },
+                keyword.metrics.into(),
+            )
+        });
+        Self::new(Basis::KeywordScores, subjects)
+    }
+
+    pub fn of_ads(ads: impl IntoIterator<Item = AdRanking>) -> Self {
+        let subjects = ads.into_iter().map(|ad| {
+            let campaign = ad.campaign_key();
+            let parts = [
+                ("quality", ad.quality),
+                ("engagement_rate", ad.engagement_rate),
+                ("conversion_rate", ad.conversion_rate),
+            ];
+            let subject = Subject {
+                name: ad.ad_name,
+                campaign: ad.campaign_name,
+                score: None,
+                band: band_of_rankings(parts.map(|(_, rating)| rating)),
+                below_average: below_average(parts),
+            };
+            (campaign, subject, Place::default(), ad.metrics.into())
+        });
+        Self::new(Basis::AdRankings, subjects)
+    }
+
+    fn new(basis: Basis, subjects: impl Iterator<Item = (CampaignKey, Subject, Place, Tally)>) -> Self {
+        let mut campaigns = BTreeMap::<_, CampaignRatings>::new();
+        for (campaign, subject, place, tally) in subjects {
+            let ratings = campaigns.entry(campaign).or_default();
+            if subject.band == Band::Unrated {
+                ratings.unrated += 1;
+                ratings.unrated_tally += tally;
+            } else {
+                ratings.rated.push((subject, place, tally));
+            }
+        }
+        Self { basis, campaigns }
+    }
+}
+
+pub fn analyse(coverage: &Coverage, Ratings { basis, campaigns }: Ratings) -> Analysis<Summary, Row> {
     let mut bands = [Band::Low, Band::Middle, Band::High, Band::Unrated].map(|band| (band, 0, Tally::default()));
+    let mut add = |band: Band, count, tally| {
+        bands[band as usize].1 += count;
+        bands[band as usize].2 += tally;
+    };
     let mut score = WeightedMean::default();
     let mut rated = Vec::new();
-    for (subject, place, tally) in subjects {
-        let (_, count, sum) = &mut bands[subject.band as usize];
-        *count += 1;
-        *sum += tally;
-        score.add(subject.score.map(f64::from), tally.impressions as f64);
-        if subject.band != Band::Unrated {
+    for (_, ratings) in campaigns.into_iter().filter(|(campaign, _)| coverage.selection.has(campaign.parts())) {
+        add(Band::Unrated, ratings.unrated, ratings.unrated_tally);
+        for (subject, place, tally) in ratings.rated {
+            add(subject.band, 1, tally);
+            score.add(subject.score.map(f64::from), tally.impressions as f64);
             let is_at_stake = subject.band == Band::Low && tally.cost > Money::ZERO;
             rated.push((Reverse((is_at_stake, tally)), subject, place));
         }

@@ -1,17 +1,17 @@
-//! Finds search terms that cost more than a conversion should and brought none.
+//! Lists the search terms that cost several conversions' worth and brought next to none.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
-use std::rc::Rc;
+use std::collections::BTreeMap;
 
-use mortise_ads::datasets::SearchTerm;
-use mortise_ads::{Analysis, Figures, Money, Tally, ratio, round};
+use mortise_ads::datasets::CampaignDay;
+use mortise_ads::evidence::WATCH_AT_CPAS;
+use mortise_ads::{Analysis, CampaignKey, Coverage, Figures, Money, Tally, ratio, round};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-const REVIEW_AT_CPAS: f64 = 1.0;
-/// An average term spends this much without converting only about one time in twenty (e^-3).
-const EXCLUDE_AT_CPAS: f64 = 3.0;
+use crate::terms::{Place, Terms};
+use crate::verdict::{Action, EXCLUDE_AT_CPAS, MIN_CLICKS, Verdict, Yardsticks};
+
 const MAX_CAMPAIGNS_NAMED: usize = 3;
 
 #[derive(Serialize, JsonSchema)]
@@ -20,14 +20,17 @@ pub struct Summary {
     totals: Totals,
 }
 
-/// The cost at which a term without conversions is flagged; null if nothing converted.
+/// The costs are for a campaign that converts like the whole account, and are null if nothing converted. Each term is
+/// judged by its own campaigns.
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Thresholds {
-    /// The account's cost per conversion.
+    /// Three times the account's cost per conversion.
     review_at_cost: Option<f64>,
-    /// Three times that.
+    /// Six times that cost.
     exclude_at_cost: Option<f64>,
+    /// No term is excluded on fewer clicks. It takes more where few clicks convert.
+    min_clicks: u64,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -47,119 +50,97 @@ struct Totals {
 pub struct Row {
     term: String,
     action: Action,
-    /// What it cost where it is not yet excluded.
+    /// What it cost in the campaigns where it is waste, and is not yet excluded.
     cost: Money,
     clicks: u64,
-    /// The campaigns where it cost most.
+    /// Those of them where it cost most.
     campaigns: Vec<String>,
+    conversions: f64,
+    /// What that cost brings elsewhere in those campaigns.
+    expected_conversions: Option<f64>,
+    /// Those of them where it is a keyword. Pause it there, and exclude it in the others.
+    keyword_in: Vec<String>,
     impressions: u64,
     campaigns_left_out: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum Action {
-    Exclude,
-    Review,
-}
+/// `days` is the whole account's delivery, hidden terms included. Without it, the terms' own sums stand in.
+pub fn analyse(coverage: &Coverage, terms: &Terms, days: Vec<CampaignDay>) -> Analysis<Summary, Row> {
+    let yardsticks = yardsticks(terms, days);
+    let selected = Vec::from_iter(terms.campaigns.iter().map(|(key, _)| coverage.selection.has(key.parts())));
+    let is_selected = |place: &&Place| selected[place.campaign as usize];
+    let all: Tally = terms.campaigns.iter().zip(&selected).filter(|(_, is)| **is).map(|((_, tally), _)| *tally).sum();
+    let judge = |places| {
+        let mut places = Vec::from_iter(<[Place]>::iter(places).filter(is_selected));
+        // A fixed order keeps the sums of floats the same, whatever the order of the rows.
+        places.sort_by_key(|place| &terms.campaigns[place.campaign as usize].0);
+        yardsticks.judge(places.into_iter())
+    };
 
-/// One is held for every term of the account, so it keeps no more than a row needs.
-#[derive(Default)]
-struct Term {
-    converted: bool,
-    impressions: u64,
-    clicks: u64,
-    /// Micros by campaign, where the term is not excluded.
-    costs: Vec<(Rc<str>, i64)>,
-}
+    // A term's conversions may be in the rows that are missing.
+    let judged = terms.places.iter().filter(|_| coverage.complete);
+    let mut wasted =
+        Vec::from_iter(judged.filter_map(|(text, places)| Some((Reverse(judge(places)?.tally.cost), text))));
+    wasted.sort_unstable();
 
-/// `account` is the whole account's delivery. Where that has no conversions, the terms' own total stands in.
-pub fn analyse(rows: impl IntoIterator<Item = SearchTerm>, account: Tally) -> Analysis<Summary, Row> {
-    let mut all = Tally::default();
-    let mut terms = HashMap::<Box<str>, Term>::new();
-    let mut campaigns = BTreeSet::<Rc<str>>::new();
-    for row in rows {
-        all += row.metrics;
-        // Negative keywords ignore letter case.
-        terms.entry(row.term.trim().to_lowercase().into()).or_default().add(&row, &mut campaigns);
-    }
-
-    let cpa = account.cpa().or(all.cpa());
-    let review_at = cpa.map(|cpa| round(cpa * REVIEW_AT_CPAS));
-    let exclude_at = cpa.map(|cpa| round(cpa * EXCLUDE_AT_CPAS));
-    let mut wasted: Vec<_> = terms
-        .iter()
-        .filter(|(_, term)| !term.converted)
-        .map(|(text, term)| (text, term, term.cost()))
-        .filter(|&(.., cost)| cost > Money::ZERO && review_at.is_none_or(|at| cost.units() >= at))
-        .collect();
-    wasted.sort_unstable_by_key(|&(text, _, cost)| (Reverse(cost), text));
-
-    let wasted_cost: Money = wasted.iter().map(|&(.., cost)| cost).sum();
+    let wasted_cost: Money = wasted.iter().map(|(Reverse(cost), _)| *cost).sum();
+    let cpa = yardsticks.account.cpa().filter(|_| yardsticks.account.conversions() >= 1.0);
     let summary = Summary {
-        thresholds: Thresholds { review_at_cost: review_at, exclude_at_cost: exclude_at },
+        thresholds: Thresholds {
+            review_at_cost: cpa.map(|cpa| round(cpa * WATCH_AT_CPAS)),
+            exclude_at_cost: cpa.map(|cpa| round(cpa * EXCLUDE_AT_CPAS)),
+            min_clicks: MIN_CLICKS,
+        },
         totals: Totals {
             figures: all.figures(),
-            terms: terms.len(),
+            terms: terms.places.values().filter(|places| places.iter().any(|place| is_selected(&place))).count(),
             wasted_terms: wasted.len(),
             wasted_cost,
-            wasted_share: ratio(wasted_cost.units(), all.cost.units()),
+            wasted_share: ratio(wasted_cost.units(), all.cost.units()).filter(|_| coverage.complete),
         },
     };
-    let rows = wasted.into_iter().map(|(text, term, cost)| {
-        let sure = exclude_at.is_some_and(|at| cost.units() >= at);
-        term.row(text, if sure { Action::Exclude } else { Action::Review })
-    });
+    let nothing_converted = cpa.is_none() && !wasted.is_empty();
+    // Only the listed terms are judged a second time, which is cheaper than keeping every verdict.
+    let rows = wasted.into_iter().map(|(_, text)| row(terms, text, judge(&terms.places[text]).expect("it was waste")));
     Analysis::new(summary, rows).note_if(
-        cpa.is_none() && all.cost > Money::ZERO,
+        nothing_converted,
         "Nothing converted, so there is no cost per conversion to judge by and terms are ranked by cost alone. \
          Check conversion tracking before excluding any.",
     )
 }
 
-impl Term {
-    fn add(&mut self, row: &SearchTerm, campaigns: &mut BTreeSet<Rc<str>>) {
-        self.converted |= row.metrics.conversions > 0.0;
-        if row.excluded {
-            return;
-        }
-        self.impressions = self.impressions.saturating_add(row.metrics.impressions);
-        self.clicks = self.clicks.saturating_add(row.metrics.clicks);
-        match self.costs.iter_mut().find(|(campaign, _)| **campaign == row.campaign_name) {
-            Some((_, micros)) => *micros = micros.saturating_add(row.metrics.cost_micros),
-            None => {
-                // Most terms run in one campaign, and a Vec would make room for four.
-                self.costs.reserve_exact(1);
-                self.costs.push((intern(&row.campaign_name, campaigns), row.metrics.cost_micros));
-            }
-        }
+fn yardsticks(terms: &Terms, days: Vec<CampaignDay>) -> Yardsticks {
+    let (mut by_id, mut by_name) = (BTreeMap::<String, Tally>::new(), BTreeMap::<String, Tally>::new());
+    for day in days {
+        *by_id.entry(day.campaign_id).or_default() += day.metrics;
+        *by_name.entry(day.campaign_name).or_default() += day.metrics;
     }
-
-    fn cost(&self) -> Money {
-        self.costs.iter().map(|&(_, micros)| Money::from_micros(micros)).sum()
-    }
-
-    fn row(&self, text: &str, action: Action) -> Row {
-        let mut costs: Vec<_> = self.costs.iter().collect();
-        costs.sort_by_key(|&(campaign, micros)| (Reverse(micros), campaign));
-        Row {
-            term: text.to_owned(),
-            action,
-            cost: self.cost(),
-            impressions: self.impressions,
-            clicks: self.clicks,
-            campaigns: costs.iter().take(MAX_CAMPAIGNS_NAMED).map(|(campaign, _)| campaign.to_string()).collect(),
-            campaigns_left_out: costs.len().saturating_sub(MAX_CAMPAIGNS_NAMED),
-        }
+    // The terms are a part of the whole, so a whole that cost less than they did is no yardstick for them.
+    let or_terms = |whole: Option<Tally>, terms: Tally| whole.filter(|whole| whole.cost >= terms.cost).unwrap_or(terms);
+    let of_campaign = |(CampaignKey { id, name }, terms): &(CampaignKey, Tally)| {
+        or_terms(if id.is_empty() { by_name.get(name) } else { by_id.get(id) }.copied(), *terms)
+    };
+    Yardsticks {
+        campaigns: terms.campaigns.iter().map(of_campaign).collect(),
+        account: or_terms(Some(by_id.values().copied().sum()), terms.campaigns.iter().map(|(_, tally)| *tally).sum()),
     }
 }
 
-fn intern(name: &str, known: &mut BTreeSet<Rc<str>>) -> Rc<str> {
-    known.get(name).cloned().unwrap_or_else(|| {
-        let name = Rc::from(name);
-        known.insert(Rc::clone(&name));
-        name
-    })
+fn row(terms: &Terms, text: &str, Verdict { action, mut places, tally, expected }: Verdict) -> Row {
+    places.sort_by_key(|place| Reverse(place.tally().cost));
+    let name = |place: &&Place| terms.campaigns[place.campaign as usize].0.name.clone();
+    Row {
+        term: text.to_owned(),
+        action,
+        cost: tally.cost,
+        clicks: tally.clicks,
+        campaigns: places.iter().take(MAX_CAMPAIGNS_NAMED).map(name).collect(),
+        conversions: tally.conversions(),
+        expected_conversions: expected.map(round),
+        keyword_in: places.iter().filter(|place| place.is_keyword).take(MAX_CAMPAIGNS_NAMED).map(name).collect(),
+        impressions: tally.impressions,
+        campaigns_left_out: places.len().saturating_sub(MAX_CAMPAIGNS_NAMED),
+    }
 }
 
 #[cfg(test)]

@@ -1,9 +1,11 @@
 //! `googleAds:search`, for the connected account.
 
-use mortise_ads::adapter::{Account, send, settings};
+use mortise_ads::adapter::{Account, Fetch, json, send, settings};
+use mortise_ads::datasets::Query;
 use mortise_sdk::http::Request;
 use mortise_sdk::{Error, Page, Result, context};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use crate::errors::{MANAGER_ADVICE, fault};
@@ -17,6 +19,7 @@ struct Settings {
     customer_id: String,
     login_customer_id: Option<String>,
     api_version: Option<String>,
+    campaign_groups: Option<String>,
 }
 
 pub struct Api {
@@ -31,19 +34,23 @@ struct Reply {
     #[serde(default)]
     results: Vec<Record>,
     next_page_token: Option<String>,
+    /// A failure after the status was sent would otherwise look like an account without rows.
+    error: Option<IgnoredAny>,
 }
 
 impl Api {
-    pub fn connected() -> Result<Self> {
-        let Settings { customer_id, login_customer_id, api_version } = context::settings()?;
-        Ok(Self {
+    pub fn open(query: Query) -> Result<(Self, Fetch)> {
+        let Settings { customer_id, login_customer_id, api_version, campaign_groups } = context::settings()?;
+        let api = Self {
             customer: settings::id("customer_id", &customer_id)?,
             manager: login_customer_id.map(|id| settings::id("login_customer_id", &id)).transpose()?,
             version: settings::version(api_version.as_deref(), DEFAULT_VERSION)?,
-        })
+        };
+        let fetch = Fetch::new(query, || api.account(campaign_groups))?;
+        Ok((api, fetch))
     }
 
-    pub fn account(&self) -> Result<Account> {
+    fn account(&self, campaign_groups: Option<String>) -> Result<Account> {
         let query = "SELECT customer.id, customer.descriptive_name, customer.currency_code, customer.time_zone, \
                      customer.manager, customer.status FROM customer";
         let customer = (self.search(query, None)?.rows.pop().and_then(|record| record.customer))
@@ -56,6 +63,7 @@ impl Api {
             currency: customer.currency_code,
             time_zone: customer.time_zone,
             trouble: customer.status.filter(|status| status != "ENABLED"),
+            campaign_groups,
         })
     }
 
@@ -70,9 +78,9 @@ impl Api {
         if let Some(manager) = &self.manager {
             request = request.header("login-customer-id", manager);
         }
-        let reply: Reply = send(&request, |response| match response.status {
-            200 => Ok(response.json()?),
-            _ => Err(fault(self, response)),
+        let reply = send(&request, |response| {
+            let reply = (response.status == 200).then(|| json::<Reply>(response)).transpose()?;
+            reply.filter(|reply| reply.error.is_none()).ok_or_else(|| fault(self, response))
         })?;
         let mut page = Page::new(reply.results);
         page.next = reply.next_page_token;

@@ -1,14 +1,16 @@
 mod api;
+mod budgets;
 mod datasets;
 mod errors;
 mod record;
 
-use mortise_ads::adapter::settings::{id_field, version_field};
+use mortise_ads::adapter::settings::{groups_field, id_field, version_field};
 use mortise_ads::datasets::Campaign;
 use mortise_sdk::{Auth, Connection, Field, Permissions, plugin};
 use serde_json::json;
 
 use crate::api::{DEFAULT_VERSION, ORIGIN};
+use crate::budgets::budgets;
 use crate::datasets::*;
 
 const TOKEN_ORIGIN: &str = "https://oauth2.googleapis.com";
@@ -23,6 +25,7 @@ fn connection() -> Connection {
         .field(Field::new("refresh_token", "A refresh token with the adwords scope").secret())
         .field(Field::new("developer_token", "A developer token, which Google no longer needs").secret().optional())
         .field(version_field(DEFAULT_VERSION))
+        .field(groups_field())
         .auth(
             ORIGIN,
             Auth::oauth_refresh(&format!("{TOKEN_ORIGIN}/token"), "client_id", "client_secret", "refresh_token"),

@@ -5,6 +5,17 @@ use mortise_ads::adapter::Number;
 use mortise_ads::datasets;
 use serde::Deserialize;
 
+const VISIBILITY_STRATEGIES: [&str; 8] = [
+    "TARGET_IMPRESSION_SHARE",
+    "TARGET_OUTRANK_SHARE",
+    "FIXED_SHARE_OF_VOICE",
+    "FIXED_CPM",
+    "MANUAL_CPM",
+    "TARGET_CPM",
+    "MANUAL_CPV",
+    "TARGET_CPV",
+];
+
 macro_rules! resources {
     ($($name:ident { $($field:ident: $kind:ty),* $(,)? })*) => {$(
         #[derive(Default, Deserialize)]
@@ -19,10 +30,12 @@ resources! {
         campaign: Campaign,
         campaign_budget: Budget,
         ad_group: Group,
-        asset_group: Group,
+        asset_group: AssetGroup,
         ad_group_criterion: Criterion,
         search_term_view: Option<Term>,
-        campaign_search_term_view: Option<Term>,
+        campaign_search_term_view: Option<CampaignTerm>,
+        change_event: ChangeEvent,
+        currency_constant: Currency,
         segments: Segments,
         metrics: Metrics,
     }
@@ -33,9 +46,15 @@ resources! {
         primary_status: String,
         primary_status_reasons: Vec<String>,
         bidding_strategy_type: String,
+        advertising_channel_type: String,
+        end_date_time: Option<Date>,
     }
     Budget { id: String, amount_micros: Number, period: String }
-    Group { name: String, ad_strength: Option<String> }
+    Group { name: String }
+    AssetGroup { name: String, status: String, ad_strength: Option<String>, primary_status_reasons: Vec<String> }
+    ChangeEvent { change_date_time: Option<Date>, change_resource_name: String, changed_fields: String }
+    Currency { demand_gen_info: DemandGenInfo }
+    DemandGenInfo { minimum_budget_per_day_micros: Number }
     Criterion { keyword: Keyword, quality_info: Quality }
     Keyword { text: String, match_type: Option<String> }
     Quality {
@@ -45,9 +64,11 @@ resources! {
         search_predicted_ctr: String,
     }
     Term { search_term: String, status: Option<String> }
+    CampaignTerm { search_term: String }
     Segments {
         date: Option<Date>,
         ad_network_type: String,
+        ad_using_product_data: bool,
         auction_insight_domain: Option<String>,
         search_term_targeting_status: Option<String>,
     }
@@ -88,7 +109,7 @@ impl Campaign {
 
     /// Whether it bids to be seen, and not for customers.
     pub fn seeks_visibility(&self) -> bool {
-        ["_IMPRESSION_SHARE", "_CPM", "_CPV"].iter().any(|kind| self.bidding_strategy_type.ends_with(kind))
+        VISIBILITY_STRATEGIES.contains(&&*self.bidding_strategy_type)
     }
 
     pub fn has_reason(&self, reason: &str) -> bool {
@@ -103,6 +124,7 @@ impl Metrics {
             impressions: self.impressions.count(),
             clicks: self.clicks.count(),
             conversions: self.conversions.fractional(),
+            conversions_unknown: false,
             conversion_value_micros: self.conversions_value.micros().or(Some(0)),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use mortise_ads::adapter::{Account, Fetch, send, settings};
+use mortise_ads::adapter::{Account, Fetch, every_page, json, send, settings};
 use mortise_ads::datasets::Query;
 use mortise_sdk::http::Request;
 use mortise_sdk::{Error, Page, Result, context};
@@ -13,7 +13,8 @@ use crate::errors::{TOO_MUCH_DATA, fault};
 
 pub const ORIGIN: &str = "https://graph.facebook.com";
 pub const DEFAULT_VERSION: &str = "v27.0";
-const MIN_PAGE_ROWS: u16 = 50;
+/// Below this, a report is better cut by its dates than into ever more pages.
+const MIN_PAGE_ROWS: u16 = 100;
 
 thread_local! {
     /// Halved for the rest of the report each time Meta finds a page too much.
@@ -24,6 +25,7 @@ thread_local! {
 struct Settings {
     ad_account_id: String,
     api_version: Option<String>,
+    campaign_groups: Option<String>,
 }
 
 pub struct Api {
@@ -37,6 +39,12 @@ struct Node {
     currency: String,
     timezone_name: String,
     account_status: Option<u32>,
+}
+
+/// Read before the data, since a failure can come with HTTP 200.
+#[derive(Deserialize)]
+struct Status {
+    error: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -61,7 +69,7 @@ struct Cursors {
 
 impl Api {
     pub fn open(query: Query) -> Result<(Self, Fetch)> {
-        let Settings { ad_account_id, api_version } = context::settings()?;
+        let Settings { ad_account_id, api_version, campaign_groups } = context::settings()?;
         let api = Self {
             account: format!("act_{}", settings::id("ad_account_id", &ad_account_id)?),
             version: settings::version(api_version.as_deref(), DEFAULT_VERSION)?,
@@ -69,23 +77,42 @@ impl Api {
         let fetch = Fetch::new(query, || {
             let node: Node = api.read(&api.request("", "name,currency,timezone_name,account_status"))?;
             let trouble = node.account_status.and_then(trouble);
-            Ok(Account { name: node.name, currency: node.currency, time_zone: node.timezone_name, trouble })
+            Ok(Account {
+                name: node.name,
+                currency: node.currency,
+                time_zone: node.timezone_name,
+                trouble,
+                campaign_groups,
+            })
         })?;
         Ok((api, fetch))
     }
 
     /// A request for an edge such as `/campaigns`.
     pub fn request(&self, edge: &str, fields: &str) -> Request {
-        Request::get(format!("{ORIGIN}/{}/{}{edge}", self.version, self.account)).query("fields", fields)
+        self.node(&format!("{}{edge}", self.account)).query("fields", fields)
     }
 
+    /// A request for any path of the Graph API.
+    pub fn node(&self, path: &str) -> Request {
+        Request::get(format!("{ORIGIN}/{}/{path}", self.version))
+    }
+
+    /// All the rows of an edge that has no dates to be split by.
+    pub fn listing<Row: DeserializeOwned>(&self, request: &Request) -> Result<Page<Row>> {
+        every_page(|after| self.page(request, after)).map_err(|error| match error.code() {
+            TOO_MUCH_DATA => Error::upstream(format!("{error} Try again later.")),
+            _ => error,
+        })
+    }
+
+    /// One page. It fails with [`TOO_MUCH_DATA`] once the page size is at its least.
     pub fn page<Row: DeserializeOwned>(&self, request: &Request, after: Option<&str>) -> Result<Page<Row>> {
         let request = after.into_iter().fold(request.clone(), |request, after| request.query("after", after));
         let Edge { data, paging } = loop {
             let rows = PAGE_ROWS.get();
             match self.read(&request.clone().query("limit", rows.to_string())) {
                 Err(error) if error.code() == TOO_MUCH_DATA && rows / 2 >= MIN_PAGE_ROWS => PAGE_ROWS.set(rows / 2),
-                Err(error) if error.code() == TOO_MUCH_DATA => return Err(Error::upstream(error.message())),
                 outcome => break outcome?,
             }
         };
@@ -96,9 +123,9 @@ impl Api {
         Ok(page)
     }
 
-    fn read<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
+    pub fn read<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
         send(request, |response| match response.status {
-            200 => Ok(response.json()?),
+            200 if json::<Status>(response)?.error.is_none() => json(response),
             _ => Err(fault(self, response)),
         })
     }

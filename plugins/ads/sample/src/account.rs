@@ -1,7 +1,8 @@
 //! A made-up shop for outdoor gear, with something for each report to find.
 
+use mortise_ads::adapter::Fetch;
 use mortise_ads::datasets::Metrics;
-use mortise_ads::{Date, Period, millionths};
+use mortise_ads::{Date, millionths};
 
 /// Demand from Monday to Sunday.
 const RHYTHM: [f64; 7] = [1.05, 1.0, 1.0, 0.95, 0.9, 1.0, 1.1];
@@ -100,26 +101,29 @@ impl Plan {
             impressions: (clicks * 24.0 * wobble(3.7)) as u64,
             clicks: clicks as u64,
             conversions,
+            conversions_unknown: false,
             conversion_value_micros: Some(cents(conversions * self.order_value * wobble(1.9))),
         }
     }
 
-    pub fn total(&'static self, period: Period) -> Metrics {
-        Part(self, 100, 100).total(period)
+    pub fn total(&'static self, fetch: &Fetch) -> Metrics {
+        Part(self, 100, 100).total(fetch)
     }
 }
 
 impl Part {
-    pub fn total(&self, period: Period) -> Metrics {
+    pub fn total(&self, fetch: &Fetch) -> Metrics {
         let Self(plan, traffic, conversions) = *self;
         let share = |percent: u8, of: fn(Metrics) -> f64| {
-            period.dates().map(|date| of(plan.day(date, period.end))).sum::<f64>() * f64::from(percent) / 100.0
+            fetch.period.dates().map(|date| of(plan.day(date, fetch.yesterday))).sum::<f64>() * f64::from(percent)
+                / 100.0
         };
         Metrics {
             cost_micros: cents(share(traffic, |day| day.cost_micros as f64) / 1e6),
             impressions: share(traffic, |day| day.impressions as f64) as u64,
             clicks: share(traffic, |day| day.clicks as f64) as u64,
             conversions: share(conversions, |day| day.conversions),
+            conversions_unknown: false,
             conversion_value_micros: Some(cents(
                 share(conversions, |day| day.conversion_value_micros.unwrap_or(0) as f64) / 1e6,
             )),

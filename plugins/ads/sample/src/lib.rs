@@ -3,37 +3,44 @@ mod account;
 use mortise_ads::adapter::{Account, Fetch};
 use mortise_ads::datasets::Rating::{AboveAverage, Average, BelowAverage};
 use mortise_ads::datasets::*;
-use mortise_ads::{Period, millionths};
+use mortise_ads::millionths;
 use mortise_sdk::{Page, Result, plugin};
 
 use crate::account::{BOOTS, BRAND, CATALOGUE, PLANS, Part, TENTS};
 
 /// A dataset of one page, labelled as made up.
-fn dataset<Row>(rows: fn(Period) -> Vec<Row>) -> impl Fn(Query, Option<String>) -> Result<Page<Row>> {
+fn dataset<Row>(rows: fn(&Fetch) -> Vec<Row>) -> impl Fn(Query, Option<String>) -> Result<Page<Row>> {
     move |query, _| {
         let name = Some("Sample Outdoor Shop".to_owned());
         let fetch = Fetch::new(query, || {
-            Ok(Account { name, currency: "USD".into(), time_zone: "America/New_York".into(), trouble: None })
+            Ok(Account {
+                name,
+                currency: "USD".into(),
+                time_zone: "America/New_York".into(),
+                trouble: None,
+                campaign_groups: Some("brand".into()),
+            })
         })?;
-        let mut page = Page::new(rows(fetch.period));
+        let mut page = Page::new(rows(&fetch));
         page.notes.push("Sample data: this account and all its figures are made up.".to_owned());
         fetch.label(page)
     }
 }
 
-fn campaign_days(period: Period) -> Vec<CampaignDay> {
+fn campaign_days(fetch: &Fetch) -> Vec<CampaignDay> {
     let campaigns = |date| {
         PLANS.map(|plan| CampaignDay {
             date,
             campaign_id: plan.id.into(),
             campaign_name: plan.name.into(),
-            metrics: plan.day(date, period.end),
+            metrics: plan.day(date, fetch.yesterday),
+            ..CampaignDay::default()
         })
     };
-    period.dates().flat_map(campaigns).collect()
+    fetch.period.dates().flat_map(campaigns).collect()
 }
 
-fn campaigns(_: Period) -> Vec<Campaign> {
+fn campaigns(_: &Fetch) -> Vec<Campaign> {
     Vec::from(PLANS.map(|plan| Campaign {
         campaign_id: plan.id.into(),
         campaign_name: plan.name.into(),
@@ -44,19 +51,20 @@ fn campaigns(_: Period) -> Vec<Campaign> {
     }))
 }
 
-fn budgets(period: Period) -> Vec<Budget> {
+fn budgets(fetch: &Fetch) -> Vec<Budget> {
     Vec::from(PLANS.map(|plan| Budget {
         budget_id: plan.id.into(),
+        campaign_id: Some(plan.id.into()),
         name: plan.name.into(),
         daily_micros: Some(millionths(plan.daily_budget)),
         impression_share: plan.shares.map(|[won, ..]| won),
         lost_to_budget: plan.shares.map(|[_, budget, _]| budget),
-        metrics: plan.total(period),
+        metrics: plan.total(fetch),
         ..Budget::default()
     }))
 }
 
-fn search_terms(period: Period) -> Vec<SearchTerm> {
+fn search_terms(fetch: &Fetch) -> Vec<SearchTerm> {
     let terms = [
         ("sample outdoor shop", Part(&BRAND, 80, 92)),
         ("sample outdoor shop jobs", Part(&BRAND, 6, 0)),
@@ -66,18 +74,21 @@ fn search_terms(period: Period) -> Vec<SearchTerm> {
         ("how to repair hiking boots", Part(&BOOTS, 9, 0)),
         ("ugg boots", Part(&BOOTS, 2, 0)),
         ("2 person tent", Part(&TENTS, 62, 90)),
+        ("tent", Part(&TENTS, 15, 0)),
         ("wedding tent rental", Part(&TENTS, 21, 0)),
         ("free hiking boots", Part(&CATALOGUE, 3, 0)),
     ];
     Vec::from(terms.map(|(term, part)| SearchTerm {
         term: term.into(),
+        campaign_id: Some(part.0.id.into()),
         campaign_name: part.0.name.into(),
         excluded: false,
-        metrics: part.total(period),
+        is_keyword: term == "tent",
+        metrics: part.total(fetch),
     }))
 }
 
-fn keyword_scores(period: Period) -> Vec<KeywordScore> {
+fn keyword_scores(fetch: &Fetch) -> Vec<KeywordScore> {
     let keywords = [
         ("sample outdoor shop", Some((10, [AboveAverage; 3])), Part(&BRAND, 100, 100)),
         ("waterproof hiking boots", Some((7, [AboveAverage, Average, Average])), Part(&BOOTS, 45, 65)),
@@ -90,18 +101,19 @@ fn keyword_scores(period: Period) -> Vec<KeywordScore> {
         let [ad_relevance, landing_page, expected_ctr] = quality.map_or([None; 3], |(_, parts)| parts.map(Some));
         KeywordScore {
             keyword: keyword.into(),
+            campaign_id: Some(part.0.id.into()),
             campaign_name: part.0.name.into(),
             score: quality.map(|(score, _)| score),
             ad_relevance,
             landing_page,
             expected_ctr,
-            metrics: part.total(period),
+            metrics: part.total(fetch),
             ..KeywordScore::default()
         }
     }))
 }
 
-fn impression_shares(period: Period) -> Vec<ImpressionShare> {
+fn impression_shares(fetch: &Fetch) -> Vec<ImpressionShare> {
     let shares = PLANS.map(|plan| {
         plan.shares.map(|[won, budget, rank]| ImpressionShare {
             campaign_id: plan.id.into(),
@@ -109,14 +121,14 @@ fn impression_shares(period: Period) -> Vec<ImpressionShare> {
             impression_share: won,
             lost_to_budget: Some(budget),
             lost_to_rank: Some(rank),
-            metrics: plan.total(period),
+            metrics: plan.total(fetch),
             ..ImpressionShare::default()
         })
     });
     shares.into_iter().flatten().collect()
 }
 
-fn competitors(_: Period) -> Vec<Competitor> {
+fn competitors(_: &Fetch) -> Vec<Competitor> {
     let rivals = [
         (BOOTS.id, "big-retailer.example", [0.64, 0.71, 0.78, 0.13]),
         (TENTS.id, "big-retailer.example", [0.55, 0.6, 0.83, 0.05]),
@@ -129,22 +141,32 @@ fn competitors(_: Period) -> Vec<Competitor> {
     }))
 }
 
-fn campaign_channels(period: Period) -> Vec<CampaignChannel> {
-    let channels = [("search", 55, 85), ("display", 22, 0), ("youtube", 15, 9), ("discover", 8, 6)];
+fn campaign_channels(fetch: &Fetch) -> Vec<CampaignChannel> {
+    let channels =
+        [("search", 25, 35), ("shopping", 30, 50), ("display", 22, 0), ("youtube", 15, 9), ("discover", 8, 6)];
     Vec::from(channels.map(|(channel, traffic, conversions)| CampaignChannel {
+        campaign_id: Some(CATALOGUE.id.into()),
         campaign_name: CATALOGUE.name.into(),
         channel: channel.into(),
-        metrics: Part(&CATALOGUE, traffic, conversions).total(period),
+        metrics: Part(&CATALOGUE, traffic, conversions).total(fetch),
     }))
 }
 
-fn asset_groups(period: Period) -> Vec<AssetGroup> {
-    let groups = [("Footwear", "excellent", 50, 65), ("Camping", "good", 30, 30), ("Clearance", "poor", 20, 5)];
+fn asset_groups(fetch: &Fetch) -> Vec<AssetGroup> {
+    let groups = [
+        ("Footwear", "excellent", 50, 65),
+        ("Camping", "good", 30, 30),
+        ("Clearance", "poor", 20, 5),
+        ("Knives", "good", 0, 0),
+    ];
     Vec::from(groups.map(|(name, strength, traffic, conversions)| AssetGroup {
         asset_group_name: name.into(),
+        campaign_id: Some(CATALOGUE.id.into()),
         campaign_name: CATALOGUE.name.into(),
         ad_strength: Some(strength.into()),
-        metrics: Part(&CATALOGUE, traffic, conversions).total(period),
+        disapproved: traffic == 0,
+        limited_by_policy: false,
+        metrics: Part(&CATALOGUE, traffic, conversions).total(fetch),
     }))
 }
 

@@ -33,6 +33,11 @@ impl<Summary, Row> Analysis<Summary, Row> {
         }
         self
     }
+
+    pub fn with_note(mut self, note: Option<String>) -> Self {
+        self.notes.extend(note);
+        self
+    }
 }
 
 /// The first [`MAX_ROWS`] items, and how many more there are.

@@ -1,15 +1,20 @@
 //! The platform-neutral rows that adapters supply and reports read. `docs/ad-datasets.md` is their manual.
 
+use std::collections::BTreeMap;
+
 use jiff::civil::Date;
-use mortise_sdk::Dataset;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// What a report asks of any dataset.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Query {
-    /// How many whole days, ending yesterday in the account's time zone.
+    /// How many whole days, in the account's time zone.
     pub days: u16,
+    /// The last of those days, if it may be another than yesterday. An adapter that obeys it gives `start` in its `meta`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub end: Option<Date>,
 }
 
 /// What every page says about its rows.
@@ -20,7 +25,11 @@ pub struct Meta {
     pub currency: String,
     /// The account's IANA time zone.
     pub time_zone: String,
-    /// The last day of the query: yesterday in that zone.
+    /// The first day that the rows cover.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub start: Option<Date>,
+    /// The last day that the rows cover.
     #[schemars(with = "String")]
     pub end: Date,
     /// The account's name.
@@ -29,6 +38,9 @@ pub struct Meta {
     /// The account's next midnight, when the dates of a cached report go stale.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub valid_until: Option<String>,
+    /// The groups that the connection names, each with the parts of names, or the ids, that put a campaign in it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub campaign_groups: BTreeMap<String, Vec<String>>,
 }
 
 /// What something cost and brought.
@@ -41,13 +53,16 @@ pub struct Metrics {
     pub clicks: u64,
     /// May be fractional.
     pub conversions: f64,
+    /// Whether the platform does not say how many conversions there were. `conversions` is then 0, and means nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub conversions_unknown: bool,
     /// Revenue, in millionths of the account's currency. Left out where the platform does not know it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conversion_value_micros: Option<i64>,
 }
 
 /// One campaign on one day. Paused and deleted campaigns count; a day without delivery needs no row.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CampaignDay {
     /// The day in the account's time zone, as YYYY-MM-DD.
@@ -55,7 +70,32 @@ pub struct CampaignDay {
     pub date: Date,
     pub campaign_id: String,
     pub campaign_name: String,
+    /// Any label for what its conversions are, if the platform says so day by day. It overrides the campaign's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub goal: Option<String>,
+    /// Whether it aimed at something that `conversions` does not count. It overrides the campaign's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other_goal: Option<bool>,
     pub metrics: Metrics,
+}
+
+/// A day of a campaign whose results cannot be compared with conversions, and which is in no other dataset.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SeparateSpend {
+    /// The day in the account's time zone, as YYYY-MM-DD.
+    #[schemars(with = "String", pattern(r"^\d{4}-\d{2}-\d{2}$"))]
+    pub date: Date,
+    pub campaign_id: String,
+    pub campaign_name: String,
+    /// The platform's name for such campaigns, such as GMV Max.
+    pub kind: String,
+    pub cost_micros: i64,
+    /// Orders and their revenue, which may include sales that no ad brought.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub orders: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revenue_micros: Option<i64>,
 }
 
 /// A campaign's state today.
@@ -76,6 +116,13 @@ pub struct Campaign {
     /// Whether it aims at something that `conversions` does not count, such as reach.
     #[serde(default)]
     pub other_goal: bool,
+    /// Any label for what its conversions are. Campaigns are compared with those of the same goal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub goal: Option<String>,
+    /// The day on which its schedule ends or ended, if it has an end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub ends_on: Option<Date>,
 }
 
 /// A running budget and what it bought. Rows with one `budgetId` are the campaigns that share that budget.
@@ -85,9 +132,24 @@ pub struct Budget {
     pub budget_id: String,
     /// The campaign or ad set that spends it.
     pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub campaign_id: Option<String>,
+    /// The campaign's own name, where `name` is an ad set's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub campaign_name: Option<String>,
     /// The amount per day, in millionths of the account's currency. Left out for a lifetime budget.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub daily_micros: Option<i64>,
+    /// The least amount per day that the platform accepts for this budget.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min_daily_micros: Option<i64>,
+    /// How much more a day the campaign's ad sets may spend together, if the campaign caps them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub campaign_headroom_micros: Option<i64>,
+    /// The day on which the amount last changed. It may be left out if that was before the query's last seven days.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub changed_on: Option<Date>,
     /// Any label. Money moves only between budgets with the same goal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub goal: Option<String>,
@@ -104,14 +166,19 @@ pub struct Budget {
 }
 
 /// What people searched for, in one campaign or ad group. A term may have many rows.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SearchTerm {
     pub term: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub campaign_id: Option<String>,
     pub campaign_name: String,
     /// Whether a negative keyword already blocks it here.
     #[serde(default)]
     pub excluded: bool,
+    /// Whether it is also one of the keywords here.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_keyword: bool,
     pub metrics: Metrics,
 }
 
@@ -140,6 +207,8 @@ impl Rating {
 #[serde(rename_all = "camelCase")]
 pub struct KeywordScore {
     pub keyword: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub campaign_id: Option<String>,
     pub campaign_name: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ad_group_name: Option<String>,
@@ -162,6 +231,8 @@ pub struct KeywordScore {
 #[serde(rename_all = "camelCase")]
 pub struct AdRanking {
     pub ad_name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub campaign_id: Option<String>,
     pub campaign_name: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quality: Option<Rating>,
@@ -187,6 +258,9 @@ pub struct ImpressionShare {
     pub top_share: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub absolute_top_share: Option<f64>,
+    /// Whether it bids to be seen, and not for conversions.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub other_goal: bool,
     pub metrics: Metrics,
 }
 
@@ -210,9 +284,11 @@ pub struct Competitor {
 }
 
 /// One channel of a campaign that the platform spreads over channels by itself, such as Performance Max.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CampaignChannel {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub campaign_id: Option<String>,
     pub campaign_name: String,
     /// Any label, such as search or youtube. `mixed` is spend that the platform does not split.
     pub channel: String,
@@ -220,34 +296,21 @@ pub struct CampaignChannel {
 }
 
 /// One asset group of such a campaign: the same money as its channels, cut another way.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AssetGroup {
     pub asset_group_name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub campaign_id: Option<String>,
     pub campaign_name: String,
     /// Any label. `poor` is flagged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ad_strength: Option<String>,
+    /// Whether it is switched on, but the platform refuses to show it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub disapproved: bool,
+    /// Whether a policy restricts where it shows.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub limited_by_policy: bool,
     pub metrics: Metrics,
-}
-
-macro_rules! datasets {
-    ($($row:ty => $id:literal,)*) => {
-        $(impl Dataset for $row {
-            const ID: &'static str = $id;
-        })*
-    };
-}
-
-datasets! {
-    CampaignDay => "ads/campaign-days@1",
-    Campaign => "ads/campaigns@1",
-    Budget => "ads/budgets@1",
-    SearchTerm => "ads/search-terms@1",
-    KeywordScore => "ads/keyword-scores@1",
-    AdRanking => "ads/ad-rankings@1",
-    ImpressionShare => "ads/impression-shares@1",
-    Competitor => "ads/competitors@1",
-    CampaignChannel => "ads/campaign-channels@1",
-    AssetGroup => "ads/asset-groups@1",
 }

@@ -9,8 +9,8 @@ use serde::Serialize;
 use crate::datasets::Metrics;
 use crate::money::{Money, UNIT, millionths};
 
-/// A part that has this much of the spend matters, however dear conversions are.
-const NOTABLE_SHARE: f64 = 0.05;
+/// Where conversions are unknown for more than this share of the cost, the rest says too little about the whole.
+const MAX_UNKNOWN_SHARE: f64 = 0.1;
 
 /// A sum of metrics. It holds whole numbers only, so the order of the rows cannot change it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,6 +21,9 @@ pub struct Tally {
     conversion_millionths: i64,
     /// `None` until a row says what its conversions were worth.
     pub value: Option<Money>,
+    /// The parts of `cost` and `clicks` for which the platform did not say what they brought.
+    unknown_cost: Money,
+    unknown_clicks: u64,
 }
 
 /// A tally as a result shows it. Money is in whole currency units, and a ratio with nothing to divide by is null.
@@ -28,7 +31,8 @@ pub struct Tally {
 #[serde(rename_all = "camelCase")]
 pub struct Figures {
     pub cost: Money,
-    pub conversions: f64,
+    /// Null if the platform gave no figure for any of the cost.
+    pub conversions: Option<f64>,
     pub cpa: Option<f64>,
     pub roas: Option<f64>,
     pub conversion_value: Option<Money>,
@@ -37,6 +41,9 @@ pub struct Figures {
     pub ctr: Option<f64>,
     pub cpc: Option<f64>,
     pub cvr: Option<f64>,
+    /// The part of the cost whose conversions the platform did not give. It is left out of `cpa` and `cvr`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_with_unknown_conversions: Option<Money>,
 }
 
 impl Tally {
@@ -48,17 +55,35 @@ impl Tally {
         self.conversion_millionths > 0
     }
 
-    /// What a part of this whole must cost before its lack of conversions is worth a finding.
-    pub fn notable_cost(&self) -> Money {
-        self.cpa().map_or(Money::ZERO, |cpa| Money::estimate(cpa.min(self.cost.units() * NOTABLE_SHARE)))
+    /// The cost for which the platform said what it brought.
+    pub fn known_cost(&self) -> Money {
+        self.cost - self.unknown_cost
     }
 
-    pub fn spent_without_converting(&self, at_least: Money) -> bool {
-        self.cost > Money::ZERO && self.cost >= at_least && !self.converted()
+    pub fn known_clicks(&self) -> u64 {
+        self.clicks.saturating_sub(self.unknown_clicks)
+    }
+
+    /// Whether the platform gave conversions for nearly all of the cost.
+    pub fn conversions_are_known(&self) -> bool {
+        self.unknown_cost.units() <= self.cost.units() * MAX_UNKNOWN_SHARE
+    }
+
+    /// What remains of this sum when one of its parts is taken out.
+    pub fn without(&self, part: &Self) -> Self {
+        Self {
+            cost: self.cost - part.cost,
+            impressions: self.impressions.saturating_sub(part.impressions),
+            clicks: self.clicks.saturating_sub(part.clicks),
+            conversion_millionths: self.conversion_millionths.saturating_sub(part.conversion_millionths),
+            value: self.value.map(|value| value - part.value.unwrap_or_default()),
+            unknown_cost: self.unknown_cost - part.unknown_cost,
+            unknown_clicks: self.unknown_clicks.saturating_sub(part.unknown_clicks),
+        }
     }
 
     pub fn cpa(&self) -> Option<f64> {
-        divide(self.cost.units(), self.conversions())
+        divide(self.known_cost().units(), self.conversions())
     }
 
     pub fn roas(&self) -> Option<f64> {
@@ -71,9 +96,10 @@ impl Tally {
     }
 
     pub fn figures(&self) -> Figures {
+        let all_unknown = self.unknown_cost > Money::ZERO && self.known_cost() == Money::ZERO;
         Figures {
             cost: self.cost,
-            conversions: self.conversions(),
+            conversions: (!all_unknown).then(|| self.conversions()),
             cpa: self.cpa().map(round),
             roas: self.roas().map(round),
             conversion_value: self.value,
@@ -81,19 +107,23 @@ impl Tally {
             impressions: self.impressions,
             ctr: ratio(self.clicks as f64, self.impressions as f64),
             cpc: ratio(self.cost.units(), self.clicks as f64),
-            cvr: ratio(self.conversions(), self.clicks as f64),
+            cvr: ratio(self.conversions(), self.known_clicks() as f64),
+            cost_with_unknown_conversions: (self.unknown_cost > Money::ZERO).then_some(self.unknown_cost),
         }
     }
 }
 
 impl From<Metrics> for Tally {
     fn from(metrics: Metrics) -> Self {
+        let (cost, unknown) = (Money::from_micros(metrics.cost_micros), metrics.conversions_unknown);
         Self {
-            cost: Money::from_micros(metrics.cost_micros),
+            cost,
             impressions: metrics.impressions,
             clicks: metrics.clicks,
-            conversion_millionths: millionths(metrics.conversions),
+            conversion_millionths: if unknown { 0 } else { millionths(metrics.conversions) },
             value: metrics.conversion_value_micros.map(Money::from_micros),
+            unknown_cost: if unknown { cost } else { Money::ZERO },
+            unknown_clicks: if unknown { metrics.clicks } else { 0 },
         }
     }
 }
@@ -106,6 +136,8 @@ impl<T: Into<Tally>> AddAssign<T> for Tally {
         self.clicks = self.clicks.saturating_add(other.clicks);
         self.conversion_millionths = self.conversion_millionths.saturating_add(other.conversion_millionths);
         self.value = self.value.into_iter().chain(other.value).reduce(|sum, value| sum + value);
+        self.unknown_cost += other.unknown_cost;
+        self.unknown_clicks = self.unknown_clicks.saturating_add(other.unknown_clicks);
     }
 }
 

@@ -3,21 +3,31 @@
 
 pub mod adapter;
 mod analysis;
+mod campaigns;
+mod coverage;
 pub mod datasets;
+pub mod evidence;
 mod figures;
 mod money;
 mod period;
+mod question;
+mod rows;
 mod source;
 #[cfg(feature = "testing")]
 pub mod testing;
 
 pub use analysis::{Analysis, MAX_ROWS, top};
+pub use campaigns::{CampaignGroups, CampaignKey, Selection};
+pub use coverage::{Coverage, Dates, ReportingDelay};
 pub use figures::{Figures, Tally, WeightedMean, change, divide, ratio, round};
+pub use jiff::Timestamp;
 pub use jiff::civil::Date;
 pub use money::{Money, millionths, minor_unit};
 use mortise_sdk::{Limits, Permissions};
 pub use period::{Period, shift};
-pub use source::{DateRange, Outcome, Scope, Source};
+pub use question::Question;
+pub use rows::AdRow;
+pub use source::{Outcome, Source};
 
 /// All that a report asks for.
 pub fn read_datasets() -> Permissions {

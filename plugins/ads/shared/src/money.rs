@@ -39,6 +39,11 @@ impl Money {
         Self::from_micros(i128::from((units * 100.0).round() as i64) * 10_000)
     }
 
+    /// This amount times a factor, to the nearest micro.
+    pub fn scaled(self, factor: f64) -> Self {
+        Self((self.0 as f64 * factor).round() as i128)
+    }
+
     pub fn units(self) -> f64 {
         self.0 as f64 / UNIT as f64
     }

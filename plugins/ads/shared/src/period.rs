@@ -28,6 +28,11 @@ impl Period {
         Self::ending(shift(self.start, -1), self.days())
     }
 
+    /// The same period, begun that many days earlier.
+    pub fn extended_back(self, days: u16) -> Self {
+        Self { start: shift(self.start, -i32::from(days)), ..self }
+    }
+
     /// How many days after the start `date` falls, if it is in the period.
     pub fn index_of(self, date: Date) -> Option<usize> {
         self.contains(date).then(|| (date - self.start).get_days().unsigned_abs() as usize)

@@ -9,6 +9,8 @@ use serde_json::json;
 
 use crate::api::Api;
 
+/// The longest span that TikTok reports day by day.
+pub const WINDOW_DAYS: u16 = 30;
 /// Despite its name, the value of website purchases.
 pub const REVENUE: &str = "total_complete_payment_rate";
 
@@ -68,6 +70,7 @@ impl Values {
             impressions: self.impressions.count(),
             clicks: self.clicks.count(),
             conversions: self.conversion.fractional(),
+            conversions_unknown: self.lacks_conversions(),
             conversion_value_micros: self.total_complete_payment_rate.micros(),
         }
     }

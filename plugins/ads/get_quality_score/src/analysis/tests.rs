@@ -1,10 +1,14 @@
 use mortise_ads::datasets::Metrics;
-use mortise_ads::testing::{assert_row_order_is_irrelevant, money, random_metrics, spent};
+use mortise_ads::testing::{assert_row_order_is_irrelevant, coverage, money, random_metrics, spent};
 
 use super::*;
 
 fn keyword(text: &str, score: Option<u8>, metrics: Metrics) -> KeywordScore {
     KeywordScore { keyword: text.into(), score, metrics, ..KeywordScore::default() }
+}
+
+fn analyse_keywords(keywords: impl IntoIterator<Item = KeywordScore>) -> Analysis<Summary, Row> {
+    analyse(&coverage(30), Ratings::of_keywords(keywords))
 }
 
 #[test]
@@ -42,7 +46,7 @@ fn rankings_get_bands_but_never_a_score() {
         (None, None, None),
     ] {
         let ad = AdRanking { quality, conversion_rate, metrics: spent(1.0, 0.0), ..AdRanking::default() };
-        let report = analyse_ads([ad]);
+        let report = analyse(&coverage(30), Ratings::of_ads([ad]));
         assert_eq!(report.rows.first().map(|row| row.subject.band), band);
         assert_eq!(report.summary.totals.weighted_score, None);
     }

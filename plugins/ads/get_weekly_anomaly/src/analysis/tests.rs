@@ -1,14 +1,21 @@
 use fastrand::Rng;
-use mortise_ads::datasets::Metrics;
-use mortise_ads::testing::{assert_row_order_is_irrelevant, money, random_metrics};
+use mortise_ads::datasets::{CampaignDay, Metrics};
+use mortise_ads::testing::{
+    YESTERDAY as END, assert_row_order_is_irrelevant, coverage, money, normal, poisson, random_metrics,
+};
 use mortise_ads::{millionths, shift};
 
 use super::*;
-
-const END: Date = Date::constant(2026, 12, 24);
+use crate::series::days_by_campaign;
 
 fn day(campaign: &str, days_back: i32, metrics: Metrics) -> CampaignDay {
-    CampaignDay { date: shift(END, -days_back), campaign_id: campaign.into(), campaign_name: campaign.into(), metrics }
+    CampaignDay {
+        date: shift(END, -days_back),
+        campaign_id: campaign.into(),
+        campaign_name: campaign.into(),
+        metrics,
+        ..CampaignDay::default()
+    }
 }
 
 /// A campaign that pays 2 a click. `clicks` is given the days back from the end; a day without clicks has no row.
@@ -22,8 +29,12 @@ fn campaign(name: &str, clicks: impl Fn(i32) -> u64) -> Vec<CampaignDay> {
     (0..63).filter(|&back| clicks(back) > 0).map(|back| day(name, back, metrics(clicks(back)))).collect()
 }
 
+fn report(coverage: &Coverage, days: Vec<CampaignDay>, states: &[Campaign]) -> Analysis<Summary, Row> {
+    analyse(coverage, days_by_campaign(coverage.dates, &mut days.into_iter()), states)
+}
+
 fn week(days: Vec<CampaignDay>) -> Analysis<Summary, Row> {
-    analyse(Period::ending(END, 7), days)
+    report(&coverage(7), days, &[])
 }
 
 #[test]
@@ -65,20 +76,36 @@ fn days_before_the_first_delivery_are_no_zeros() {
     assert_eq!(week(vec![]).summary.totals.days_scored, 0);
 }
 
-fn normal(random: &mut Rng) -> f64 {
-    (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
+#[test]
+fn conversions_that_may_still_be_reported_are_no_fall() {
+    for (days_back, flagged) in [(0, 0), (6, 1)] {
+        let mut days = campaign("a", |_| 5000);
+        days.iter_mut().for_each(|day| day.metrics.conversions = 400.0);
+        days[days_back].metrics.conversions = 240.0;
+        assert_eq!(week(days).rows.len(), flagged, "{days_back}");
+    }
 }
 
-fn poisson(random: &mut Rng, mean: f64) -> u64 {
-    if mean > 60.0 {
-        return (mean + mean.sqrt() * normal(random)).round() as u64;
-    }
-    let mut time = 0.0;
-    let arrivals = std::iter::repeat_with(|| {
-        time -= (1.0 - random.f64()).ln();
-        time
-    });
-    arrivals.take_while(|&time| time < mean).count() as u64
+#[test]
+fn unknown_conversions_and_missing_rows_are_no_fall() {
+    let mut days = campaign("a", |_| 500);
+    days[1..].iter_mut().for_each(|day| day.metrics.conversions = 40.0);
+    assert_eq!(report(&Coverage { complete: false, ..coverage(7) }, days.clone(), &[]).summary.totals.days_scored, 0);
+    days[0].metrics.conversions_unknown = true;
+    assert!(week(days).rows.is_empty());
+}
+
+#[test]
+fn a_campaign_that_ended_as_planned_is_no_outage_and_hides_none() {
+    let flight = campaign("flight", |back| if back > 3 { 900 } else { 0 });
+    let states = [Campaign { campaign_id: "flight".into(), ends_on: Some(shift(END, -4)), ..Campaign::default() }];
+    assert_eq!(week(flight.clone()).rows.len(), 4);
+    assert!(report(&coverage(7), flight.clone(), &states).rows.is_empty());
+
+    let rows =
+        report(&coverage(7), [flight, campaign("other", |back| 100 * u64::from(back != 1))].concat(), &states).rows;
+    let days = Vec::from_iter(rows.iter().map(|row| (row.date, row.likely_cause.as_deref())));
+    assert_eq!(days, [(shift(END, -1), Some("other"))]);
 }
 
 /// Accounts of 3 to 5,000 clicks a day, three weekly rhythms, and 5% to 15% of daily noise on top of chance.
@@ -86,6 +113,7 @@ fn poisson(random: &mut Rng, mean: f64) -> u64 {
 fn it_finds_planted_anomalies_and_leaves_ordinary_days_alone() {
     let rhythms = [[1.0; 7], [1.0, 1.1, 1.1, 1.0, 0.9, 0.5, 0.4], [1.0, 1.0, 1.0, 1.0, 1.0, 0.0, 0.0]];
     let (mut planted, mut found, mut ordinary, mut false_alarms) = (0, 0, 0, 0);
+    let (mut found_clearly, mut falsely_alarmed_reports) = (0, 0);
     for seed in 0..360 {
         let mut random = Rng::with_seed(seed as u64);
         let level = [3.0, 20.0, 200.0, 5000.0][seed % 4];
@@ -106,18 +134,23 @@ fn it_finds_planted_anomalies_and_leaves_ordinary_days_alone() {
                 impressions: poisson(&mut random, mean * 20.0),
                 clicks,
                 conversions: poisson(&mut random, clicks as f64 * 0.04) as f64,
-                conversion_value_micros: None,
+                ..Metrics::default()
             };
             day("a", back, metrics)
         });
-        let rows = analyse(Period::ending(END, 30), days).rows;
+        let rows = report(&coverage(30), days.collect(), &[]).rows;
         let hits = rows.iter().filter(|row| anomalous.contains(&row.date)).count();
+        let clear = || rows.iter().filter(|row| row.evidence == Evidence::Clear);
+        found_clearly += clear().filter(|row| anomalous.contains(&row.date)).count();
+        falsely_alarmed_reports += usize::from(clear().any(|row| !anomalous.contains(&row.date)));
         planted += anomalous.len();
         found += hits;
         ordinary += 30 - anomalous.len();
         false_alarms += rows.len() - hits;
     }
     println!("found {found} of {planted} planted; flagged {false_alarms} of {ordinary} ordinary days");
+    println!("{found_clearly} were clear; {falsely_alarmed_reports} of 360 reports had a clear ordinary day");
+    assert!(found_clearly * 100 >= planted * 90 && falsely_alarmed_reports * 20 <= 360);
     assert!(planted > 500 && found * 100 >= planted * 95);
     assert!(false_alarms * 100 < ordinary);
 }

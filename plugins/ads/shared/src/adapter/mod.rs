@@ -1,5 +1,6 @@
 //! What every adapter needs: the account's dates, paging, retries, exact numbers and forgiving settings.
 
+mod chunks;
 mod number;
 mod paging;
 mod retry;
@@ -7,16 +8,22 @@ pub mod settings;
 
 use std::cell::OnceCell;
 
+pub use chunks::in_chunks;
+use jiff::civil::{Date, DateTime};
+use jiff::tz::Offset;
+use jiff::{SignedDuration, Timestamp};
 use mortise_sdk::{Error, Page, Result, context};
 pub use number::Number;
 pub use paging::{every_page, map_rows};
-pub use retry::{Fault, send};
+pub use retry::{Fault, json, retry_after, send};
 
 use crate::datasets::{Meta, Query};
 use crate::{Period, shift};
 
-/// The longest span that every platform answers in one request.
-const MAX_DAYS: u16 = 365;
+/// A report's longest period, and as long again before it.
+const MAX_DAYS: u16 = 730;
+/// How a note starts if it says that rows are missing.
+const INCOMPLETE: &str = "Incomplete";
 
 thread_local! {
     /// An instance serves one report, so its pages and datasets agree on the dates even across midnight.
@@ -30,11 +37,14 @@ pub struct Account {
     pub time_zone: String,
     /// The platform's word for the account's status, unless that is the good one.
     pub trouble: Option<String>,
+    /// The connection's field of that name, as it was typed.
+    pub campaign_groups: Option<String>,
 }
 
 /// A query, placed in the account's calendar.
 pub struct Fetch {
     pub period: Period,
+    pub yesterday: Date,
     meta: Meta,
     warning: Option<String>,
 }
@@ -46,18 +56,42 @@ impl Fetch {
             return Err(Error::invalid_arguments(format!("`days` must be from 1 to {MAX_DAYS}, not {}.", query.days)));
         }
         let account = ACCOUNT.with(|known| known.get().cloned()).map_or_else(|| describe(read_account()?), Ok)?;
-        let (meta, warning) = ACCOUNT.with(|known| known.get_or_init(|| account).clone());
-        Ok(Self { period: Period::ending(meta.end, query.days), meta, warning })
+        let (mut meta, warning) = ACCOUNT.with(|known| known.get_or_init(|| account).clone());
+        let (yesterday, end) = (meta.end, query.end.unwrap_or(meta.end));
+        if end > yesterday {
+            return Err(Error::invalid_arguments(format!("`end` must be {yesterday} or earlier, not {end}.")));
+        }
+        let period = Period::ending(end, query.days);
+        (meta.start, meta.end) = (Some(period.start), period.end);
+        Ok(Self { period, yesterday, meta, warning })
     }
 
     pub fn currency(&self) -> &str {
         &self.meta.currency
     }
 
+    /// The first day on which a change to a budget is still of interest: a week before the period's end.
+    pub fn changes_since(&self) -> Date {
+        shift(self.period.end, -7)
+    }
+
+    /// The account's date at this time. It goes by today's offset from UTC, so across a
+    /// change of the clocks it is an hour out.
+    pub fn local_date(&self, time: Timestamp) -> Option<Date> {
+        let next_midnight: Timestamp = self.meta.valid_until.as_deref()?.parse().ok()?;
+        let offset: SignedDuration =
+            DateTime::from(shift(self.yesterday, 2)).duration_since(Offset::UTC.to_datetime(next_midnight));
+        Some(Offset::UTC.to_datetime(time).checked_add(offset).ok()?.date())
+    }
+
     /// Labels a page with the account's currency, zone, dates and any trouble.
     pub fn label<Row>(&self, mut page: Page<Row>) -> Result<Page<Row>> {
         page.notes.extend(self.warning.clone());
         page.meta = serde_json::from_value(serde_json::to_value(&self.meta)?)?;
+        if says_incomplete(&page.notes) {
+            // A time that has passed keeps the report out of the cache, so the next call asks the platform again.
+            page.meta.insert("validUntil".to_owned(), Timestamp::UNIX_EPOCH.to_string().into());
+        }
         Ok(page)
     }
 
@@ -73,14 +107,21 @@ impl Fetch {
     }
 }
 
+/// Whether one of the notes says that rows are missing.
+pub(crate) fn says_incomplete(notes: &[String]) -> bool {
+    notes.iter().any(|note| note.starts_with(INCOMPLETE))
+}
+
 fn describe(account: Account) -> Result<(Meta, Option<String>)> {
     let today = context::today(&account.time_zone)?;
     let meta = Meta {
         currency: account.currency,
         time_zone: account.time_zone,
+        start: None,
         end: shift(today.date.parse()?, -1),
         account_name: account.name,
         valid_until: Some(today.ends_at),
+        campaign_groups: settings::groups(account.campaign_groups.as_deref().unwrap_or_default())?,
     };
     let warning =
         |status| format!("This account's status is {status}, so its ads may have stopped. See to that first.");

@@ -68,7 +68,7 @@ impl Position {
         self.seen.push(digest);
         self.cursor = Some(cursor);
         if self.seen.len() >= MAX_PAGES {
-            page.notes.push(format!("Incomplete: reading stopped after {MAX_PAGES} pages. Try a shorter dateRange."));
+            page.notes.push(format!("Incomplete: reading stopped after {MAX_PAGES} pages. Ask for a shorter period."));
         }
         self.seen.len() < MAX_PAGES
     }

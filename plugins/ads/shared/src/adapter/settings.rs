@@ -1,6 +1,10 @@
 //! A connection's fields, taken as people paste them. What comes out is safe in a path or a header.
 
+use std::collections::BTreeMap;
+
 use mortise_sdk::{Error, Field, Result};
+
+use crate::campaigns::normalised;
 
 /// The field that [`id`] reads. Its pattern lets `mortise connect` refuse a name or a link at once.
 pub fn id_field(name: &str, description: &str) -> Field {
@@ -37,6 +41,27 @@ pub fn version(pasted: Option<&str>, default: &str) -> Result<String> {
     Ok(format!("v{}", parts.join(".")))
 }
 
+/// The field that [`groups`] reads.
+pub fn groups_field() -> Field {
+    let description = "Campaigns to compare only with each other, by parts of their names, such as `brand` or \
+                       `brand = brand, acme; retargeting = rt`";
+    Field::new("campaign_groups", description).optional().pattern("^[^=;]+(=[^=;]+)?(;[^=;]+(=[^=;]+)?)*;?$")
+}
+
+/// Each group's name and texts. `a = b, c; d` is two groups, and so is `a, d`: a text alone is a group of its own.
+pub fn groups(pasted: &str) -> Result<BTreeMap<String, Vec<String>>> {
+    let texts = |list: &str| Vec::from_iter(list.split(',').map(normalised).filter(|text| !text.is_empty()));
+    let mut groups = BTreeMap::<String, Vec<String>>::new();
+    for entry in pasted.split(';') {
+        match entry.split_once('=').map(|(name, list)| (normalised(name), texts(list))) {
+            None => texts(entry).into_iter().for_each(|text| groups.entry(text.clone()).or_default().push(text)),
+            Some((name, list)) if !name.is_empty() && !list.is_empty() => groups.entry(name).or_default().extend(list),
+            Some(_) => return Err(unusable("campaign_groups", pasted, "groups such as `brand = brand, acme; video`")),
+        }
+    }
+    Ok(groups)
+}
+
 fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
@@ -63,6 +88,18 @@ mod tests {
         for pasted in ["", "act_", "My shop", "123/../456", "1.23457E+18", "123?fields=x"] {
             assert!(id("customer_id", pasted).unwrap_err().message().contains("customer_id"), "{pasted:?}");
         }
+    }
+
+    #[test]
+    fn groups_are_named_or_stand_for_themselves() {
+        for (pasted, expected) in [
+            ("", "{}"),
+            (" Brand ,video;", r#"{"brand": ["brand"], "video": ["video"]}"#),
+            ("Own  name= Brand, ACME ; rt", r#"{"own name": ["brand", "acme"], "rt": ["rt"]}"#),
+        ] {
+            assert_eq!(format!("{:?}", groups(pasted).unwrap()), expected);
+        }
+        assert!(["brand = ,", " = brand"].iter().all(|pasted| groups(pasted).is_err()));
     }
 
     #[test]

@@ -27,6 +27,8 @@ async fn every_report_finds_a_problem_in_the_sample_account() {
             assert_contains!(data["notes"], "made up");
         }
     }
+    let month = json!({ "platform": "sample", "dateRange": "last_month", "campaign": "boots" });
+    assert_eq!(client.call(HEALTH, month).await.value()["data"]["matchedCampaigns"], json!(["Search - Hiking boots"]));
     let tour = log.lines().find(|line| line.contains("for report in")).unwrap();
     let (succeeded, screen) = Terminal::start(&home, 120, &["sh", "-c", tour]).end().await;
     assert!(succeeded, "{screen}");

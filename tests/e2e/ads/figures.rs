@@ -58,14 +58,14 @@ async fn a_suspended_account_says_so_and_a_reach_campaign_is_not_blamed_for_no_c
 #[tokio::test]
 async fn search_term_waste() {
     let ads = Ads::on(&["google", "tiktok"]).await;
-    for (days, cpa, [google_cost, tiktok_cost], wasted, free_boots, boot_jobs) in [
-        (7, 30.0696, [700.0, 679.21], 329.21, 245.21, ("review", 84.0)),
-        (30, 24.3483, [3000.0, 2910.9], 1410.9, 1050.9, ("exclude", 360.0)),
-        (90, 23.45, [9000.0, 8732.7], 4232.7, 3152.7, ("exclude", 1080.0)),
+    for (days, three_cpas, [google_cost, tiktok_cost], wasted, free_boots, boot_jobs) in [
+        (7, 90.2088, [700.0, 679.21], 329.21, 245.21, ("review", 84.0)),
+        (30, 73.0448, [3000.0, 2910.9], 1410.9, 1050.9, ("exclude", 360.0)),
+        (90, 70.35, [9000.0, 8732.7], 4232.7, 3152.7, ("exclude", 1080.0)),
     ] {
         for (platform, cost) in [("google", google_cost), ("tiktok", tiktok_cost)] {
             let data = report(&ads, "get_search_term_waste", platform, days).await;
-            assert_eq!(data["thresholds"]["reviewAtCost"], cpa);
+            assert_eq!(data["thresholds"]["reviewAtCost"], three_cpas);
             assert_eq!(pick(&data["totals"], &["cost", "wastedCost"]), json!([cost, wasted]), "{platform} {days}");
             assert_eq!(
                 columns(&data["rows"], &["term", "action", "cost", "campaigns"]),
@@ -234,10 +234,11 @@ async fn an_account_that_never_ran_gives_empty_reports() {
 async fn half_a_million_search_terms_fit_the_stock_grant_and_a_models_context() {
     let ads = Ads::with(&["google"], &[Account { generated_terms: 500_000, ..account() }]).await;
     let data = ads.data("get_search_term_waste", "google", 30).await;
-    // Each 5,000 generated terms cost 125,025.00. Of them 2,310 did not convert and cost 24.35 or more: 85,878.09.
+    // Each 5,000 generated terms cost 125,025.00. A conversion costs 3.57 in their campaign, and 3,537 of
+    // them cost three times that and did not convert: 107,383.32.
     let totals = pick(&data["totals"], &["terms", "cost", "conversions", "wastedTerms", "wastedCost"]);
-    assert_eq!(totals, json!([500_004, 12_505_500.0, 350_300.0, 231_002, 8_589_219.9]));
-    assert_eq!((&data["rows"][0]["term"], &data["rowsLeftOut"]), (&json!("free boots"), &json!(230_952)));
+    assert_eq!(totals, json!([500_004, 12_505_500.0, 3_500_300.0, 353_702, 10_739_742.9]));
+    assert_eq!((&data["rows"][0]["term"], &data["rowsLeftOut"]), (&json!("free boots"), &json!(353_652)));
     assert_eq!(ads.fakes.count("FROM search_term_view"), 51);
     assert!(data.to_string().len() < 16_000);
 }

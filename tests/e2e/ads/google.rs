@@ -89,8 +89,8 @@ async fn each_error_says_what_to_do_and_only_a_passing_one_is_tried_again() {
         (google_failure(400, "requestError", "INVALID_CUSTOMER_ID"), "customer_id", 1),
         (fakes::Reply::json(200, &manager), "manager account", 1),
         (page(404), "api_version", 1),
-        (page(200), "not the JSON expected", 1),
-        (google_failure(503, "internalError", "TRANSIENT_ERROR"), "TRANSIENT_ERROR", 3),
+        (page(200), "not the JSON expected", 4),
+        (google_failure(503, "internalError", "TRANSIENT_ERROR"), "TRANSIENT_ERROR", 4),
     ] {
         let (error, attempts) = ads.failing("google", SEARCH, failure).await;
         assert_eq!((&error["error"], attempts), (&json!("upstream"), expected_attempts), "{error}");

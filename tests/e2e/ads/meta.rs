@@ -17,7 +17,7 @@ fn one_campaign() -> Account {
 }
 
 #[tokio::test]
-async fn a_purchase_listed_under_three_names_counts_once_and_leads_add_to_it() {
+async fn a_purchase_listed_under_three_names_counts_once_and_leads_add_to_it_where_meta_names_no_result() {
     let ads = Ads::with(&["meta"], &[one_campaign()]).await;
     let totals =
         async |days| pick(&ads.data(HEALTH, "meta", days).await["totals"], &["conversions", "conversionValue"]);
@@ -28,6 +28,7 @@ async fn a_purchase_listed_under_three_names_counts_once_and_leads_add_to_it() {
         reply.edited(|body| {
             if let Some(Value::Array(actions)) = body.pointer_mut("/data/0/actions") {
                 actions.extend(leads.clone());
+                body["data"][0]["results"] = json!([]);
             }
         })
     });
@@ -76,7 +77,7 @@ async fn an_oauth_exception_is_read_by_its_code() {
     let failure = |code| meta_failure(code, "Refused");
     let usage = json!({ "1234567890": [{ "type": "ads_insights", "estimated_time_to_regain_access": 19 }] });
     for (failure, expected, expected_attempts) in [
-        (failure(4), json!(["rate_limited", 300]), 1),
+        (failure(4), json!(["rate_limited", 3600]), 1),
         (failure(80000).with_header("x-business-use-case-usage", usage), json!(["rate_limited", 1140]), 1),
         (
             failure(17).with_header("x-ad-account-usage", json!({ "reset_time_duration": 45 })),
@@ -86,7 +87,7 @@ async fn an_oauth_exception_is_read_by_its_code() {
         (failure(190), json!(["reconnect", null]), 1),
         (failure(190).edited(|body| body["error"]["error_subcode"] = json!(459)), json!(["upstream", null]), 1),
         (failure(200), json!(["upstream", null]), 1),
-        (failure(2), json!(["upstream", null]), 3),
+        (failure(2), json!(["upstream", null]), 4),
     ] {
         let (error, attempts) = ads.failing("meta", INSIGHTS, failure).await;
         assert_eq!((pick(&error, &["error", "retryAfterSeconds"]), attempts), (expected, expected_attempts), "{error}");
@@ -94,16 +95,12 @@ async fn an_oauth_exception_is_read_by_its_code() {
 }
 
 #[tokio::test]
-async fn too_much_data_is_asked_for_in_smaller_pages() {
+async fn too_much_data_is_first_asked_for_in_smaller_pages() {
     let ads = Ads::on(&["meta"]).await;
     let too_much =
         fakes::Reply { status: 500, ..meta_failure(1, "Please reduce the amount of data you're asking for") };
-    let (error, attempts) = ads.failing("meta", INSIGHTS, too_much.clone()).await;
-    assert_contains!(error["message"], "shorter dateRange");
-    assert_eq!(attempts, 4);
-
     ads.fakes.fail(INSIGHTS, 2, too_much);
-    assert_eq!(cost(&ads.health("meta").await), WEEK_COST);
+    assert_eq!((cost(&ads.health("meta").await), ads.fakes.count(INSIGHTS)), (json!(WEEK_COST), 3));
     assert_eq!(ads.fakes.requests().last().unwrap().query["limit"], "125");
 }
 

@@ -1,17 +1,22 @@
 //! The ad reports and adapters through the real host. Only the platforms are faked.
 
+mod advice;
 mod cache;
 mod connections;
 mod demo;
 mod figures;
 mod google;
+mod large_accounts;
 mod meta;
 mod oauth;
+mod passing_faults;
+mod questions;
 mod secrets;
 mod strict_fakes;
 mod support;
 mod terminal;
 mod tiktok;
+mod vendor_sdks;
 
 use mortise_tests::fakes::{self, Account, Platforms, VENDOR_ORIGINS};
 use mortise_tests::{Client, Home, Reply, Server, eventually};
@@ -28,6 +33,7 @@ const REPORTS: [&str; 7] = [
     "get_weekly_anomaly",
 ];
 const HEALTH: &str = "get_account_health";
+const WASTE: &str = "get_search_term_waste";
 /// What the usual account spent in the last seven days.
 const WEEK_COST: f64 = 3668.49;
 

@@ -28,10 +28,13 @@ async fn an_http_tenant_lists_ping_and_the_seven_reports() {
     for name in REPORTS {
         let input = ads.client.tool(name).await["inputSchema"].take();
         assert_eq!(input["properties"]["platform"]["enum"], json!(PLATFORMS));
-        assert_eq!(input["properties"]["dateRange"]["enum"], json!(["last_7_days", "last_30_days", "last_90_days"]));
+        assert_eq!(
+            input["properties"]["dateRange"]["enum"],
+            json!(["last_7_days", "last_30_days", "last_90_days", "last_month", "this_month"])
+        );
         assert_eq!(
             (input["properties"].as_object().unwrap().len(), &input["additionalProperties"]),
-            (2, &json!(false))
+            (5, &json!(false))
         );
     }
 }

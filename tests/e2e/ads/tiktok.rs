@@ -11,12 +11,12 @@ const REPORT: &str = "report/integrated";
 async fn a_failure_under_http_200_is_never_an_empty_report() {
     let ads = Ads::on(&["tiktok"]).await;
     for (code, expected, expected_attempts) in [
-        (40100, json!(["rate_limited", 300]), 1),
+        (40100, json!(["rate_limited", 300]), 4),
         (40105, json!(["reconnect", null]), 1),
         (40001, json!(["upstream", null]), 1),
         (40002, json!(["upstream", null]), 1),
-        (20001, json!(["upstream", null]), 3),
-        (0, json!(["upstream", null]), 1),
+        (20001, json!(["upstream", null]), 4),
+        (0, json!(["upstream", null]), 4),
     ] {
         let (error, attempts) = ads.failing("tiktok", REPORT, tiktok_failure(code, "Refused")).await;
         assert_eq!((pick(&error, &["error", "retryAfterSeconds"]), attempts), (expected, expected_attempts), "{error}");

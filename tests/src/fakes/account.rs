@@ -1,7 +1,7 @@
 //! The made-up ad account that the fakes serve.
 
 use jiff::civil::Date;
-use jiff::{Timestamp, ToSpan};
+use jiff::{Timestamp, ToSpan, ZonedDateTime};
 use serde_json::{Value, json};
 
 pub(super) const CLIENT_ID: &str = "fake-client.apps.example";
@@ -20,13 +20,16 @@ pub struct Account {
     pub campaigns: Vec<Campaign>,
     /// Search terms, with Google's targeting status as their label.
     pub terms: Vec<Item>,
-    /// This many more search terms on Google, which cost from 0.01 to 50.00 in turn. Every tenth converts 7 times.
+    /// This many more search terms on Google, which cost from 0.01 to 50.00 in turn. Every tenth converts 70 times.
     pub generated_terms: usize,
     /// Google's keywords, with the quality score as their label. On Meta they are ads.
     pub keywords: Vec<Item>,
+    /// Google's networks. A label marks the ads that come from the product feed.
     pub channels: Vec<Item>,
-    /// With the ad strength as their label.
+    /// With the ad strength as their label, or `DISAPPROVED`.
     pub asset_groups: Vec<Item>,
+    /// The GMV Max campaigns of a TikTok shop, with the promotion type as their label.
+    pub gmv_max: Vec<Item>,
     /// Whether Google lets this login see competitors.
     pub sees_competitors: bool,
     pub suspended: bool,
@@ -45,6 +48,13 @@ pub struct Campaign {
     pub daily_budget: u64,
     /// Whether, on Meta and TikTok, the budget sits on the campaign's one ad set.
     pub budget_on_ad_set: bool,
+    /// On TikTok, a budget on the other level too: the campaign's cap, or an ad group's that is ignored.
+    pub second_budget: Option<u64>,
+    pub budget_changed_days_ago: Option<i64>,
+    /// How long ago its schedule ended.
+    pub ended_days_ago: Option<i64>,
+    /// The indicator of its result on Meta. With `mixed` it has a second ad set, and each converts as the campaign says.
+    pub meta_result: &'static str,
     /// Impressions won, lost to budget and lost to rank.
     pub shares: Option<[f64; 3]>,
     /// What it delivered that many days ago; 0 is today.
@@ -71,7 +81,7 @@ pub struct Day {
 
 /// The cost in cents and the conversions of a generated search term, whatever the dates.
 pub(super) fn generated_term(index: usize) -> (u64, u64) {
-    (1 + index as u64 % 5000, u64::from(index.is_multiple_of(10)) * 7)
+    (1 + index as u64 % 5000, u64::from(index.is_multiple_of(10)) * 70)
 }
 
 impl Account {
@@ -85,6 +95,10 @@ impl Account {
             for_reach: false,
             daily_budget,
             budget_on_ad_set: false,
+            second_budget: None,
+            budget_changed_days_ago: None,
+            ended_days_ago: None,
+            meta_result: "actions:offsite_conversion.fb_pixel_purchase",
             shares: None,
             delivery,
         };
@@ -145,6 +159,7 @@ impl Account {
                 item(15, "Boots", Some("GOOD"), [4800, 2000, 70, 2, 20_000]),
                 item(15, "Socks", Some("POOR"), [1200, 1000, 20, 1, 4000]),
             ],
+            gmv_max: Vec::new(),
             sees_competitors: false,
             suspended: false,
         }
@@ -176,6 +191,11 @@ impl Account {
         Timestamp::now().in_tz(self.time_zone).expect("a known time zone").date() - days.days()
     }
 
+    /// A minute before the end of the day that many days ago. In UTC that may be another date.
+    pub(super) fn late_on(&self, days_ago: i64) -> ZonedDateTime {
+        self.days_ago(days_ago).at(23, 59, 0, 0).in_tz(self.time_zone).expect("a known time zone")
+    }
+
     pub(super) fn campaign(&self, id: u64) -> &Campaign {
         self.campaigns.iter().find(|campaign| campaign.id == id).expect("an item's campaign")
     }
@@ -203,6 +223,10 @@ pub(super) struct Span {
 impl Span {
     pub fn parse(start: Option<&str>, end: Option<&str>, daily: bool) -> Option<Self> {
         Some(Self { start: start?.parse().ok()?, end: end?.parse().ok()?, daily }).filter(|span| span.start <= span.end)
+    }
+
+    pub fn days(self) -> i32 {
+        (self.end - self.start).get_days() + 1
     }
 }
 

@@ -8,6 +8,7 @@ pub struct Query {
     pub fields: Vec<String>,
     pub resource: String,
     pub span: Option<Span>,
+    pub limit: Option<usize>,
     conditions: Vec<Condition>,
 }
 
@@ -28,14 +29,14 @@ impl Query {
         let fields: Vec<String> = words.by_ref().take_while(|word| word != "FROM").collect();
         let resource = words.next().ok_or("EXPECTED_FROM")?;
         let daily = fields.iter().any(|field| field == "segments.date");
-        let mut query = Self { fields, resource, span: None, conditions: Vec::new() };
+        let mut query = Self { fields, resource, span: None, limit: None, conditions: Vec::new() };
 
         let mut joiner = "WHERE";
         while words.next_if_eq(joiner).is_some() {
             joiner = "AND";
             let (field, operator) = words.next().zip(words.next()).ok_or("UNEXPECTED_END_OF_QUERY")?;
             match (field.as_str(), operator.as_str()) {
-                ("segments.date", "BETWEEN") => {
+                ("segments.date" | "change_event.change_date_time", "BETWEEN") => {
                     let (start, end) = (words.next(), words.next_if_eq("AND").and_then(|_| words.next()));
                     query.span =
                         Some(Span::parse(start.as_deref(), end.as_deref(), daily).ok_or("INVALID_DATE_FORMAT")?);
@@ -51,14 +52,18 @@ impl Query {
                 }
                 (_, "=" | "!=" | ">" | "IN") => {
                     query.require_selected(&field)?;
-                    let values =
-                        std::iter::from_fn(|| words.next_if(|word| word != "AND" && word != "ORDER")).collect();
+                    let values = std::iter::from_fn(|| {
+                        words.next_if(|word| !["AND", "ORDER", "LIMIT"].contains(&word.as_str()))
+                    })
+                    .collect();
                     query.conditions.push(Condition { field, operator, values });
                 }
                 _ => return Err("BAD_OPERATOR"),
             }
         }
-        match &words.collect::<Vec<_>>()[..] {
+        let order = Vec::from_iter(std::iter::from_fn(|| words.next_if(|word| word != "LIMIT")));
+        query.limit = words.nth(1).map(|limit| limit.parse()).transpose().map_err(|_| "BAD_LIMIT_VALUE")?;
+        match &order[..] {
             [] => {}
             [order, by, field, _direction] if order == "ORDER" && by == "BY" => query.require_selected(field)?,
             _ => return Err("UNEXPECTED_INPUT"),
@@ -93,6 +98,11 @@ impl Query {
             *field.split('.').fold(&mut row, |parent, name| &mut parent[camel_case(name)]) = record[field].clone();
         }
         row
+    }
+
+    /// The selected fields as a reply lists them.
+    pub fn field_mask(&self) -> String {
+        camel_case(&self.fields.join(","))
     }
 
     fn require_selected(&self, field: &str) -> Result<(), Refusal> {

@@ -81,7 +81,7 @@ pub(super) fn search(world: &World, request: &Request) -> Result<Reply, Reply> {
     if end > listed.len() {
         rows.extend(generated_terms(account, &query, start.saturating_sub(listed.len())..end - listed.len()));
     }
-    let mut members = vec![format!(r#""fieldMask":{}"#, json!(query.fields.join(",")))];
+    let mut members = vec![format!(r#""fieldMask":{}"#, json!(query.field_mask()))];
     members.extend((!rows.is_empty()).then(|| format!(r#""results":[{}]"#, rows.join(","))));
     members.extend((end < total).then(|| format!(r#""nextPageToken":"{signature}{end}""#)));
     Ok(Reply { status: 200, headers: Vec::new(), body: format!("{{{}}}", members.join(",")) })
@@ -114,6 +114,16 @@ fn check(text: &str, account: &Account) -> Result<Query, Reply> {
     let is_known = |field: &String| known.iter().flat_map(|group| group.split(' ')).any(|known| known == field);
     if !query.fields.iter().all(is_known) {
         return Err(refuse("UNRECOGNIZED_FIELD"));
+    }
+    if query.resource == "change_event" {
+        let refuse = |value| Err(failure(400, "changeEventError", value));
+        match (query.span, query.limit) {
+            (None, _) => return refuse("CHANGE_DATE_RANGE_INFINITE"),
+            (Some(span), _) if span.start <= account.days_ago(30) => return refuse("START_DATE_TOO_OLD"),
+            (_, None) => return refuse("LIMIT_NOT_SPECIFIED"),
+            (_, Some(limit)) if limit > PAGE_ROWS => return refuse("INVALID_LIMIT_CLAUSE"),
+            _ => {}
+        }
     }
     if query.selects("metrics.auction_insight") && !account.sees_competitors {
         return Err(failure(403, "authorizationError", "METRIC_ACCESS_DENIED"));

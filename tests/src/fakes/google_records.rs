@@ -8,7 +8,8 @@ use super::gaql::Query;
 const METRICS: &str = "metrics.impressions metrics.clicks metrics.cost_micros metrics.conversions \
     metrics.conversions_value segments.date";
 const CAMPAIGN: &str = "campaign.id campaign.name campaign.status campaign.primary_status \
-    campaign.primary_status_reasons campaign.advertising_channel_type campaign.bidding_strategy_type";
+    campaign.primary_status_reasons campaign.advertising_channel_type campaign.bidding_strategy_type \
+    campaign.end_date_time";
 const AD_GROUP: &str = "ad_group.id ad_group.name ad_group.status";
 
 /// The fields that may be selected from a resource, in groups separated by spaces.
@@ -22,6 +23,7 @@ pub fn fields_of(resource: &str) -> Option<&'static [&'static str]> {
             CAMPAIGN,
             METRICS,
             "campaign_budget.id campaign_budget.amount_micros campaign_budget.period segments.ad_network_type",
+            "segments.ad_using_product_data",
             "metrics.search_impression_share metrics.search_top_impression_share \
              metrics.search_absolute_top_impression_share metrics.search_budget_lost_impression_share \
              metrics.search_rank_lost_impression_share",
@@ -43,7 +45,19 @@ pub fn fields_of(resource: &str) -> Option<&'static [&'static str]> {
              ad_group_criterion.quality_info.post_click_quality_score \
              ad_group_criterion.quality_info.search_predicted_ctr",
         ],
-        "asset_group" => &[CAMPAIGN, METRICS, "asset_group.id asset_group.name asset_group.ad_strength"],
+        "asset_group" => &[
+            CAMPAIGN,
+            METRICS,
+            "asset_group.id asset_group.name asset_group.ad_strength",
+            "asset_group.status asset_group.primary_status_reasons",
+        ],
+        "change_event" => &[
+            "change_event.change_date_time change_event.change_resource_type change_event.change_resource_name",
+            "change_event.changed_fields",
+        ],
+        "currency_constant" => {
+            &["currency_constant.code currency_constant.demand_gen_info.minimum_budget_per_day_micros"]
+        }
         _ => return None,
     })
 }
@@ -56,7 +70,7 @@ pub fn records(account: &Account, query: &Query) -> Vec<Value> {
         days.map(|(date, day)| merge([record.clone(), metrics(day), json!({"segments.date": date})])).collect()
     };
     let items = |items: &[Item], fields: fn(&Item) -> Value| -> Vec<Value> {
-        let record = |item: &Item| merge([campaign(account.campaign(item.campaign)), fields(item)]);
+        let record = |item: &Item| merge([campaign(account, account.campaign(item.campaign)), fields(item)]);
         items.iter().flat_map(|item| with_metrics(record(item), &|_| Some(item.daily))).collect()
     };
     let campaigns = account.campaigns.iter();
@@ -69,20 +83,23 @@ pub fn records(account: &Account, query: &Query) -> Vec<Value> {
         }
         "campaign_search_term_view" => items(&account.terms, term),
         "keyword_view" => items(&account.keywords, keyword),
-        "asset_group" => items(
-            &account.asset_groups,
-            |group| json!({"asset_group.id": "31", "asset_group.name": group.name, "asset_group.ad_strength": group.label}),
+        "asset_group" => items(&account.asset_groups, asset_group),
+        "change_event" => campaigns.filter_map(|campaign| budget_change(account, campaign, span)).collect(),
+        "currency_constant" => vec![json!({
+            "currency_constant.code": account.currency,
+            "currency_constant.demand_gen_info.minimum_budget_per_day_micros": "5000000",
+        })],
+        _ if query.selects("segments.ad_network_type") => items(
+            &account.channels,
+            |channel| json!({"segments.ad_network_type": channel.name, "segments.ad_using_product_data": channel.label.is_some()}),
         ),
-        _ if query.selects("segments.ad_network_type") => {
-            items(&account.channels, |channel| json!({"segments.ad_network_type": channel.name}))
-        }
         _ if query.selects("segments.auction_insight_domain") => {
-            campaigns.filter(|campaign| campaign.shares.is_some()).map(competitor).collect()
+            campaigns.filter(|campaign| campaign.shares.is_some()).map(|of| competitor(account, of)).collect()
         }
         _ if query.selects("metrics.") => {
-            campaigns.flat_map(|one| with_metrics(campaign(one), &one.delivery)).collect()
+            campaigns.flat_map(|one| with_metrics(campaign(account, one), &one.delivery)).collect()
         }
-        _ => campaigns.map(campaign).collect(),
+        _ => campaigns.map(|one| campaign(account, one)).collect(),
     }
 }
 
@@ -90,7 +107,7 @@ pub fn records(account: &Account, query: &Query) -> Vec<Value> {
 pub fn term_template(account: &Account) -> Value {
     let item = Item { campaign: 12, name: "§text§", label: Some("NONE"), daily: Day::new([0, 20, 2, 0, 0]) };
     let placeholders = json!({"metrics.cost_micros": "§cost§", "metrics.conversions": "§conversions§"});
-    merge([campaign(account.campaign(item.campaign)), term(&item), metrics(item.daily), placeholders])
+    merge([campaign(account, account.campaign(item.campaign)), term(&item), metrics(item.daily), placeholders])
 }
 
 fn customer(account: &Account) -> Value {
@@ -104,14 +121,21 @@ fn customer(account: &Account) -> Value {
     })
 }
 
-fn campaign(campaign: &Campaign) -> Value {
+fn campaign(account: &Account, campaign: &Campaign) -> Value {
     let share = |index: usize| campaign.shares.map(|shares| shares[index]);
     let limited = share(1) > Some(0.1);
+    let primary_status = match (campaign.deleted, campaign.ended_days_ago, limited) {
+        (true, ..) => "REMOVED",
+        (_, Some(_), _) => "ENDED",
+        (.., true) => "LIMITED",
+        _ => "ELIGIBLE",
+    };
     json!({
+        "campaign.end_date_time": campaign.ended_days_ago.map(|ago| format!("{} 23:59:59", account.days_ago(ago))),
         "campaign.id": campaign.id.to_string(),
         "campaign.name": campaign.name,
         "campaign.status": if campaign.deleted { "REMOVED" } else { "ENABLED" },
-        "campaign.primary_status": if campaign.deleted { "REMOVED" } else if limited { "LIMITED" } else { "ELIGIBLE" },
+        "campaign.primary_status": primary_status,
         "campaign.primary_status_reasons": limited.then_some(["BUDGET_CONSTRAINED"]),
         "campaign.advertising_channel_type": campaign.kind,
         "campaign.bidding_strategy_type": if campaign.for_reach { "TARGET_CPM" } else { "MAXIMIZE_CONVERSIONS" },
@@ -126,6 +150,31 @@ fn campaign(campaign: &Campaign) -> Value {
         "ad_group.id": format!("2{}", campaign.id),
         "ad_group.name": format!("{} group", campaign.name),
         "ad_group.status": "ENABLED",
+    })
+}
+
+/// The last change to a campaign's budget, if that falls in the span.
+fn budget_change(account: &Account, campaign: &Campaign, span: Span) -> Option<Value> {
+    let day = account.days_ago(campaign.budget_changed_days_ago?);
+    // A date without a time stands for the start of that day.
+    (span.start..span.end).contains(&day).then(|| {
+        json!({
+            "change_event.change_date_time": format!("{day} 09:30:00.123456"),
+            "change_event.change_resource_type": "CAMPAIGN_BUDGET",
+            "change_event.change_resource_name": format!("customers/{}/campaignBudgets/9{}", account.id, campaign.id),
+            "change_event.changed_fields": "amountMicros,name",
+        })
+    })
+}
+
+fn asset_group(group: &Item) -> Value {
+    let disapproved = group.label == Some("DISAPPROVED");
+    json!({
+        "asset_group.id": "31",
+        "asset_group.name": group.name,
+        "asset_group.status": "ENABLED",
+        "asset_group.ad_strength": if disapproved { Some("GOOD") } else { group.label },
+        "asset_group.primary_status_reasons": disapproved.then_some(["ASSET_GROUP_DISAPPROVED"]),
     })
 }
 
@@ -154,7 +203,7 @@ fn keyword(keyword: &Item) -> Value {
     })
 }
 
-fn competitor(of: &Campaign) -> Value {
+fn competitor(account: &Account, of: &Campaign) -> Value {
     let rival = json!({
         "segments.auction_insight_domain": "rival.example",
         "metrics.auction_insight_search_impression_share": 0.4,
@@ -162,7 +211,7 @@ fn competitor(of: &Campaign) -> Value {
         "metrics.auction_insight_search_outranking_share": 0.2,
         "metrics.auction_insight_search_position_above_rate": 0.6,
     });
-    merge([campaign(of), rival])
+    merge([campaign(account, of), rival])
 }
 
 /// Integers are strings, and a zero is left out.

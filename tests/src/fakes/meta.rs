@@ -1,16 +1,31 @@
-//! Meta's ad account node, with its `campaigns`, `adsets` and `insights` edges.
+//! Meta's ad account node with its edges, and the background jobs that report on it.
 
 use axum::http::Method;
 use serde_json::{Value, json};
 
-use super::account::{Account, Campaign, Day, Span, decimal};
-use super::{Reply, Request, World, select};
+use super::account::{Account, Campaign};
+use super::meta_insights::{insights, span};
+use super::{Reply, Request, World, form, select};
 
 const VERSIONS: [&str; 3] = ["v25.0", "v26.0", "v27.0"];
 const DEFAULT_PAGE_ROWS: usize = 25;
-const PARAMETERS: [&str; 8] =
-    ["fields", "limit", "after", "level", "time_range", "time_increment", "filtering", "appsecret_proof"];
-const METRICS: [&str; 6] = ["spend", "impressions", "clicks", "inline_link_clicks", "actions", "action_values"];
+const PARAMETERS: [&str; 10] = [
+    "fields",
+    "limit",
+    "after",
+    "level",
+    "time_range",
+    "time_increment",
+    "filtering",
+    "category",
+    "since",
+    "appsecret_proof",
+];
+/// A job's id is this and its index.
+const FIRST_JOB: usize = 6_000_000;
+const JOB_FIELDS: [&str; 5] =
+    ["async_status", "async_percent_completion", "error_code", "error_subcode", "error_message"];
+const TOO_MUCH: &str = "Please reduce the amount of data you're asking for, then retry your request";
 
 /// An error as Meta sends it. Throttling and bad tokens alike are an `OAuthException` with HTTP 400.
 pub fn failure(code: u32, message: &str) -> Reply {
@@ -20,7 +35,7 @@ pub fn failure(code: u32, message: &str) -> Reply {
     )
 }
 
-pub(super) fn answer(world: &World, request: &Request) -> Result<Reply, Reply> {
+pub(super) fn answer(world: &mut World, request: &Request) -> Result<Reply, Reply> {
     let mut path = request.path.split('/').skip(1);
     let (version, node, edge) = (path.next().unwrap_or(""), path.next().unwrap_or(""), path.next());
     if !VERSIONS.contains(&version) {
@@ -29,41 +44,90 @@ pub(super) fn answer(world: &World, request: &Request) -> Result<Reply, Reply> {
     if !world.accounts.iter().any(|account| Some(&*account.token) == request.bearer()) {
         return Err(failure(190, "Invalid OAuth access token."));
     }
-    let account = (node.strip_prefix("act_").and_then(|id| world.account(id)))
-        .filter(|account| request.method == Method::GET && Some(&*account.token) == request.bearer())
-        .ok_or_else(|| failure(100, "Unsupported get request."))?;
     if let Some(name) = request.unknown_parameter(&PARAMETERS) {
         return Err(failure(100, &format!("Unknown parameter {name}")));
     }
+    let job = node.parse::<usize>().ok().and_then(|id| id.checked_sub(FIRST_JOB)).filter(|&job| job < world.jobs.len());
+    let [days_at_once, days_in_a_job] = world.max_insight_days.unwrap_or([i32::MAX; 2]);
+    let account = authorize(world, job.map_or(request, |job| &world.jobs[job].0), request)?.clone();
+    match (&request.method, job, edge) {
+        (&Method::POST, None, Some("insights")) => {
+            let job = Request { query: form(&request.body), ..request.clone() };
+            rows(&account, &job, edge)?;
+            world.jobs.push((job, false));
+            Ok(Reply::json(200, &json!({"report_run_id": (FIRST_JOB + world.jobs.len() - 1).to_string()})))
+        }
+        (&Method::GET, Some(job), None) => {
+            let (asked, was_polled) = &mut world.jobs[job];
+            let mut status = json!({"async_status": "Job Running", "async_percent_completion": 100});
+            if std::mem::replace(was_polled, true) {
+                status["async_status"] = json!("Job Completed");
+                if span(asked)?.days() > days_in_a_job {
+                    status = json!({"async_status": "Job Failed", "error_code": 100, "error_subcode": 1487534, "error_message": TOO_MUCH});
+                }
+            }
+            Ok(Reply::json(200, &selected(&[status], request, &JOB_FIELDS)?[0]))
+        }
+        (&Method::GET, Some(job), Some("insights")) if world.jobs[job].1 => {
+            page(world, &account, request, &rows(&account, &world.jobs[job].0, edge)?)
+        }
+        (&Method::GET, None, Some("insights")) if span(request)?.days() > days_at_once => {
+            Err(Reply { status: 500, ..failure(1, TOO_MUCH) })
+        }
+        (&Method::GET, None, None) => Ok(Reply::json(200, &rows(&account, request, edge)?[0])),
+        (&Method::GET, None, _) => page(world, &account, request, &rows(&account, request, edge)?),
+        _ => Err(failure(100, "Unsupported request.")),
+    }
+}
 
+/// The account in the path of `about`, if the token of `request` may read it.
+fn authorize<'a>(world: &'a World, about: &Request, request: &Request) -> Result<&'a Account, Reply> {
+    (about.path.split('/').nth(2).and_then(|node| world.account(node.strip_prefix("act_")?)))
+        .filter(|account| Some(&*account.token) == request.bearer())
+        .ok_or_else(|| failure(100, "Unsupported get request."))
+}
+
+/// All the rows of the account's node or of one of its edges, with the fields that were asked for.
+fn rows(account: &Account, request: &Request, edge: Option<&str>) -> Result<Vec<Value>, Reply> {
     let live = || account.campaigns.iter().filter(|campaign| !campaign.deleted);
-    let budgeted = ["id", "name", "effective_status", "daily_budget", "lifetime_budget", "start_time"];
     let (records, known) = match edge {
         None => {
-            let name = format!("Account {}", account.id);
             let node = json!({
-                "name": name,
+                "name": format!("Account {}", account.id),
                 "currency": account.currency,
                 "timezone_name": account.time_zone,
                 "account_status": if account.suspended { 2 } else { 1 },
             });
-            (vec![node], vec!["name", "currency", "timezone_name", "account_status"])
+            (vec![node], "name currency timezone_name account_status")
         }
-        Some("campaigns") => (live().map(campaign).collect(), [&budgeted[..], &["objective", "stop_time"]].concat()),
-        Some("adsets") => (
-            live().map(ad_set).collect(),
-            [&budgeted[..], &["campaign_id", "end_time", "learning_stage_info"]].concat(),
+        Some("campaigns") => (
+            live().map(|one| campaign(account, one)).collect(),
+            "id name effective_status daily_budget lifetime_budget start_time stop_time objective",
         ),
-        Some("insights") => insights(account, request)?,
+        Some("adsets") => (
+            live().map(|one| ad_set(account, one)).collect(),
+            "id name effective_status daily_budget lifetime_budget start_time end_time campaign_id learning_stage_info \
+             billing_event bid_amount daily_min_spend_target",
+        ),
+        Some("activities") => {
+            (live().filter_map(|one| budget_change(account, one, request)).collect(), "object_id event_type event_time")
+        }
+        Some("minimum_budgets") => (
+            vec![minimums("XCD", 270), minimums(account.currency, 100)],
+            "currency min_daily_budget_imp min_daily_budget_video_views min_daily_budget_high_freq \
+             min_daily_budget_low_freq",
+        ),
+        Some("insights") => return insights(account, request),
         Some(_) => return Err(failure(100, "Unknown path components")),
     };
-    let mut fields: Vec<&str> = request.parameter("fields").unwrap_or("").split(',').collect();
-    if edge == Some("insights") {
-        fields.push("date_start");
-    }
-    let rows =
-        select(&records, &fields, &known).map_err(|field| failure(100, &format!("{field} is not valid for fields")))?;
-    if edge.is_none() { Ok(Reply::json(200, &rows[0])) } else { page(world, account, request, &rows) }
+    selected(&records, request, &Vec::from_iter(known.split(' ')))
+}
+
+/// The fields that were asked for. Insights always have their `date_start`.
+pub(super) fn selected(records: &[Value], request: &Request, known: &[&str]) -> Result<Vec<Value>, Reply> {
+    let asked = request.parameter("fields").unwrap_or("").split(',');
+    let fields = Vec::from_iter(asked.chain(known.iter().copied().filter(|&field| field == "date_start")));
+    select(records, &fields, known).map_err(|field| failure(100, &format!("{field} is not valid for fields")))
 }
 
 fn page(world: &World, account: &Account, request: &Request, rows: &[Value]) -> Result<Reply, Reply> {
@@ -84,17 +148,22 @@ fn page(world: &World, account: &Account, request: &Request, rows: &[Value]) -> 
     Ok(Reply::json(200, &body))
 }
 
-fn campaign(campaign: &Campaign) -> Value {
+fn campaign(account: &Account, campaign: &Campaign) -> Value {
     json!({
         "id": campaign.id.to_string(),
         "name": campaign.name,
         "effective_status": "ACTIVE",
-        "objective": if campaign.for_reach { "OUTCOME_AWARENESS" } else { "OUTCOME_SALES" },
+        "objective": objective(campaign),
         "daily_budget": (!campaign.budget_on_ad_set).then(|| campaign.daily_budget.to_string()),
+        "stop_time": end_time(account, campaign),
     })
 }
 
-fn ad_set(campaign: &Campaign) -> Value {
+pub(super) fn objective(campaign: &Campaign) -> &'static str {
+    if campaign.for_reach { "OUTCOME_AWARENESS" } else { "OUTCOME_SALES" }
+}
+
+fn ad_set(account: &Account, campaign: &Campaign) -> Value {
     json!({
         "id": format!("2{}", campaign.id),
         "name": format!("{} group", campaign.name),
@@ -102,70 +171,35 @@ fn ad_set(campaign: &Campaign) -> Value {
         "effective_status": "ACTIVE",
         "daily_budget": if campaign.budget_on_ad_set { campaign.daily_budget } else { 0 }.to_string(),
         "lifetime_budget": "0",
+        "billing_event": "LINK_CLICKS",
+        "end_time": end_time(account, campaign),
         "learning_stage_info": {"status": "SUCCESS"},
     })
 }
 
-fn insights(account: &Account, request: &Request) -> Result<(Vec<Value>, Vec<&'static str>), Reply> {
-    let range = request.json_parameter("time_range");
-    let span =
-        Span::parse(range["since"].as_str(), range["until"].as_str(), request.parameter("time_increment") == Some("1"))
-            .ok_or_else(|| failure(100, "Invalid time_range"))?;
-    let filter = &request.json_parameter("filtering")[0];
-    let with_deleted = filter["field"] == "campaign.effective_status"
-        && filter["operator"] == "IN"
-        && filter["value"].as_array().is_some_and(|statuses| statuses.contains(&json!("DELETED")));
-    let rows = |campaign: &Campaign, delivery: &dyn Fn(u64) -> Option<Day>| -> Vec<Value> {
-        let row = |(date, day)| {
-            let mut row = metrics(day);
-            row["date_start"] = json!(date);
-            row["campaign_id"] = json!(campaign.id.to_string());
-            row["campaign_name"] = json!(campaign.name);
-            row["adset_id"] = json!(format!("2{}", campaign.id));
-            row
-        };
-        account.report(span, delivery).into_iter().filter(|_| with_deleted || !campaign.deleted).map(row).collect()
-    };
-    let campaigns = || account.campaigns.iter().flat_map(|campaign| rows(campaign, &campaign.delivery)).collect();
-    let ads = account.keywords.iter().flat_map(|ad| {
-        rows(account.campaign(ad.campaign), &|_| Some(ad.daily)).into_iter().map(|mut row| {
-            let (quality, others) = match ad.label {
-                None => ("UNKNOWN", "UNKNOWN"),
-                Some("1" | "2" | "3" | "4") => ("BELOW_AVERAGE_20", "AVERAGE"),
-                Some(_) => ("ABOVE_AVERAGE", "ABOVE_AVERAGE"),
-            };
-            row["ad_name"] = json!(ad.name);
-            row["quality_ranking"] = json!(quality);
-            row["engagement_rate_ranking"] = json!(others);
-            row["conversion_rate_ranking"] = json!(others);
-            row
-        })
-    });
-    let (records, own): (_, &[&str]) = match request.parameter("level") {
-        Some("campaign") => (campaigns(), &[]),
-        Some("adset") => (campaigns(), &["adset_id"]),
-        Some("ad") => {
-            (ads.collect(), &["ad_name", "quality_ranking", "engagement_rate_ranking", "conversion_rate_ranking"])
-        }
-        _ => return Err(failure(100, "Invalid level")),
-    };
-    Ok((records, [&METRICS[..], &["date_start", "campaign_id", "campaign_name"], own].concat()))
+fn end_time(account: &Account, campaign: &Campaign) -> Option<String> {
+    Some(account.late_on(campaign.ended_days_ago?).strftime("%FT%T%z").to_string())
 }
 
-/// Every metric is a string, one purchase goes by three names, and `clicks` counts likes and the like too.
-fn metrics(day: Day) -> Value {
-    let purchases = |value: String| {
-        let names = ["purchase", "omni_purchase", "offsite_conversion.fb_pixel_purchase"];
-        let mut actions = vec![json!({"action_type": "link_click", "value": day.clicks.to_string()})];
-        actions.extend(names.map(|name| json!({"action_type": name, "value": value})));
-        (day.conversions > 0).then_some(actions)
+/// The last change to a budget, if it is since the day that was asked for. Its time is in UTC.
+fn budget_change(account: &Account, campaign: &Campaign, request: &Request) -> Option<Value> {
+    let time = account.late_on(campaign.budget_changed_days_ago?);
+    let (id, event) = match campaign.budget_on_ad_set {
+        true => (format!("2{}", campaign.id), "update_ad_set_budget"),
+        false => (campaign.id.to_string(), "update_campaign_budget"),
     };
+    let event_time = time.timestamp().strftime("%FT%T+0000").to_string();
+    (time.date() >= request.parameter("since")?.parse().ok()?)
+        .then(|| json!({"object_id": id, "event_type": event, "event_time": event_time}))
+}
+
+/// An ad set that pays by the click needs five times the budget of one that pays by the impression.
+fn minimums(currency: &str, by_impression: u32) -> Value {
     json!({
-        "spend": decimal(day.cents),
-        "impressions": day.impressions.to_string(),
-        "clicks": (day.clicks * 2).to_string(),
-        "inline_link_clicks": day.clicks.to_string(),
-        "actions": purchases(day.conversions.to_string()),
-        "action_values": purchases(decimal(day.value_cents)),
+        "currency": currency,
+        "min_daily_budget_imp": by_impression,
+        "min_daily_budget_video_views": by_impression,
+        "min_daily_budget_high_freq": 5 * by_impression,
+        "min_daily_budget_low_freq": 40 * by_impression,
     })
 }

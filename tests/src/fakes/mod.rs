@@ -7,6 +7,7 @@ mod gaql;
 mod google;
 mod google_records;
 mod meta;
+mod meta_insights;
 mod tiktok;
 
 use std::collections::{BTreeMap, HashMap};
@@ -16,7 +17,7 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 pub use account::{Account, Campaign, Day, Item};
@@ -65,7 +66,13 @@ struct World {
     /// Once refresh tokens rotate: the only good one for each login that has been refreshed.
     rotated: Option<HashMap<String, String>>,
     requests: Vec<Request>,
+    /// Each request with its reply, once they are being recorded.
+    exchanges: Option<Vec<Value>>,
     max_page_rows: Option<usize>,
+    /// The most days of insights that Meta answers at once, and in a background job.
+    max_insight_days: Option<[i32; 2]>,
+    /// Meta's background jobs: what each was asked, and whether it has been polled.
+    jobs: Vec<(Request, bool)>,
     latency: Duration,
     interceptor: Option<Interceptor>,
 }
@@ -108,6 +115,21 @@ impl Platforms {
     /// Makes pages smaller than asked for, as the platforms may.
     pub fn limit_pages_to(&self, rows: usize) {
         self.world().max_page_rows = Some(rows);
+    }
+
+    /// Makes the account too large for Meta to report on more days than this at once, or in a background job.
+    pub fn limit_insights_to(&self, days_at_once: i32, days_in_a_job: i32) {
+        self.world().max_insight_days = Some([days_at_once, days_in_a_job]);
+    }
+
+    /// Starts to keep each request with its reply.
+    pub fn record(&self) {
+        self.world().exchanges = Some(Vec::new());
+    }
+
+    /// What has been recorded, in the form that `tests/vendor_sdks` reads.
+    pub fn exchanges(&self) -> Vec<Value> {
+        self.world().exchanges.clone().unwrap_or_default()
     }
 
     pub fn delay_replies_by(&self, latency: Duration) {
@@ -164,6 +186,11 @@ async fn answer(
         (world.answer(request), world.latency)
     };
     tokio::time::sleep(latency).await;
+    if reply.status == Reply::BROKEN_CONNECTION {
+        let broken =
+            futures::stream::once(async { Err::<Vec<u8>, _>(std::io::Error::other("a fault that a test asked for")) });
+        return axum::body::Body::from_stream(broken).into_response();
+    }
     let status = StatusCode::from_u16(reply.status).expect("an HTTP status");
     (status, [("content-type", "application/json")], axum::response::AppendHeaders(reply.headers), reply.body)
         .into_response()
@@ -180,6 +207,13 @@ impl World {
         let mut reply = outcome.unwrap_or_else(|refusal| refusal);
         if let Some(change) = &mut self.interceptor {
             reply = change(&request, reply);
+        }
+        if let Some(exchanges) = &mut self.exchanges {
+            let Request { method, path, query, body, .. } = &request;
+            exchanges.push(json!({
+                "method": method.as_str(), "path": path, "query": query, "body": body,
+                "status": reply.status, "reply": reply.body,
+            }));
         }
         self.requests.push(request);
         reply
@@ -222,6 +256,13 @@ impl Request {
 }
 
 impl Reply {
+    /// As a status, this makes the fake close the connection in place of a reply.
+    pub const BROKEN_CONNECTION: u16 = 0;
+
+    pub fn text(status: u16, body: &str) -> Self {
+        Self { status, headers: Vec::new(), body: body.to_owned() }
+    }
+
     pub fn json(status: u16, body: &Value) -> Self {
         Self { status, headers: Vec::new(), body: body.to_string() }
     }

@@ -49,9 +49,12 @@ class Sdk:
             message = field.message_type
         return field
 
+    def unknown_fields(self, what: str, paths: list[str]) -> Iterator[str]:
+        return unknown(what, paths, [path for path in paths if self.field(path)])
+
     def query_problems(self, query: str) -> Iterator[str]:
         paths = fields_in(query) + re.findall(r"FROM (\w+)", query)
-        yield from unknown("GAQL field", paths, filter(self.field, paths))
+        yield from self.unknown_fields("GAQL field", paths)
         for path, listed in re.findall(r"([a-z_.]+) (?:=|!=|IN) (\([^)]*\)|'[^']*')", query):
             if (field := self.field(path)) and field.enum_type:
                 yield from unknown(f"value of {path}", re.findall(r"'(\w+)'", listed), field.enum_type.values_by_name)
@@ -67,8 +70,7 @@ class Sdk:
 
         structs = re.findall(r"(?m)^\s*(?:pub struct )?([A-Z]\w+) \{([^{}]*)\}", source.text)
         members = {name: re.findall(r"(\w+): (?:\w+<)?(\w+)", body) for name, body in structs if "(" not in body}
-        paths = list(paths_read(members, "Record"))
-        yield from unknown("field that is read", paths, filter(self.field, paths))
+        yield from self.unknown_fields("field that is read", list(paths_read(members, "Record")))
 
 
 def fields_in(query: str) -> list[str]:

@@ -1,6 +1,7 @@
 //! The ad reports and adapters through the real host. Only the platforms are faked.
 
 mod advice;
+mod budgets;
 mod cache;
 mod connections;
 mod demo;

@@ -53,7 +53,7 @@ pub struct Campaign {
     pub budget_changed_days_ago: Option<i64>,
     /// How long ago its schedule ended.
     pub ended_days_ago: Option<i64>,
-    /// The indicator of its result on Meta. With `mixed` it has a second ad set, and each converts as the campaign says.
+    /// The indicator of its result on Meta. With `mixed` it has two ad sets, which each get its conversions.
     pub meta_result: &'static str,
     /// Impressions won, lost to budget and lost to rank.
     pub shares: Option<[f64; 3]>,

@@ -89,10 +89,7 @@ pub fn records(account: &Account, query: &Query) -> Vec<Value> {
             "currency_constant.code": account.currency,
             "currency_constant.demand_gen_info.minimum_budget_per_day_micros": "5000000",
         })],
-        _ if query.selects("segments.ad_network_type") => items(
-            &account.channels,
-            |channel| json!({"segments.ad_network_type": channel.name, "segments.ad_using_product_data": channel.label.is_some()}),
-        ),
+        _ if query.selects("segments.ad_network_type") => items(&account.channels, channel),
         _ if query.selects("segments.auction_insight_domain") => {
             campaigns.filter(|campaign| campaign.shares.is_some()).map(|of| competitor(account, of)).collect()
         }
@@ -165,6 +162,10 @@ fn budget_change(account: &Account, campaign: &Campaign, span: Span) -> Option<V
             "change_event.changed_fields": "amountMicros,name",
         })
     })
+}
+
+fn channel(channel: &Item) -> Value {
+    json!({"segments.ad_network_type": channel.name, "segments.ad_using_product_data": channel.label.is_some()})
 }
 
 fn asset_group(group: &Item) -> Value {

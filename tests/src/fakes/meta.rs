@@ -63,7 +63,12 @@ pub(super) fn answer(world: &mut World, request: &Request) -> Result<Reply, Repl
             if std::mem::replace(was_polled, true) {
                 status["async_status"] = json!("Job Completed");
                 if span(asked)?.days() > days_in_a_job {
-                    status = json!({"async_status": "Job Failed", "error_code": 100, "error_subcode": 1487534, "error_message": TOO_MUCH});
+                    status = json!({
+                        "async_status": "Job Failed",
+                        "error_code": 100,
+                        "error_subcode": 1487534,
+                        "error_message": TOO_MUCH,
+                    });
                 }
             }
             Ok(Reply::json(200, &selected(&[status], request, &JOB_FIELDS)?[0]))

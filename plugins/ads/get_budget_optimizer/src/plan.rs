@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::pool::Pool;
 use crate::trade::{Offer, Transfer, trade};
 
-/// A budget whose mean spend is this much over its amount has been cut since, whether or not the platform says so.
+/// Where the adapter does not know of changes, a budget whose mean spend is this much over its amount has been cut.
 const OVERSPENT_SHARE: f64 = 1.15;
 
 pub const THRESHOLDS: Thresholds = Thresholds {
@@ -162,7 +162,7 @@ fn wanted_change(coverage: &Coverage, pool: &Pool, peers: &Peers) -> Result<i64,
     let daily_spend = millionths(pool.tally.cost.units() / days) as f64;
     let settled_by = shift(period.end, -i32::from(THRESHOLDS.days_after_change));
     require(pool.changed_on.is_none_or(|day| day <= settled_by), Reason::RecentlyChanged)?;
-    require(daily_spend <= budget as f64 * OVERSPENT_SHARE, Reason::RecentlyChanged)?;
+    require(pool.changes_known || daily_spend <= budget as f64 * OVERSPENT_SHARE, Reason::RecentlyChanged)?;
     require(!pool.learning, Reason::Learning)?;
     require(pool.tally.conversions_are_known(), Reason::ConversionsUnknown)?;
     let average_cpa = peers.all.cpa().ok_or(Reason::TooLittleData)?;

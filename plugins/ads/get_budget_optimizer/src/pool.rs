@@ -19,6 +19,7 @@ pub struct Pool {
     pub min_daily_micros: Option<i64>,
     pub campaign_headroom_micros: Option<i64>,
     pub changed_on: Option<Date>,
+    pub changes_known: bool,
     pub learning: bool,
     pub tally: Tally,
     pub lost_to_budget: WeightedMean,
@@ -50,6 +51,7 @@ impl Pool {
         self.min_daily_micros = self.min_daily_micros.max(row.min_daily_micros);
         self.campaign_headroom_micros = self.campaign_headroom_micros.max(row.campaign_headroom_micros);
         self.changed_on = self.changed_on.max(row.changed_on);
+        self.changes_known |= row.changes_known;
         self.id = row.budget_id;
         self.names.insert(row.name);
         self.goals.extend(row.goal);

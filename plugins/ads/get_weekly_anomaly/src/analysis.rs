@@ -37,7 +37,7 @@ pub struct Row {
     evidence: Evidence,
     #[schemars(with = "String")]
     date: Date,
-    /// How far cost was off. If it was usual, the largest other deviation, at the account's usual price for that metric.
+    /// How far cost was off. If it was usual, the largest other deviation, at that metric's usual price.
     at_stake: Money,
     /// The campaign that moved most in that metric and direction.
     likely_cause: Option<String>,

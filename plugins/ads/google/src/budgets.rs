@@ -43,6 +43,7 @@ fn read(api: &Api, fetch: &Fetch) -> Result<Page<Budget>> {
         let daily = budget.period != "CUSTOM_PERIOD" && budget.amount_micros.is_known();
         campaign.is_active().then(|| Budget {
             changed_on: changes.get(&budget.id).copied(),
+            changes_known: history_start(fetch) == fetch.changes_since(),
             budget_id: budget.id,
             daily_micros: daily.then_some(amount),
             min_daily_micros,
@@ -58,9 +59,14 @@ fn read(api: &Api, fetch: &Fetch) -> Result<Page<Budget>> {
     }))
 }
 
+/// The first day that is of interest and whose changes Google still has.
+fn history_start(fetch: &Fetch) -> Date {
+    fetch.changes_since().max(shift(fetch.yesterday, -HISTORY_DAYS))
+}
+
 /// The day on which each budget's amount last changed, by its id. Today's changes count.
 fn last_changes(api: &Api, fetch: &Fetch, notes: &mut Vec<String>) -> Result<BTreeMap<String, Date>> {
-    let since = fetch.changes_since().max(shift(fetch.yesterday, -HISTORY_DAYS));
+    let since = history_start(fetch);
     if since > fetch.changes_since() {
         notes.push(format!("Google no longer has the budget changes from before {since}, so those are not seen."));
     }

@@ -73,6 +73,7 @@ fn read(api: &Api, fetch: &Fetch) -> Result<Page<Budget>> {
                 daily_micros: Some(micros(holder.daily_budget.integer())).filter(|&micros| micros > 0),
                 min_daily_micros: Some(micros(least.unwrap_or(holder.daily_budget.integer()))),
                 changed_on: changes.get(&holder.id).copied(),
+                changes_known: true,
                 // A registration is not worth a purchase, though both may serve one objective.
                 goal: campaign.objective.iter().chain(&outcome.goal).cloned().reduce(|both, goal| both + " " + &goal),
                 learning: spenders.iter().any(|ad_set| ad_set.is_learning()),

@@ -57,6 +57,7 @@ fn budgets(fetch: &Fetch) -> Vec<Budget> {
         campaign_id: Some(plan.id.into()),
         name: plan.name.into(),
         daily_micros: Some(millionths(plan.daily_budget)),
+        changes_known: true,
         impression_share: plan.shares.map(|[won, ..]| won),
         lost_to_budget: plan.shares.map(|[_, budget, _]| budget),
         metrics: plan.total(fetch),

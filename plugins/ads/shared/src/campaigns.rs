@@ -46,7 +46,7 @@ impl Selection {
                 0 => "This report has no campaigns on these dates.".to_owned(),
                 count => {
                     let some = Vec::from_iter(names.into_iter().take(MAX_SUGGESTIONS));
-                    format!("Give a name, a part of one, or an id. This report has {count} on these dates, such as {some:?}.")
+                    format!("Give a name, a part of one, or an id. These dates have {count}, such as {some:?}.")
                 }
             };
             Error::not_found(format!("No campaign matches {filter:?}. {advice}"))

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub struct Query {
     /// How many whole days, in the account's time zone.
     pub days: u16,
-    /// The last of those days, if it may be another than yesterday. An adapter that obeys it gives `start` in its `meta`.
+    /// The last of those days; yesterday if left out. An adapter that obeys it gives `start` in its `meta`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub end: Option<Date>,
@@ -150,6 +150,9 @@ pub struct Budget {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub changed_on: Option<Date>,
+    /// Whether the adapter looked for changes, so that no `changedOn` means that there was none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub changes_known: bool,
     /// Any label. Money moves only between budgets with the same goal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub goal: Option<String>,

@@ -47,6 +47,7 @@ fn read(api: &Api, fetch: &Fetch) -> Result<Page<Budget>> {
             daily_micros: holder.daily_micros(),
             min_daily_micros: Some(least),
             changed_on: holder.modified_on(fetch),
+            changes_known: holder.modified_on(fetch).is_some(),
             goal: campaign.objective_type.clone(),
             metrics: delivery.get(id).copied().unwrap_or_default(),
             ..Budget::default()
@@ -89,4 +90,27 @@ fn minimums(currency: &str, trees: &[Tree]) -> (i64, i64) {
         }
     };
     (millionths(CAMPAIGN_MINIMUM * ratio), millionths(AD_GROUP_MINIMUM * ratio))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn minimums_follow_the_currency_or_else_the_accounts_smallest_budgets() {
+        let object = |budget: u32, shares_out: bool| {
+            let fields = json!({"budget": budget, "budget_mode": "BUDGET_MODE_DAY", "budget_optimize_on": shares_out});
+            from_value::<Object>(fields).unwrap()
+        };
+        let trees = [
+            // This ad group's budget is ignored, so it proves nothing.
+            Tree { campaign: object(900, true), ad_groups: vec![object(1, false)] },
+            Tree { campaign: object(2000, false), ad_groups: vec![object(300, false)] },
+        ];
+        for (currency, campaign, ad_group) in [("USD", 50.0, 20.0), ("JPY", 5000.0, 2000.0), ("CZK", 900.0, 300.0)] {
+            assert_eq!(minimums(currency, &trees), (millionths(campaign), millionths(ad_group)), "{currency}");
+        }
+    }
 }

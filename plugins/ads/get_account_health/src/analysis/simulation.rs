@@ -59,10 +59,9 @@ fn an_unchanged_account_seldom_gets_a_clear_finding() {
                 watched += rows.iter().filter(|row| !row.watch.is_empty()).count();
             }
             let (clear, watched) = (percent(alarmed.iter().sum(), ACCOUNTS), percent(watched, ACCOUNTS * 20));
-            println!(
-                "unchanged, {days} days, delay {name}: clear in {clear:.1}% of accounts ({alarmed:?} by size); {watched:.1}% of campaigns watched"
-            );
-            assert!(clear <= 7.0 && watched <= 16.0);
+            println!("unchanged, {days} days, delay {name}: {clear:.1}% of accounts clear, {watched:.1}% watched");
+            let worst_size = percent(alarmed.into_iter().max().unwrap(), ACCOUNTS / SIZES.len());
+            assert!(clear <= 6.0 && worst_size <= 10.0 && watched <= 15.0, "{alarmed:?}");
         }
     }
 }

@@ -107,7 +107,8 @@ fn a_budget_moves_again_after_a_week_on_its_new_amount() {
 #[test]
 fn a_cut_that_the_adapter_does_not_report_shows_in_the_spend() {
     let cut = Budget { daily_micros: Some(millionths(160.0)), ..bad() };
-    assert_eq!(decision([good(), cut], "bad"), (0.0, Reason::RecentlyChanged));
+    assert_eq!(decision([good(), cut.clone()], "bad"), (0.0, Reason::RecentlyChanged));
+    assert_eq!(decision([good(), Budget { changes_known: true, ..cut }], "bad"), (-20.0, Reason::BelowAverage));
 }
 
 #[test]

@@ -146,9 +146,8 @@ fn it_excludes_terms_that_never_convert_and_hardly_any_ordinary_ones() {
             .filter(|row| is_useless(row) && row.clicks >= 140 && row.action == Action::Exclude)
             .count();
     }
-    println!(
-        "of {ordinary} ordinary terms, {reviewed} to review and {excluded} to exclude; {caught} of {useless} useless ones excluded"
-    );
+    println!("of {ordinary} ordinary terms, {reviewed} to review and {excluded} to exclude");
+    println!("{caught} of {useless} useless terms excluded");
     assert!(excluded * 200 < ordinary && reviewed * 20 < ordinary && caught * 100 >= useless * 95);
 }
 

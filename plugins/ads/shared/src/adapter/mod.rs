@@ -127,3 +127,33 @@ fn describe(account: Account) -> Result<(Meta, Option<String>)> {
         |status| format!("This account's status is {status}, so its ads may have stopped. See to that first.");
     Ok((meta, account.trouble.map(warning)))
 }
+
+#[cfg(test)]
+mod tests {
+    use mortise_sdk::testing::Host;
+
+    use super::*;
+
+    /// On 10 March, in a zone that is 13 hours ahead of UTC.
+    fn fetch(days: u16, end: Option<&str>) -> Result<Fetch> {
+        let today = context::Day { date: "2026-03-10".into(), ends_at: "2026-03-10T11:00:00Z".into() };
+        Host::default().today(today).install();
+        let (currency, time_zone) = ("NZD".into(), "Pacific/Auckland".into());
+        let account = Account { name: None, currency, time_zone, trouble: None, campaign_groups: None };
+        Fetch::new(Query { days, end: end.map(|end| end.parse().unwrap()) }, || Ok(account))
+    }
+
+    #[test]
+    fn a_query_ends_yesterday_at_the_latest_and_has_a_limit() {
+        assert_eq!(fetch(730, Some("2026-03-09")).unwrap().period.start.to_string(), "2024-03-10");
+        for (days, end) in [(1, Some("2026-03-10")), (731, None), (0, None)] {
+            assert!(fetch(days, end).is_err(), "{days} {end:?}");
+        }
+    }
+
+    #[test]
+    fn a_time_in_utc_falls_on_the_accounts_own_date() {
+        let date = |time: &str| fetch(1, None).unwrap().local_date(time.parse().unwrap()).unwrap().to_string();
+        assert_eq!([date("2026-03-01T10:59:59Z"), date("2026-03-01T11:00:00Z")], ["2026-03-01", "2026-03-02"]);
+    }
+}

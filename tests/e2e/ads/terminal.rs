@@ -15,6 +15,7 @@ async fn connect_asks_for_each_field_hides_secrets_and_stores_only_what_works() 
         terminal.answer("access_token [hidden]: ", token).await;
         terminal.answer("appsecret_proof [optional] [hidden]: ", "").await;
         terminal.answer("api_version [optional]: ", "").await;
+        terminal.answer("campaign_groups [optional]: ", "").await;
         let (succeeded, screen) = terminal.end().await;
         assert_contains!(screen, "ad_account_id does not look right", if works { "Stored" } else { "was not stored" });
         assert!(!screen.contains(token), "{screen}");
@@ -48,6 +49,7 @@ async fn reconnecting_takes_only_the_new_token_and_a_bad_one_changes_nothing() {
             ("refresh_token [as before] [hidden]: ", token),
             ("developer_token [optional] [hidden]: ", ""),
             ("api_version [v25]: ", "-"),
+            ("campaign_groups [optional]: ", ""),
             ("[y/N] ", "y"),
         ] {
             terminal.answer(prompt, line).await;

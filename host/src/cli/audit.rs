@@ -76,7 +76,9 @@ impl AuditCommand {
             Self::Verify { checkpoint } => verify(context, checkpoint.as_deref()).await,
             Self::Checkpoint => print_json(&json!(context.existing_store().await?.audit.checkpoint().await?)),
             Self::Prune { before } => {
-                say(format!("Rows removed: {}", context.existing_store().await?.audit.prune(before.back()).await?));
+                let audit = &context.existing_store().await?.audit;
+                let rows = admin::audit::prune(audit, &store::Actor::CommandLine, before.back()).await?;
+                say(format!("Rows removed: {rows}"));
                 Ok(())
             }
         }

@@ -26,6 +26,7 @@ impl CacheCommand {
         let removed =
             admin::cache::clear(store, &Actor::CommandLine, context.tenant_id(tenant).await?.as_ref()).await?;
         say(format!("Reports removed: {removed}. The audit rows of their calls and earlier backups stay."));
+        super::db::point_out_kept_copies(context.home()?);
         Ok(())
     }
 }

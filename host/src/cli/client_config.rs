@@ -69,7 +69,7 @@ impl ClientConfigCommand {
         let workspace = match (&self.workspace, self.client) {
             (Some(folder), _) => Some(home.mountable(folder)?),
             (None, ClientKind::Cursor | ClientKind::VsCode) => Some("${workspaceFolder}".into()),
-            // It has no project of its own.
+            // Claude Desktop has no notion of a project, so it gets the present folder.
             (None, ClientKind::ClaudeDesktop) => home.mountable(".".as_ref()).ok(),
             (None, _) => None,
         };

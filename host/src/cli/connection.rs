@@ -72,6 +72,7 @@ impl ConnectionCommand {
                 say(
                     "Removed, with its cached reports. Its audit rows, the plugin's `kv` values and earlier backups stay.",
                 );
+                super::db::point_out_kept_copies(context.home()?);
                 let left = store.connections.read(&removed.owner()).await?;
                 if !left.is_empty() && implicit_connection(&left).is_none() {
                     say(format!(

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use admin::backups;
 use anyhow::Result;
 use clap::Subcommand;
-use store::Actor;
+use store::{Actor, MasterKey};
 
 use super::Context;
 use super::output::say;
@@ -22,8 +22,11 @@ pub enum DbCommand {
     /// Put a backup in place of what this home has, and keep that aside. Stop the host first
     #[command(after_help = "Example:\n  mortise db restore monday.db")]
     Restore {
-        /// What `db backup` wrote. The home must have the master key from that time
+        /// What `db backup` wrote
         file: PathBuf,
+        /// A file with the master key that the backup was made with, if the home's key is another. The home keeps its own
+        #[arg(long, value_name = "FILE")]
+        old_key: Option<PathBuf>,
     },
     /// Move the database into an empty PostgreSQL database. Stop the host first
     #[command(after_help = "Example:\n  mortise db copy postgres://mortise@localhost/mortise")]
@@ -51,7 +54,7 @@ impl DbCommand {
                     say(format!("These settings are not in it: {}", left_out.join(", ")));
                 }
             }
-            Self::Restore { file } => restore(context, &file).await?,
+            Self::Restore { file, old_key } => restore(context, &file, old_key.as_deref()).await?,
             Self::Copy { url } => {
                 let rows = backups::move_to_postgres(context.existing_store().await?, by, &url).await?;
                 say(format!("Rows copied: {rows}. Set database_url to use them, with the same master key."));
@@ -66,8 +69,13 @@ impl DbCommand {
     }
 }
 
-async fn restore(context: &Context, file: &Path) -> Result<()> {
-    let restored = backups::restore(context.home()?, &*context.loader()?, &Actor::CommandLine, file).await?;
+async fn restore(context: &Context, file: &Path, old_key: Option<&Path>) -> Result<()> {
+    let read_key = |path: &Path| {
+        let text = home::read_text(path)?.ok_or_else(|| anyhow::anyhow!("there is no {}", path.display()))?;
+        MasterKey::parse(&text, &path.to_string_lossy())
+    };
+    let old_key = old_key.map(read_key).transpose()?;
+    let restored = backups::restore(context.home()?, &*context.loader()?, &Actor::CommandLine, file, old_key).await?;
     say(format!("Restored {}. A key that was revoked since then works again. See: mortise key list", file.display()));
     if !restored.had_files {
         say("This backup holds no plugins, grants or settings. Put your own in place before you start a host: a home \
@@ -77,4 +85,11 @@ async fn restore(context: &Context, file: &Path) -> Result<()> {
         say(format!("What it replaced is in {}. Delete that once all is well.", folder.display()));
     }
     Ok(())
+}
+
+/// Follows a removal or a change of key, which does not reach the copies of the database in the home.
+pub fn point_out_kept_copies(home: &home::Home) {
+    for copy in home.kept_copies() {
+        say(format!("{} is an earlier copy, which this did not change. Delete it once all is well.", copy.display()));
+    }
 }

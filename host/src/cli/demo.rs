@@ -86,7 +86,7 @@ async fn visit(host: &Arc<Host>, visitors: &[Principal]) {
     let has_sample = |tool: &ServedTool| tool.adapters.iter().any(|adapter| *adapter.name == *PLATFORM);
     let reports = Vec::from_iter(snapshot.tools.values().filter(|tool| has_sample(&tool.item)));
     let Some(adapter) = snapshot.plugins.get(PLATFORM).filter(|_| !reports.is_empty()) else { return };
-    // Or the charts would show the time to compile as a call's.
+    // The plugins are compiled first, so that the charts do not show that time as a call's.
     for plugin in reports.iter().map(|report| &report.plugin).chain([adapter]) {
         let _ = plugin.executor().await;
     }

@@ -29,7 +29,7 @@ impl MasterKeyCommand {
         let files = |old: &Path| {
             let (new, old) = (home.master_key_file(), old.display());
             format!(
-                "The new key is in {}. Earlier backups need the old one: move {old} to a safe place.",
+                "The new key is in {}. Earlier backups need the old one, as `db restore --old-key`: move {old} to a safe place.",
                 new.display()
             )
         };
@@ -44,6 +44,7 @@ impl MasterKeyCommand {
                 }
             },
         });
+        super::db::point_out_kept_copies(home);
         Ok(())
     }
 }

@@ -68,6 +68,7 @@ impl TenantCommand {
                 say(format!(
                     "Its audit rows stay, under the id {id}. So do earlier backups, and files that plugins wrote in granted folders."
                 ));
+                super::db::point_out_kept_copies(context.home()?);
                 for folder in tenants::written_folders(&plugins, &id) {
                     say(format!("Its files are in {}", folder.display()));
                 }

@@ -136,6 +136,8 @@ async fn a_connection_can_leave_a_shared_login_and_clear_a_field_that_it_inherit
     assert_contains!(connect(&["--login-of", "default"], json!({ "customer_id": leaver.id })).await, "Stored");
     let test = ["connection", "test", "default", "google"];
     assert_contains!(ads.home.fail(&test).await, "default works", "leaver fails", "1 of 2");
+    let copied = connect(&["--update", "--alone", "--no-test"], json!({ "client_secret": "another-secret-1" })).await;
+    assert_contains!(copied, "needs a refresh_token of its own");
     connect(&["--update", "--alone"], json!({ "refresh_token": leaver.token, "login_customer_id": null })).await;
     ads.home.run(&test).await;
 }

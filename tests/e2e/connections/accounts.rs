@@ -57,6 +57,8 @@ async fn a_name_that_exists_is_accepted_when_it_is_the_last() {
     for (named, read) in [(Some("a"), "a"), (None, "a"), (Some("b"), "invalid_arguments")] {
         assert_eq!(account_read(&home, named).await, read);
     }
+    // This tool's schema would accept any argument.
+    assert_eq!(home.call("act", json!({ "account": "b", "steps": [] }), &[]).await["error"], "invalid_arguments");
 }
 
 #[tokio::test]
@@ -80,6 +82,7 @@ async fn a_tools_own_account_argument_stays_its_own() {
         scripted::tool("look"),
         declaring("one", json!({ "account": number })),
         declaring("both", json!({ "account": number, "connection": number })),
+        json!({ "name": "composed", "inputSchema": { "type": "object", "allOf": [{ "properties": { "account": number } }] } }),
     ];
     let mut manifest = with_token(scripted::manifest());
     manifest["tools"] = json!(tools);
@@ -93,6 +96,8 @@ async fn a_tools_own_account_argument_stays_its_own() {
         let reply = home.call(tool, json!({ "account": 7, hosts: "b", "steps": steps }), &[]).await;
         assert_eq!(reply["results"], json!([{ "account": 7, "steps": steps }, { "account": "b" }]));
     }
+    let reply = home.call("composed", json!({ "account": 7, "steps": [["arguments"]] }), &[]).await;
+    assert_eq!(reply["results"][0]["account"], 7);
 }
 
 #[tokio::test]

@@ -58,6 +58,21 @@ async fn it_stays_split_when_the_grant_is_narrowed_and_for_every_other_plugin() 
 }
 
 #[tokio::test]
+async fn it_is_not_shown_through_its_parent_once_no_grant_names_it() {
+    let home = Probed::home().await;
+    home.run(&["tenant", "add", "acme"]).await;
+    std::fs::create_dir_all(home.beside("scratch/split")).unwrap();
+    let split = format!("scratch={}:write", home.beside("scratch/split").display());
+    home.run(&["plugin", "grant", "probe", "--folder", &split]).await;
+    let note = json!({ "path": "/mnt/scratch/note", "text": "acme's" });
+    assert_eq!(home.call("write", note, &["--tenant", "acme"]).await, true);
+
+    grant_probe(&home, "read").await;
+    let reply = home.call("read", json!({ "path": "/mnt/scratch/split/acme/probe/note" }), &[]).await;
+    assert_eq!(reply["error"], "unavailable");
+}
+
+#[tokio::test]
 async fn one_that_was_only_ever_granted_for_reading_is_mounted_whole_and_left_alone() {
     let home = Home::with_only(&[]).await;
     write(home.beside("scratch/manual"), "for everyone");

@@ -46,11 +46,13 @@ async fn an_upgrade_replaces_only_what_the_operator_neither_changed_nor_removed(
     // As an earlier release would have left it.
     let mut record: Value = serde_json::from_slice(&read(".stock.json")).unwrap();
     record["build"] = json!("earlier");
-    for name in ["ping", "meta"] {
+    for name in ["ping", "meta", "ask_permission"] {
         write(file(&format!("{name}.wasm")), [read(&format!("{name}.wasm")), vec![0, 1, 0]].concat());
         record["plugins"][name]["component"] = home.json(&["plugin", "inspect", name, "--json"]).await["digest"].take();
     }
     home.write_grant("meta", &format!("# Offline.\ndigest = {}\n", record["plugins"]["meta"]["component"]));
+    // This one comes first, and must not hold up the others.
+    home.write_grant("ask_permission", "not a grant");
     write(file("google.wasm"), "the operator's own");
     std::fs::remove_file(file("tiktok.wasm")).unwrap();
     write(file(".stock.json"), record.to_string());

@@ -88,3 +88,25 @@ async fn another_value_of_a_granted_variable_or_another_folder_is_another_report
         assert_eq!([cache(&site, &[]).await, cache(&site, &[]).await], ["miss", "hit"], "{name}");
     }
 }
+
+#[tokio::test]
+async fn a_reports_own_connection_can_be_chosen_and_takes_its_cached_reports_with_it() {
+    let site = Site::on_sqlite().await;
+    let manifest = json!({
+        "tools": [scripted::report("summary")], "permissions": { "datasets": ["frozen/*"] },
+        "connection": { "fields": [{ "name": "region", "description": "Which region to report on." }] },
+    });
+    scripted::install(&site.home, &manifest, "allow.datasets = ['frozen/*']");
+    connect(&site.home, "default").await;
+    for name in ["a", "b"] {
+        site.home.connect_with(&["default", "scripted", "--name", name], &json!({ "region": name })).await;
+    }
+    let mut arguments = arguments(&["settings"]);
+    arguments["tool_account"] = json!("b");
+    assert_eq!(site.home.call("summary", arguments, &[]).await["data"]["results"], json!([{ "region": "b" }]));
+
+    let cached = || mortise_tests::query_sqlite(&site.home.path().join("mortise.db"), "SELECT count(*) FROM cache");
+    assert_eq!(cached(), "1");
+    site.home.run(&["connection", "remove", "default", "scripted", "--name", "b"]).await;
+    assert_eq!(cached(), "0");
+}

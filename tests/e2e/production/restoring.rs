@@ -131,6 +131,34 @@ async fn restoring_after_a_kill_keeps_what_it_replaces_and_the_homes_own_places(
 }
 
 #[tokio::test]
+async fn a_backup_that_is_copied_beside_other_grants_is_refused_until_they_are_moved() {
+    let home = narrowed_stock_home().await;
+    let restored = empty_home_with_key_of(&home);
+    restored.run(&["init"]).await;
+    std::fs::copy(back_up(&home).await, restored.path().join("mortise.db")).unwrap();
+    assert_contains!(restored.fail(&["call", "ping"]).await, "its grants differ", "Move that folder");
+    std::fs::rename(restored.plugins(), restored.beside("aside")).unwrap();
+    assert_still_narrowed(&restored).await;
+}
+
+#[tokio::test]
+async fn a_backup_from_before_a_rotation_takes_the_old_key_and_the_home_keeps_its_own() {
+    let home = Home::with_only(&[]).await;
+    let (key, old_key) = (home.path().join("master.key"), home.beside("old.key"));
+    std::fs::copy(&key, &old_key).unwrap();
+    let file = back_up(&home).await;
+    home.run(&["master-key", "rotate"]).await;
+    home.run(&["tenant", "add", "later"]).await;
+    let new_key = std::fs::read(&key).unwrap();
+
+    assert_contains!(home.fail(&restore(&file)).await, "--old-key");
+    home.run(&[&restore(&file)[..], &["--old-key", old_key.to_str().unwrap()]].concat()).await;
+    assert_eq!((tenants(&home).await, std::fs::read(&key).unwrap()), (vec!["default".to_owned()], new_key));
+    assert_contains!(home.run(&["audit", "verify"]).await, "is sound");
+    assert_contains!(home.said(&["cache", "clear"]).await, "before-restore-", "an earlier copy");
+}
+
+#[tokio::test]
 async fn a_wrong_file_a_wrong_key_or_a_running_host_changes_nothing() {
     let (site, stranger) = (Site::on_sqlite().await, Home::with_only(&[]).await);
     let (home, file) = (&site.home, back_up(&site.home).await);

@@ -3,7 +3,10 @@
 //! The command line and the console parse their input, call a function here, and print. Each change takes the
 //! [`Actor`](store::Actor) who makes it. A change to the database commits together with its audit row. A change to a
 //! file takes a lock, checks, writes the row, and then renames the file into place.
+//!
+//! The stock plugins are the exception: Mortise itself places and upgrades them, and a host audits them as it loads them.
 
+pub mod audit;
 pub mod backups;
 pub mod cache;
 pub mod connections;

@@ -26,7 +26,7 @@ pub enum Preparation {
     AsNeeded,
     /// The stock plugins go into any plugins directory.
     Whole,
-    /// And so do those that only the demo has.
+    /// As `Whole`, and with the plugins that only the demo has.
     Demo,
 }
 
@@ -40,7 +40,7 @@ pub async fn prepare_home(
 ) -> Result<(Arc<Store>, bool)> {
     let store = Store::open(home, migrating).await?;
     let _setting_up = home.lock()?;
-    backups::unpack_copied_backup(home, &store).await?;
+    backups::unpack_copied_backup(home, &store, loader).await?;
     let is_new = store.tenants.are_unused().await?;
     let is_ours = !home.plugins.exists() || is_new && home.plugins.starts_with(&home.root);
     if is_ours || preparation != Preparation::AsNeeded {

@@ -51,6 +51,14 @@ impl Home {
         self.settings.database_url.is_some() || self.database_file().exists()
     }
 
+    /// The copies of the database that a migration or a restore left in the home. They still hold what was removed since,
+    /// and an earlier master key still opens them.
+    pub fn kept_copies(&self) -> Vec<PathBuf> {
+        let is_copy = |name: &str| name.starts_with("mortise.db.schema-") || name.starts_with("before-restore-");
+        let entries = self.root.read_dir().into_iter().flatten().flatten();
+        entries.filter(|entry| is_copy(&entry.file_name().to_string_lossy())).map(|entry| entry.path()).collect()
+    }
+
     pub fn master_key_file(&self) -> PathBuf {
         self.root.join("master.key")
     }

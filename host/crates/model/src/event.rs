@@ -6,6 +6,7 @@ word_enum! {
         ApprovalAnswered = "approval.answered",
         ApprovalDecided = "approval.decided",
         AuditExported = "audit.exported",
+        AuditPruneStarted = "audit.prune_started",
         AuditPruned = "audit.pruned",
         AuthRefused = "auth.refused",
         CacheCleared = "cache.cleared",

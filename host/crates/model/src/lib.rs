@@ -31,7 +31,7 @@ pub use manifest::*;
 pub use moment::Moment;
 pub use permissions::*;
 pub use principal::{Credential, Owner, Principal, Tenant};
-pub use schema::{Repaired, ResultKind, Schema, coerce, repair_name, repair_schema};
+pub use schema::{Repaired, ResultKind, Schema, coerce, declares_property, repair_name, repair_schema};
 pub use settings::*;
 pub use size::Size;
 pub use text::{printable, shortened, without_bom};

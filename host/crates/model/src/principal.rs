@@ -41,7 +41,7 @@ pub enum Credential {
 }
 
 /// Whose data a call touches. Stored values, cached reports, writable folders and connections are all looked up by
-/// this one type, so that none of them can leave out a part.
+/// this one type. Each takes it apart field by field, so that the compiler points to all of them when it gains one.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Owner {
     pub tenant: TenantId,

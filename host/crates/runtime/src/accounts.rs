@@ -2,16 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use model::{Code, Failure, Name, Tool};
+use model::{Code, Failure, Name, Tool, declares_property};
 use serde_json::{Value, json};
 use store::Connection;
 
 /// The host's argument has the first of these names that the tool does not use itself.
 const ARGUMENT_NAMES: [&str; 3] = ["account", "connection", "mortise_connection"];
 
+/// A report's `account` chooses its adapter's connection. If its own plugin has connections too, this chooses one.
+pub const REPORTS_OWN_ARGUMENT: &str = "tool_account";
+
 /// The name of the argument that chooses a connection for this tool.
 pub fn argument_name(tool: &Tool) -> &'static str {
-    let is_free = |name: &&str| tool.input_schema["properties"].get(name).is_none();
+    let is_free = |name: &&str| !declares_property(&tool.input_schema, name);
     ARGUMENT_NAMES.into_iter().find(is_free).unwrap_or("mortise_account")
 }
 
@@ -25,7 +28,7 @@ pub fn implicit_connection(own: &[Connection]) -> Option<&Connection> {
 }
 
 /// Whether a caller has to, or has reason to, name one of these.
-pub fn is_a_choice(own: &[Connection]) -> bool {
+fn is_a_choice(own: &[Connection]) -> bool {
     own.len() > 1 || !own.is_empty() && implicit_connection(own).is_none()
 }
 

@@ -7,25 +7,36 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use home::{Home, create_private_dir};
-use model::{Access, Code, Failure, Granted, Owner, Permission, Policy, Principal, TenantId};
+use model::{Access, Code, Digest, Failure, Granted, Owner, Permission, Policy, Principal, TenantId};
 
 use crate::executor::Mount;
 
 const SPLIT_MARKER: &str = ".mortise-split";
+/// The home's folder of links to every folder that was ever split. A marker cannot be seen from a folder above it, so
+/// without these a split folder could be read through its parent once no grant names it.
+const SPLIT_LINKS: &str = "split-folders";
 
 /// A tenant's part of a split folder, which holds a subfolder for each plugin.
 pub fn tenant_folder(split: &Path, tenant: &TenantId) -> PathBuf {
     split.join(&**tenant)
 }
 
-/// Marks each folder that a grant allows writing to, and gives their real paths. One that cannot be opened now is marked
-/// when it is first mounted.
+/// Marks each folder that a grant allows writing to. Returns their real paths, with those of all that were marked
+/// earlier. A folder that cannot be opened now is marked when it is first mounted.
 pub fn mark_split(home: &Home, granted: &Granted) -> Vec<PathBuf> {
     let writable = granted.list().into_iter().filter_map(|permission| match permission {
         Permission::Folder { access: Access::Write, path, .. } => home.mountable(&home.root.join(path?)).ok(),
         _ => None,
     });
-    writable.inspect(|folder| _ = write_marker(folder)).collect()
+    let (mut split, links) = (Vec::from_iter(writable), home.root.join(SPLIT_LINKS));
+    for folder in &split {
+        let link = links.join(Digest::of(folder.as_os_str().as_encoded_bytes()).hex());
+        // Errors are ignored: the link is usually there already, and mounting fails if the marker cannot be written.
+        let _ = (write_marker(folder), std::fs::create_dir(&links), std::os::unix::fs::symlink(folder, link));
+    }
+    let earlier = links.read_dir().into_iter().flatten().filter_map(|link| link.ok()?.path().canonicalize().ok());
+    split.extend(earlier.filter(|folder| is_marked(folder)));
+    split
 }
 
 /// The real path of the caller's workspace. It is checked anew for each call, since links can change.
@@ -44,7 +55,7 @@ pub fn workspace(home: &Home, split: &[PathBuf], principal: &Principal) -> Resul
     Ok(real)
 }
 
-/// The granted folders. `split` has the real paths of all that any plugin's grant allows writing to.
+/// The granted folders. `split` has the real paths of all that are known to be split.
 pub fn mounts(home: &Home, split: &[PathBuf], policy: &Policy, owner: &Owner) -> Result<Vec<Mount>, Failure> {
     let mount = |(name, path, access): (_, &Path, _)| {
         let what = format!("The folder {name} of the plugin {} cannot be mounted", owner.plugin);
@@ -58,7 +69,8 @@ pub fn mounts(home: &Home, split: &[PathBuf], policy: &Policy, owner: &Owner) ->
 fn owners_part(folder: PathBuf, split: &[PathBuf], access: Access, owner: &Owner) -> Result<PathBuf> {
     if access == Access::Write || split.contains(&folder) || is_marked(&folder) {
         write_marker(&folder)?;
-        let own = tenant_folder(&folder, &owner.tenant).join(&*owner.plugin);
+        let Owner { tenant, plugin, connection: _ } = owner;
+        let own = tenant_folder(&folder, tenant).join(&**plugin);
         return create_private_dir(&own).map(|()| own);
     }
     let inside = split.iter().map(PathBuf::as_path).find(|split| split.starts_with(&folder));

@@ -45,11 +45,15 @@ pub fn sees(principal: &Principal, name: &str, plugin: &Plugin) -> bool {
 
 fn with_accounts(tool: &Listed<ServedTool>, connections: &[Connection]) -> Value {
     let to = |plugin: &Arc<Plugin>| Vec::from_iter(connections.iter().filter(|own| own.plugin == plugin.name).cloned());
-    let by_plugin = match &tool.item.offer.declared.report {
-        Some(report) => tool.item.adapters.iter().filter(|adapter| adapter.can_serve(report)).map(to).collect(),
-        None => Vec::from_iter(tool.plugin.manifest().connection.as_ref().map(|_| to(&tool.plugin))),
-    };
+    let own = Vec::from_iter(tool.plugin.manifest().connection.as_ref().map(|_| to(&tool.plugin)));
     let mut listing = tool.listing.clone();
+    let by_plugin = match &tool.item.offer.declared.report {
+        Some(report) => {
+            accounts::offer_choice(&mut listing["inputSchema"], accounts::REPORTS_OWN_ARGUMENT, &own);
+            tool.item.adapters.iter().filter(|adapter| adapter.can_serve(report)).map(to).collect()
+        }
+        None => own,
+    };
     accounts::offer_choice(&mut listing["inputSchema"], accounts::argument_name(&tool.item.offer.declared), &by_plugin);
     listing
 }

@@ -70,8 +70,9 @@ impl Store {
 }
 
 impl Backup {
-    /// Fails unless the file is a sound backup that this home's master key opens. The caller holds the home's lock.
-    pub async fn open(home: &Home, file: &Path) -> Result<Self> {
+    /// Fails unless the file is a sound backup that `old_key`, or else this home's master key, opens. The caller holds
+    /// the home's lock.
+    pub async fn open(home: &Home, file: &Path, old_key: Option<crate::MasterKey>) -> Result<Self> {
         ensure!(
             !sqlite_file::has_log(file),
             "it is not a backup, but a database with changes in a log beside it. Make one: mortise db backup FILE"
@@ -83,6 +84,7 @@ impl Backup {
         ensure!(is_sound(&pool).await, "it is not a backup of Mortise's, or it is damaged");
         migrations::migrate(&pool, &location, Migrating::Always).await?;
         pool.execute("UPDATE revision SET moved_to = NULL").await?;
+        crate::master_key::adopt_backup(home, &pool, old_key).await?;
         let store = Store::of(Database::unlock(home, location, pool, None).await?);
         let files = store.backup_files().await?;
         store.drop_backup_files().await?;

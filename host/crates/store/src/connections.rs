@@ -185,8 +185,8 @@ async fn select(from: &mut AnyConnection, tenant: &TenantId) -> Result<Vec<Conne
     sqlx::query(select).bind(&**tenant).fetch_all(from).await?.iter().map(Connection::from_row).collect()
 }
 
-fn to_plugin(all: &[Connection], owner: &Owner) -> Vec<Connection> {
-    all.iter().filter(|connection| connection.plugin == owner.plugin).cloned().collect()
+fn to_plugin(all: &[Connection], Owner { tenant, plugin, connection: _ }: &Owner) -> Vec<Connection> {
+    all.iter().filter(|connection| connection.tenant == *tenant && connection.plugin == *plugin).cloned().collect()
 }
 
 impl Login {

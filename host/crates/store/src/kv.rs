@@ -189,9 +189,9 @@ impl KvTransaction {
 }
 
 /// The first three parameters of every statement here. A plugin's values are the same for all of a tenant's accounts.
-fn at(owner: &Owner, key: &str) -> Result<AnyArguments> {
+fn at(Owner { tenant, plugin, connection: _ }: &Owner, key: &str) -> Result<AnyArguments> {
     let mut arguments = AnyArguments::default();
-    let added = arguments.add(&*owner.tenant).and(arguments.add(&*owner.plugin)).and(arguments.add(key.as_bytes()));
+    let added = arguments.add(&**tenant).and(arguments.add(&**plugin)).and(arguments.add(key.as_bytes()));
     added.map_err(anyhow::Error::from_boxed)?;
     Ok(arguments)
 }

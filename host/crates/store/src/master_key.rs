@@ -78,6 +78,21 @@ pub(crate) async fn unlock(home: &Home, pool: &AnyPool) -> Result<Vec<u8>> {
     Ok(MasterKey::of(home)?.unwrap(home, &mut *pool.acquire().await?).await?.data_key)
 }
 
+/// Makes sure that the home's master key opens a backup's database. With `old`, the backup's data key is wrapped anew.
+pub(crate) async fn adopt_backup(home: &Home, pool: &AnyPool, old: Option<MasterKey>) -> Result<()> {
+    let (present, mut backup) = (MasterKey::of(home)?, pool.acquire().await?);
+    let opened = old.as_ref().unwrap_or(&present).try_unwrap(&mut backup).await?.context(
+        "this master key does not open it. Leave the home's key as it is, and name the file of the key that the \
+         backup was made with: --old-key FILE",
+    )?;
+    if old.is_some() {
+        sqlx::query("DELETE FROM data_keys").execute(&mut *backup).await?;
+        let insert = sqlx::query("INSERT INTO data_keys (name, wrapped) VALUES ('root', $1)");
+        insert.bind(present.wrap(&opened.data_key)).execute(&mut *backup).await?;
+    }
+    Ok(())
+}
+
 impl MasterKey {
     pub fn generate() -> Self {
         Self(random())
@@ -110,11 +125,15 @@ impl MasterKey {
             None => read_text(&home.master_key_file())?,
             text => text,
         };
-        let Some(text) = text else { return Ok(None) };
+        text.map(|text| Self::parse(&text, &source(home))).transpose()
+    }
+
+    /// Reads a key's text. `source` is where it came from, for the error.
+    pub fn parse(text: &str, source: &str) -> Result<Self> {
         let mut bytes = [0; 32];
         hex::decode_to_slice(text.trim(), &mut bytes)
-            .map_err(|_| anyhow!("{} must hold 64 hex digits, as `openssl rand -hex 32` prints", source(home)))?;
-        Ok(Some(Self(bytes)))
+            .map_err(|_| anyhow!("{source} must hold 64 hex digits, as `openssl rand -hex 32` prints"))?;
+        Ok(Self(bytes))
     }
 
     fn wrap(&self, data_key: &[u8]) -> Vec<u8> {
@@ -122,14 +141,23 @@ impl MasterKey {
     }
 
     async fn unwrap(&self, home: &Home, from: &mut AnyConnection) -> Result<Unwrapped> {
+        self.try_unwrap(from).await?.with_context(|| {
+            format!(
+                "this is not the database's master key. Keep a copy of it, and put the right one in {}",
+                source(home)
+            )
+        })
+    }
+
+    /// Returns `None` if this key opens no copy of the data key.
+    async fn try_unwrap(&self, from: &mut AnyConnection) -> Result<Option<Unwrapped>> {
         let copies: Vec<(String, Vec<u8>)> =
             sqlx::query_as("SELECT name, wrapped FROM data_keys").fetch_all(from).await?;
         let newest = copies.iter().map(|(name, _)| age_rank(name)).max().unwrap_or_default();
         let open = |(name, wrapped): (String, Vec<u8>)| {
             Some(Unwrapped { data_key: Cipher::new(&self.0).open(&wrapped, CONTEXT)?, name, newest })
         };
-        let wrong = || format!("this is not the database's master key. Put the right one in {}", source(home));
-        copies.into_iter().find_map(open).with_context(wrong)
+        Ok(copies.into_iter().find_map(open))
     }
 }
 

@@ -9,7 +9,7 @@ const ROOT_KEYS: [&str; 3] = ["sslrootcert", "ssl-root-cert", "ssl-ca"];
 
 /// What libpq takes from outside the URL.
 #[derive(Default)]
-struct Surroundings {
+struct LibpqDefaults {
     /// `PGSSLMODE`.
     mode: Option<String>,
     /// `PGSSLROOTCERT`.
@@ -22,15 +22,15 @@ pub fn as_libpq_reads(url: &str) -> Result<String> {
     let variable = |name| std::env::var(name).ok().filter(|text| !text.is_empty());
     let default_root = std::env::home_dir().map(|home| home.join(".postgresql/root.crt")).filter(|file| file.exists());
     let default_root = default_root.map(|file| file.display().to_string());
-    rewrite(url, Surroundings { mode: variable("PGSSLMODE"), root: variable("PGSSLROOTCERT"), default_root })
+    rewrite(url, LibpqDefaults { mode: variable("PGSSLMODE"), root: variable("PGSSLROOTCERT"), default_root })
 }
 
-fn rewrite(url: &str, around: Surroundings) -> Result<String> {
+fn rewrite(url: &str, defaults: LibpqDefaults) -> Result<String> {
     let mut url: Url = url.parse().context("its URL is not valid")?;
     let mut pairs = Vec::from_iter(url.query_pairs().into_owned());
     let mut take = |keys: &[&str]| pairs.extract_if(.., |(key, _)| keys.contains(&&**key)).last().map(|pair| pair.1);
-    let mode = take(&MODE_KEYS).or(around.mode).map(|mode| mode.to_lowercase());
-    let (mode, root) = match (mode.as_deref(), take(&ROOT_KEYS).or(around.root)) {
+    let mode = take(&MODE_KEYS).or(defaults.mode).map(|mode| mode.to_lowercase());
+    let (mode, root) = match (mode.as_deref(), take(&ROOT_KEYS).or(defaults.root)) {
         (mode, Some(root)) if root == "system" => {
             ensure!(
                 mode.is_none_or(|mode| mode == "verify-full"),
@@ -41,8 +41,8 @@ fn rewrite(url: &str, around: Surroundings) -> Result<String> {
             (Some("verify-full"), Some("/dev/null".to_owned()))
         }
         (None | Some("prefer" | "require"), Some(root)) => (Some("verify-ca"), Some(root)),
-        (Some("require"), None) if around.default_root.is_some() => (Some("verify-ca"), around.default_root),
-        (mode @ Some("verify-ca" | "verify-full"), None) => (mode, around.default_root),
+        (Some("require"), None) if defaults.default_root.is_some() => (Some("verify-ca"), defaults.default_root),
+        (mode @ Some("verify-ca" | "verify-full"), None) => (mode, defaults.default_root),
         (mode, root) => (mode, root),
     };
     pairs.extend(mode.map(|mode| (MODE_KEYS[0].to_owned(), mode.to_owned())));
@@ -58,7 +58,7 @@ mod tests {
     #[test]
     fn a_root_certificate_from_anywhere_turns_on_verifying() {
         let some = |text: &str| Some(text.to_owned());
-        let nothing = Surroundings::default;
+        let nothing = LibpqDefaults::default;
         let cases = [
             ("a=b", nothing(), "a=b"),
             ("sslmode=require", nothing(), "sslmode=require"),
@@ -69,19 +69,19 @@ mod tests {
             ("sslrootcert=system", nothing(), "sslmode=verify-full&sslrootcert=%2Fdev%2Fnull"),
             (
                 "",
-                Surroundings { mode: some("REQUIRE"), root: some("ca"), ..nothing() },
+                LibpqDefaults { mode: some("REQUIRE"), root: some("ca"), ..nothing() },
                 "sslmode=verify-ca&sslrootcert=ca",
             ),
             (
                 "sslmode=require",
-                Surroundings { default_root: some("ca"), ..nothing() },
+                LibpqDefaults { default_root: some("ca"), ..nothing() },
                 "sslmode=verify-ca&sslrootcert=ca",
             ),
-            ("a=b", Surroundings { default_root: some("ca"), ..nothing() }, "a=b"),
+            ("a=b", LibpqDefaults { default_root: some("ca"), ..nothing() }, "a=b"),
         ];
-        for (given, around, read) in cases {
+        for (given, defaults, read) in cases {
             assert_eq!(
-                rewrite(&format!("postgres://db/a?{given}"), around).unwrap(),
+                rewrite(&format!("postgres://db/a?{given}"), defaults).unwrap(),
                 format!("postgres://db/a?{read}")
             );
         }

@@ -58,15 +58,19 @@ impl Reports {
         Ok(Some(report))
     }
 
-    /// Keeps a report, unless it is too large, or its tenant or its connection was removed while it was fetched.
-    pub async fn put(&self, owner: &Owner, key: &str, report: &Arc<CachedReport>) -> Result<()> {
-        let settings = &self.0.settings;
+    /// Keeps a report, unless it is too large, or its tenant or a connection was removed while it was fetched.
+    /// `owners` are those of its adapter and of its tool.
+    pub async fn put(&self, owners: [&Owner; 2], key: &str, report: &Arc<CachedReport>) -> Result<()> {
+        let (settings, tenant) = (&self.0.settings, &owners[0].tenant);
+        let connections = Vec::from_iter(owners.iter().filter_map(|owner| owner.connection.as_deref()));
+        // Null stands for "any of the tenant's connections", which is what `remove_of` makes of it.
+        let connection_id = (connections.len() < 2).then(|| connections.concat());
         let (size, share, total) = (report.data.len() as u64, settings.tenant.cache.0, settings.cache.database.0);
         let (cache, mut write) = (self.0.revisions.read_cache(), self.0.pool.begin().await?);
-        if size > share.min(total) || !tenants::lock(&mut write, &owner.tenant).await? {
+        if size > share.min(total) || !tenants::lock(&mut write, tenant).await? {
             return Ok(());
         }
-        if let Some(id) = &owner.connection {
+        for id in connections {
             let select = sqlx::query("SELECT id FROM connections WHERE id = $1").bind(id);
             if select.fetch_optional(&mut *write).await?.is_none() {
                 return Ok(());
@@ -74,7 +78,7 @@ impl Reports {
         }
         sqlx::query("DELETE FROM cache WHERE expires_at <= $1").bind(now()).execute(&mut *write).await?;
         let room = |limit: u64| i64::try_from(limit - size).unwrap_or(i64::MAX);
-        sqlx::query(trim!("WHERE tenant_id = $2")).bind(room(share)).bind(&*owner.tenant).execute(&mut *write).await?;
+        sqlx::query(trim!("WHERE tenant_id = $2")).bind(room(share)).bind(&**tenant).execute(&mut *write).await?;
         let held = sqlx::query_scalar::<_, i64>("SELECT CAST(coalesce(sum(size), 0) AS BIGINT) FROM cache");
         if held.fetch_one(&mut *write).await? > room(total) {
             sqlx::query(trim!("")).bind(room(total)).execute(&mut *write).await?;
@@ -85,9 +89,7 @@ impl Reports {
              ON CONFLICT (key) DO UPDATE SET connection_id = $3, size = $4, expires_at = $5, value = $6, is_blanked = $7",
         )
         .bind(key)
-        .bind(&*owner.tenant)
-        .bind(owner.connection.as_deref().unwrap_or_default())
-        .bind(size as i64)
+        .bind(&**tenant).bind(connection_id).bind(size as i64)
         .bind(report.expires_at.as_millisecond())
         .bind(&report.data)
         .bind(i64::from(report.is_blanked))

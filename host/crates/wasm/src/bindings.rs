@@ -18,6 +18,9 @@ wasmtime::component::bindgen!({
 
 pub const MAX_MESSAGE: usize = 16 << 10;
 
+pub const UNKNOWN_IMPORT: &str = "it imports what this host does not offer. Mortise offers WASI 0.2 and \
+    mortise:plugin@0.1: rebuild it against those, or compose it with a component that supplies the import";
+
 /// Links every import that a plugin may have. That includes all of WASI, since language runtimes import it whether they
 /// use it or not.
 pub fn linker(engine: &Engine) -> Result<Linker<State>> {

@@ -8,12 +8,10 @@ use model::{Code, Failure, Manifest};
 use runtime::{Executor, Instance, Setup};
 use wasmtime::component::{Component, ComponentExportIndex, InstancePre, Linker};
 
+use crate::bindings::UNKNOWN_IMPORT;
 use crate::instance::Sandbox;
 use crate::plain::Plain;
 use crate::state::State;
-
-pub(super) const UNKNOWN_IMPORT: &str = "it imports what this host does not offer. Mortise offers WASI 0.2 and \
-    mortise:plugin@0.1: rebuild it against those, or compose it with a component that supplies the import";
 
 /// The functions that a plugin may export, each in an interface of its own.
 #[derive(Debug, Clone, Copy, PartialEq)]

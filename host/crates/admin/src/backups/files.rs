@@ -59,6 +59,12 @@ pub fn read_plugins(home: &Home, loader: &dyn Loader) -> Result<Vec<BackupFile>>
     Ok(files)
 }
 
+/// The contents of the grant files among these, by name.
+pub fn grants(files: &[BackupFile]) -> std::collections::BTreeMap<&str, &[u8]> {
+    let grants = files.iter().filter(|file| file.name.to_lowercase().ends_with(".toml"));
+    grants.map(|file| (file.name.as_str(), file.contents.as_slice())).collect()
+}
+
 /// Takes the `old` files out of a folder, and puts the `new` ones in. No plugin is there at any moment without its grant
 /// file, which may restrict it.
 pub fn replace_plugins(folder: &Path, old: &[BackupFile], new: &[BackupFile]) -> Result<()> {

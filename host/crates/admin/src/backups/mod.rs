@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use model::Event;
 use runtime::Loader;
 use serde_json::json;
-use store::{Actor, AuditEntry, Backup, CopyTarget, Store, UseLock};
+use store::{Actor, AuditEntry, Backup, CopyTarget, MasterKey, Store, UseLock};
 
 use self::files::HomeFiles;
 
@@ -38,12 +38,19 @@ pub async fn back_up(home: &Home, store: &Store, loader: &dyn Loader, by: &Actor
 }
 
 /// Makes a backup this home's database, plugins, grants and settings. Nothing changes until the backup has been checked,
-/// and what it replaces is kept.
-pub async fn restore(home: &Home, loader: &dyn Loader, by: &Actor, file: &Path) -> Result<Restored> {
+/// and what it replaces is kept. `old_key` is for a backup from before the master key was rotated.
+pub async fn restore(
+    home: &Home,
+    loader: &dyn Loader,
+    by: &Actor,
+    file: &Path,
+    old_key: Option<MasterKey>,
+) -> Result<Restored> {
     let _one_at_a_time = home.lock()?;
     let is_sqlite = home.settings.database_url.is_none();
     let _alone = (is_sqlite && home.exists()).then(|| UseLock::exclusive(home)).transpose()?;
-    let backup = Backup::open(home, file).await.with_context(|| format!("cannot restore {}", file.display()))?;
+    let backup =
+        Backup::open(home, file, old_key).await.with_context(|| format!("cannot restore {}", file.display()))?;
     let files = backup.files.as_deref().map(HomeFiles::unpack).transpose()?;
     let present_settings = read_text(&home.settings_file())?;
     let settings = files.as_ref().map(|files| settings::with_private(&files.settings, present_settings.as_deref()));
@@ -84,12 +91,18 @@ pub async fn restore(home: &Home, loader: &dyn Loader, by: &Actor, file: &Path) 
 
 /// Finishes the restoring of a backup that was copied into the home by hand. Without this, a home that has no plugins
 /// would get the stock ones, with grants that its operator may have revoked.
-pub(crate) async fn unpack_copied_backup(home: &Home, store: &Store) -> Result<()> {
+pub(crate) async fn unpack_copied_backup(home: &Home, store: &Store, loader: &dyn Loader) -> Result<()> {
     let Some(files) = store.backup_files().await? else { return Ok(()) };
     let files = HomeFiles::unpack(&files)?;
     if !home.plugins.exists() {
         files::replace_plugins(&home.plugins, &[], &files.plugins)?;
     }
+    ensure!(
+        files::grants(&files::read_plugins(home, loader)?) == files::grants(&files.plugins),
+        "the database is a backup, and its grants differ from those in {}, which may allow what was revoked. Move that \
+         folder away and run this again, to get the backup's plugins and grants. You can put yours back afterwards",
+        home.plugins.display()
+    );
     if !files.settings.is_empty() && !home.settings_file().exists() {
         write_atomically(&home.settings_file(), files.settings.as_bytes(), 0o600)?;
         store.drop_backup_files().await?;

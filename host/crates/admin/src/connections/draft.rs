@@ -207,10 +207,28 @@ impl Draft {
         Ok(match self.replaced().filter(|_| is_unchanged) {
             Some(old) => LoginChoice::Existing(old.login_id.clone()),
             None => {
+                self.refuse_copied_refresh_token(&fields)?;
                 let secret = only(values, secrets.into_iter()).into_keys().collect();
                 LoginChoice::New(Login { rules: self.spec.auth.clone(), fields, secret, unblanked, access_token: None })
             }
         })
+    }
+
+    /// Fails if a new login would have the refresh token of an old one that stays in use. A provider that rotates
+    /// refresh tokens takes each only once, so one of the two logins would stop working.
+    fn refuse_copied_refresh_token(&self, fields: &Fields) -> Result<()> {
+        let (Some(old), Some(kept)) = (self.replaced().filter(|_| self.leaves_sharers), &self.kept_login) else {
+            return Ok(());
+        };
+        let stays_in_use = self.existing.iter().any(|other| other.login_id == old.login_id && other.id != old.id);
+        for rule in self.spec.auth.iter().filter(|_| stays_in_use) {
+            if let model::Attach::OAuth(model::OAuthGrant { refresh_token: Some(name), .. }) = &rule.attach
+                && fields.get(name).is_some_and(|token| kept.fields.get(name) == Some(token))
+            {
+                bail!("a connection that leaves a shared login needs a {name} of its own. Give a new one");
+            }
+        }
+        Ok(())
     }
 
     /// This connection as it would be stored, and then each other that would move to its login.

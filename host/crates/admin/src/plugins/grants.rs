@@ -101,7 +101,7 @@ impl Granting {
 fn granted(mut grant: GrantFile, granting: &Granting, digest: &Digest, manifest: &Manifest) -> Option<GrantFile> {
     let is_first = grant.digest.is_none() && grant.allow.is_empty();
     if granting.moves_pin() && !grant.covers(digest) {
-        grant.allow = granting.accepts_file.then(|| grant.allow.carried_over(None, manifest))?;
+        grant.allow = granting.accepts_file.then(|| grant.allow.carried_over_from_unknown(manifest))?;
     }
     if granting.moves_pin() || is_first {
         grant.digest = (!granting.unpins).then(|| digest.clone());

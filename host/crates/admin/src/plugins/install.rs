@@ -211,7 +211,11 @@ fn grant_for(
     digest: &Digest,
     options: &InstallOptions,
 ) -> GrantFile {
-    let mut grant = GrantFile { allow: before.allow.carried_over(reviewed, new), ..before.clone() };
+    let allow = match reviewed.is_none() && !before.covers(digest) {
+        true => before.allow.carried_over_from_unknown(new),
+        false => before.allow.carried_over(reviewed, new),
+    };
+    let mut grant = GrantFile { allow, ..before.clone() };
     if options.widen {
         // What the old version asked for too is left out, so that what the operator withheld from it stays withheld.
         let asked_before = reviewed.map(|old| old.permissions.list()).unwrap_or_default();

@@ -50,12 +50,20 @@ pub fn install_stock(home: &Home, stock: &dyn Stock, loader: &dyn Loader, with_d
     if !record.is_older_than(&build) {
         return Ok(());
     }
+    let mut is_complete = true;
     for plugin in stock.plugins()?.into_iter().filter(|plugin| with_demo || !plugin.is_demo_only) {
-        if let Some(placed) = place(home, loader, &plugin, record.plugins.get(&plugin.name))? {
-            record.plugins.insert(plugin.name, placed);
+        match place(home, loader, &plugin, record.plugins.get(&plugin.name)) {
+            Ok(placed) => record.plugins.extend(placed.map(|placed| (plugin.name, placed))),
+            // One plugin's unreadable grant must not keep the others from their upgrades.
+            Err(cause) if record.plugins.contains_key(&plugin.name) => {
+                tracing::warn!("The stock plugin {} was not upgraded: {cause:#}", plugin.name);
+                is_complete = false;
+            }
+            Err(cause) => return Err(cause),
         }
     }
-    let record = StockRecord { version, build, ..record };
+    // With the old build's id in the record, the next command tries again.
+    let record = StockRecord { version, build: if is_complete { build } else { record.build }, ..record };
     write_atomically(&home.plugins.join(STOCK_RECORD), &serde_json::to_vec_pretty(&record)?, 0o644)
 }
 
@@ -83,7 +91,7 @@ fn place(
     let (file, grant_file) = (home.plugin_file(&plugin.name), home.grant_file(&plugin.name));
     let (old_file, digest) = (std::fs::read(&file).ok(), Digest::of(&plugin.file));
     let found = old_file.as_deref().map(Digest::of);
-    // It is this very file if an earlier attempt was cut short.
+    // The file may be the new one already, if an earlier upgrade was cut short.
     if found.as_ref() != before.map(|before| &before.component) && found.as_ref() != Some(&digest) {
         return Ok(None);
     }

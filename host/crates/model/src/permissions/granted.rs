@@ -152,6 +152,14 @@ impl Granted {
         }
         kept
     }
+
+    /// The same for a grant that was pinned to a file which is gone. Nothing then tells a command that the operator added
+    /// from one that the plugin has withdrawn, so only those are kept that the new version asks for outright.
+    pub fn carried_over_from_unknown(&self, new: &Manifest) -> Self {
+        let mut new = new.clone();
+        new.optional_permissions.commands.clear();
+        self.carried_over(None, &new)
+    }
 }
 
 impl Extend<Permission> for Granted {
@@ -265,5 +273,8 @@ mod tests {
             let old = (!old.is_null()).then(|| manifest(&old));
             assert_eq!(granted(before).carried_over(old.as_ref(), &manifest(&new)), granted(after), "{before} {new}");
         }
+        let new = json!({ "permissions": { "commands": ["npm run <name>"] }, "optionalPermissions": { "commands": ["..."] } });
+        let kept = granted("commands = ['npm run * ...', 'make']").carried_over_from_unknown(&manifest(&new));
+        assert_eq!(kept, granted("commands = ['npm run <name>']"));
     }
 }

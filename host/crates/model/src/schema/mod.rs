@@ -44,6 +44,20 @@ impl Schema {
     }
 }
 
+/// Whether an object's schema has this property, itself or in a schema that it is made of. The schema must have compiled
+/// as a [`Schema`], which shows that its references do not loop.
+pub fn declares_property(root: &Value, name: &str) -> bool {
+    let mut schemas = vec![root];
+    while let Some(schema) = schemas.pop() {
+        if schema["properties"].get(name).is_some() {
+            return true;
+        }
+        schemas.extend(["allOf", "anyOf", "oneOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten());
+        schemas.extend(schema["$ref"].as_str().and_then(|reference| resolve(root, reference)));
+    }
+    false
+}
+
 /// What a `$ref` leads to, if it is a JSON pointer into the same schema. As part of a URI, it may be percent-encoded.
 fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
     let fragment = reference.strip_prefix('#').filter(|fragment| fragment.is_empty() || fragment.starts_with('/'))?;

@@ -11,7 +11,7 @@ use rustix::termios::{QueueSelector, tcflush, tcgetpgrp};
 
 use super::{Decision, Question};
 
-/// Not every system can wait on `/dev/tty`.
+/// How often the terminal is read. It is polled, since not every system can wait on `/dev/tty`.
 const POLL: Duration = Duration::from_millis(20);
 const MAX_SHOWN: usize = 16 << 10;
 

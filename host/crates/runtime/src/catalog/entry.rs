@@ -25,7 +25,7 @@ pub struct Entry {
 }
 
 /// What [`decide`] goes by.
-struct Situation<'a> {
+struct PluginFacts<'a> {
     /// The plugin's file as it is now, or why it cannot be used.
     version: &'a Result<(Name, Arc<Version>), String>,
     grant: &'a Result<Option<GrantFile>, String>,
@@ -78,7 +78,7 @@ impl Entry {
         let grant_file =
             self.files.grant.as_ref().map_or_else(|| file.with_extension("toml"), |grant| grant.path.clone());
         let grant_beside = (!is_installed).then_some(grant_file.as_path());
-        let (state, problem, serving) = decide(&Situation {
+        let (state, problem, serving) = decide(&PluginFacts {
             version: &self.version,
             grant: &self.grant,
             old: self.serving(),
@@ -107,7 +107,7 @@ impl Entry {
 }
 
 /// A restriction that cannot be read or applied stops its plugin, since the operator may believe that it holds.
-fn decide(now: &Situation<'_>) -> Verdict {
+fn decide(now: &PluginFacts<'_>) -> Verdict {
     let grant = match now.grant {
         Ok(grant) => grant,
         Err(problem) => return (PluginState::Failed, Some(problem.clone()), None),
@@ -130,7 +130,7 @@ fn decide(now: &Situation<'_>) -> Verdict {
     (PluginState::Failed, Some(problem), None)
 }
 
-fn choose_version(now: &Situation<'_>, grant: &Option<GrantFile>) -> Verdict {
+fn choose_version(now: &PluginFacts<'_>, grant: &Option<GrantFile>) -> Verdict {
     let kept_old = || now.old.map(|old| keep_serving(old, grant.clone(), now));
     let (name, version) = match now.version {
         Ok(read) => read,
@@ -166,7 +166,7 @@ fn choose_version(now: &Situation<'_>, grant: &Option<GrantFile>) -> Verdict {
 
 /// An upgrade changes two files, and no call should fail between them. So the old version serves on, and a grant that
 /// is pinned to another version can take permissions from it, but give it none and lift no need for approval.
-fn keep_serving(old: &Plugin, mut grant: Option<GrantFile>, now: &Situation<'_>) -> Plugin {
+fn keep_serving(old: &Plugin, mut grant: Option<GrantFile>, now: &PluginFacts<'_>) -> Plugin {
     let is_covered = grant.as_ref().is_some_and(|grant| grant.covers(&old.version.digest));
     let is_pinned_to_it = grant.as_ref().is_some_and(|grant| grant.digest.as_ref() == Some(&old.version.digest));
     let is_granted = is_covered || old.is_granted && grant.is_some();
@@ -205,7 +205,7 @@ mod tests {
         let old = Arc::new(plugin(&manifest("old"), "needs_approval = ['old']\nallow.http = ['a.example']"));
         let pin = |tool| format!("digest = '{}'", version(&manifest(tool)).digest);
         let grant = GrantFile::parse(&grant.replace("PIN_OLD", &pin("old")).replace("PIN_NEW", &pin("new")));
-        let (state, _, serving) = decide(&Situation {
+        let (state, _, serving) = decide(&PluginFacts {
             version: &file.map(|tool| (old.name.clone(), version(&manifest(tool)))).ok_or_else(String::new),
             grant: &grant.map(Some).map_err(|error| error.to_string()),
             old: was_serving.then_some(&old),

@@ -1,6 +1,6 @@
 //! Keeps what was last read of each file in the plugins directory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -22,6 +22,8 @@ pub struct Scanner {
     entries: BTreeMap<String, Entry>,
     /// None before the first scan.
     last_scan: Option<BTreeMap<String, PluginFiles>>,
+    /// Every split folder that a grant has led to. One stays here after its grant has gone, since its files stay too.
+    split_folders: BTreeSet<PathBuf>,
     has_changed: bool,
     is_complete: bool,
     /// Notified when a file has been described or compiled.
@@ -36,6 +38,7 @@ impl Scanner {
             extra: extra.map(Path::to_owned),
             entries: BTreeMap::new(),
             last_scan: None,
+            split_folders: BTreeSet::new(),
             has_changed: false,
             is_complete: false,
             prepared: Arc::default(),
@@ -72,6 +75,7 @@ impl Scanner {
             if let Some(version) = entry.version().filter(|version| !is_first || version.known_offers().is_none()) {
                 self.prepare(version.clone());
             }
+            self.split_folders.extend(entry.split_folders.clone());
             self.entries.insert(stem, entry);
             self.has_changed = true;
         }
@@ -106,7 +110,7 @@ impl Scanner {
             entry.update(stem, self.home.settings.limits, is_installed)
         }));
         self.is_complete |= statuses.iter().all(|status| status.state != PluginState::Loading);
-        let split_folders = self.entries.values().flat_map(|entry| entry.split_folders.clone()).collect();
+        let split_folders = self.split_folders.iter().cloned().collect();
         Snapshot { split_folders, ..Snapshot::new(statuses, self.is_complete) }
     }
 

@@ -59,11 +59,8 @@ async fn tool_job(host: &Preparing, call: &Call, name: &str) -> Result<Job, Fail
     if let Some(report) = &declared.report {
         return Box::pin(report_job(host, call, &tool, report)).await;
     }
-    let mut account = None;
     let argument = accounts::argument_name(declared);
-    if tool.plugin.manifest().connection.is_some() && arguments.contains_key(argument) {
-        account = Box::pin(take_account_if_meant(host, call, &tool.plugin, argument, &mut arguments)).await?;
-    }
+    let account = take_account(&tool.plugin, argument, &mut arguments);
     let arguments = checked_arguments(&tool, arguments)?;
     let part = part_of(host, call, &tool.plugin, AccountChoice { argument, name: account.as_deref() }).await?;
     Ok(Job {
@@ -88,6 +85,7 @@ async fn report_job(
     call.note("platform", &*adapter.name);
     let argument = accounts::argument_name(declared);
     let account = arguments.shift_remove(argument).as_ref().and_then(account_name);
+    let own_account = take_account(&tool.plugin, accounts::REPORTS_OWN_ARGUMENT, &mut arguments);
     let arguments = checked_arguments(tool, arguments)?;
     if !adapter.can_serve(report) {
         return Err(tool.item.unsupported_platform(&adapter.name, "It does not have the data that this report needs."));
@@ -98,15 +96,15 @@ async fn report_job(
         host.denials.add(call.principal.owner(&tool.plugin.name), denial.clone());
     })?;
 
+    // The adapter's account is chosen last, so that it is the one in the audit row.
+    let own_choice = AccountChoice { argument: accounts::REPORTS_OWN_ARGUMENT, name: own_account.as_deref() };
+    let part = part_of(host, call, &tool.plugin, own_choice).await?;
     let adapter = part_of(host, call, adapter, AccountChoice { argument, name: account.as_deref() }).await?;
     if let Some(Err(failure)) = adapter.connection {
         return Err(failure);
     }
     Ok(Job {
-        part: PluginPart {
-            is_read_only: declared.is_read_only(),
-            ..part_of(host, call, &tool.plugin, NO_CHOICE).await?
-        },
+        part: PluginPart { is_read_only: declared.is_read_only(), ..part },
         invocation: Invocation::Tool { name: declared.name.clone(), arguments: arguments.to_string() },
         kind: JobKind::Report(Box::new(ReportJob { tool: tool.clone(), adapter, arguments })),
     })
@@ -215,23 +213,11 @@ fn check_datasets(tool: &Plugin, report: &Report, adapter: &Plugin) -> Result<()
     })
 }
 
-/// Takes the argument that chooses a connection out of a tool's arguments. A tool that accepts undeclared arguments may
-/// mean something else by it, so it is left in unless there is a choice to make or it names a connection.
-async fn take_account_if_meant(
-    host: &Preparing,
-    call: &Call,
-    plugin: &Plugin,
-    argument: &str,
-    arguments: &mut Map<String, Value>,
-) -> Result<Option<String>, Failure> {
-    let own = host.connections.read(&call.principal.owner(&plugin.name)).await.map_err(unreadable_connections)?;
-    let name = account_name(&arguments[argument]);
-    let names_one = |name: &String| own.iter().any(|connection| connection.name.eq_ignore_ascii_case(name.trim()));
-    let is_meant = accounts::is_a_choice(&own) || name.as_ref().is_some_and(names_one);
-    Ok(name.filter(|_| is_meant).inspect(|_| _ = arguments.shift_remove(argument)).or_else(|| {
-        arguments.retain(|key, value| key != argument || !value.is_null());
-        None
-    }))
+/// Takes the argument that chooses one of a plugin's connections out of a call's arguments. It is taken even when there
+/// is nothing to choose, so that a call which names a removed account fails, and does not run on the one that is left.
+fn take_account(plugin: &Plugin, argument: &str, arguments: &mut Map<String, Value>) -> Option<String> {
+    plugin.manifest().connection.as_ref()?;
+    account_name(&arguments.shift_remove(argument)?)
 }
 
 /// A name of digits may come as a number.

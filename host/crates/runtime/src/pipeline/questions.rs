@@ -130,7 +130,7 @@ impl Questions {
 
     /// Puts a plugin's own `approval` question, and gives the answer that its next round reads.
     async fn ask_operator(&self, call: &Call, plugin: &Plugin, request: &Value) -> Result<Value, Failure> {
-        plugin.policy.check(&Permission::Approval)?;
+        plugin.policy.check(&Permission::Approval).inspect_err(|_| call.note("denied", true))?;
         let (mut decision, channel) = if !call.principal.is_local {
             (Decision::deny("Nobody could be asked: the caller is not at the host's machine."), Channel::None)
         } else if self.approvals.says_yes_unasked() {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use model::{Code, Digest, Failure, JsonText, Principal};
+use model::{Code, Digest, Failure, JsonText, Owner, Principal};
 use serde_json::{Value, json};
 use store::{CachedReport, Leases, Reports, Store};
 use telemetry::METRICS;
@@ -135,7 +135,7 @@ async fn read_or_fetch(
     }
     let fetched = fetch.run().await?;
     if fetched.expires_at > Timestamp::now()
-        && let Err(cause) = reports.put(&fetch.job.adapter.owner, key, &fetched).await
+        && let Err(cause) = reports.put([&fetch.job.adapter.owner, &fetch.part.owner], key, &fetched).await
     {
         tracing::warn!("A report could not be cached: {cause:#}");
     }
@@ -159,7 +159,9 @@ fn cache_key(principal: &Principal, part: &PluginPart, job: &ReportJob) -> Strin
     let version_of =
         |part: &PluginPart| json!(part.chosen_connection().map(|connection| (&connection.id, connection.version)));
     let datasets = report.needs().map(|need| &need.dataset).filter(|dataset| tool.policy.dataset(dataset).is_ok());
-    let what = (&job.adapter.owner.tenant, &adapter.name, &report.report_type, &job.tool.item.offer.declared.name);
+    // Every field is named, so that a new one cannot be left out. The connection is in the key with its version, below.
+    let Owner { tenant, plugin: platform, connection: _ } = &job.adapter.owner;
+    let what = (tenant, platform, &report.report_type, &job.tool.item.offer.declared.name);
     let how = (
         &tool.version.digest,
         &adapter.version.digest,

@@ -12,7 +12,8 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::replies::convert;
 
-use super::handler::McpContext;
+/// What rmcp hands over with each request.
+pub type McpContext = rmcp::service::RequestContext<rmcp::RoleServer>;
 
 /// Runs a call and relays its messages. They are sent from the handler's own task, since rmcp uses the task to pick the
 /// reply's stream.

@@ -9,17 +9,16 @@ use telemetry::request_span;
 
 use parking_lot::Mutex;
 use rmcp::model::*;
-use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
+use rmcp::service::{NotificationContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use tracing::Instrument;
 
-use super::conversation::call_and_relay;
+use super::conversation::{McpContext, call_and_relay};
 use super::replies::{self, convert, protocol_error};
 use super::subscriptions::{self, Subscriptions};
 
-pub(super) type McpContext = RequestContext<RoleServer>;
 type McpResult<T> = Result<T, ErrorData>;
 
 /// Who sent a message. The transport attaches it.

@@ -12,7 +12,7 @@ use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::row::{Link, select_statement, writer_name};
 use super::{AuditEntry, AuditLog, AuditRow};
-use crate::Leases;
+use crate::{Actor, Leases};
 
 /// Rows removed in one transaction, which calls wait behind on SQLite.
 const BATCH: i64 = 1000;
@@ -23,7 +23,7 @@ impl AuditLog {
     pub async fn enforce_retention(&self) {
         loop {
             if let Some(retention) = self.database.settings.audit.retention
-                && let Err(cause) = self.prune(Moment::Span(retention).back()).await
+                && let Err(cause) = self.prune(None, Moment::Span(retention).back()).await
             {
                 tracing::warn!("Old audit rows were not removed: {cause:#}");
             }
@@ -31,15 +31,25 @@ impl AuditLog {
         }
     }
 
-    /// Gives the number of rows removed.
-    pub async fn prune(&self, before: Timestamp) -> Result<u64> {
+    /// Removes the rows from before a time, and returns their number. `by` is `None` for `audit.retention`.
+    ///
+    /// The rows go in many transactions, so one row says that pruning began, and another how it ended.
+    pub async fn prune(&self, by: Option<&Actor>, before: Timestamp) -> Result<u64> {
+        let entry = |event, metadata| match by {
+            Some(by) => AuditEntry::by(by, event, None, metadata),
+            None => AuditEntry::new(event, metadata),
+        };
+        let oldest = sqlx::query("SELECT seq FROM audit WHERE time < $1 LIMIT 1").bind(before.as_millisecond());
+        if oldest.fetch_optional(&self.database.pool).await?.is_none() {
+            return Ok(0);
+        }
+        self.record(entry(Event::AuditPruneStarted, json!({ "before": before }))).await?;
         let lease = Leases(self.database.pool.clone()).acquire("audit retention").await?;
         let pruned = self.prune_chains(before.as_millisecond()).await;
         lease.release().await;
         let rows = pruned?;
         if rows > 0 {
-            let metadata = json!({ "rows": rows, "before": before });
-            self.record(AuditEntry::new(Event::AuditPruned, metadata)).await?;
+            self.record(entry(Event::AuditPruned, json!({ "rows": rows, "before": before }))).await?;
         }
         Ok(rows)
     }

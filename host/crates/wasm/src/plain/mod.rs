@@ -16,7 +16,7 @@ use wit_parser::{Resolve, WorldId, WorldItem};
 
 use self::docs::Docs;
 use self::function::{Exported, Function};
-use super::program::UNKNOWN_IMPORT;
+use crate::bindings::UNKNOWN_IMPORT;
 
 /// The most functions that a component may export, which is more than a client would list.
 const MAX_FUNCTIONS: usize = 500;

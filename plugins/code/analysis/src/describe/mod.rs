@@ -1,9 +1,11 @@
-//! Puts declarations into words: `ts_analyze` and `ts_get_types`.
+//! Describes declarations, for `ts_analyze` and `ts_get_types`.
 
 mod definition;
 mod inference;
 mod outline;
 mod signatures;
+#[cfg(test)]
+mod tests;
 
 pub use definition::{Definition, definition};
 pub use outline::{Outline, outline};

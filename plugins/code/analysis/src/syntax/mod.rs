@@ -6,9 +6,11 @@ mod nesting;
 mod node;
 mod recovery;
 mod source;
+#[cfg(test)]
+mod tests;
 mod tokens;
 
 pub(crate) use members::{CALL, CONSTRUCT, Callable, INDEX, ITERATOR};
 pub(crate) use module::{Diagnostic, Module};
 pub(crate) use node::Node;
-pub(crate) use source::Source;
+pub(crate) use source::SourceFile;

@@ -2,7 +2,7 @@ SHELL := /bin/sh
 export PATH := $(CURDIR)/.tools/node/bin:$(CURDIR)/.tools/python/bin:$(PATH)
 CODE := --manifest-path plugins/code/Cargo.toml --target-dir target/code
 
-.PHONY: help build run dist release-check test stress lint bench bench-host bench-ads bench-code benchmarks conformance manifests
+.PHONY: help build run dist release-check test stress lint bench bench-host bench-ads bench-code benchmarks conformance manifests docs
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -58,3 +58,6 @@ conformance: ## Run the official MCP conformance suite
 
 manifests: ## Rewrite the stock plugins' manifest.json files, and schemas/manifest.json
 	UPDATE=1 cargo test --locked manifests
+
+docs: ## Rewrite the manual's tables of commands, settings, error codes and metrics
+	UPDATE=1 cargo test --locked manual::reference

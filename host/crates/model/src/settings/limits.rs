@@ -10,13 +10,20 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
+    /// The length of a call, with its wait for a sandbox. It may be a day at most.
     #[serde(with = "humantime_serde")]
     pub timeout: Duration,
+    /// All of a sandbox's memory.
     pub memory: Size,
+    /// The size of a result, a page, a request's body or a command's output.
     pub output: Size,
+    /// The size of an HTTP reply, decompressed.
     pub response: Size,
+    /// How much a call may print, log and report as progress.
     pub logs: Size,
+    /// The HTTP requests, pages, commands and `kv` writes in one call.
     pub requests: u32,
+    /// The files and other handles that are open at once.
     pub handles: u32,
 }
 

@@ -1,4 +1,4 @@
-//! `mortise.toml`. `docs/settings.md` explains each key.
+//! `mortise.toml`. `make docs` writes `docs/settings.md` from each key's doc comment, so write those for operators.
 
 mod limits;
 mod overlay;
@@ -35,64 +35,112 @@ const fn count(count: usize) -> NonZeroUsize {
 }
 
 table!(Settings {
+    /// A `postgres://` URL. Without it the host uses `mortise.db`, a SQLite file in the home.
     database_url: Option<String> = None,
+    /// The plugins directory. `--plugins` overrides it.
     plugins_dir: PathBuf = "plugins".into(),
+    /// The folder for compiled code, which may be deleted at any time. Without it the host uses the user's cache
+    /// folder.
     cache_dir: Option<PathBuf> = None,
+    /// These are for the listener that serves MCP. The limits on connections hold for the admin listener too.
     server: ServerSettings = ServerSettings::default(),
+    /// The admin listener serves the console and `/metrics`.
     admin: AdminSettings = AdminSettings::default(),
+    /// With both of these, MCP is served over HTTPS. So is the admin listener, unless it is on loopback.
     tls: TlsSettings = TlsSettings::default(),
+    /// With an issuer, the host accepts its JWTs beside API keys.
     oauth: OAuthSettings = OAuthSettings::default(),
+    /// These bound one call of a plugin. A plugin's grant file can set its own.
     limits: Limits = Limits::default(),
+    /// These are for all sandboxes together.
     sandbox: SandboxSettings = SandboxSettings::default(),
+    /// These are each tenant's share. All but `tenant.kv` and `tenant.cache` count on each replica alone.
     tenant: TenantSettings = TenantSettings::default(),
+    /// These bound the cached reports of all tenants together.
     cache: CacheSettings = CacheSettings::default(),
+    /// These say how safely, and for how long, audit rows are kept.
     audit: AuditSettings = AuditSettings::default(),
+    /// These say how the person at the host's machine is asked.
     approval: ApprovalSettings = ApprovalSettings::default(),
+    /// This changes where plugins' requests go.
     network: NetworkSettings = NetworkSettings::default(),
+    /// This restricts what `plugin add` installs.
     install: InstallSettings = InstallSettings::default(),
+    /// Logs go to stderr.
     log: LogSettings = LogSettings::default(),
+    /// The host sends traces only if it has a collector.
     traces: TraceSettings = TraceSettings::default(),
 });
 
 table!(ServerSettings {
+    /// The address at which MCP is served. `--listen` overrides it.
     listen: SocketAddr = (Ipv4Addr::LOCALHOST, 3001).into(),
-    /// The names that a request's `Host` may have, beside those of loopback.
+    /// The names that a request's `Host` may have, beside `localhost` and IP addresses.
     allowed_hosts: Vec<String> = Vec::new(),
+    /// The origins of web pages that may call the host, beside those on loopback.
     allowed_origins: Vec<Url> = Vec::new(),
+    /// The largest body of a request.
     max_body: Size = Size::mib(4),
+    /// The open connections on each listener. At the limit, the one that has been idle longest is closed.
     max_connections: NonZeroUsize = count(4096),
-    /// How long to wait for a request's head, for its body, between requests, and for a client that stops reading.
+    /// How long the host waits for a TLS handshake, a request's head, its body, the next request, or a client that has
+    /// stopped reading.
     #[serde(with = "humantime_serde")]
     read_timeout: Duration = Duration::from_secs(30),
-    /// How long a stopping host still serves, so that a load balancer can see that it is no longer ready.
+    /// How long a host that was told to stop goes on taking calls while `/readyz` fails, so that a load balancer can
+    /// notice.
     #[serde(with = "humantime_serde")]
     drain_delay: Duration = Duration::ZERO,
+    /// How long it then waits for the calls in progress.
     #[serde(with = "humantime_serde")]
     drain_timeout: Duration = Duration::from_secs(30),
+    /// The tenant of requests that have no key. The host accepts this only while it listens on loopback.
     anonymous_tenant: Option<Name> = None,
 });
 
-table!(AdminSettings { listen: SocketAddr = (Ipv4Addr::LOCALHOST, 3002).into() });
+table!(AdminSettings {
+    /// Its address. If the default port is taken, the host warns and serves without it.
+    listen: SocketAddr = (Ipv4Addr::LOCALHOST, 3002).into(),
+});
 
-table!(TlsSettings { certificate: Option<PathBuf> = None, key: Option<PathBuf> = None });
+table!(TlsSettings {
+    /// A PEM file of certificates, with the server's first.
+    certificate: Option<PathBuf> = None,
+    /// A PEM file with the certificate's private key.
+    key: Option<PathBuf> = None,
+});
 
 table!(OAuthSettings {
-    /// The issuer's URL. It is text, since tokens must match it exactly and a `Url` would add a slash.
+    // Text, since tokens must match it exactly and a `Url` would add a slash.
+    /// The authorization server, exactly as in the tokens' `iss`.
     issuer: Option<String> = None,
+    /// The public URL of this host's `/mcp`. It is required with an issuer.
     resource: Option<String> = None,
+    /// The `aud` that a token must have, if that is not the resource.
     audience: Option<String> = None,
+    /// The URL of the issuer's keys, if its metadata does not say where they are.
     jwks_url: Option<Url> = None,
+    /// The scopes that every token must have.
     scopes: Vec<String> = Vec::new(),
+    /// The claim that names the tenant.
     tenant_claim: String = "tenant".into(),
+    /// A table from that claim's values to tenants' names. Without it, the value is the name.
     tenants: BTreeMap<String, Name> = BTreeMap::new(),
+    /// A claim that lists the tools that a token may use, as globs. Without it, a token may use all.
     tools_claim: Option<String> = None,
 });
 
 table!(SandboxSettings {
+    /// `pooling` is quicker, and reserves terabytes of address space. `on-demand` reserves only what is used. `auto`
+    /// tries them in that order.
     allocator: Allocator = Allocator::Auto,
+    /// The calls that run at once. A report's tool and its adapter count as one.
     concurrency: NonZeroUsize = count(128),
+    /// The calls that may wait beyond those.
     queue: usize = 4096,
+    /// Whether a server compiles plugins when it finds them. Otherwise it compiles each at its first call.
     precompile: bool = true,
+    /// The largest file of a plugin.
     max_plugin_size: Size = Size::mib(128),
 });
 
@@ -102,21 +150,35 @@ word_enum! {
 }
 
 table!(TenantSettings {
-    /// How many calls a tenant may make in a second.
+    /// The calls in a second. They may come in one burst.
     rate: NonZeroU32 = NonZeroU32::new(50_000).expect("not zero"),
+    /// The calls that run at once.
     concurrency: NonZeroUsize = count(32),
+    /// The calls that may wait beyond those.
     queue: usize = 256,
+    /// The sessions of clients older than MCP 2026-07-28.
     sessions: usize = 256,
+    /// The open streams of notifications.
     streams: usize = 256,
-    /// How much a tenant may store in each plugin's `kv`.
+    /// The size of its stored values, for each plugin.
     kv: Size = Size::mib(8),
+    /// The size of its cached reports.
     cache: Size = Size::mib(64),
 });
 
-table!(CacheSettings { memory: Size = Size::mib(64), database: Size = Size::gib(1) });
+table!(CacheSettings {
+    /// The size of the reports that are kept in the host's memory.
+    memory: Size = Size::mib(64),
+    /// The size of the reports that are kept in the database.
+    database: Size = Size::gib(1),
+});
 
 table!(AuditSettings {
+    /// What the closing row of a call survives: `power` for a power cut, or `process` for a killed host only.
+    /// Everything else that is stored always survives a power cut.
     durability: Durability = Durability::Power,
+    /// The age at which `serve` removes rows, such as `90d` or `6months`. Without it they stay. Zero and the unit `m`
+    /// are refused.
     #[serde(serialize_with = "humantime_serde::serialize", deserialize_with = "crate::moment::retention")]
     retention: Option<Duration> = None,
 });
@@ -127,24 +189,37 @@ word_enum! {
 }
 
 table!(ApprovalSettings {
+    /// Says yes to plugins' own questions without asking anybody. It does not apply to `needs_approval`.
+    /// `PERCLST_PERMISSION_AUTO_YES` sets it too.
     auto_yes: bool = false,
+    /// The prefix of the files through which another program answers. `PERCLST_PERMISSION_PIPE` sets it too.
     pipe: Option<String> = None,
+    /// How long a question waits for an answer. After that, the answer is no.
     #[serde(with = "humantime_serde")]
     timeout: Duration = Duration::from_secs(60),
 });
 
 table!(NetworkSettings {
+    /// A table from origins to the URLs that requests go to instead, for tests and for vendors' sandboxes.
     rewrite: BTreeMap<Url, Url> = BTreeMap::new(),
 });
 
-table!(TraceSettings { endpoint: Option<Url> = None });
+table!(TraceSettings {
+    /// A collector that takes OTLP over HTTP, such as `http://localhost:4318`.
+    endpoint: Option<Url> = None,
+});
 
 table!(InstallSettings {
-    /// Files of public keys, from the home. With any, `plugin add` takes only what one of them signed.
+    /// Files of cosign public keys. If there are any, `plugin add` takes only what one of them signed.
     trusted_keys: Vec<PathBuf> = Vec::new(),
 });
 
-table!(LogSettings { level: String = "info".into(), format: LogFormat = LogFormat::Text });
+table!(LogSettings {
+    /// `error`, `warn`, `info`, `debug` or `trace`, or a filter such as `mortise_host=info,sqlx=debug`.
+    level: String = "info".into(),
+    /// `text`, or `json` for one object on each line.
+    format: LogFormat = LogFormat::Text,
+});
 
 word_enum! {
     LogFormat { Text = "text", Json = "json" }

@@ -58,6 +58,23 @@ async fn it_stays_split_when_the_grant_is_narrowed_and_for_every_other_plugin() 
 }
 
 #[tokio::test]
+async fn the_folder_above_it_is_refused_after_the_grant_has_gone() {
+    let home = Probed::home().await;
+    write(home.beside("scratch/manual"), "for everyone");
+    std::fs::create_dir(home.beside("scratch/drafts")).unwrap();
+    let drafts = format!("scratch={}:write", home.beside("scratch/drafts").display());
+    home.run(&["plugin", "grant", "probe", "--folder", &drafts]).await;
+    assert_eq!(home.call("write", json!({ "path": "/mnt/scratch/note", "text": "private" }), &[]).await, true);
+    home.run(&["plugin", "remove", "probe"]).await;
+
+    install_reader(&home, "read");
+    let reply = home.call("view", json!({ "path": "/mnt/scratch/drafts/default/probe/note" }), &[]).await;
+    assert_eq!(reply["error"], "unavailable", "{reply}");
+    std::fs::remove_dir_all(home.beside("scratch/drafts")).unwrap();
+    assert_eq!(read(&home, "view", "default", "manual").await, "for everyone");
+}
+
+#[tokio::test]
 async fn one_that_was_only_ever_granted_for_reading_is_mounted_whole_and_left_alone() {
     let home = Home::with_only(&[]).await;
     write(home.beside("scratch/manual"), "for everyone");

@@ -1,17 +1,22 @@
 //! Which of the host's folders a plugin sees. Everything here touches the disk, so it runs on a blocking thread.
 //!
 //! A folder that is granted for writing is split: it holds a subfolder for each tenant and plugin, and only that is
-//! mounted. A marker file keeps it split for good, so that no later grant shows one tenant the files of another.
+//! mounted. A marker file keeps it split for good, so that no later grant shows one tenant the files of another. A marker
+//! cannot be seen from a folder further up, so the home also keeps a list of the split folders.
 
+use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use home::{Home, create_private_dir};
+use home::{Home, create_private_dir, read_text};
 use model::{Access, Code, Failure, Granted, Owner, Permission, Policy, Principal, TenantId};
 
 use crate::executor::Mount;
 
 const SPLIT_MARKER: &str = ".mortise-split";
+/// A file in the home, with a path on each line as a JSON string.
+const SPLIT_LIST: &str = "split-folders";
 
 /// A tenant's part of a split folder, which holds a subfolder for each plugin.
 pub fn tenant_folder(split: &Path, tenant: &TenantId) -> PathBuf {
@@ -25,7 +30,7 @@ pub fn mark_split(home: &Home, granted: &Granted) -> Vec<PathBuf> {
         Permission::Folder { access: Access::Write, path, .. } => home.mountable(&home.root.join(path?)).ok(),
         _ => None,
     });
-    writable.inspect(|folder| _ = write_marker(folder)).collect()
+    writable.inspect(|folder| _ = write_marker(folder).and_then(|()| add_to_list(home, folder))).collect()
 }
 
 /// The real path of the caller's workspace. It is checked anew for each call, since links can change.
@@ -38,7 +43,12 @@ pub fn workspace(home: &Home, split: &[PathBuf], principal: &Principal) -> Resul
     let folder = principal.workspace.as_ref().ok_or_else(|| missing(String::new()))?;
     let real = home.mountable(folder).map_err(|cause| missing(format!(": {cause:#}")))?;
     // Whoever is at this machine can read every tenant's files anyway.
-    if !principal.is_local && (is_marked(&real) || split.iter().any(|split| split.starts_with(&real))) {
+    if principal.is_local {
+        return Ok(real);
+    }
+    let split = with_listed(home, split)
+        .map_err(|cause| Failure::internal(Code::Unavailable, "The workspace cannot be checked", cause))?;
+    if is_marked(&real) || split.iter().any(|split| split.starts_with(&real)) {
         return Err(missing(": its folder holds the files of other tenants too".to_owned()));
     }
     Ok(real)
@@ -48,7 +58,13 @@ pub fn workspace(home: &Home, split: &[PathBuf], principal: &Principal) -> Resul
 pub fn mounts(home: &Home, split: &[PathBuf], policy: &Policy, owner: &Owner) -> Result<Vec<Mount>, Failure> {
     let mount = |(name, path, access): (_, &Path, _)| {
         let what = format!("The folder {name} of the plugin {} cannot be mounted", owner.plugin);
-        let folder = home.mountable(&home.root.join(path)).and_then(|folder| owners_part(folder, split, access, owner));
+        let folder = home.mountable(&home.root.join(path)).and_then(|folder| {
+            // A home may be read-only. The grant itself then guards the folder, for as long as it lasts.
+            if access == Access::Write {
+                _ = add_to_list(home, &folder);
+            }
+            owners_part(folder, &with_listed(home, split)?, access, owner)
+        });
         let folder = folder.map_err(|cause| Failure::internal(Code::Unavailable, &what, cause))?;
         Ok(Mount { folder, seen_as: format!("/mnt/{name}"), access })
     };
@@ -66,6 +82,28 @@ fn owners_part(folder: PathBuf, split: &[PathBuf], access: Access, owner: &Owner
         Some(split) => bail!("it would show every tenant the files that are kept apart in {}", split.display()),
         None => Ok(folder),
     }
+}
+
+/// `split`, and the folders that earlier grants split and that still have their marker.
+fn with_listed(home: &Home, split: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    Ok(listed(home)?.into_iter().filter(|folder| is_marked(folder)).chain(split.iter().cloned()).collect())
+}
+
+fn listed(home: &Home) -> Result<Vec<PathBuf>> {
+    let text = read_text(&home.root.join(SPLIT_LIST))?.unwrap_or_default();
+    Ok(text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
+}
+
+/// Appends in one write, so that processes which do this at once lose no line.
+fn add_to_list(home: &Home, folder: &Path) -> Result<()> {
+    if listed(home)?.iter().any(|known| known == folder) {
+        return Ok(());
+    }
+    let path = home.root.join(SPLIT_LIST);
+    let mut file = File::options().append(true).create(true).open(&path).context("cannot list it as split")?;
+    file.write_all(format!("{}\n", serde_json::to_string(folder)?).as_bytes())?;
+    file.sync_all()?;
+    Ok(home::sync_parent(&path)?)
 }
 
 fn is_marked(folder: &Path) -> bool {

@@ -7,6 +7,7 @@ mod host;
 mod ads;
 mod install;
 mod languages;
+mod manual;
 mod mcp;
 mod production;
 mod scripted;

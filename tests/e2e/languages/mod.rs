@@ -1,7 +1,7 @@
 //! Plugins as their authors make them, in each language.
 
 mod adapters;
-mod behaviour;
+pub mod behaviour;
 mod cold_start;
 mod commands;
 mod manual;

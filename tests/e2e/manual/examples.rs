@@ -90,6 +90,7 @@ fn an_output_must_match_whole_apart_from_white_space_and_dots() {
         ("one ... four", "one two three four", true),
         ("... two ...", "one two three", true),
         ("... three ... two ...", "one two three", false),
+        ("One. ... Three.", "One. Two. Three.", true),
         ("one ... one", "one", false),
     ] {
         assert_eq!(matches(shown, printed), is_match, "{shown} against {printed}");
@@ -109,9 +110,9 @@ fn examples(page: &Page) -> Vec<Example> {
 }
 
 fn matches(shown: &str, printed: &str) -> bool {
-    let [shown, printed] = [shown, printed].map(|text| String::from_iter(text.split_whitespace()));
-    let parts = Vec::from_iter(shown.split("..."));
-    let [first, middle @ .., last] = &parts[..] else { return shown == printed };
+    let squeezed = |text: &str| String::from_iter(text.split_whitespace());
+    let (parts, printed) = (Vec::from_iter(shown.split("...").map(squeezed)), squeezed(printed));
+    let [first, middle @ .., last] = &parts[..] else { return parts == [printed] };
     let between = printed.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
     between.and_then(|between| middle.iter().try_fold(between, |rest, part| Some(rest.split_once(part)?.1))).is_some()
 }

@@ -58,18 +58,20 @@ async fn it_stays_split_when_the_grant_is_narrowed_and_for_every_other_plugin() 
 }
 
 #[tokio::test]
-async fn it_is_not_shown_through_its_parent_once_no_grant_names_it() {
+async fn the_folder_above_it_is_refused_after_the_grant_has_gone() {
     let home = Probed::home().await;
-    home.run(&["tenant", "add", "acme"]).await;
-    std::fs::create_dir_all(home.beside("scratch/split")).unwrap();
-    let split = format!("scratch={}:write", home.beside("scratch/split").display());
-    home.run(&["plugin", "grant", "probe", "--folder", &split]).await;
-    let note = json!({ "path": "/mnt/scratch/note", "text": "acme's" });
-    assert_eq!(home.call("write", note, &["--tenant", "acme"]).await, true);
+    write(home.beside("scratch/manual"), "for everyone");
+    std::fs::create_dir(home.beside("scratch/drafts")).unwrap();
+    let drafts = format!("scratch={}:write", home.beside("scratch/drafts").display());
+    home.run(&["plugin", "grant", "probe", "--folder", &drafts]).await;
+    assert_eq!(home.call("write", json!({ "path": "/mnt/scratch/note", "text": "private" }), &[]).await, true);
+    home.run(&["plugin", "remove", "probe"]).await;
 
-    grant_probe(&home, "read").await;
-    let reply = home.call("read", json!({ "path": "/mnt/scratch/split/acme/probe/note" }), &[]).await;
-    assert_eq!(reply["error"], "unavailable");
+    install_reader(&home, "read");
+    let reply = home.call("view", json!({ "path": "/mnt/scratch/drafts/default/probe/note" }), &[]).await;
+    assert_eq!(reply["error"], "unavailable", "{reply}");
+    std::fs::remove_dir_all(home.beside("scratch/drafts")).unwrap();
+    assert_eq!(read(&home, "view", "default", "manual").await, "for everyone");
 }
 
 #[tokio::test]

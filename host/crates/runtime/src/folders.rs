@@ -1,42 +1,36 @@
 //! Which of the host's folders a plugin sees. Everything here touches the disk, so it runs on a blocking thread.
 //!
 //! A folder that is granted for writing is split: it holds a subfolder for each tenant and plugin, and only that is
-//! mounted. A marker file keeps it split for good, so that no later grant shows one tenant the files of another.
+//! mounted. A marker file keeps it split for good, so that no later grant shows one tenant the files of another. A marker
+//! cannot be seen from a folder further up, so the home also keeps a list of the split folders.
 
+use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use home::{Home, create_private_dir};
-use model::{Access, Code, Digest, Failure, Granted, Owner, Permission, Policy, Principal, TenantId};
+use home::{Home, create_private_dir, read_text};
+use model::{Access, Code, Failure, Granted, Owner, Permission, Policy, Principal, TenantId};
 
 use crate::executor::Mount;
 
 const SPLIT_MARKER: &str = ".mortise-split";
-/// The home's folder of links to every folder that was ever split. A marker cannot be seen from a folder above it, so
-/// without these a split folder could be read through its parent once no grant names it.
-const SPLIT_LINKS: &str = "split-folders";
+/// A file in the home, with a path on each line as a JSON string.
+const SPLIT_LIST: &str = "split-folders";
 
 /// A tenant's part of a split folder, which holds a subfolder for each plugin.
 pub fn tenant_folder(split: &Path, tenant: &TenantId) -> PathBuf {
     split.join(&**tenant)
 }
 
-/// Marks each folder that a grant allows writing to. Returns their real paths, with those of all that were marked
-/// earlier. A folder that cannot be opened now is marked when it is first mounted.
+/// Marks each folder that a grant allows writing to, and gives their real paths. One that cannot be opened now is marked
+/// when it is first mounted.
 pub fn mark_split(home: &Home, granted: &Granted) -> Vec<PathBuf> {
     let writable = granted.list().into_iter().filter_map(|permission| match permission {
         Permission::Folder { access: Access::Write, path, .. } => home.mountable(&home.root.join(path?)).ok(),
         _ => None,
     });
-    let (mut split, links) = (Vec::from_iter(writable), home.root.join(SPLIT_LINKS));
-    for folder in &split {
-        let link = links.join(Digest::of(folder.as_os_str().as_encoded_bytes()).hex());
-        // Errors are ignored: the link is usually there already, and mounting fails if the marker cannot be written.
-        let _ = (write_marker(folder), std::fs::create_dir(&links), std::os::unix::fs::symlink(folder, link));
-    }
-    let earlier = links.read_dir().into_iter().flatten().filter_map(|link| link.ok()?.path().canonicalize().ok());
-    split.extend(earlier.filter(|folder| is_marked(folder)));
-    split
+    writable.inspect(|folder| _ = write_marker(folder).and_then(|()| add_to_list(home, folder))).collect()
 }
 
 /// The real path of the caller's workspace. It is checked anew for each call, since links can change.
@@ -49,17 +43,28 @@ pub fn workspace(home: &Home, split: &[PathBuf], principal: &Principal) -> Resul
     let folder = principal.workspace.as_ref().ok_or_else(|| missing(String::new()))?;
     let real = home.mountable(folder).map_err(|cause| missing(format!(": {cause:#}")))?;
     // Whoever is at this machine can read every tenant's files anyway.
-    if !principal.is_local && (is_marked(&real) || split.iter().any(|split| split.starts_with(&real))) {
+    if principal.is_local {
+        return Ok(real);
+    }
+    let split = with_listed(home, split)
+        .map_err(|cause| Failure::internal(Code::Unavailable, "The workspace cannot be checked", cause))?;
+    if is_marked(&real) || split.iter().any(|split| split.starts_with(&real)) {
         return Err(missing(": its folder holds the files of other tenants too".to_owned()));
     }
     Ok(real)
 }
 
-/// The granted folders. `split` has the real paths of all that are known to be split.
+/// The granted folders. `split` has the real paths of all that any plugin's grant allows writing to.
 pub fn mounts(home: &Home, split: &[PathBuf], policy: &Policy, owner: &Owner) -> Result<Vec<Mount>, Failure> {
     let mount = |(name, path, access): (_, &Path, _)| {
         let what = format!("The folder {name} of the plugin {} cannot be mounted", owner.plugin);
-        let folder = home.mountable(&home.root.join(path)).and_then(|folder| owners_part(folder, split, access, owner));
+        let folder = home.mountable(&home.root.join(path)).and_then(|folder| {
+            // A home may be read-only. The grant itself then guards the folder, for as long as it lasts.
+            if access == Access::Write {
+                _ = add_to_list(home, &folder);
+            }
+            owners_part(folder, &with_listed(home, split)?, access, owner)
+        });
         let folder = folder.map_err(|cause| Failure::internal(Code::Unavailable, &what, cause))?;
         Ok(Mount { folder, seen_as: format!("/mnt/{name}"), access })
     };
@@ -78,6 +83,28 @@ fn owners_part(folder: PathBuf, split: &[PathBuf], access: Access, owner: &Owner
         Some(split) => bail!("it would show every tenant the files that are kept apart in {}", split.display()),
         None => Ok(folder),
     }
+}
+
+/// `split`, and the folders that earlier grants split and that still have their marker.
+fn with_listed(home: &Home, split: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    Ok(listed(home)?.into_iter().filter(|folder| is_marked(folder)).chain(split.iter().cloned()).collect())
+}
+
+fn listed(home: &Home) -> Result<Vec<PathBuf>> {
+    let text = read_text(&home.root.join(SPLIT_LIST))?.unwrap_or_default();
+    Ok(text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
+}
+
+/// Appends in one write, so that processes which do this at once lose no line.
+fn add_to_list(home: &Home, folder: &Path) -> Result<()> {
+    if listed(home)?.iter().any(|known| known == folder) {
+        return Ok(());
+    }
+    let path = home.root.join(SPLIT_LIST);
+    let mut file = File::options().append(true).create(true).open(&path).context("cannot list it as split")?;
+    file.write_all(format!("{}\n", serde_json::to_string(folder)?).as_bytes())?;
+    file.sync_all()?;
+    Ok(home::sync_parent(&path)?)
 }
 
 fn is_marked(folder: &Path) -> bool {

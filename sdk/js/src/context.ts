@@ -17,6 +17,12 @@ export function clientCapabilities(): Record<string, unknown> {
   return JSON.parse(host((imports) => imports.clientCapabilities()));
 }
 
+/** How many bytes of text the caller takes in one result, if it is known to cut or refuse more. Page to fit it. */
+export function resultBudget(): number | undefined {
+  const bytes = host((imports) => imports.resultBudget());
+  return bytes === undefined ? undefined : Number(bytes);
+}
+
 /** The fields of the tenant's connection to this plugin, less the secret ones. */
 export function settings(): Record<string, string> {
   return JSON.parse(host((imports) => imports.settings()));

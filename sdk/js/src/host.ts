@@ -19,6 +19,7 @@ export interface Imports {
   tenantId(): string;
   requestId(): string;
   clientCapabilities(): string;
+  resultBudget(): bigint | undefined;
   settings(): string;
   today(zone: string): Day;
   log(level: Level, message: string): void;
@@ -31,6 +32,11 @@ export interface Imports {
   delete(key: string): void;
   keys(prefix: string): string[];
   send(request: Message & { method: string; url: string }): Message & { status: number };
+  storage: {
+    get(key: string): Uint8Array | undefined;
+    set(key: string, value: Uint8Array): void;
+    stage(part: Uint8Array): void;
+  };
 }
 
 /** WIT's `failure`. */

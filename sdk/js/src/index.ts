@@ -9,3 +9,4 @@ export * as http from "./http.ts";
 export * as kv from "./kv.ts";
 export type { Manifest } from "./manifest.ts";
 export { Content, Failure, type Page } from "./results.ts";
+export * as storage from "./storage.ts";

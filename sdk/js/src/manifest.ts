@@ -11,6 +11,7 @@ export interface Manifest {
     output?: string;
     response?: string;
     logs?: string;
+    storage?: string;
     requests?: number;
     handles?: number;
   };

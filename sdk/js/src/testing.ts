@@ -3,7 +3,7 @@
 import { call, type Level } from "./host.ts";
 import { Failure } from "./results.ts";
 
-/** What the imports answer. Whatever is not given is denied, and `kv` is in memory. */
+/** What the imports answer. Whatever is not given is denied, and `kv` and `storage` are in memory. */
 export interface Answers {
   /** Answers the SDK's `http`. For `fetch`, mock the global. */
   http?(request: { method: string; url: string; headers: Record<string, string>; body: string }): {
@@ -12,6 +12,8 @@ export interface Answers {
     body: string;
   };
   settings?: Record<string, string>;
+  /** The caller's result budget, in bytes. */
+  resultBudget?: number;
   /** The day in every zone, as `2026-12-25`. */
   today?: string;
   /** Answers to questions by id, as MCP has them. */
@@ -32,11 +34,13 @@ export function installHost(given: Answers = {}): Seen {
   const seen: Seen = { values: new Map(), logs: [], steps: [] };
   const date = given.today ?? new Date().toISOString().slice(0, 10);
   const answer = (id: string): string | undefined => JSON.stringify(given.answers?.[id]);
+  const [stored, staged] = [new Map<string, Uint8Array>(), [] as Uint8Array[]];
   call.remembered = undefined;
   call.imports = {
     tenantId: () => "test-tenant",
     requestId: () => "test-request",
     clientCapabilities: () => "{}",
+    resultBudget: () => (given.resultBudget === undefined ? undefined : BigInt(given.resultBudget)),
     settings: () => JSON.stringify(given.settings ?? missing("not_connected", "settings")),
     today: () => ({ date, endsAt: new Date(Date.parse(date) + DAY_MS).toISOString() }),
     log: (level, message) => seen.logs.push([level, message]),
@@ -48,6 +52,11 @@ export function installHost(given: Answers = {}): Seen {
     set: (key, value) => seen.values.set(key, value),
     delete: (key) => seen.values.delete(key),
     keys: (prefix) => [...seen.values.keys()].filter((key) => key.startsWith(prefix)).toSorted(),
+    storage: {
+      get: (key) => stored.get(key),
+      set: (key, value) => stored.set(key, Uint8Array.from([...staged.splice(0), value].flatMap((part) => [...part]))),
+      stage: (part) => staged.push(part),
+    },
     send({ method, url, headers, body }) {
       const request = { method, url, headers: Object.fromEntries(headers), body: new TextDecoder().decode(body) };
       const reply = given.http?.(request) ?? missing("denied", "http");

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import test from "node:test";
-import { ask, http, kv } from "#mortise";
+import { ask, context, http, kv, storage } from "#mortise";
 import { installHost } from "#mortise/testing";
 
 const ORDER = { count: "integer", size: ["S", "M"] } as const;
@@ -51,4 +51,13 @@ test("text is stored as UTF-8", () => {
   kv.set("a/2", "");
   kv.delete("a/2");
   assert.deepEqual([kv.get("a/1"), kv.getBytes("a/1")?.length, kv.keys("a/")], ["é", 2, ["a/1"]]);
+});
+
+test("storage takes a value of several parts, and the result budget is a number", () => {
+  installHost({ resultBudget: 32_000 });
+  const value = Uint8Array.from({ length: 600_000 }, (_, index) => index % 251);
+  storage.set("index", value);
+  assert.deepEqual([storage.get("index"), storage.get("other"), context.resultBudget()], [value, undefined, 32_000]);
+  installHost();
+  assert.equal(context.resultBudget(), undefined);
 });

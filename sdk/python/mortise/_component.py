@@ -13,7 +13,7 @@ from typing import Any
 
 from componentize_py_types import Err
 from wit_world import exports
-from wit_world.imports import context, http, kv, types
+from wit_world.imports import context, http, kv, storage, types
 
 from app import plugin
 
@@ -61,6 +61,7 @@ class _Imports:
     tenant_id = staticmethod(context.tenant_id)
     request_id = staticmethod(context.request_id)
     client_capabilities = staticmethod(context.client_capabilities)
+    result_budget = staticmethod(context.result_budget)
     settings = staticmethod(_import(context.settings))
     workspace = staticmethod(_import(context.workspace))
     progress = staticmethod(context.progress)
@@ -71,6 +72,9 @@ class _Imports:
     set = staticmethod(_import(kv.set))
     delete = staticmethod(_import(kv.delete))
     keys = staticmethod(_import(kv.keys))
+    storage_get = staticmethod(_import(storage.get))
+    storage_set = staticmethod(_import(storage.set))
+    storage_stage = staticmethod(_import(storage.stage))
 
     def today(self, zone: str) -> tuple[str, str]:
         day = _import(context.today)(zone)

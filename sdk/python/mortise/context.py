@@ -32,6 +32,11 @@ def client_capabilities() -> dict[str, Any]:
     return dict(json.loads(host().client_capabilities()))
 
 
+def result_budget() -> int | None:
+    """How many bytes of text the caller takes in one result, if it is known to cut or refuse more. Page to fit it."""
+    return host().result_budget()
+
+
 def settings() -> dict[str, str]:
     """The fields of the tenant's connection to this plugin, less the secret ones."""
     return dict(json.loads(host().settings()))

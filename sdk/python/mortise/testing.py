@@ -26,7 +26,7 @@ class Request:
 
 
 class Host:
-    """What the imports answer inside a `with` block. Whatever is not given is denied, and `kv` is in memory."""
+    """What the imports answer inside a `with` block. What is not given is denied. `kv` and `storage` are in memory."""
 
     def __init__(
         self,
@@ -36,9 +36,12 @@ class Host:
         workspace: str | None = None,
         today: date | None = None,
         answers: dict[str, Any] | None = None,
+        result_budget: int | None = None,
     ) -> None:
         self._http, self._settings, self._workspace = http, settings, workspace
         self._today, self._answers = today or date.today(), answers or {}
+        self._result_budget, self._staged = result_budget, b""
+        self.stored: dict[str, bytes] = {}
         self.values: dict[str, bytes] = {}
         self.logs: list[tuple[str, str]] = []
         self.steps: list[tuple[float, float | None, str | None]] = []
@@ -58,6 +61,9 @@ class Host:
 
     def client_capabilities(self) -> str:
         return "{}"
+
+    def result_budget(self) -> int | None:
+        return self._result_budget
 
     def settings(self) -> str:
         if self._settings is None:
@@ -98,6 +104,15 @@ class Host:
 
     def keys(self, prefix: str) -> list[str]:
         return sorted(key for key in self.values if key.startswith(prefix))
+
+    def storage_get(self, key: str) -> bytes | None:
+        return self.stored.get(key)
+
+    def storage_set(self, key: str, value: bytes) -> None:
+        self.stored[key], self._staged = self._staged + value, b""
+
+    def storage_stage(self, part: bytes) -> None:
+        self._staged += part
 
     def send(self, method: str, url: str, headers: _host.Headers, body: bytes) -> tuple[int, _host.Headers, bytes]:
         if self._http is None:

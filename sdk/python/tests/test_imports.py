@@ -2,7 +2,7 @@ import unittest
 from dataclasses import dataclass
 from unittest.mock import patch
 
-from mortise import ask, http, kv
+from mortise import ask, context, http, kv, storage
 from mortise.testing import Host
 
 
@@ -58,3 +58,12 @@ class KvTest(unittest.TestCase):
             kv.set("a/2", b"")
             kv.delete("a/2")
             self.assertEqual((kv.get("a/1"), kv.keys("a/")), ("é".encode(), ["a/1"]))
+
+
+class StorageTest(unittest.TestCase):
+    def test_a_value_may_have_several_parts_and_the_budget_is_a_number(self):
+        value = bytes(range(251)) * 2400
+        with Host(result_budget=32_000):
+            storage.set("index", value)
+            self.assertEqual((storage.get("index"), storage.get("other")), (value, None))
+            self.assertEqual(context.result_budget(), 32_000)

@@ -83,6 +83,30 @@ pub enum Approval {
     },
 }
 
+/// What the person at the host's machine did with a list of choices.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Chosen {
+    /// One of the choices.
+    Choice {
+        /// Its position, from 0.
+        index: usize,
+    },
+    /// An answer in the person's own words.
+    Other {
+        /// The words.
+        message: String,
+    },
+    /// The person wants to talk it over first.
+    ChatNeeded,
+    /// Nobody could be asked, or no valid answer came in time.
+    Unanswered {
+        /// The cause.
+        message: String,
+    },
+}
+
 /// Whether the client declared `elicitation`, `sampling` or `roots`. A question that needs an undeclared capability
 /// fails the call.
 pub fn client_supports(capability: &str) -> bool {
@@ -142,6 +166,19 @@ pub fn approval_with_request(id: &str, request: Value) -> Result<Approval> {
     match sys::context::approval(id) {
         Some(answer) => Ok(serde_json::from_str(&answer)?),
         None => Err(queue_question(id, "approval", request)),
+    }
+}
+
+/// Asks the person at the host's machine to pick one of `choices`. `session_id` tells a program that answers which of its
+/// sessions is asking. Needs [`Permissions::approval`](crate::Permissions::approval).
+pub fn choice(id: &str, question: &str, choices: &[String], session_id: Option<&str>) -> Result<Chosen> {
+    let mut request = json!({ "question": question, "choices": choices });
+    if let Some(session_id) = session_id {
+        request["session_id"] = session_id.into();
+    }
+    match sys::context::approval(id) {
+        Some(answer) => Ok(serde_json::from_str(&answer)?),
+        None => Err(queue_question(id, "choice", request)),
     }
 }
 

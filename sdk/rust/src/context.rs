@@ -23,6 +23,12 @@ pub fn client_capabilities() -> Value {
     serde_json::from_str(&sys::context::client_capabilities()).unwrap_or_default()
 }
 
+/// How many bytes of text the caller takes in one result, if it is known to cut or refuse more. A tool with more to say
+/// should give a page, and a way to ask for the next.
+pub fn result_budget() -> Option<u64> {
+    sys::context::result_budget()
+}
+
 /// The fields of the tenant's connection to this plugin, without the secret ones. Each value is a string.
 pub fn settings<T: DeserializeOwned>() -> Result<T> {
     Ok(serde_json::from_str(&sys::context::settings().map_err(Error::from_host)?)?)

@@ -5,6 +5,7 @@
 use std::{
     io::Result,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use crate::sys::files;
@@ -31,6 +32,8 @@ pub struct Metadata {
     pub kind: Kind,
     /// Its size in bytes.
     pub len: u64,
+    /// When it was last modified, since the Unix epoch.
+    pub modified: Duration,
 }
 
 /// One name in a folder.
@@ -41,6 +44,34 @@ pub struct Entry {
     pub name: String,
     /// The kind of file. A link is not followed.
     pub kind: Kind,
+}
+
+/// One name in a folder, as [`list_folders`] gives it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StampedEntry {
+    /// The name, without the folder's path.
+    pub name: String,
+    /// The kind of file. A link is not followed.
+    pub kind: Kind,
+    /// A regular file's size in bytes.
+    pub len: u64,
+    /// Whether a regular file's owner may run it.
+    pub is_executable: bool,
+    /// A number that changes whenever a regular file's contents do, even if its size and modification time are kept. A
+    /// file that changed in the last two seconds has none, and in a native test no file has one.
+    pub stamp: Option<u64>,
+}
+
+/// Each folder's entries, in no order. This takes one call to the host, where [`read_dir`] takes one for each entry.
+pub fn list_folders(folders: &[&Path]) -> Vec<Result<Vec<StampedEntry>>> {
+    files::list_folders(folders)
+}
+
+/// Each regular file's bytes, or `FileTooLarge` for one that has more than `limit`. This takes one call to the host for
+/// many files.
+pub fn read_files(paths: &[&Path], limit: u64) -> Vec<Result<Vec<u8>>> {
+    files::read_files(paths, limit)
 }
 
 /// A file's bytes.

@@ -35,6 +35,7 @@ pub mod platform;
 mod plugin;
 pub mod process;
 mod schema;
+pub mod storage;
 #[doc(hidden)]
 pub mod sys;
 #[cfg(not(target_arch = "wasm32"))]

@@ -1,4 +1,4 @@
-//! A stand-in host for native unit tests. Files are the real ones, `kv` is in memory, and `sleep` returns at once.
+//! A stand-in host for native unit tests. Files are the real ones, `kv` and `storage` are in memory, and `sleep` returns at once.
 //!
 //! ```
 //! use mortise_sdk::{http, testing::Host};
@@ -29,6 +29,9 @@ pub struct Host {
     pub(crate) today: Option<Day>,
     pub(crate) answers: BTreeMap<String, String>,
     pub(crate) values: BTreeMap<String, Vec<u8>>,
+    pub(crate) stored: BTreeMap<String, Vec<u8>>,
+    pub(crate) staged: Vec<u8>,
+    pub(crate) result_budget: Option<u64>,
     pub(crate) pages: BTreeMap<&'static str, String>,
     pub(crate) server: Option<Server>,
     pub(crate) commands: Option<Commands>,
@@ -49,6 +52,11 @@ impl Host {
     /// The folder that [`crate::context::workspace`] returns.
     pub fn workspace(self, path: impl AsRef<Path>) -> Self {
         Self { workspace: Some(path.as_ref().display().to_string()), ..self }
+    }
+
+    /// The size that [`crate::context::result_budget`] returns.
+    pub fn result_budget(self, bytes: u64) -> Self {
+        Self { result_budget: Some(bytes), ..self }
     }
 
     /// The day that [`crate::context::today`] returns, for every time zone.

@@ -1,5 +1,7 @@
 use std::fmt;
 
+use code_paging::InvalidCursor;
+
 /// The reason why an analysis failed.
 #[derive(Clone, Debug)]
 pub struct AnalysisError {
@@ -12,6 +14,12 @@ pub struct AnalysisError {
 impl AnalysisError {
     pub(crate) fn new(code: &'static str, message: String) -> Self {
         Self { code, message }
+    }
+}
+
+impl From<InvalidCursor> for AnalysisError {
+    fn from(_: InvalidCursor) -> Self {
+        Self::new(InvalidCursor::CODE, InvalidCursor::MESSAGE.into())
     }
 }
 

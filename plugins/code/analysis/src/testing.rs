@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::project::{Arena, Project};
 use crate::syntax::{Module, Node};
-use crate::{EntryKind, FileSystem};
+use crate::{AnalysisError, EntryKind, FileSystem, FolderEntry, ReferenceQuery, references};
 
 const ROOT: &str = "/ws";
 
@@ -67,27 +67,39 @@ impl FileSystem for MemoryFiles {
         Path::new(ROOT)
     }
 
-    fn read(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-        match self.get(&self.resolve(path)) {
+    fn read(&self, paths: &[&Path], limit: u64) -> Vec<io::Result<Vec<u8>>> {
+        let read = |path: &&Path| match self.get(&self.resolve(path)) {
             Some(MemoryEntry::File(text)) if text.len() as u64 > limit => Err(ErrorKind::FileTooLarge.into()),
             Some(MemoryEntry::File(text)) => Ok(text.clone().into()),
             _ => Err(ErrorKind::NotFound.into()),
-        }
+        };
+        paths.iter().map(read).collect()
     }
 
-    fn list(&self, folder: &Path) -> io::Result<Vec<(String, EntryKind)>> {
-        let folder = self.resolve(folder);
-        let child = |(path, entry): (&PathBuf, &MemoryEntry)| {
-            let mut parts = path.strip_prefix(&folder).ok()?.iter();
-            let name = parts.next()?.to_str()?.to_owned();
-            Some(match (parts.next(), entry) {
-                (Some(_), _) => (name, EntryKind::Folder),
-                (None, MemoryEntry::File(_)) => (name, EntryKind::File),
-                (None, MemoryEntry::Link(_)) => (name, EntryKind::Link),
-            })
+    fn list(&self, folders: &[&Path]) -> Vec<io::Result<Vec<FolderEntry>>> {
+        let list = |folder: PathBuf| {
+            let child = |(path, entry): (&PathBuf, &MemoryEntry)| {
+                let mut parts = path.strip_prefix(&folder).ok()?.iter();
+                let name = parts.next()?.to_str()?.to_owned();
+                let (kind, size) = match (parts.next(), entry) {
+                    (Some(_), _) => (EntryKind::Folder, 0),
+                    (None, MemoryEntry::File(text)) => (EntryKind::File, text.len() as u64),
+                    (None, MemoryEntry::Link(_)) => (EntryKind::Link, 0),
+                };
+                Some(FolderEntry { name, kind, size, stamp: None })
+            };
+            let mut entries = Vec::from_iter(self.0.iter().filter_map(child));
+            entries.dedup_by(|left, right| left.name == right.name);
+            Ok(entries)
         };
-        Ok(self.0.iter().filter_map(child).collect())
+        folders.iter().map(|folder| list(self.resolve(folder))).collect()
     }
+
+    fn load_index(&self) -> Option<Vec<u8>> {
+        None
+    }
+
+    fn save_index(&self, _index: &[u8]) {}
 
     fn read_link(&self, path: &Path) -> io::Result<PathBuf> {
         match self.get(path) {
@@ -108,8 +120,39 @@ pub fn with_project(fixture: &str, answer: impl for<'a> FnOnce(Project<'a>, &'a 
     let project = Project::new(&arena, MemoryFiles::new(fixture));
     let module = project.open(first_file(fixture)).unwrap();
     assert!(module.diagnostics.is_empty(), "{fixture}: {:?}", module.diagnostics);
-    project.read_all(module, |_| true);
+    project.prepare_search(Some(module), true);
     answer(project, module)
+}
+
+/// Searches a fixture for a symbol of its first file. An input is `SYMBOL in FIXTURE`.
+pub fn search_fixture(input: &str, include_test: bool, recursive: bool) -> Result<Value, AnalysisError> {
+    let (symbol_name, fixture) = input.split_once(" in ").unwrap();
+    let query = ReferenceQuery { file_path: first_file(fixture), symbol_name, include_test, recursive, ..Default::default() };
+    references(MemoryFiles::new(fixture), &query).map(to_json)
+}
+
+/// Checks that a search finds exactly the marked places. `^` stands before a reference, and `~` before a possible one.
+#[track_caller]
+pub fn check_marks(cases: &[&str]) {
+    let mark = |marked: &str| {
+        let mut input = marked.replace(['^', '~'], "");
+        let found = search_fixture(&input, false, false).unwrap();
+        let offset = |reference: &Value| {
+            let header = format!("[[{}]] ", relative(text(&reference["file_path"])));
+            let start = input.find(&header).map_or(input.find(" in ").unwrap() + 4, |at| at + header.len());
+            let [line, column] = ["line", "column"].map(|field| reference[field].as_u64().unwrap() as usize - 1);
+            let start = start + input[start..].split_inclusive('\n').take(line).map(str::len).sum::<usize>();
+            start + String::from_utf16_lossy(&Vec::from_iter(input[start..].encode_utf16().take(column))).len()
+        };
+        let mut marks = Vec::new();
+        for (field, mark) in [("references", '^'), ("possible_references", '~')] {
+            marks.extend(found[field].as_array().into_iter().flatten().map(|it| (offset(it), mark)));
+        }
+        marks.sort();
+        marks.into_iter().rev().for_each(|(offset, mark)| input.insert(offset, mark));
+        input + &list(&found["diagnostics"], |it| text(&it["message"]))
+    };
+    check_table(mark, &Vec::from_iter(cases.iter().map(|&case| (case, case))));
 }
 
 /// The argument of the file's `probe(...)` call, which marks the expression that a test asks about.

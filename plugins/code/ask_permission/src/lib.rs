@@ -1,7 +1,8 @@
 use mortise_sdk::{Content, Permissions, Result, ask, plugin, tool};
 use serde_json::{Map, Value, json};
 
-/// Asks the person at this machine whether a tool may run. Meant for Claude Code's `--permission-prompt-tool`.
+/// Asks the person at this machine whether a tool may run. Use it only as Claude Code's `--permission-prompt-tool`;
+/// to ask the user a question of your own, use `ask_choice`.
 #[tool(title = "Ask for permission", read_only, open_world = false)]
 fn ask_permission(
     /// The tool that wants to run.

@@ -4,7 +4,8 @@ mod query;
 
 use std::cmp::Reverse;
 
-use mortise_sdk::{Permissions, Result, context, plugin, tool};
+use code_paging::{InvalidCursor, PageRequest, Paged, page_lists};
+use mortise_sdk::{Error, Permissions, Result, context, plugin, tool};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -18,10 +19,10 @@ const MAX_RESULTS: usize = 200;
 #[derive(Serialize, JsonSchema)]
 struct SearchResults {
     query: String,
-    /// The best 200 at most, best first.
-    results: Vec<NoteMatch>,
     /// How many files match.
     total: usize,
+    /// The best 200 at most, best first.
+    results: Vec<NoteMatch>,
     /// What could not be searched, and why.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     skipped: Vec<String>,
@@ -36,7 +37,9 @@ fn knowledge_search(
     /// Also search `knowledge/draft/`.
     #[serde(default)]
     include_draft: bool,
-) -> Result<SearchResults> {
+    /// The `next_cursor` of the page before, if that was `truncated`.
+    cursor: Option<String>,
+) -> Result<Paged<SearchResults>> {
     let wanted = KeywordQuery::parse(&query)?;
     let mut folder = KnowledgeFolder::new(context::workspace()?.join("knowledge"));
     let mut results = Vec::new();
@@ -46,7 +49,9 @@ fn knowledge_search(
     results.sort_by_key(|found| Reverse(found.rank));
     let total = results.len();
     results.truncate(MAX_RESULTS);
-    Ok(SearchResults { query, results, total, skipped: folder.skipped })
+    let request = PageRequest { budget: context::result_budget(), cursor: cursor.as_deref() };
+    page_lists(SearchResults { query, total, results, skipped: folder.skipped }, &["results", "skipped"], request)
+        .map_err(|_| Error::new(InvalidCursor::CODE, InvalidCursor::MESSAGE))
 }
 
 plugin! { tools: [knowledge_search], permissions: Permissions::default().read_workspace() }

@@ -1,4 +1,6 @@
 use code_analysis::Outline;
+use code_paging::{Paged, page_lists};
+use code_workspace::{analyze, page_request};
 use mortise_sdk::{Permissions, Result, plugin, tool};
 
 /// Lists the top-level symbols of a TypeScript or JavaScript file with their types, constructor parameters and public
@@ -7,8 +9,11 @@ use mortise_sdk::{Permissions, Result, plugin, tool};
 fn ts_analyze(
     /// The file: absolute, or relative to the workspace.
     file_path: String,
-) -> Result<Outline> {
-    code_workspace::analyze(|files| code_analysis::outline(files, &file_path))
+    /// The `next_cursor` of the page before, if that was `truncated`.
+    cursor: Option<String>,
+) -> Result<Paged<Outline>> {
+    let (lists, page) = (["diagnostics", "symbols", "imports", "exports"], page_request(cursor.as_deref()));
+    analyze(|files| Ok(page_lists(code_analysis::outline(files, &file_path)?, &lists, page)?))
 }
 
 plugin! { tools: [ts_analyze], permissions: Permissions::default().read_workspace() }

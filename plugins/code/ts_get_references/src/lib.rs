@@ -1,8 +1,10 @@
 use code_analysis::{ReferenceQuery, References};
-use mortise_sdk::{Limits, Permissions, Result, plugin, tool};
+use code_workspace::{analyze, page_request, search_limits};
+use mortise_sdk::{Permissions, Result, plugin, tool};
 
-/// Finds every use of a TypeScript or JavaScript symbol in the workspace, and who calls the functions that hold them.
-/// Use it before you change or remove a function, class, method or type.
+/// Finds every use of a TypeScript or JavaScript symbol in the workspace, in Vue, Svelte, Astro and MDX files too, and
+/// who calls the functions that hold them. Use it before you change or remove a function, class, method or type. A
+/// symbol is unused only if `possible_references`, `not_searched` and `skipped` are absent too.
 #[tool(title = "Find references", read_only, open_world = false)]
 fn ts_get_references(
     /// The file that declares, imports or exports the symbol: absolute, or relative to the workspace.
@@ -15,18 +17,28 @@ fn ts_get_references(
     /// Follow the callers upward. Turn it off for the direct references alone.
     #[serde(default = "recursive_by_default")]
     recursive: bool,
+    /// List only the references in files whose path starts with this, such as `src/api/`.
+    path_prefix: Option<String>,
+    /// How many references a page may have. As many as fit, unless given.
+    #[schemars(range(min = 1))]
+    limit: Option<usize>,
+    /// The `next_cursor` of the page before, if that was `truncated`.
+    cursor: Option<String>,
 ) -> Result<References> {
-    let query = ReferenceQuery { file_path: &file_path, symbol_name: &symbol_name, include_test, recursive };
-    code_workspace::analyze(|files| code_analysis::references(files, &query))
+    let query = ReferenceQuery {
+        file_path: &file_path,
+        symbol_name: &symbol_name,
+        include_test,
+        recursive,
+        path_prefix: path_prefix.as_deref(),
+        limit,
+        page: page_request(cursor.as_deref()),
+    };
+    analyze(|files| code_analysis::references(files, &query))
 }
 
 fn recursive_by_default() -> bool {
     true
 }
 
-plugin! {
-    tools: [ts_get_references],
-    permissions: Permissions::default().read_workspace(),
-    // The memory must hold as much text and as many syntax trees as the analysis library's own limits allow.
-    limits: Limits::default().timeout("2m").memory("1 GiB"),
-}
+plugin! { tools: [ts_get_references], permissions: Permissions::default().read_workspace(), limits: search_limits() }

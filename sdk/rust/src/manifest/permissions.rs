@@ -114,6 +114,11 @@ impl Limits {
         self.set("logs", size)
     }
 
+    /// Room in [`crate::storage`], for each tenant. The default is none.
+    pub fn storage(self, size: &str) -> Self {
+        self.set("storage", size)
+    }
+
     /// HTTP requests, pages, commands and `kv` writes in one call. The default is 200.
     pub fn requests(self, count: u32) -> Self {
         self.set("requests", count)

@@ -8,6 +8,7 @@ mod signatures;
 mod tests;
 
 pub use definition::{Definition, definition};
+pub(crate) use outline::DeclarationKind;
 pub use outline::{Outline, outline};
 pub(crate) use signatures::without_overloads;
 

@@ -28,7 +28,7 @@ pub struct Outline {
 
 #[derive(Clone, Copy, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum DeclarationKind {
+pub(crate) enum DeclarationKind {
     Class,
     Interface,
     Type,

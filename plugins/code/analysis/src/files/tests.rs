@@ -1,5 +1,5 @@
 use super::*;
-use crate::testing::{MemoryFiles, check_table, first_file, relative};
+use crate::testing::{MemoryFiles, check_table, relative};
 
 fn tree(fixture: &str) -> FileTree {
     FileTree::new(MemoryFiles::new(fixture))
@@ -54,7 +54,7 @@ fn text_is_read_unless_it_is_binary_or_too_large() {
 #[test]
 fn the_walk_skips_dependencies_links_and_what_git_ignores() {
     let sources = |fixture: &str| {
-        let paths = Vec::from_iter(tree(fixture).walk().files.iter().map(relative));
+        let paths = Vec::from_iter(tree(fixture).walk().paths().map(relative));
         Vec::from_iter(paths.into_iter().filter(|path| path.ends_with(".ts"))).join(" ")
     };
     check_table(
@@ -77,110 +77,23 @@ fn the_walk_skips_dependencies_links_and_what_git_ignores() {
     );
 }
 
-/// The file that an import leads to, or `none`. The text of the fixture's first file is the specifier.
-fn resolve(fixture: &str) -> String {
-    let tree = Arc::new(tree(fixture));
-    let importer = tree.locate(first_file(fixture)).unwrap();
-    let specifier = tree.text(&importer).unwrap();
-    Resolver::new(tree).resolve(&importer, &specifier).map_or("none".into(), relative)
+#[test]
+fn what_git_ignores_is_walked_apart() {
+    let tree = tree("[[.gitignore]] dist\n*.gen.ts [[a.gen.ts]] [[dist/in/b.ts]] [[dist/node_modules/c.ts]] [[node_modules/d.ts]]");
+    assert_eq!(Vec::from_iter(tree.walk().ignored.iter().map(|file| relative(&file.path))), ["a.gen.ts", "dist/in/b.ts"]);
 }
 
 #[test]
-fn a_relative_import_resolves_as_for_the_compiler() {
-    check_table(
-        resolve,
-        &[
-            ("./b [[b.ts]] [[b.js]]", "b.ts"),
-            ("./b [[b.tsx]]", "b.tsx"),
-            ("./b [[b.d.ts]] [[b.js]]", "b.d.ts"),
-            ("./b [[b.js]]", "b.js"),
-            ("./b.js [[b.ts]]", "b.ts"),
-            ("./b.mjs [[b.mts]]", "b.mts"),
-            ("./b [[b/index.ts]]", "b/index.ts"),
-            ("./b [[b.ts]] [[b/index.ts]]", "b.ts"),
-            ("[[src/a.ts]] ../b [[b.ts]]", "b.ts"),
-            ("./link/b [[link -> src]] [[src/b.ts]]", "src/b.ts"),
-            ("./gone", "none"),
-            ("../b [[../b.ts]]", "none"),
-        ],
-    );
-}
-
-#[test]
-fn the_nearest_config_gives_the_aliases() {
-    check_table(
-        resolve,
-        &[
-            (r#"@/b [[tsconfig.json]] {"compilerOptions":{"paths":{"@/*":["./src/*"]}}} [[src/b.ts]]"#, "src/b.ts"),
-            (r#"b [[jsconfig.json]] {"compilerOptions":{"baseUrl":"src"}} [[src/b.js]]"#, "src/b.js"),
-            (r#"b [[tsconfig.json]] {"compilerOptions":{"paths":{"b":["./x","./y"]}}} [[y.ts]]"#, "y.ts"),
-            (
-                r#"b [[tsconfig.json]] {"extends":"./base.json"} [[base.json]] {"compilerOptions":{"baseUrl":"src"}}
-                   [[src/b.ts]]"#,
-                "src/b.ts",
-            ),
-            (
-                r#"[[app/a.ts]] b [[app/tsconfig.json]] {"compilerOptions":{"baseUrl":"."}} [[app/b.ts]]
-                   [[tsconfig.json]] {"compilerOptions":{"baseUrl":"."}} [[b.ts]]"#,
-                "app/b.ts",
-            ),
-            (
-                r#"b [[tsconfig.json]] {"references":[{"path":"./app.json"}]}
-                   [[app.json]] {"compilerOptions":{"baseUrl":"src"}} [[src/b.ts]]"#,
-                "src/b.ts",
-            ),
-            (
-                r#"b [[tsconfig.json]] {"compilerOptions":{"baseUrl":"."}} [[b.ts]] [[node_modules/b/index.d.ts]]"#,
-                "b.ts",
-            ),
-            ("b [[tsconfig.json]] { broken [[node_modules/b/index.d.ts]]", "node_modules/b/index.d.ts"),
-            ("b [[b.ts]]", "none"),
-        ],
-    );
-}
-
-#[test]
-fn a_package_of_the_monorepo_resolves_to_its_sources() {
-    check_table(
-        resolve,
-        &[
-            (r#"p [[p/package.json]] {"name":"p"} [[p/src/index.ts]]"#, "p/src/index.ts"),
-            (r#"p [[p/package.json]] {"name":"p","main":"dist/m.js"} [[p/dist/m.js]] [[p/src/m.ts]]"#, "p/src/m.ts"),
-            (r#"p [[p/package.json]] {"name":"p","main":"dist/m.js"} [[p/dist/m.js]]"#, "p/dist/m.js"),
-            (r#"p [[p/package.json]] {"name":"p","types":"dist/esm/m.d.ts"} [[p/src/m.ts]]"#, "p/src/m.ts"),
-            (r#"p [[p/package.json]] {"name":"p","exports":{"import":"./lib/m.mjs"}} [[p/m.ts]]"#, "p/m.ts"),
-            (r#"p/x [[p/package.json]] {"name":"p","exports":{"./x":"./code/y.ts"}} [[p/code/y.ts]]"#, "p/code/y.ts"),
-            (
-                r#"p/x [[p/package.json]] {"name":"p","exports":{"./*":"./dist/u/*.js"}} [[p/src/u/x.ts]]"#,
-                "p/src/u/x.ts",
-            ),
-            (r#"@s/p/x [[p/package.json]] {"name":"@s/p"} [[p/src/x.ts]]"#, "p/src/x.ts"),
-            (r#"p [[p/package.json]] {"name":"p"} [[p/index.ts]] [[node_modules/p/index.d.ts]]"#, "p/index.ts"),
-            (r#"px [[p/package.json]] {"name":"p"} [[p/index.ts]]"#, "none"),
-            (
-                r#"[[x/a.ts]] p [[x/p/package.json]] {"name":"p"} [[x/p/index.ts]]
-                   [[y/p/package.json]] {"name":"p"} [[y/p/index.ts]]"#,
-                "x/p/index.ts",
-            ),
-        ],
-    );
-}
-
-#[test]
-fn an_installed_package_resolves_to_its_types() {
-    check_table(
-        resolve,
-        &[
-            (
-                r#"p [[node_modules/p/package.json]] {"types":"t.d.ts"} [[node_modules/p/t.d.ts]]"#,
-                "node_modules/p/t.d.ts",
-            ),
-            ("p [[node_modules/p/index.js]] [[node_modules/@types/p/index.d.ts]]", "node_modules/@types/p/index.d.ts"),
-            ("[[app/src/a.ts]] p [[node_modules/p/index.d.ts]]", "node_modules/p/index.d.ts"),
-            (
-                "p [[node_modules/p -> .store/p]] [[node_modules/.store/p/index.d.ts]]",
-                "node_modules/.store/p/index.d.ts",
-            ),
-        ],
-    );
+fn a_damaged_git_index_never_panics() {
+    let entry = |name: &[u8]| [&[0; 62][..], name, &[0; 8][..8 - (62 + name.len()) % 8]].concat();
+    let index = [b"DIRC\0\0\0\x02\0\0\0\x02".to_vec(), entry(b"a.ts"), entry(b"src/b.ts")].concat();
+    assert_eq!(tracked::parse_index(&index, 20), Some(vec![b"a.ts".to_vec(), b"src/b.ts".to_vec()]));
+    let mut random = fastrand::Rng::with_seed(3);
+    for _ in 0..2000 {
+        let mut damaged = index[..random.usize(12..=index.len())].to_vec();
+        damaged[7] = random.u8(2..=4);
+        let position = random.usize(8..damaged.len());
+        damaged[position] = random.u8(..);
+        assert!(tracked::parse_index(&damaged, 20).is_none_or(|paths| paths.len() <= 2));
+    }
 }

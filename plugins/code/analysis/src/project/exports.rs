@@ -8,6 +8,7 @@ use oxc_ast::ast::{Expression, Statement, TSNamespaceDeclarationBody};
 use rustc_hash::FxHashMap;
 
 use super::{MemoTable, Project};
+use crate::resolve::ImportSyntax;
 use crate::syntax::Node;
 
 pub(crate) const DEFAULT: &str = "default";
@@ -36,9 +37,33 @@ impl<'a> Project<'a> {
         })
     }
 
+    /// Every name that a module exports, `export *` included.
+    pub fn export_names(&self, module: Node<'a>) -> Vec<&'a str> {
+        let (mut names, mut blocks, mut visited) = (Vec::new(), vec![module], 0);
+        while let Some(&block) = blocks.get(visited) {
+            let table = self.export_table(block);
+            names.extend(table.named.keys().filter(|&&name| visited == 0 || name != DEFAULT));
+            for next in table.stars.iter().filter_map(|specifier| self.imported_module(block, specifier)) {
+                if !blocks.contains(&next) {
+                    blocks.push(next);
+                }
+            }
+            visited += 1;
+        }
+        names
+    }
+
+    /// The names that a module exports by name.
+    pub fn own_export_names(&self, module: Node<'a>) -> Vec<&'a str> {
+        self.export_table(module).named.keys().copied().collect()
+    }
+
+    fn export_table(&self, block: Node<'a>) -> Rc<ExportTable<'a>> {
+        self.exports.tables.borrow_mut().entry(block).or_insert_with(|| Rc::new(ExportTable::new(block))).clone()
+    }
+
     fn export_of_block(&self, block: Node<'a>, name: &'a str) -> Option<Node<'a>> {
-        let table =
-            self.exports.tables.borrow_mut().entry(block).or_insert_with(|| Rc::new(ExportTable::new(block))).clone();
+        let table = self.export_table(block);
         let entity = |&node: &Node<'a>| self.entity(node).unwrap_or(node);
         if let Some(node) = table.named.get(name) {
             return Some(entity(node));
@@ -54,7 +79,7 @@ impl<'a> Project<'a> {
     /// Whether the text of the imported file could export `name`. This test saves parsing every file that an index file
     /// re-exports with `export *`.
     fn may_export(&self, importer: Node<'a>, specifier: &str, name: &str) -> bool {
-        let path = self.resolver().resolve(&importer.module.source.path, specifier);
+        let path = self.resolver().resolve(&importer.module.source.path, specifier, ImportSyntax::Statement);
         path.and_then(|path| self.source(&path).ok()).is_none_or(|source| {
             [name, "export *", "export*", "export type *"].iter().any(|words| source.text.contains(words))
         })

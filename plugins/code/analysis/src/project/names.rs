@@ -4,9 +4,11 @@
 //! expression of an export that has no name.
 
 use oxc_ast::AstKind;
-use oxc_ast::ast::{Expression, Statement};
+use oxc_ast::ast::Expression;
 
 use super::{DEFAULT, EXPORT_EQUALS, Project};
+use crate::components::Framework;
+use crate::resolve::{ImportSyntax, is_built_in};
 use crate::syntax::{Module, Node};
 
 impl<'a> Project<'a> {
@@ -72,7 +74,7 @@ impl<'a> Project<'a> {
     fn global_in(&self, module: &'a Module<'a>, name: &'a str) -> Option<Node<'a>> {
         let root = module.root();
         let mut blocks = root.declarations().filter(|node| node.kind().as_ts_global_declaration().is_some());
-        let in_script = || is_script(root).then(|| self.top_level(module, name)).flatten();
+        let in_script = || module.is_script().then(|| self.top_level(module, name)).flatten();
         blocks.find_map(|block| self.export(block, name)).or_else(in_script)
     }
 
@@ -84,7 +86,7 @@ impl<'a> Project<'a> {
             };
             // In a file that is a module itself, `declare module` only adds to another module.
             let scripts =
-                self.ambient_modules_with(specifier).into_iter().map(Module::root).filter(|&it| is_script(it));
+                self.ambient_modules_with(specifier).into_iter().filter(|it| it.is_script()).map(Module::root);
             scripts.flat_map(Node::declarations).find(is_named)
         };
         if !specifier.starts_with('.')
@@ -92,8 +94,42 @@ impl<'a> Project<'a> {
         {
             return Some(block);
         }
-        let path = self.resolver().resolve(&importer.module.source.path, specifier)?;
+        let syntax = match importer.kind() {
+            AstKind::ImportExpression(_) => ImportSyntax::Dynamic,
+            AstKind::CallExpression(_) | AstKind::TSExternalModuleReference(_) => ImportSyntax::Require,
+            _ => ImportSyntax::Statement,
+        };
+        let path = self.resolver().resolve(&importer.module.source.path, specifier, syntax)?;
         Some(self.module(&path).ok()?.root())
+    }
+
+    /// The specifier of the import, `require` or re-export behind a name, if that name's declaration cannot be found.
+    pub fn unresolved_specifier(&self, name: Node<'a>) -> Option<&'a str> {
+        let entity = self.entity(name).unwrap_or(name);
+        let holder = match entity.parent().kind() {
+            AstKind::BindingProperty(_) => entity.parent().parent().parent(),
+            _ => entity.parent(),
+        };
+        let specifier = match (holder.kind(), holder.parent().kind()) {
+            (_, AstKind::ImportDeclaration(it)) => &it.source,
+            (_, AstKind::ExportFromDeclaration(it)) => &it.source,
+            (AstKind::TSImportType(it), _) => &it.source,
+            (AstKind::TSImportEqualsDeclaration(it), _) => {
+                &holder.at(it.module_reference.node_id()).kind().as_ts_external_module_reference()?.expression
+            }
+            _ => {
+                let value = holder.unwrapped(holder.initializer()?);
+                let call = value.access().map_or(value, |(object, _)| object);
+                call.kind().as_call_expression()?.common_js_require().filter(|_| self.entity(call).is_none())?
+            }
+        };
+        Some(specifier.value.as_str()).filter(|specifier| !is_built_in(specifier))
+    }
+
+    /// In Svelte, `$count` reads the store `count`.
+    fn svelte_store(&self, reference: Node<'a>) -> Option<Node<'a>> {
+        let name = reference.spelling()?.strip_prefix('$')?;
+        (reference.module.source.framework() == Some(Framework::Svelte)).then(|| self.top_level(reference.module, name))?
     }
 
     /// The entity that `require(specifier)` returns.
@@ -114,7 +150,10 @@ impl<'a> Project<'a> {
                         entity if is_type_name(node) && self.is_value_only(entity) => self.global(node.spelling()?),
                         entity => Some(entity),
                     },
-                    None => self.in_merged_namespace(node).or_else(|| self.global(node.spelling()?)),
+                    None => {
+ let nearby = self.in_merged_namespace(node).or_else(|| self.svelte_store(node));
+ nearby.or_else(|| self.global(node.spelling()?))
+}
                 }
             }
             AstKind::IdentifierName(_) | AstKind::StringLiteral(_) => self.named_in_other_module(node),
@@ -186,6 +225,7 @@ impl<'a> Project<'a> {
         match parent.kind() {
             AstKind::ImportSpecifier(import) => self.entity(name.at(import.local.node_id())),
             AstKind::ExportSpecifier(export) => match self.source_module(parent) {
+                Some(module) if export.local.name() == DEFAULT => Some(self.export(module, DEFAULT).unwrap_or(module)),
                 Some(module) => self.export(module, export.local.name().as_str()),
                 None => {
                     Some(name.at(export.local.node_id())).filter(|&local| local != name).and_then(|it| self.entity(it))
@@ -220,7 +260,7 @@ fn augmented_specifier<'a>(interface: Node<'a>) -> Option<&'a str> {
     interface.kind().as_ts_interface_declaration()?;
     let block = interface.export_statement().unwrap_or(interface).parent().parent();
     let specifier = block.kind().as_ts_external_module_declaration()?.id.value.as_str();
-    (!is_script(interface.module.root())).then_some(specifier)
+    (!interface.module.is_script()).then_some(specifier)
 }
 
 fn is_type_name(node: Node) -> bool {
@@ -232,9 +272,4 @@ fn is_top_level_binding(node: Node) -> bool {
     let scoping = node.module.semantic.scoping();
     node.kind().as_binding_identifier().is_some()
         && node.symbol().is_some_and(|symbol| scoping.symbol_scope_id(symbol) == scoping.root_scope_id())
-}
-
-/// Whether a file has no import and no export, which makes its names global.
-fn is_script(root: Node) -> bool {
-    !root.statements().iter().any(Statement::is_module_declaration)
 }

@@ -98,6 +98,7 @@ fn globals_come_from_scripts_and_ambient_blocks() {
         entity,
         &[
             ("probe(x) [[b.ts]] const x = 1", "b.ts: x = 1"),
+            ("probe(x) [[b.ts]] const x = 1 // An important export: import it.", "b.ts: x = 1"),
             ("probe(x) [[b.ts]] export const x = 1", "none"),
             ("probe(x) [[b.ts]] export {}; declare global { const x: 1 }", "b.ts: x: 1"),
             ("import { x } from 'm'; probe(x) [[b.d.ts]] declare module 'm' { const x: 1 }", "b.d.ts: x: 1"),
@@ -107,33 +108,14 @@ fn globals_come_from_scripts_and_ambient_blocks() {
 }
 
 #[test]
-fn a_script_that_only_mentions_the_word_import_is_missed() {
-    // A known fault: the search for globals skips files by their text. The right answer is `b.ts: x = 1`.
-    check_table(entity, &[("probe(x) [[b.ts]] const x = 1 // important", "none")]);
-}
-
-#[test]
-fn the_word_table_finds_the_same_files_as_a_scan() {
+fn a_search_parses_only_the_files_that_hold_the_whole_word() {
     let files = |name: &str| {
-        with_project("save() [[b.ts]] saveAll(); $save(); größe [[c.ts]] this.#save; un_save", |project, _| {
-            let search = || Vec::from_iter(project.modules_with(name).iter().map(|it| relative(&it.source.path)));
-            // The first searches scan the text, and later ones use the table.
-            let results = Vec::from_iter((0..20).map(|_| search()));
-            assert_eq!(results.first(), results.last());
-            results[0].join(" ")
+        with_project("run() [[b.ts]] saveAll(); $save(); größe [[c.ts]] this.#save; un_save", |project, _| {
+            let found = project.modules_with(name, &mut SearchScope::default()).into_iter();
+            Vec::from_iter(found.map(|it| relative(&it.source.path)).filter(|path| path != "a.ts")).join(" ")
         })
     };
-    check_table(
-        files,
-        &[
-            ("save", "a.ts b.ts c.ts"),
-            ("saveAll", "b.ts"),
-            ("$save", "b.ts"),
-            ("größe", "b.ts"),
-            ("un_save", "c.ts"),
-            ("sav", ""),
-        ],
-    );
+    check_table(files, &[("save", "b.ts c.ts"), ("saveAll", "b.ts"), ("$save", "b.ts"), ("größe", "b.ts"), ("un_save", "c.ts"), ("sav", "")]);
 }
 
 #[test]

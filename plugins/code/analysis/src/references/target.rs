@@ -3,7 +3,7 @@
 use oxc_ast::AstKind;
 
 use crate::AnalysisError;
-use crate::project::DEFAULT;
+use crate::project::{DEFAULT, file_stem};
 use crate::syntax::{CONSTRUCT, Module, Node};
 use crate::types::Checker;
 
@@ -11,7 +11,7 @@ use crate::types::Checker;
 const MAX_SUGGESTIONS: usize = 8;
 
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
-pub(super) enum SearchTarget<'a> {
+pub(crate) enum SearchTarget<'a> {
     /// A variable, function, class or type.
     Entity(Node<'a>),
     /// A member, by its first declaration.
@@ -32,6 +32,8 @@ impl<'a> SearchTarget<'a> {
             targets.extend(owner.into_iter().flat_map(|owner| Self::members_of(checker, owner, member)));
         } else if let Some(entity) = checker.project.top_level(module, name) {
             targets.push(Self::Entity(entity));
+        } else if module.source.framework().is_some() && is_component_name(module, name) {
+            targets.push(Self::Entity(checker.project.export(module.root(), DEFAULT).unwrap_or(module.root())));
         } else {
             let members = classes(module).flat_map(Node::members).filter(|it| it.member_name() == Some(name));
             targets
@@ -64,7 +66,7 @@ impl<'a> SearchTarget<'a> {
 }
 
 /// The nearest function around a reference that has a name to be called by.
-pub(super) struct EnclosingFunction<'a> {
+pub(crate) struct EnclosingFunction<'a> {
     pub name: String,
     pub declaration: Node<'a>,
     pub target: SearchTarget<'a>,
@@ -75,7 +77,8 @@ impl<'a> EnclosingFunction<'a> {
         reference.ancestors().find_map(|node| Self::at(checker, node))
     }
 
-    fn at(checker: &Checker<'a>, node: Node<'a>) -> Option<Self> {
+    /// `node` itself, if it is such a function.
+    pub fn at(checker: &Checker<'a>, node: Node<'a>) -> Option<Self> {
         let entity = |binding: Node<'a>| checker.project.entity(binding);
         let declared = |declaration: Node<'a>| {
             let binding = declaration.binding()?;
@@ -108,6 +111,12 @@ impl<'a> EnclosingFunction<'a> {
             _ => None,
         }
     }
+}
+
+/// Whether `name` means the component that a component file is: `default`, or the file's name in any case.
+fn is_component_name(module: &Module, name: &str) -> bool {
+    let stem = file_stem(module.source.path.to_str().unwrap_or_default());
+    name == DEFAULT || stem.replace('-', "").eq_ignore_ascii_case(&name.replace('-', ""))
 }
 
 /// The top-level classes, those in variables included.

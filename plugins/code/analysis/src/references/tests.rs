@@ -1,37 +1,9 @@
 use serde_json::Value;
 
+use super::callers::{MAX_INDIRECT, MAX_LEVELS};
+use super::page::MAX_DIRECT;
 use super::*;
-use crate::testing::{MemoryFiles, check_table, first_file, list, relative, text, to_json};
-
-/// Searches a fixture for a symbol of its first file. An input is `SYMBOL in FIXTURE`.
-fn search(input: &str, include_test: bool, recursive: bool) -> Result<Value, AnalysisError> {
-    let (symbol_name, fixture) = input.split_once(" in ").unwrap();
-    let query = ReferenceQuery { file_path: first_file(fixture), symbol_name, include_test, recursive };
-    references(MemoryFiles::new(fixture), &query).map(to_json)
-}
-
-/// Checks that a search finds exactly the marked places. `^` stands before a reference, and `~` before a possible one.
-#[track_caller]
-fn check_marks(cases: &[&str]) {
-    let mark = |marked: &str| {
-        let mut input = marked.replace(['^', '~'], "");
-        let found = search(&input, false, false).unwrap();
-        // Each file of a fixture is one line, so a column is an offset from the start of the file's text.
-        let offset = |reference: &Value| {
-            let header = format!("[[{}]] ", relative(text(&reference["file_path"])));
-            let start = input.find(&header).map_or(input.find(" in ").unwrap() + 4, |at| at + header.len());
-            start + reference["column"].as_u64().unwrap() as usize - 1
-        };
-        let mut marks = Vec::new();
-        for (field, mark) in [("references", '^'), ("possible_references", '~')] {
-            marks.extend(found[field].as_array().into_iter().flatten().map(|it| (offset(it), mark)));
-        }
-        marks.sort();
-        marks.into_iter().rev().for_each(|(offset, mark)| input.insert(offset, mark));
-        input
-    };
-    check_table(mark, &Vec::from_iter(cases.iter().map(|&case| (case, case))));
-}
+use crate::testing::{MemoryFiles, check_marks, check_table, list, relative, search_fixture as search, text, to_json};
 
 #[test]
 fn a_top_level_name_is_followed_through_every_renaming() {
@@ -167,4 +139,105 @@ fn an_unknown_symbol_is_an_error_that_lists_near_names() {
             ("x in const x = = 1", "It declares nothing. The file has syntax errors, which ts_analyze lists."),
         ],
     );
+}
+
+#[test]
+fn a_use_behind_an_import_that_does_not_resolve_is_possible() {
+    check_marks(&[
+        "f in export function f() {} [[b.ts]] import { ~f as ~g } from '@/a'; ~g()",
+        "f in export function f() {} [[b.ts]] import { other as f } from '@/a'; f()",
+        "f in export function f() {} [[b.ts]] import * as a from '@/a'; a.~f(); (await import('@/a')).~f",
+        "f in export function f() {} [[b.ts]] export { ~f } from '@/a' [[c.ts]] const { ~f } = require('@/a')",
+        "f in export function f() {} [[b.ts]] export * from '@/a' [[c.ts]] import { ~f } from './b'",
+        "f in export default function f() {} [[b.ts]] import ~g from '@/a'; import h from '@/other'; ~g()",
+        "join in export function join() {} [[b.ts]] import { join } from 'node:path'; declare const x: any; x.join",
+        r#"f in export function f() {} [[b.ts]] export {}; ~f() [[package.json]] {"dependencies":{"nuxt":"4"}}"#,
+        "f in export function f() {} [[b.ts]] export {}; f()",
+    ]);
+}
+
+#[test]
+fn every_file_that_names_the_symbol_and_is_passed_over_is_counted() {
+    let not_searched = |files: &str| {
+        let found = search(&format!("f in [[p/a.ts]] export function f() {{}} {files}"), false, false).unwrap();
+        list(&found["not_searched"], |it| format!("{} {} {}", it["count"], text(&it["reason"]), relative(text(&it["files"][0]))))
+    };
+    let projects = "[[p/tsconfig.json]] {} [[q/tsconfig.json]] {} [[r/tsconfig.json]] {} [[r/c.ts]] import { f } from '../q/b'";
+    check_table(
+        not_searched,
+        &[
+            ("[[a.test.ts]] f() [[b.spec.ts]] f() [[c.test.ts]] other()", "2 test a.test.ts"),
+            ("[[.gitignore]] dist [[dist/in/b.js]] f() [[dist/c.js]] other()", "1 ignored dist/in/b.js"),
+            ("[[b.ts]] import { f } from '@/a' [[c.ts]] import { g } from '@/a'", "1 unresolved_import b.ts"),
+            ("[[b.html]] <script>f()</script>", "1 other_language b.html"),
+            (&format!("[[b.js]] {}", "f(1);".repeat(60_000)), "1 minified b.js"),
+            (&format!("[[b.js]] f{}", "(".repeat(500)), "1 unreadable b.js"),
+            (&format!("{projects} [[q/b.ts]] export function f() {{}}"), "2 unrelated_project q/b.ts"),
+            (&format!("{projects} [[q/b.ts]] export * from '../p/a'"), ""),
+            (&format!("{projects} [[q/b.ts]] export * from '@/a'"), "1 unresolved_import r/c.ts"),
+        ],
+    );
+}
+
+#[test]
+fn a_method_is_looked_for_in_the_projects_that_its_users_import() {
+    check_marks(&["A.m in [[p/a.ts]] import '../q/b'; export class A { m() {} } [[p/tsconfig.json]] {} \
+                   [[q/b.ts]] export const use = (x: any) => x.~m() [[q/tsconfig.json]] {} \
+                   [[r/c.ts]] export const use = (x: any) => x.m() [[r/tsconfig.json]] {}"]);
+}
+
+#[test]
+fn a_reference_says_its_kind() {
+    let kinds = |user: &str| {
+        let found = search(&format!("f in export class f {{}} [[b.tsx]] {user}"), false, false).unwrap();
+        list(&found["references"], |it| text(&it["kind"]))
+    };
+    check_table(
+        kinds,
+        &[
+            ("import { f } from './a'; f(); new f(); f?.(); f`a`; <f.x />", "import, call, call, call, call, value"),
+            ("import { f as F } from './a'; <F />; use(F)", "import, import, call, value"),
+            ("export { f } from './a'", "re_export"),
+            ("import { f } from './a'; export { f as g }", "import, re_export, re_export"),
+            ("import type { f } from './a'; let x: f, y: typeof f.x; class A implements f {}", "import, type, type, type"),
+            ("import { f } from './a'; x = { f, g: f }", "import, shorthand_property, value"),
+            ("import * as a from './a'; a.f(); let x: a.f", "call, type"),
+            ("const { f } = require('./a')", "import"),
+        ],
+    );
+    let own = search("f in function f() {} export { f }", false, false).unwrap();
+    assert_eq!(own["references"][0]["kind"], "export");
+}
+
+#[test]
+fn pages_keep_within_the_budget_and_add_up_to_the_whole() {
+    let user = |at: usize| format!("[[u/{at}.ts]] import {{ A }} from '../a'; function g(x: any) {{ {} x.m() }} g()", "new A().m();\n".repeat(9));
+    let fixture = format!("export class A {{ m() {{}} }} [[a.test.ts]] m {}", String::from_iter((0..30).map(user)));
+    let ask = |budget, cursor: Option<&str>, path_prefix| {
+        let page = PageRequest { budget, cursor };
+        let query = ReferenceQuery { file_path: "a.ts", symbol_name: "A.m", recursive: true, path_prefix, page, ..Default::default() };
+        references(MemoryFiles::new(&fixture), &query).map(to_json)
+    };
+    let places = |page: &Value| {
+        ["references", "possible_references"].map(|it| list(&page[it], |it| format!("{}:{};", it["file_path"], it["line"])).replace(", ", ""))
+    };
+    let whole = ask(None, None, None).unwrap();
+    for budget in [2048, 5000, 32_000] {
+        let (mut cursor, mut seen) = (None::<String>, [String::new(), String::new()]);
+        while cursor.is_some() || seen[0].is_empty() {
+            let page = ask(Some(budget), cursor.as_deref(), None).unwrap();
+            let written = page.to_string();
+            assert!(written.len() as u64 <= budget, "{} bytes: {written}", written.len());
+            assert!(written.starts_with(r#"{"symbol":"A.m","total":270,"possible_total":30,"#), "{written}");
+            assert_eq!(page["not_searched"][0]["count"], 1);
+            seen.iter_mut().zip(places(&page)).for_each(|(seen, places)| *seen += &places);
+            cursor = page["next_cursor"].as_str().map(String::from);
+        }
+        assert_eq!(seen, places(&whole));
+    }
+    let narrowed = ask(None, None, Some("u/7.")).unwrap();
+    assert_eq!([&narrowed["total"], &narrowed["truncated"]], [&Value::from(9), &"290 more are outside path_prefix.".into()]);
+    let cursor = text(&ask(Some(2048), None, None).unwrap()["next_cursor"]);
+    assert_eq!(ask(None, Some(&cursor), Some("u/")).unwrap_err().code, "invalid_cursor");
+    assert_eq!(ask(None, None, Some("gone/")).unwrap_err().code, "file_not_found");
 }

@@ -77,7 +77,7 @@ impl TestPlan {
         let display = |path: &Path| path.to_string_lossy().into_owned();
         let test_file = named_test_file
             .map(String::from)
-            .or_else(|| existing_tests::find(&project.tree, path).as_deref().map(display));
+            .or_else(|| existing_tests::find(project, path).as_deref().map(display));
         self.expected_test_file_path = test_file.clone().unwrap_or_else(|| display(&existing_tests::expected(path)));
 
         let mut titles = Vec::new();
@@ -91,11 +91,12 @@ impl TestPlan {
                 }
             }
         }
-        let framework = existing_tests::framework(&project.tree, path);
+        let framework = existing_tests::framework(project.tree, path);
         self.strategies =
             TestableFunction::all(target).iter().map(|it| Strategy::new(it, framework, &titles)).collect();
         self.overall_recommendation = recommend(&self.strategies);
-        self.diagnostics = project.omissions.take().diagnostics;
+        let read = [Some(target), self.corresponding_test_file.as_ref().and_then(|file| project.open(file).ok())];
+        self.diagnostics = read.into_iter().flatten().flat_map(|module| module.diagnostics.clone()).collect();
         Ok(())
     }
 }

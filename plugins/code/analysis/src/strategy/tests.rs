@@ -91,6 +91,11 @@ fn the_nearest_test_file_is_found() {
             ("[[src/y/a.ts]] [[tests/x/a.test.ts]] [[tests/y/a.test.ts]] [[tests/z/a.test.ts]]", "tests/y/a.test.ts"),
             ("[[p/src/a.ts]] [[p/package.json]] [[p/tests/a.test.ts]] [[tests/a.test.ts]]", "p/tests/a.test.ts"),
             ("[[p/src/a.ts]] [[p/package.json]] [[tests/a.test.ts]]", "tests/a.test.ts"),
+            ("[[src/y/index.ts]] [[tests/x/index.test.ts]]", "missing src/y/__tests__/index.test.ts"),
+            ("[[src/y/a.ts]] [[src/x/a.ts]] [[tests/x/a.test.ts]]", "missing src/y/__tests__/a.test.ts"),
+            ("[[src/y/a.ts]] [[src/a.ts]] [[tests/a.test.ts]] import '../src/a'", "missing src/y/__tests__/a.test.ts"),
+            ("[[src/y/index.ts]] [[tests/x/index.test.ts]] import '../../src/y'", "tests/x/index.test.ts"),
+            ("[[src/index.ts]] [[src/y/index.ts]] [[tests/index.test.ts]]", "tests/index.test.ts"),
             ("[[a.ts]] [[tests/data.test.ts]] [[other/a.test.ts]]", "missing __tests__/a.test.ts"),
         ],
     );
@@ -108,19 +113,18 @@ fn a_function_is_tested_when_a_title_names_it() {
             ("describe('can parse dates')", "can parse dates"),
             ("test(`parseDate ${x}`)", "parseDate ${x}"),
             ("describe(parseDate.name)", "parseDate"),
-            ("it.skip.each([1])('parseDate %s')", "parseDate %s"),
+            ("it.concurrent.each([1])('parseDate %s')", "parseDate %s"),
+            ("it('reparseDate'); it('parseDateTime'); it('sparse date')", "null"),
+            ("it.skip('parseDate'); xit('parseDate'); it.skip.each([1])('parseDate %s')", "null"),
+            ("describe.skip('all', () => it('parseDate'))", "null"),
+            ("describe('parseDate', () => it.skip('works'))", "null"),
+            ("describe('parseDate', () => { it.skip('a'); it('b') })", "parseDate"),
             ("test.each`a`('parseDate')", "parseDate"),
             ("it.todo('parseDate')", "null"),
             ("// it('parseDate')", "null"),
             ("log('parseDate'); it('works', () => parseDate())", "null"),
         ],
     );
-}
-
-#[test]
-fn a_name_inside_a_longer_word_counts_as_tested() {
-    // A known fault: `get` has no test here.
-    assert_eq!(first_strategy("function get() {} [[a.test.ts]] it('forgets')", "existing_test_function"), "forgets");
 }
 
 #[test]

@@ -13,4 +13,6 @@ mod tokens;
 pub(crate) use members::{CALL, CONSTRUCT, Callable, INDEX, ITERATOR};
 pub(crate) use module::{Diagnostic, Module};
 pub(crate) use node::Node;
+pub(crate) use recovery::parses;
 pub(crate) use source::SourceFile;
+pub(crate) use tokens::{closing_brace, has_module_syntax};

@@ -1,8 +1,11 @@
 //! A parsed file, with its scopes and symbols.
 
 use std::cell::OnceCell;
+use std::fmt;
 
 use oxc_allocator::Allocator;
+use oxc_ast::AstKind;
+use oxc_ast::ast::Statement;
 use oxc_semantic::{NodeId, Semantic, SemanticBuilder};
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
@@ -10,6 +13,7 @@ use serde::Serialize;
 
 use super::{Node, SourceFile, nesting, recovery};
 use crate::AnalysisError;
+use crate::components::Origin;
 
 /// How many syntax errors are reported for one file.
 const MAX_DIAGNOSTICS: usize = 20;
@@ -23,12 +27,19 @@ pub struct Diagnostic {
     message: String,
 }
 
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}:{}:{}: {}", self.file_path, self.line, self.column, self.message)
+    }
+}
+
 pub(crate) struct Module<'a> {
     pub source: &'a SourceFile,
     pub semantic: Semantic<'a>,
     pub diagnostics: Vec<Diagnostic>,
     /// The nodes that spell each name. Built on first use.
     names: OnceCell<FxHashMap<&'a str, Vec<NodeId>>>,
+    dynamic_imports: OnceCell<Vec<(NodeId, NodeId)>>,
 }
 
 impl<'a> Module<'a> {
@@ -52,6 +63,8 @@ impl<'a> Module<'a> {
                 errors = found.into_iter().chain(parsed.diagnostics.errors().map(recovery::syntax_error)).collect();
             }
         }
+        // A template's pieces were parsed one by one. What is wrong only in their translation is not the user's error.
+        errors.retain(|&(offset, _)| parsed.panicked || source.origin(offset as u32) != Origin::Template);
         errors.sort();
         let diagnostic = |(offset, message): recovery::SyntaxError| {
             let (line, column) = (source.line(offset as u32), source.column(offset as u32));
@@ -59,11 +72,42 @@ impl<'a> Module<'a> {
         };
         let diagnostics = errors.into_iter().take(MAX_DIAGNOSTICS).map(diagnostic).collect();
         let semantic = SemanticBuilder::new().with_build_nodes(true).build(allocator.alloc(parsed.program)).semantic;
-        Ok(Self { source, semantic, diagnostics, names: OnceCell::new() })
+        Ok(Self { source, semantic, diagnostics, names: OnceCell::new(), dynamic_imports: OnceCell::new() })
     }
 
     pub fn root(&'a self) -> Node<'a> {
         Node::new(self, NodeId::ROOT)
+    }
+
+    /// Whether the file has no import and no export, which makes its names global.
+    pub fn is_script(&'a self) -> bool {
+        !self.root().statements().iter().any(Statement::is_module_declaration)
+    }
+
+    /// Whether other files can use something of this file without importing it.
+    pub fn may_declare_globals(&'a self) -> bool {
+        let is_ambient = |it: &Statement| matches!(it, Statement::TSGlobalDeclaration(_) | Statement::TSExternalModuleDeclaration(_));
+        self.is_script() || self.root().statements().iter().any(is_ambient)
+    }
+
+    /// Whether `name` stands in a part of the file that a syntax error kept from being parsed.
+    pub fn has_lost(&'a self, name: &str) -> bool {
+        let parsed = self.semantic.source_text();
+        let is_blanked = |(at, _): (usize, &str)| parsed.get(at..at + name.len()) != Some(name);
+        !self.diagnostics.is_empty() && self.source.text.match_indices(name).any(is_blanked)
+    }
+
+    /// Each `import()` and `require()`, with its argument.
+    pub fn dynamic_imports(&'a self) -> impl Iterator<Item = (Node<'a>, Node<'a>)> {
+        let calls = self.dynamic_imports.get_or_init(|| {
+            let with_argument = |node: Node| match node.kind() {
+                AstKind::ImportExpression(it) => Some((node.id, it.source.node_id())),
+                AstKind::CallExpression(it) if it.callee.is_specific_id("require") => Some((node.id, it.arguments.first()?.node_id())),
+                _ => None,
+            };
+            self.root().descendants().filter_map(with_argument).collect()
+        });
+        calls.iter().map(|&(call, argument)| (Node::new(self, call), Node::new(self, argument)))
     }
 
     /// Every identifier and string that spells `name`, in the order of the text.

@@ -8,6 +8,7 @@ use oxc_semantic::{NodeId, SymbolId};
 use oxc_span::{GetSpan, Span};
 
 use super::Module;
+use crate::components::Origin;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Node<'a> {
@@ -70,6 +71,11 @@ impl<'a> Node<'a> {
 
     pub fn text(self) -> &'a str {
         self.span().source_text(&self.module.source.text)
+    }
+
+    /// Which part of a component file the node comes from. In any other file it is the script.
+    pub fn origin(self) -> Origin {
+        self.module.source.origin(self.span().start)
     }
 
     /// The line on which a declaration starts, counting its `export` and its decorators.

@@ -25,6 +25,11 @@ pub(super) fn parse<'a>(allocator: &'a Allocator, text: &'a str, dialect: Source
     Parser::new(allocator, text, dialect).with_options(options).parse()
 }
 
+/// Whether the parser gets through `text`, and `text` is shallow enough to try.
+pub(crate) fn parses(allocator: &Allocator, text: &str, dialect: SourceType) -> bool {
+    super::nesting::find_too_deep(text, dialect.is_jsx()).is_none() && !parse(allocator, text, dialect).panicked
+}
+
 pub(super) fn syntax_error(diagnostic: &OxcDiagnostic) -> SyntaxError {
     let label = diagnostic.labels.iter().find(|label| label.primary()).or(diagnostic.labels.first());
     (label.map_or(0, |label| label.offset() as usize), diagnostic.message.to_string())
@@ -92,12 +97,20 @@ fn is_separate_error(text: &str, end: usize, next: usize) -> bool {
 }
 
 /// The repairs to try, smallest first, each with the offset at which its change ends: close the last block; drop the
-/// error's line or the one before it; empty each block around the error; keep only the declaration's head.
+/// block before the error, the error's line or the one before it; empty each block around the error; keep only the declaration's head.
 fn attempts(text: &str, offset: usize) -> impl Iterator<Item = (String, usize)> {
     let lines = lines(text);
     let error_line = lines.iter().rposition(|line| line.range.start <= offset).unwrap_or(0);
     let mut cuts: Vec<Range<usize>> = Vec::new();
     cuts.extend(lines.iter().take(error_line + 1).skip(1).rev().take(2).map(|line| line.range.clone()));
+    // The parser may notice an unclosed bracket only at the next member. The broken member is then the block before.
+    if let Some(error) = lines.get(error_line)
+        && let Some(head) = lines[..error_line].iter().rev().skip(1).find(|line| line.indent <= error.indent)
+        && head.indent == error.indent
+        && text[lines[error_line - 1].range.clone()].trim().starts_with('}')
+    {
+        cuts.insert(0, head.range.start..error.range.start);
+    }
     let mut indent = usize::MAX;
     for (index, head) in lines.iter().enumerate().take(error_line + 1).rev() {
         if head.indent < indent {

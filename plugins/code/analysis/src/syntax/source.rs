@@ -6,32 +6,65 @@ use std::path::{Path, PathBuf};
 use oxc_span::SourceType;
 
 use crate::AnalysisError;
-use crate::files::FileTree;
+use crate::components::{Framework, Origin, PositionMap};
 
 /// How many characters a snippet may have. Without a limit, a minified file's one line would be quoted whole.
 const MAX_SNIPPET: usize = 200;
+const EXTENSIONS: [&str; 12] =
+    [".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".vue", ".svelte", ".astro", ".mdx"];
 
 pub(crate) struct SourceFile {
     pub path: PathBuf,
+    /// The code to parse. For a component file, it is a translation.
     pub text: String,
     pub dialect: SourceType,
+    /// A component file's own text, and the way from the code to it.
+    component: Option<(String, PositionMap)>,
     line_starts: OnceCell<Vec<usize>>,
 }
 
 impl SourceFile {
     pub fn new(path: PathBuf, text: String, dialect: SourceType) -> Self {
-        Self { path, text, dialect, line_starts: OnceCell::new() }
+        Self { path, text, dialect, component: None, line_starts: OnceCell::new() }
     }
 
-    pub fn read(tree: &FileTree, path: &Path) -> Result<Self, AnalysisError> {
-        let Some(dialect) = Self::dialect(path) else {
-            let message = format!(
-                "Not a TypeScript file: {}. These are read: .ts, .tsx, .mts, .cts, .js, .jsx, .mjs and .cjs.",
-                path.display()
-            );
-            return Err(AnalysisError::new("unsupported_file", message));
+    /// The source for a file that [`Self::is_source`] accepts.
+    pub fn of_file(path: &Path, text: String) -> Self {
+        let Some(framework) = Framework::of(path) else {
+            return Self::new(path.into(), text, Self::dialect(path).unwrap_or_default());
         };
-        Ok(Self::new(path.into(), tree.text(path)?, dialect))
+        let (code, dialect, positions) = framework.translate(&text);
+        Self { component: Some((text, positions)), ..Self::new(path.into(), code, dialect) }
+    }
+
+    /// Whether a file's extension is one that can be parsed.
+    pub fn is_source(path: &Path) -> bool {
+        let name = path.as_os_str().as_encoded_bytes();
+        let extension = &name[memchr::memrchr(b'.', name).unwrap_or(0)..];
+        EXTENSIONS.iter().any(|it| it.as_bytes() == extension)
+    }
+
+    pub fn unsupported(path: &Path) -> AnalysisError {
+        let message = format!("Not a TypeScript file: {}. These are read: {}.", path.display(), EXTENSIONS.join(", "));
+        AnalysisError::new("unsupported_file", message)
+    }
+
+    pub fn framework(&self) -> Option<Framework> {
+        self.component.as_ref().and_then(|_| Framework::of(&self.path))
+    }
+
+    /// Which part of the file an offset in the code comes from.
+    pub fn origin(&self, offset: u32) -> Origin {
+        self.component.as_ref().map_or(Origin::Script, |(_, positions)| positions.locate(offset as usize).1)
+    }
+
+    /// The offset in the file as it was saved, for an offset in the code.
+    pub fn file_offset(&self, offset: u32) -> usize {
+        self.component.as_ref().map_or(offset as usize, |(_, positions)| positions.locate(offset as usize).0)
+    }
+
+    fn file_text(&self) -> &str {
+        self.component.as_ref().map_or(&self.text, |(text, _)| text)
     }
 
     /// The language that a file's extension stands for, or `None` if it is no TypeScript or JavaScript file.
@@ -47,7 +80,8 @@ impl SourceFile {
 
     /// The line of a byte offset, from 1.
     pub fn line(&self, offset: u32) -> usize {
-        self.line_starts().partition_point(|&start| start <= offset as usize)
+        let offset = self.file_offset(offset);
+        self.line_starts().partition_point(|&start| start <= offset)
     }
 
     /// The column of a byte offset, from 1, in UTF-16 units.
@@ -69,16 +103,25 @@ impl SourceFile {
     /// A line's text before `offset`, and from there on.
     fn around(&self, offset: u32) -> (&str, &str) {
         let (starts, line) = (self.line_starts(), self.line(offset));
-        let end = starts.get(line).copied().unwrap_or(self.text.len());
-        let offset = self.text.floor_char_boundary(offset as usize);
-        (&self.text[starts[line - 1]..offset], &self.text[offset..end])
+        let text = self.file_text();
+        let end = starts.get(line).copied().unwrap_or(text.len());
+        let offset = text.floor_char_boundary(self.file_offset(offset));
+        (&text[starts[line - 1]..offset], &text[offset..end])
     }
 
     fn line_starts(&self) -> &[usize] {
         self.line_starts.get_or_init(|| {
-            let breaks = self.text.match_indices(['\n', '\r', '\u{2028}', '\u{2029}']);
-            let breaks = breaks.filter(|&(index, _)| !self.text[index..].starts_with("\r\n"));
-            [0].into_iter().chain(breaks.map(|(index, mark)| index + mark.len())).collect()
+            // The last byte of U+2028 and of U+2029 stands in other characters too.
+            let text = self.file_text().as_bytes();
+            let ends_line = |&at: &usize| match text[at] {
+                b'\r' => text.get(at + 1) != Some(&b'\n'),
+                b'\n' => true,
+                _ => text[..at].ends_with(b"\xE2\x80"),
+            };
+            let marks = memchr::memchr2_iter(b'\n', b'\r', text).chain(memchr::memchr2_iter(0xA8, 0xA9, text));
+            let mut starts = Vec::from_iter(marks.filter(ends_line).map(|at| at + 1).chain([0]));
+            starts.sort_unstable();
+            starts
         })
     }
 }

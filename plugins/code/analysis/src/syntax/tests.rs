@@ -99,8 +99,8 @@ fn a_syntax_error_costs_as_little_of_the_file_as_it_can() {
             ("function f() {\n  g(\n}\nconst c = 3\n", "f:1, c:4; errors: 3"),
             ("function f() {\n  a b\n  ok()\n  ok()\n  c d\n}\n", "f:1; errors: 2, 5"),
             ("class A {\n  m() {\n    a b\n  }\n  n() {}\n}\n", "A:1(m, n); errors: 3"),
-            // A known fault: the parser notices the open `(` only at `n`, so that sound method is lost too.
-            ("class A {\n  m( {\n    a\n  }\n  n() {}\n}\n", "A:1; errors: 5"),
+            // The parser notices the open `(` only at `n`.
+            ("class A {\n  m( {\n    a\n  }\n  n() {}\n}\n", "A:1(n); errors: 5"),
             ("const a = = 1\n@sealed\nclass B {}\n", "B:2; errors: 1"),
             ("\n  const a = = 1\n  const b = 2\n", "b:3; errors: 2"),
             ("}}}", "; errors: 1"),

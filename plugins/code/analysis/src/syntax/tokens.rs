@@ -133,6 +133,33 @@ impl<'t> Iterator for Tokens<'t> {
     }
 }
 
+/// The offset of the `}` that closes the `{` with which `text` starts.
+pub(crate) fn closing_brace(text: &str) -> Option<usize> {
+    let mut depth = 0;
+    let closes = |token: &Token| {
+        depth += i32::from(token.kind == TokenKind::Open && token.text.ends_with(b"{")) - i32::from(token.text == b"}");
+        depth == 0
+    };
+    Tokens::new(text).find(closes).map(|token| token.start)
+}
+
+/// Whether a file has a top-level `import` or `export`. In JavaScript, `require(` and `exports` count too. Most modules
+/// show it in their first token.
+pub(crate) fn has_module_syntax(text: &str, is_javascript: bool) -> bool {
+    let (mut depth, mut previous) = (0, Token::START);
+    Tokens::new(text).any(|token| {
+        let before = std::mem::replace(&mut previous, token);
+        depth += i32::from(token.kind == TokenKind::Open) - i32::from(token.kind == TokenKind::Close);
+        let is_called = || text[token.start + token.text.len()..].trim_start().starts_with('(');
+        match token.text {
+            b"import" | b"export" => depth == 0 && before.text != b"." && !is_called(),
+            b"require" => is_javascript && is_called(),
+            b"exports" => is_javascript,
+            _ => false,
+        }
+    })
+}
+
 fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$' || !byte.is_ascii()
 }

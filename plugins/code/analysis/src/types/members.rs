@@ -128,14 +128,14 @@ impl<'a> Checker<'a> {
                 .map_or(MemberLookup::closed(Vec::new()), |it| self.find_member(it, name));
         }
         let own = Vec::from_iter(own_members(node, name).map(|member| (member, env)));
-        if !own.is_empty() || node.callable().is_some() || own_members(node, INDEX).next().is_some() {
+        if node.callable().is_some() || own_members(node, INDEX).next().is_some() {
             return MemberLookup::closed(own);
         }
-        let spreads =
-            node.members().into_iter().rev().filter_map(|it| Some(it.kind().as_spread_element()?.argument.node_id()));
-        MemberLookup::first(
-            spreads.map(|spread| self.find_member(self.substitute(self.type_of(node.at(spread)), env), name)),
-        )
+        // A spread replaces the properties that come before it.
+        let later = node.members().into_iter().rev().take_while(|it| own.last().is_none_or(|(last, _)| it != last));
+        let spreads = later.filter_map(|it| Some(node.at(it.kind().as_spread_element()?.argument.node_id())));
+        let spread = spreads.map(|spread| self.find_member(self.substitute(self.type_of(spread), env), name));
+        MemberLookup::first(spread.chain((!own.is_empty()).then(|| MemberLookup::closed(own.clone()))))
     }
 
     /// What a class or interface extends.

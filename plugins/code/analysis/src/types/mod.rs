@@ -53,7 +53,7 @@ const MAX_UNION: usize = 256;
 
 impl<'a> Type<'a> {
     /// The alternatives of a union, or else this type alone.
-    fn parts(self) -> Vec<Self> {
+    pub fn parts(self) -> Vec<Self> {
         match self {
             Self::Union(parts) => parts.to_vec(),
             Self::Nothing => Vec::new(),
@@ -71,11 +71,11 @@ impl<'a> Type<'a> {
     }
 
     /// Whether the type is a primitive or a global, so that the project declares none of its members.
-    fn is_external(self) -> bool {
+    pub fn is_external(self) -> bool {
         self.is_primitive() || matches!(self, Self::External(_))
     }
 
-    fn known(self) -> Option<Self> {
+    pub fn known(self) -> Option<Self> {
         (self != Self::Unknown).then_some(self)
     }
 }

@@ -1,11 +1,11 @@
 //! Narrows a value's type by the conditions around its use: `instanceof`, type guards, assertions and tags.
 
 use oxc_ast::AstKind;
-use oxc_ast::ast::{BinaryExpression, BinaryOperator, Expression, LogicalOperator, Statement, UnaryOperator};
+use oxc_ast::ast::{BinaryExpression, BinaryOperator, Expression, LogicalOperator, Statement, SwitchCase, UnaryOperator};
 
 use super::calls::CallSite;
 use super::{Checker, Type};
-use crate::syntax::Node;
+use crate::syntax::{CALL, CONSTRUCT, Node};
 
 /// A condition, and whether it held.
 type KnownCondition<'a> = (Node<'a>, bool);
@@ -24,11 +24,41 @@ impl<'a> Checker<'a> {
             collect_conditions(parent, child, &mut conditions);
             child = parent;
         }
+        // An assignment ends what was known, and tells something itself.
+        let (first, declared) = self.last_assignment(subject, declared).unwrap_or((first, declared));
         let last_name = subject.access().map_or(subject, |(_, name)| name).text();
         let is_union = matches!(declared, Type::Union(_));
         let is_about = |test: Node| is_union || test.text().contains(last_name);
         let relevant = conditions.into_iter().rev().filter(|&(test, _)| test.span().start >= first && is_about(test));
         relevant.fold(declared, |ty, (test, held)| self.narrow(ty, subject.text(), test, held))
+    }
+
+    /// The end of the last assignment to a variable before `subject`, and the variable's type from there on. That is
+    /// the assigned alternative of a union if the assignment is sure to have run, and otherwise `declared`.
+    fn last_assignment(&self, subject: Node<'a>, declared: Type<'a>) -> Option<(u32, Type<'a>)> {
+        let (semantic, start) = (&subject.module.semantic, subject.span().start);
+        let symbol = subject.symbol().filter(|&symbol| semantic.scoping().symbol_is_mutated(symbol))?;
+        let writes = semantic.symbol_references(symbol).filter(|it| it.is_write()).map(|it| subject.at(it.node_id()).parent());
+        let has_run = |it: &Node<'a>| it.span().end <= start && it.enclosing_function() == subject.enclosing_function();
+        // An assignment in a branch that leaves, or in another branch, never comes before `subject`.
+        let may_precede = |write: &Node<'a>| {
+            let apart = Vec::from_iter(write.ancestors().take_while(|it| !it.span().contains_inclusive(subject.span())));
+            let leaves = |it: &Node| it.statements().last().is_some_and(|last| matches!(last, Statement::ReturnStatement(_) | Statement::ThrowStatement(_)));
+            let branch = apart.last().copied().unwrap_or(*write);
+            let is_other_branch = branch.parent().kind().as_if_statement().is_some_and(|it| it.consequent.node_id() == branch.id);
+            !is_other_branch && !apart.iter().any(leaves)
+        };
+        let write = writes.filter(has_run).filter(may_precede).max_by_key(|it| it.span().end)?;
+        let block = write.parent().parent();
+        let is_sure = write.parent().kind().as_expression_statement().is_some()
+            && !block.statements().is_empty()
+            && block.span().contains_inclusive(subject.span());
+        let assigned = || {
+            let value = write.kind().as_assignment_expression().filter(|it| is_sure && it.operator.is_assign())?;
+            let value = matches!(declared, Type::Union(_)).then(|| self.type_of(write.at(value.right.node_id())))?;
+            self.filter_union(declared, |part| value.parts().into_iter().any(|it| self.may_be_assignable(it, part)))
+        };
+        Some((write.span().end, assigned().unwrap_or(declared)))
     }
 
     fn narrow(&self, ty: Type<'a>, subject: &str, test: Node<'a>, held: bool) -> Type<'a> {
@@ -77,32 +107,55 @@ impl<'a> Checker<'a> {
                 self.filter_union(ty, |part| self.find_member(part, name).members.is_empty() != held)
             }
             BinaryOperator::Equality | BinaryOperator::StrictEquality => {
-                self.narrow_by_tag(ty, subject, left, &[right], held)
+                self.narrow_by_equality(ty, subject, left, right, held)
             }
             BinaryOperator::Inequality | BinaryOperator::StrictInequality => {
-                self.narrow_by_tag(ty, subject, left, &[right], !held)
+                self.narrow_by_equality(ty, subject, left, right, !held)
             }
             _ => None,
         }
     }
 
-    /// Narrows by a `switch` case's value, and by the values of the cases that fall through to it.
+    fn narrow_by_equality(&self, ty: Type<'a>, subject: &str, left: Node<'a>, right: Node<'a>, held: bool) -> Option<Type<'a>> {
+        let by = |tag, value| self.narrow_by_tag(ty, subject, tag, &[value], held);
+        by(left, right).or_else(|| by(right, left))
+    }
+
+    /// Narrows by a `switch` case's value, and by the values of the cases that fall through to it. `default` stands for
+    /// every value that has no case.
     fn narrow_by_case(&self, ty: Type<'a>, subject: &str, switch_case: Node<'a>) -> Option<Type<'a>> {
         let switch = switch_case.parent().kind().as_switch_statement()?;
         let position = switch.cases.iter().position(|case| case.node_id() == switch_case.id)?;
         let above = switch.cases[..position].iter().rev().take_while(|case| !case.consequent.last().is_some_and(exits));
-        let values =
-            above.chain([&switch.cases[position]]).map(|case| Some(switch_case.unwrapped(case.test.as_ref()?)));
-        self.narrow_by_tag(
-            ty,
-            subject,
-            switch_case.unwrapped(&switch.discriminant),
-            &values.collect::<Option<Vec<_>>>()?,
-            true,
-        )
+        let (tag, value) = (switch_case.unwrapped(&switch.discriminant), |it| switch_case.unwrapped(it));
+        let all = Vec::from_iter(switch.cases.iter().filter_map(|case| case.test.as_ref()).map(value));
+        let by_case = |case: &'a SwitchCase<'a>| match &case.test {
+            Some(test) if tag.text() == "true" => Some(self.narrow(ty, subject, value(test), true)),
+            Some(test) => self.narrow_by_tag(ty, subject, tag, &[value(test)], true),
+            None => self.narrow_by_tag(ty, subject, tag, &all, false),
+        };
+        Some(self.union(above.chain([&switch.cases[position]]).map(by_case).collect::<Option<Vec<_>>>()?))
     }
 
-    /// Narrows by whether `tag`, if that is a property of the subject, is one of `values`.
+    /// Narrows by whether `typeof` gave one of `names`.
+    fn narrow_by_typeof(&self, ty: Type<'a>, names: &[&str], held: bool) -> Option<Type<'a>> {
+        let name_of = |part: Type<'a>| match part {
+            Type::Unknown | Type::Parameter(_) | Type::External(_) => None,
+            Type::Boolean | Type::Literal("true" | "false") => Some("boolean"),
+            Type::Number => Some("number"),
+            Type::Literal(text) if text.parse::<f64>().is_ok() => Some("number"),
+            Type::String | Type::Literal(_) => Some("string"),
+            _ if [CALL, CONSTRUCT].iter().any(|kind| !self.signatures(part, kind).is_empty()) => Some("function"),
+            _ => Some("object"),
+        };
+        match (names, held) {
+            (["string"], true) => Some(Type::String),
+            (["number"], true) => Some(Type::Number),
+            _ => self.filter_union(ty, |part| name_of(part).is_none_or(|name| names.contains(&name) == held)),
+        }
+    }
+
+    /// Narrows by whether `tag`, if that is a property of the subject or its `typeof`, is one of `values`.
     fn narrow_by_tag(
         &self,
         ty: Type<'a>,
@@ -111,6 +164,11 @@ impl<'a> Checker<'a> {
         values: &[Node<'a>],
         held: bool,
     ) -> Option<Type<'a>> {
+        if let Some(it) = tag.kind().as_unary_expression().filter(|it| it.operator == UnaryOperator::Typeof) {
+            let names = values.iter().map(|it| Some(it.kind().as_string_literal()?.value.as_str())).collect::<Option<Vec<_>>>()?;
+            return is_same_path(tag.unwrapped(&it.argument), subject).then(|| self.narrow_by_typeof(ty, &names, held))?;
+        }
+        let tag = tag.kind().as_chain_expression().map_or(tag, |it| tag.at(it.expression.node_id()));
         let (_, name) =
             tag.access().filter(|(object, _)| is_same_path(*object, subject) && matches!(ty, Type::Union(_)))?;
         let values = Vec::from_iter(values.iter().map(|&value| self.type_of(value)));
@@ -132,7 +190,7 @@ impl<'a> Checker<'a> {
         let callee = self.type_of(call.callee);
         let is_assertion = test.parent().kind().as_expression_statement().is_some();
         let guard =
-            self.signatures(callee, crate::syntax::CALL).into_iter().find(|&it| self.predicate(it).is_some())?;
+            self.signatures(callee, CALL).into_iter().find(|&it| self.predicate(it).is_some())?;
         let written = guard.callable?.node.annotated(guard.callable?.return_type?);
         if written.kind().as_ts_type_predicate()?.asserts != is_assertion {
             return None;

@@ -65,6 +65,8 @@ fn expressions() {
             ("probe([...all, b])", "Array<A | B>"),
             ("probe({ x: a }.x)", "A"),
             ("probe({ ...{ x: a }, ...{ x: b } }.x)", "B"),
+            ("probe({ x: a, ...{ x: b } }.x)", "B"),
+            ("probe({ ...{ x: b }, x: a }.x)", "A"),
             ("probe(all[0])", "A"),
             ("probe([a, b][1])", "B"),
         ],
@@ -212,6 +214,16 @@ fn conditions_narrow_a_value() {
             ("if (x.kind !== 'a') probe(x)", "B"),
             ("switch (x.kind) { case 'a': break; case 'b': probe(x) }", "B"),
             ("switch (x.kind) { case 'a': case 'b': probe(x) }", "A | B"),
+            ("if ('a' === x.kind) probe(x)", "A"),
+            ("if (x?.kind === 'a') probe(x)", "A"),
+            ("switch (x.kind) { case 'a': break; default: probe(x) }", "B"),
+            ("switch (true) { case x instanceof B: probe(x) }", "B"),
+            ("const y = anything as A | string; if (typeof y !== 'string') probe(y)", "A"),
+            ("const y = anything as A | (() => 1); if (typeof y === 'function') return; probe(y)", "A"),
+            ("if (x instanceof A) { x = b; probe(x) }", "B"),
+            ("if (x instanceof A) { if (flag) x = b; probe(x) }", "A | B"),
+            ("if (x instanceof A) { if (flag) { x = b; return } probe(x) }", "A"),
+            ("if (x instanceof A) { x = b } else probe(x)", "B"),
             ("if (isA(x)) probe(x)", "A"),
             ("isA(x); probe(x)", "A | B"),
             ("assertB(x); probe(x)", "B"),
@@ -229,25 +241,6 @@ fn cycles_end() {
             ("function f() { return f() } probe(f())", "unknown"),
             ("type T = T[]; declare const x: T; probe(x)", "Array<Array<unknown>>"),
             ("class C extends D {} class D extends C {} probe(new C().x)", "unknown"),
-        ],
-    );
-}
-
-#[test]
-fn known_faults() {
-    check_table(
-        type_of,
-        &[
-            // The compiler gives `A`: a tag on the right of the comparison narrows too.
-            ("if ('a' === either.kind) probe(either)", "A | B"),
-            // The compiler gives `B`: `default` excludes the other cases.
-            ("switch (either.kind) { case 'a': break; default: probe(either) }", "A | B"),
-            // The compiler gives `A`: `typeof` narrows.
-            ("function f(x: A | string) { if (typeof x !== 'string') probe(x) }", "A | string"),
-            // The compiler gives `B`: an assignment ends the narrowing.
-            ("function f(x: A | B) { if (x instanceof A) { x = b; probe(x) } }", "A"),
-            // The compiler gives `B`: a later spread replaces a property.
-            ("probe({ x: a, ...{ x: b } }.x)", "A"),
         ],
     );
 }

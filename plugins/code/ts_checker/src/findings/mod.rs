@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use mortise_sdk::process::Output;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use formats::Severity;
 
@@ -17,19 +17,26 @@ const MAX_ENTRY_CHARS: usize = 1_000;
 /// How many of each stream's last lines are reported when a command fails in no known format.
 const TAIL_LINES: usize = 20;
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct StepFindings {
     /// Never empty when the command failed.
     errors: Vec<String>,
-    warnings: Vec<String>,
+    pub warnings: Vec<String>,
     pub exit_code: i32,
+    /// Why the step did not run. It then checked nothing, though `exitCode` is 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skipped: Option<String>,
 }
 
 impl StepFindings {
     /// The findings of a step that failed before its command started. A package manager would exit with 1 too.
     pub fn not_started(reason: String) -> Self {
-        Self { errors: bounded(vec![reason]), warnings: Vec::new(), exit_code: 1 }
+        Self { errors: bounded(vec![reason]), warnings: Vec::new(), exit_code: 1, skipped: None }
+    }
+
+    pub fn skipped(reason: String) -> Self {
+        Self { errors: Vec::new(), warnings: Vec::new(), exit_code: 0, skipped: bounded(vec![reason]).pop() }
     }
 
     pub fn read(output: &Output) -> Self {
@@ -47,7 +54,7 @@ impl StepFindings {
         if output.truncated {
             warnings.push("The output was too long, and its middle was not read.".into());
         }
-        Self { errors: bounded(errors), warnings, exit_code: output.exit_code }
+        Self { errors: bounded(errors), warnings, exit_code: output.exit_code, skipped: None }
     }
 }
 

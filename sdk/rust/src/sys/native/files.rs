@@ -7,10 +7,26 @@ use std::{
     path::Path,
 };
 
-use crate::fs::{Entry, Kind, Metadata};
+use crate::fs::{Entry, Kind, Metadata, StampedEntry};
 
 pub fn read_up_to(path: &Path, limit: u64) -> Result<Vec<u8>> {
     if fs::metadata(path)?.len() > limit { Err(ErrorKind::FileTooLarge.into()) } else { read(path) }
+}
+
+pub fn read_files(paths: &[&Path], limit: u64) -> Vec<Result<Vec<u8>>> {
+    paths.iter().map(|path| read_up_to(path, limit)).collect()
+}
+
+pub fn list_folders(folders: &[&Path]) -> Vec<Result<Vec<StampedEntry>>> {
+    let describe = |folder: &Path, Entry { name, kind }| {
+        let metadata = fs::symlink_metadata(folder.join(&name))?;
+        #[cfg(unix)]
+        let is_executable = kind == Kind::File && std::os::unix::fs::MetadataExt::mode(&metadata) & 0o100 != 0;
+        #[cfg(not(unix))]
+        let is_executable = false;
+        Ok(StampedEntry { name, kind, len: metadata.len(), is_executable, stamp: None })
+    };
+    folders.iter().map(|folder| read_dir(folder)?.into_iter().map(|entry| describe(folder, entry)).collect()).collect()
 }
 
 pub fn read_dir(path: &Path) -> Result<Vec<Entry>> {
@@ -22,7 +38,8 @@ pub fn read_dir(path: &Path) -> Result<Vec<Entry>> {
 
 pub fn metadata(path: &Path, follow: bool) -> Result<Metadata> {
     let metadata = if follow { fs::metadata(path) } else { fs::symlink_metadata(path) }?;
-    Ok(Metadata { kind: kind(metadata.file_type()), len: metadata.len() })
+    let modified = metadata.modified()?.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
+    Ok(Metadata { kind: kind(metadata.file_type()), len: metadata.len(), modified })
 }
 
 fn kind(kind: fs::FileType) -> Kind {

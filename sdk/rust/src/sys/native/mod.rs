@@ -26,6 +26,10 @@ pub mod context {
         r#"{"elicitation":{},"sampling":{},"roots":{}}"#.to_owned()
     }
 
+    pub fn result_budget() -> Option<u64> {
+        with_host(|host| host.result_budget)
+    }
+
     pub fn settings() -> Result<String, Failure> {
         with_host(|host| host.settings.clone())
             .ok_or_else(|| Failure { code: "not_connected".into(), ..not_set_up("settings") })
@@ -77,6 +81,25 @@ pub mod kv {
 
     pub fn keys(prefix: &str) -> Result<Vec<String>, Failure> {
         Ok(with_host(|host| host.values.keys().filter(|key| key.starts_with(prefix)).cloned().collect()))
+    }
+}
+
+pub mod storage {
+    use super::*;
+
+    pub fn get(key: &str) -> Result<Option<Vec<u8>>, Failure> {
+        Ok(with_host(|host| host.stored.get(key).cloned()))
+    }
+
+    pub fn set(key: &str, value: &[u8]) -> Result<(), Failure> {
+        stage(value)?;
+        with_host(|host| host.stored.insert(key.to_owned(), std::mem::take(&mut host.staged)));
+        Ok(())
+    }
+
+    pub fn stage(part: &[u8]) -> Result<(), Failure> {
+        with_host(|host| host.staged.extend(part));
+        Ok(())
     }
 }
 

@@ -3,6 +3,7 @@
 use std::{
     io::{Error, ErrorKind, Result},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use wasip2::filesystem::{
@@ -10,7 +11,8 @@ use wasip2::filesystem::{
     types::{Descriptor, DescriptorFlags, DescriptorType, ErrorCode, OpenFlags, PathFlags},
 };
 
-use crate::fs::{Entry, Kind, Metadata};
+use crate::fs::{Entry, Kind, Metadata, StampedEntry};
+use crate::sys::bindings::mortise::plugin::files as batch;
 
 /// The size of one read or write. Most source files fit in one.
 const CHUNK_BYTES: u64 = 64 * 1024;
@@ -33,6 +35,43 @@ pub fn read_up_to(path: &Path, limit: u64) -> Result<Vec<u8>> {
         _ if is_whole => Ok(start),
         _ => read_rest(&file, start),
     }
+}
+
+pub fn read_files(paths: &[&Path], limit: u64) -> Vec<Result<Vec<u8>>> {
+    in_batches(paths, |paths| batch::read_files(paths, limit))
+}
+
+pub fn list_folders(folders: &[&Path]) -> Vec<Result<Vec<StampedEntry>>> {
+    let describe = |entry: batch::Entry| {
+        let kind = match entry.kind {
+            batch::Kind::File => Kind::File,
+            batch::Kind::Folder => Kind::Directory,
+            batch::Kind::Link => Kind::Symlink,
+            batch::Kind::Other => Kind::Other,
+        };
+        StampedEntry { name: entry.name, kind, len: entry.size, is_executable: entry.is_executable, stamp: entry.stamp }
+    };
+    let listings = in_batches(folders, batch::list_folders).into_iter();
+    listings.map(|listing| Ok(listing?.into_iter().map(describe).collect())).collect()
+}
+
+/// Asks the host until every path has its answer. The host answers for at least one at a time.
+fn in_batches<T>(paths: &[&Path], ask: impl Fn(&[String]) -> Vec<std::result::Result<T, batch::Problem>>) -> Vec<Result<T>> {
+    const MAX_PATHS: usize = 1024;
+    let paths = Vec::from_iter(paths.iter().map(|path| path.to_string_lossy().into_owned()));
+    let error = |problem| match problem {
+        batch::Problem::NotFound => ErrorKind::NotFound.into(),
+        batch::Problem::Denied => ErrorKind::PermissionDenied.into(),
+        batch::Problem::TooLarge => ErrorKind::FileTooLarge.into(),
+        batch::Problem::WrongKind => Error::other("it is another kind of file"),
+        batch::Problem::Other => Error::other("the file system failed"),
+    };
+    let mut answers = Vec::with_capacity(paths.len());
+    while answers.len() < paths.len() {
+        let next = &paths[answers.len()..paths.len().min(answers.len() + MAX_PATHS)];
+        answers.extend(ask(next).into_iter().map(|answer| answer.map_err(error)));
+    }
+    answers
 }
 
 fn read_rest(file: &Descriptor, mut bytes: Vec<u8>) -> Result<Vec<u8>> {
@@ -85,7 +124,8 @@ pub fn read_dir(path: &Path) -> Result<Vec<Entry>> {
 pub fn metadata(path: &Path, follow: bool) -> Result<Metadata> {
     let flags = if follow { PathFlags::SYMLINK_FOLLOW } else { PathFlags::empty() };
     let stat = in_mount(path, |mount, inside| mount.stat_at(flags, inside))?;
-    Ok(Metadata { kind: kind(stat.type_), len: stat.size })
+    let modified = stat.data_modification_timestamp.map_or(Duration::ZERO, |it| Duration::new(it.seconds, it.nanoseconds));
+    Ok(Metadata { kind: kind(stat.type_), len: stat.size, modified })
 }
 
 pub fn read_link(path: &Path) -> Result<PathBuf> {

@@ -5,46 +5,42 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::FileTree;
+use crate::files::{FileTree, join_lexically};
 
 /// Folders that a build writes, and that mirror `src`.
 const OUTPUT_FOLDERS: [&str; 8] = ["dist", "lib", "build", "out", "esm", "cjs", "es", "types"];
 
-pub(super) struct MonorepoPackages(Vec<MonorepoPackage>);
+pub(crate) struct MonorepoPackages(pub Vec<MonorepoPackage>);
 
-struct MonorepoPackage {
-    folder: PathBuf,
-    manifest: Value,
+pub(crate) struct MonorepoPackage {
+    pub folder: PathBuf,
+    pub manifest: Value,
 }
 
 impl MonorepoPackages {
     pub fn new(tree: &FileTree) -> Self {
-        let manifests = tree.walk().files.iter().filter(|path| path.ends_with("package.json"));
-        let read = |path: &PathBuf| {
-            let manifest = serde_json::from_str(&tree.text(path).ok()?).ok()?;
-            Some(MonorepoPackage { folder: path.parent()?.into(), manifest })
-        };
+        let manifests = tree.walk().paths().filter(|path| path.ends_with("package.json") && !tree.is_dependency(path));
+        let read = |path: &Path| Some(MonorepoPackage { folder: path.parent()?.into(), manifest: tree.json(path)? });
         Self(manifests.filter_map(read).collect())
     }
 
-    /// The paths that `specifier` may mean, best first. Of two packages with one name, the one nearer to `importer` is
-    /// used.
-    pub fn entries(&self, importer: &Path, specifier: &str) -> Vec<PathBuf> {
-        let shared =
-            |package: &MonorepoPackage| package.folder.iter().zip(importer).take_while(|(a, b)| a == b).count();
-        let named = self.0.iter().filter_map(|package| Some((package, package.subpath(specifier)?)));
-        let Some((package, subpath)) = named.max_by_key(|(package, _)| shared(package)) else { return Vec::new() };
-        let targets = package.targets(subpath);
-        let sources = targets.iter().flat_map(|target| sources_of(target));
-        sources.chain(targets.iter().cloned()).map(|entry| package.folder.join(entry)).collect()
+    /// The package called `name`. Of two with one name, it is the one nearer to `importer`.
+    pub fn named(&self, name: &str, importer: &Path) -> Option<&MonorepoPackage> {
+        let shared = |it: &&MonorepoPackage| it.folder.iter().zip(importer).take_while(|(a, b)| a == b).count();
+        self.0.iter().filter(|package| package.manifest["name"] == name).max_by_key(shared)
     }
 }
 
 impl MonorepoPackage {
-    /// What follows the package's name in `specifier`: nothing, or `/` and more.
-    fn subpath<'s>(&self, specifier: &'s str) -> Option<&'s str> {
-        let rest = specifier.strip_prefix(self.manifest["name"].as_str()?)?;
-        (rest.is_empty() || rest.starts_with('/')).then_some(rest)
+    pub fn depends_on(&self, name: &str) -> bool {
+        ["dependencies", "devDependencies", "peerDependencies"].iter().any(|list| !self.manifest[list][name].is_null())
+    }
+
+    /// The paths that an import of `subpath` may mean, sources first. `subpath` is empty, or starts with `/`.
+    pub fn entries(&self, subpath: &str) -> Vec<PathBuf> {
+        let targets = self.targets(subpath);
+        let sources = targets.iter().flat_map(|target| sources_of(target));
+        sources.chain(targets.iter().cloned()).map(|entry| join_lexically(&self.folder, entry)).collect()
     }
 
     /// The files that the manifest publishes under `subpath`, under any condition.
@@ -73,7 +69,7 @@ impl MonorepoPackage {
 }
 
 /// Every string in a manifest field, under any nesting of lists and conditions.
-fn strings_in(value: &Value) -> Vec<String> {
+pub(crate) fn strings_in(value: &Value) -> Vec<String> {
     match value {
         Value::String(text) => vec![text.clone()],
         Value::Array(values) => values.iter().flat_map(strings_in).collect(),
@@ -83,7 +79,7 @@ fn strings_in(value: &Value) -> Vec<String> {
 }
 
 /// Where the source of a published file may be: `dist/esm/a.js` comes from `src/esm/a`, or else from `src/a`.
-fn sources_of(target: &str) -> Vec<String> {
+pub(crate) fn sources_of(target: &str) -> Vec<String> {
     let mut rest = target.trim_start_matches("./");
     let built = [".d.ts", ".d.mts", ".d.cts", ".js", ".mjs", ".cjs"];
     if let Some(stem) = built.iter().find_map(|extension| rest.strip_suffix(extension)) {
@@ -97,4 +93,10 @@ fn sources_of(target: &str) -> Vec<String> {
         rest = inner;
     }
     sources
+}
+
+/// Whether a path within a package looks like a build's output.
+pub(super) fn is_built(inner: &Path) -> bool {
+    let is_compiled = inner.to_str().is_some_and(|it| it.ends_with("js") || it.contains(".d."));
+    is_compiled && OUTPUT_FOLDERS.iter().any(|folder| inner.starts_with(folder))
 }

@@ -1,0 +1,105 @@
+//! Which of the workspace's projects import which. A project is a folder with a `tsconfig.json` or a `jsconfig.json`.
+//!
+//! A file can use a symbol only if imports lead from its project to the symbol's. So in a workspace of many projects, a
+//! search need not parse the others, however many of them use the same name for something of their own.
+
+use std::path::Path;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::FileIndex;
+use crate::files::{FileTree, join_lexically};
+use crate::resolve::{ImportSyntax, Resolver, is_built_in, is_relative};
+
+pub(crate) struct ProjectGraph<'a> {
+    /// Each project's number, by its folder. Files in no project belong to number 0.
+    numbers: FxHashMap<&'a [u8], usize>,
+    /// The project of each of the index's files.
+    of_file: Vec<usize>,
+    /// Pairs of an importing and an imported project.
+    imports: FxHashSet<(usize, usize)>,
+    /// The projects with an import that does not resolve, and so may lead anywhere.
+    open: FxHashSet<usize>,
+}
+
+/// The projects that a search covers.
+pub(crate) struct Reach(FxHashSet<usize>);
+
+impl<'a> ProjectGraph<'a> {
+    /// Returns `None` if the workspace has one project at most.
+    pub fn new(tree: &'a FileTree, index: &FileIndex<'a>, resolver: &Resolver) -> Option<Self> {
+        let is_config = |path: &&Path| {
+            let path = path.as_os_str().as_encoded_bytes();
+            path.ends_with(b"/tsconfig.json") || path.ends_with(b"/jsconfig.json")
+        };
+        let folders = tree.walk().paths().filter(is_config).filter_map(Path::parent);
+        let numbers = FxHashMap::from_iter(folders.map(|folder| folder.as_os_str().as_encoded_bytes()).zip(1..));
+        if numbers.len() < 2 {
+            return None;
+        }
+        let mut graph = Self { numbers, of_file: Vec::new(), imports: FxHashSet::default(), open: FxHashSet::default() };
+        let (mut folder, mut project, mut seen) = (Path::new(""), 0, FxHashSet::default());
+        let mut is_indirect = false;
+        for file in &index.files {
+            let parent = file.path.parent().unwrap_or(file.path);
+            if parent.as_os_str() != folder.as_os_str() {
+                (folder, project) = (parent, graph.project_of(parent));
+                is_indirect = !tree.walk().links.is_empty() || resolver.has_root_dirs(file.path);
+                seen.clear();
+            }
+            graph.of_file.push(project);
+            let specifiers = file.summary.specifiers().filter(|_| file.is_source && !file.is_ignored);
+            for specifier in specifiers.filter(|&it| seen.insert(it) && !is_built_in(it)) {
+                // Most imports are relative, and their text shows where they lead unless links or `rootDirs` exist.
+                let written = is_relative(specifier).then(|| join_lexically(folder, specifier));
+                let resolved = || resolver.resolve(file.path, specifier, ImportSyntax::Statement);
+                let target = if written.is_some() && !is_indirect { written } else { resolved().or(written) };
+                match target {
+                    Some(target) if !is_relative(specifier) && tree.is_dependency(&target) => {}
+                    Some(target) => _ = graph.imports.insert((project, graph.project_of(&target))),
+                    None => _ = graph.open.insert(project),
+                }
+            }
+        }
+        Some(graph)
+    }
+
+    /// The projects that can name what `files` declare. `with_imported` adds those that they import, directly or not,
+    /// since a value can be passed to any of them.
+    pub fn reach<'p>(&self, files: impl Iterator<Item = &'p Path>, with_imported: bool) -> Reach {
+        // Files in no project may be compiled with any.
+        let mut projects = FxHashSet::from_iter(files.map(|file| self.project_of(file)).chain([0]));
+        projects.extend(&self.open);
+        self.spread(&mut projects, |(importer, imported)| (imported, importer));
+        if with_imported {
+            self.spread(&mut projects, |edge| edge);
+        }
+        Reach(projects)
+    }
+
+    /// Whether `reach` covers the index's file at `position`.
+    pub fn covers(&self, reach: &Reach, position: usize) -> bool {
+        reach.0.contains(&self.of_file[position])
+    }
+
+    /// Adds every project that edges lead to. `direction` turns an import into an edge's start and end.
+    fn spread(&self, projects: &mut FxHashSet<usize>, direction: impl Fn((usize, usize)) -> (usize, usize)) {
+        loop {
+            let before = projects.len();
+            for (start, end) in self.imports.iter().copied().map(&direction) {
+                if projects.contains(&start) {
+                    projects.insert(end);
+                }
+            }
+            if projects.len() == before {
+                return;
+            }
+        }
+    }
+
+    fn project_of(&self, path: &Path) -> usize {
+        let path = path.as_os_str().as_encoded_bytes();
+        let mut ends = [path.len()].into_iter().chain(memchr::memrchr_iter(b'/', path));
+        ends.find_map(|end| self.numbers.get(&path[..end]).copied()).unwrap_or(0)
+    }
+}

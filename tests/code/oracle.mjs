@@ -41,12 +41,28 @@ export function compilerFacts(folder) {
 /** Each reference as `path:line:column`, without declarations and comments. */
 export function referencesTo(declarations) {
   const entries = declarations.flatMap((node) => node.findReferences()).flatMap((symbol) => symbol.getReferences());
-  const places = entries.filter((entry) => isUse(entry, Node.isMethodDeclaration(declarations[0]))).map((entry) => {
-    const file = entry.getSourceFile();
-    const { line, character } = file.compilerNode.getLineAndCharacterOfPosition(entry.getTextSpan().getStart());
-    return `${file.getFilePath()}:${line + 1}:${character + 1}`;
-  });
-  return [...new Set(places)];
+  const uses = entries.filter((entry) => isUse(entry, Node.isMethodDeclaration(declarations[0])));
+  const places = uses.map((entry) => place(entry.getSourceFile(), entry.getTextSpan().getStart()));
+  return [...new Set([...places, ...importsOfImplicitExport(declarations[0])])];
+}
+
+function place(file, offset) {
+  const { line, character } = file.compilerNode.getLineAndCharacterOfPosition(offset);
+  return `${file.getFilePath()}:${line + 1}:${character + 1}`;
+}
+
+/**
+ * A `.d.ts` file exports what has no `export` too. Find-references does not follow imports of such a name, so this asks
+ * the type checker what each identifier of that name means.
+ */
+function importsOfImplicitExport(declaration) {
+  const home = declaration.getSourceFile();
+  if (!home.isDeclarationFile() || declaration.hasExportKeyword?.() !== false) return [];
+  const others = declaration.getProject().getSourceFiles().filter((file) => file !== home);
+  const means = (node) => node.getText() === declaration.getName() && node.getSymbol()?.getAliasedSymbol() === declaration.getSymbol();
+  const named = others.filter((file) => file.getFullText().includes(declaration.getName()));
+  const nodes = named.flatMap((file) => file.getDescendantsOfKind(SyntaxKind.Identifier).filter(means));
+  return nodes.filter((node) => !node.getFirstAncestor(Node.isJSDoc)).map((node) => place(node.getSourceFile(), node.getStart()));
 }
 
 function isUse(entry, isMethod) {

@@ -10,6 +10,8 @@ use super::Project;
 const PACKAGE: &str = r#"{ "type": "module", "scripts": {
     "lint:fix": "eslint --fix src", "build": "tsc --pretty", "typecheck": "tsc --noEmit", "test:unit": "vitest run --no-cache"
 } }"#;
+/// Without this, npm asks its registry for a newer version of itself.
+const NPMRC: &str = "update-notifier=false\n";
 const TSCONFIG: &str = r#"{ "include": ["src"], "compilerOptions": {
     "strict": true, "outDir": "dist", "module": "nodenext", "lib": ["es2020"], "types": [], "skipLibCheck": true
 } }"#;
@@ -25,6 +27,7 @@ test("is 42", () => expect(answer).toBe(42));
 async fn check(source: &str) -> (Project, Value) {
     let files = [
         ("app/package.json", PACKAGE),
+        ("app/.npmrc", NPMRC),
         ("app/tsconfig.json", TSCONFIG),
         ("app/eslint.config.js", ESLINT),
         ("app/tests/answer.test.ts", TEST),
@@ -65,4 +68,23 @@ async fn each_failing_step_says_what_and_where() {
         assert_contains!(report[step]["errors"][0], parts[0], parts[1]);
     }
     assert_contains!(report["lint"]["warnings"], "3:13", "no-empty");
+}
+
+async fn check_scripts(scripts: Value) -> Value {
+    let package = json!({ "scripts": scripts }).to_string();
+    let mut project = Project::new(&[("package.json", &package), (".npmrc", NPMRC), ("dist.txt", "stale")]).await;
+    project.call("ts_checker", json!({})).await.value()
+}
+
+#[tokio::test]
+async fn tests_run_on_what_the_build_wrote() {
+    let report = check_scripts(json!({ "build": "sleep 1; echo fresh > dist.txt", "test:unit": "grep stale dist.txt" })).await;
+    assert_eq!([&report["ok"], &report["build"]["exitCode"], &report["test"]["exitCode"]], [&json!(false), &json!(0), &json!(1)]);
+}
+
+#[tokio::test]
+async fn a_project_with_only_a_typecheck_script_is_ok() {
+    let report = check_scripts(json!({ "typecheck": "true" })).await;
+    assert_eq!((&report["ok"], report["typecheck"].get("skipped")), (&json!(true), None));
+    assert_contains!(report["test"]["skipped"], "test:unit", "has typecheck");
 }

@@ -1,9 +1,13 @@
 //! The code tools, each as its real component in the real host.
 
 mod bad_files;
+mod budgets;
+mod changes;
 mod checker;
+mod choice;
 mod commands;
 mod differential;
+mod graphs;
 mod knowledge;
 mod needs_approval;
 mod permission;
@@ -12,6 +16,9 @@ mod receivers;
 mod references;
 mod shapes;
 mod strategist;
+mod unseen;
+
+use std::path::Path;
 
 use mortise_tests::{Home, Reply, Stdio, node, write};
 use serde_json::Value;
@@ -43,4 +50,13 @@ impl Project {
 /// One field of each item of a list.
 pub fn each(list: &Value, field: &str) -> Value {
     list.as_array().into_iter().flatten().map(|item| item[field].clone()).collect()
+}
+
+/// Runs git in `folder` without the user's own settings, and gives what it prints.
+pub fn git(folder: &Path, arguments: &[&str]) -> String {
+    let mut command = std::process::Command::new("git");
+    command.args(["-c", "user.name=Test", "-c", "user.email=test@example.com"]).args(arguments).current_dir(folder);
+    let output = command.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1").output().unwrap();
+    assert!(output.status.success(), "git {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
 }

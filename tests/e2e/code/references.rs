@@ -76,7 +76,7 @@ async fn imports_resolve_by_tsconfig_paths_and_workspace_packages() {
         ("app/tsconfig.json", "\u{feff}{ /* Windows */ \"extends\": \"../config/base.json\" }\r\n"),
         ("app/alias.ts", "import { /*!*/limit } from '@lib/index';"),
         ("app/package.ts", "import { /*!*/limit } from '@acme/lib';"),
-        ("app/foreign.ts", "import { limit } from '@acme/library';"),
+        ("app/foreign.ts", "import { /*?*/limit } from '@acme/library';"),
     ];
     check("limit", &files).await;
 }
@@ -140,7 +140,9 @@ async fn a_huge_answer_is_cut_and_says_so() {
     assert_eq!(project.references("a.ts", "f30").await.get("truncated"), None);
     let wide = project.references("a.ts", "wide").await;
     assert_eq!(wide["references"].as_array().unwrap().len(), 5000);
-    assert_eq!(wide["truncated"], "There are 5001 matches. Each list stops at 5000.");
+    mortise_tests::assert_contains!(wide["truncated"], "1 to 5000 of 5001");
+    let rest = json!({ "file_path": "a.ts", "symbol_name": "wide", "cursor": wide["next_cursor"] });
+    assert_eq!(each(&project.call("ts_get_references", rest).await.value()["references"], "line"), json!([5043]));
 }
 
 #[tokio::test]

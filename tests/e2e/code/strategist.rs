@@ -70,3 +70,16 @@ async fn tests_are_found_by_their_file_and_their_titles() {
 async fn a_missing_file_is_reported_in_the_plan() {
     assert_contains!(plan(&mut Project::new(&[]).await).await["error"], "File not found: src/rows.ts");
 }
+
+#[tokio::test]
+async fn another_folders_test_a_longer_word_and_a_skipped_test_cover_nothing() {
+    let tests = "it('renders the widget address', f); it.skip('refund', f);";
+    let source = "export function get() {} export function add() {} export function refund() {}";
+    let mut project = Project::new(&[("src/cart/index.ts", source), ("tests/widget/index.test.ts", tests)]).await;
+    for (test_file, exists) in [(Value::Null, false), (json!("tests/widget/index.test.ts"), true)] {
+        let arguments = json!({ "target_file_path": "src/cart/index.ts", "test_file_path": test_file });
+        let plan = project.call("ts_test_strategist", arguments).await.value();
+        assert_eq!(plan["test_file_exists"], exists);
+        assert_eq!(each(&plan["strategies"], "existing_test_function"), json!([null, null, null]));
+    }
+}

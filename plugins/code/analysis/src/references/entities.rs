@@ -151,6 +151,7 @@ impl<'c, 'a> EntitySearch<'c, 'a> {
         if !self.seen.insert((EXPORT_EQUALS, exporter.root())) {
             return;
         }
+        self.look_in(DEFAULT, exporter);
         for importer in self.checker.project.importers(exporter, &mut self.scope) {
             self.look_in(DEFAULT, importer);
             for binding in importer.root().descendants().filter(|&node| is_import(node)) {

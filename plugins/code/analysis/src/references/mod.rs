@@ -133,6 +133,6 @@ impl Reference {
 
 /// A reference's line and column. The compiler points inside the quotes of `object["name"]`.
 fn position(node: &Node) -> (usize, usize) {
-    let offset = node.span().start + u32::from(node.kind().as_string_literal().is_some());
+    let offset = node.span().start + u32::from(node.text().starts_with(['"', '\'', '`']));
     (node.module.source.line(offset), node.module.source.column(offset))
 }

@@ -52,6 +52,11 @@ impl<'a> SearchTarget<'a> {
         if found.iter().any(|(it, _)| it.is_method()) {
             found.retain(|(it, _)| it.is_method());
         }
+        // And if one is its own while the other is inherited, the caller means its own.
+        let is_own = |it: Node<'a>| it.owner().is_some_and(|it| checker.project.declarations(owner).contains(&it));
+        if found.iter().any(|&(it, _)| is_own(it)) {
+            found.retain(|&(it, _)| is_own(it));
+        }
         found
             .into_iter()
             .map(|(it, _)| if it.member_name().is_some() { Self::member(it) } else { Self::Entity(it) })

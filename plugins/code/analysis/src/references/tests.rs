@@ -10,6 +10,7 @@ fn a_top_level_name_is_followed_through_every_renaming() {
     check_marks(&[
         "f in function f() { ^f() } ^f(); 'f'; o.f; /* f */ (f => f)",
         "f in function f(): void; function f() {} ^f()",
+        "T in type T = 1; export type { ^T as ^default }",
         "T in type T = 1; let x: ^T[]",
         "f in export function f() {} [[b.ts]] import { ^f } from './a'; ^f()",
         "f in export function f() {} [[b.ts]] import { ^f as ^g } from './a'; ^g()",
@@ -42,6 +43,11 @@ fn a_member_is_matched_by_the_type_of_its_receiver() {
         "A.#m in class A { #m() { this.^#m() } } class B { #m() { this.#m() } }",
         "A.[Symbol.iterator] in class A { [Symbol.iterator]() {} } new A()[Symbol.^iterator]()",
         "A.constructor in class A {} new ^A(); let a: A; class B extends ^A {}",
+        "A.m in class A { m() { this[`^m`] = function () { this.^m() } } }",
+        "B.m in class A { static m() {} } class B extends A { m() {} } A.m(); new B().^m()",
+        "A.toString in class A extends Error { toString() {} } Object.prototype.^toString",
+        "A.m in export class A { m() {} } declare global { interface Node { a: A } } \
+         declare const n: InstanceType<typeof window.Node>; n.a.^m()",
         "o.m in const o = { m() {} }; o.^m()",
         "A.map in class A { map() {} } [1].map(); 'text'.map; document.map",
         "A.m in class A { m() {} } declare const x: any; x.~m()",

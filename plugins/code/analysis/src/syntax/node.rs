@@ -100,6 +100,7 @@ impl<'a> Node<'a> {
             AstKind::BindingIdentifier(identifier) => Some(identifier.name.as_str()),
             AstKind::JSXIdentifier(identifier) => Some(identifier.name.as_str()),
             AstKind::StringLiteral(string) => Some(string.value.as_str()),
+            AstKind::TemplateLiteral(template) => template.single_quasi().map(|text| text.as_str()),
             AstKind::PrivateIdentifier(_) => Some(self.text()),
             _ => None,
         }
@@ -211,7 +212,7 @@ impl<'a> Node<'a> {
         let (object, name) = match self.kind() {
             AstKind::StaticMemberExpression(access) => (access.object.node_id(), access.property.node_id()),
             AstKind::PrivateFieldExpression(access) => (access.object.node_id(), access.field.node_id()),
-            AstKind::ComputedMemberExpression(access) if matches!(access.expression, Expression::StringLiteral(_)) => {
+            AstKind::ComputedMemberExpression(access) if access.expression.is_string_literal() && self.at(access.expression.node_id()).spelling().is_some() => {
                 (access.object.node_id(), access.expression.node_id())
             }
             AstKind::JSXMemberExpression(access) => (access.object.node_id(), access.property.node_id()),

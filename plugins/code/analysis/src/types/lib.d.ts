@@ -37,7 +37,9 @@ type IteratorObject<T> = IterableIterator<T>;
 type ArrayIterator<T> = IterableIterator<T>;
 type MapIterator<T> = IterableIterator<T>;
 type SetIterator<T> = IterableIterator<T>;
-interface AsyncIterable<T> extends Iterable<T> {}
+interface AsyncIterable<T> extends Iterable<T> {
+  [Symbol.asyncIterator](): AsyncIterator<T>;
+}
 interface AsyncIterator<T> {
   next(): Promise<IteratorResult<T>>;
 }
@@ -174,3 +176,13 @@ declare var Object: {
   seal<T>(object: T): T;
 };
 declare function structuredClone<T>(value: T): T;
+
+declare class ReadableStream<T> {
+  cancel(reason?: unknown): Promise<void>;
+  getReader(): ReadableStreamDefaultReader<T>;
+}
+interface ReadableStream<T> extends AsyncIterable<T> {}
+interface ReadableStreamDefaultReader<T> {
+  cancel(reason?: unknown): Promise<void>;
+  read(): Promise<IteratorResult<T>>;
+}

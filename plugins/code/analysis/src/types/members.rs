@@ -193,7 +193,10 @@ impl<'a> Checker<'a> {
         while let Some(&owner) = owners.get(visited) {
             visited += 1;
             for supertype in self.supertypes(owner, &[]) {
-                override_chain.extend(self.find_member(supertype, name).declarations());
+                // An error class is not in `lib.d.ts`, but inherits from `Object` as any class does.
+                let is_error = matches!(supertype, Type::External(global) if global.ends_with("Error"));
+                let declaring = if is_error { self.built_in("Object", Type::Unknown) } else { supertype };
+                override_chain.extend(self.find_member(declaring, name).declarations());
                 if let Type::Instance(next, _) = supertype
                     && !owners.contains(&next)
                 {
@@ -224,6 +227,9 @@ impl<'a> Checker<'a> {
     fn property_of_one(&self, ty: Type<'a>, name: &'a str) -> Type<'a> {
         match ty {
             _ if ty.is_primitive() => return Type::External(name),
+            Type::External("window") if self.find_member(ty, name).members.is_empty() => {
+ return self.project.global(name).map_or(Type::External(name), |global| self.type_of(global));
+ }
             Type::Value(_) if name == "prototype" => return self.instance_of(ty, &[]),
             Type::Tuple(_) if name.parse::<usize>().is_ok() => return self.element(ty, name.parse().ok()),
             Type::Anonymous(node, env) => {

@@ -2,7 +2,7 @@ SHELL := /bin/sh
 export PATH := $(CURDIR)/.tools/node/bin:$(CURDIR)/.tools/python/bin:$(PATH)
 CODE := --manifest-path plugins/code/Cargo.toml --target-dir target/code
 
-.PHONY: help build run dist release-check test stress lint bench bench-host bench-ads bench-code benchmarks conformance manifests
+.PHONY: help build run dist release-check test stress lint bench bench-host bench-ads bench-code accuracy-code benchmarks conformance manifests
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -46,6 +46,9 @@ bench-ads: benchmarks ## Time the waste report on 50,000 and 500,000 search term
 
 bench-code: benchmarks ## Time ts_get_references beside ts-morph
 	node tests/code/bench.mjs $(or $(MORTISE_BIN),target/release/mortise)
+
+accuracy-code: benchmarks ## Score the code tools against the compiler and knip. ONLY picks from: tuned held-out knip
+	node tests/code/accuracy.mjs $(or $(MORTISE_BIN),target/release/mortise) target/corpora $(ONLY)
 
 benchmarks:
 	scripts/setup test

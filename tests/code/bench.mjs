@@ -3,14 +3,19 @@
 //     node bench.mjs PATH_TO_MORTISE
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readFileSync, readdirSync, realpathSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { basename, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { connect } from "./client.mjs";
 import { copyCorpus } from "./corpus.mjs";
 
 const STARTS = 3;
 const WARM_CALLS = 9;
+/** How many copies of rxjs make 10,000 files. */
+const LARGE_COPIES = 40;
+/** A file is not kept in the index until it has been unchanged for this long. */
+const SETTLING_MS = 2100;
 /** One name that most files use, and one method. */
 const QUESTIONS = [
   ["src/internal/Observable.ts", "Observable"],
@@ -20,17 +25,26 @@ const QUESTIONS = [
 const mortise = resolve(process.argv[2]);
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), "mortise-bench-")));
 process.env.MORTISE_HOME = join(scratch, "home");
-process.env.MORTISE_CACHE_DIR = join(scratch, "compiled");
+process.env.MORTISE_CACHE_DIR ??= join(scratch, "compiled");
 process.env.MORTISE_LOG_LEVEL = "warn";
+// A host compiles its other plugins in the background, once. That must not run under the measurements.
+process.env.MORTISE_SANDBOX_PRECOMPILE = "false";
 
-/** @typedef {{ cold: number, warm: number, mebibytes: number, laterMebibytes: number, references: number }} Figures */
+/** @typedef {{ cold: number, warm: number, mebibytes: number, references: number }} Figures */
 
 /** @param {number[]} values */
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 /** @param {string} folder */
-const startMortise = (folder) => connect(mortise, ["stdio", "--workspace", folder]);
-/** @param {string} folder */
 const startTsMorph = (folder) => connect(process.execPath, [join(import.meta.dirname, "ts-morph-server.mjs"), folder]);
+
+/**
+ * Starts without an index, so that the first answer has to make one.
+ * @param {string} folder
+ */
+function startMortise(folder) {
+  rmSync(join(process.env.MORTISE_HOME, "storage"), { recursive: true, force: true });
+  return connect(mortise, ["stdio", "--workspace", folder]);
+}
 
 /**
  * One process: the time from its start to its first answer, the time of the same call again, and its peak memory.
@@ -39,63 +53,66 @@ const startTsMorph = (folder) => connect(process.execPath, [join(import.meta.dir
  * @param {string} symbol_name
  * @returns {Promise<Figures>}
  */
-async function once(start, file_path, symbol_name) {
+async function once(start, file_path, symbol_name, warmCalls = WARM_CALLS) {
   let since = performance.now();
-  const [server, times, peaks] = [await start(), [], []];
+  const [server, times] = [await start(), []];
   let found;
-  while (times.length <= WARM_CALLS) {
+  while (times.length <= warmCalls) {
     found = await server.call("ts_get_references", { file_path, symbol_name, recursive: false });
     times.push(performance.now() - since);
-    peaks.push(Number(readFileSync(`/proc/${server.pid}/status`, "utf8").match(/VmHWM:\s+(\d+)/)[1]) / 1024);
     since = performance.now();
   }
-  const [mebibytes, laterMebibytes] = [peaks[0], peaks[WARM_CALLS]];
+  const mebibytes = Number(readFileSync(`/proc/${server.pid}/status`, "utf8").match(/VmHWM:\s+(\d+)/)[1]) / 1024;
   await server.close();
-  return { cold: times[0], warm: median(times.slice(1)), mebibytes, laterMebibytes, references: found.references.length };
+  return { cold: times[0], warm: median(times.slice(1)), mebibytes, references: found.references.length };
 }
 
 /**
  * Prints the medians of several starts as a row.
  * @param {string} label
+ * @param {number} starts
  * @param {Parameters<typeof once>} run
  * @returns {Promise<Figures>}
  */
-async function measure(label, ...run) {
+async function measure(label, starts, ...run) {
   const runs = [];
-  while (runs.length < STARTS) runs.push(await once(...run));
-  const keys = ["references", "cold", "mebibytes", "warm", "laterMebibytes"];
-  const [references, cold, mebibytes, warm, laterMebibytes] = keys.map((key) => median(runs.map((it) => it[key])));
-  const cells = [references, ...[cold, mebibytes, warm, laterMebibytes].map((figure) => figure.toFixed(0))];
-  console.log(`| \`${run[2]}\` | ${label} | ${cells.join(" | ")} |`);
-  return { cold, warm, mebibytes, laterMebibytes, references };
+  while (runs.length < starts) runs.push(await once(...run));
+  const figures = ["references", "cold", "warm", "mebibytes"].map((key) => median(runs.map((it) => it[key])));
+  console.log(`| \`${run[2]}\` | ${label} | ${figures.map((figure) => figure.toFixed(0)).join(" | ")} |`);
+  const [references, cold, warm, mebibytes] = figures;
+  return { cold, warm, mebibytes, references };
 }
 
 try {
-  const [one, ten] = [join(scratch, "one"), join(scratch, "ten")];
+  const [one, ten, large] = ["one", "ten", "large"].map((name) => join(scratch, name));
   copyCorpus("rxjs", one);
   for (let copy = 0; copy < 10; copy++) copyCorpus("rxjs", join(ten, `${copy}`));
+  for (let copy = 0; copy < LARGE_COPIES; copy++) copyCorpus("rxjs", join(large, `${copy}`));
+  // ts-morph loads the files that this includes, which is all of them.
+  writeFileSync(join(large, "tsconfig.json"), readFileSync(join(one, "tsconfig.json")));
+  await setTimeout(SETTLING_MS);
 
   execFileSync(mortise, ["init"], { stdio: "ignore" });
   const first = await once(() => startMortise(one), QUESTIONS[0][0], QUESTIONS[0][1]);
   const notes = [`The very first answer, which compiles the plugin: ${first.cold.toFixed(0)} ms.`];
-  // A host compiles its other plugins in the background, once. That must not run under the measurements.
-  for (const file of readdirSync(join(process.env.MORTISE_HOME, "plugins")).filter((name) => name.endsWith(".wasm"))) {
-    execFileSync(mortise, ["plugin", "inspect", basename(file, ".wasm"), "--describe"]);
-  }
 
-  console.log("| symbol | server | references | start to first answer, ms | peak MiB by then | warm call, ms | peak MiB after those |");
-  console.log("|---|---|---:|---:|---:|---:|---:|");
+  console.log("| symbol | server | references | start to first answer, ms | warm call, ms | peak MiB |");
+  console.log("|---|---|---:|---:|---:|---:|");
   for (const [file, symbol] of QUESTIONS) {
-    const theirs = await measure("ts-morph", () => startTsMorph(one), join(one, file), symbol);
-    const ours = await measure("Mortise", () => startMortise(one), join(one, file), symbol);
-    const tenfold = await measure("Mortise, ten copies", () => startMortise(ten), join(ten, "0", file), symbol);
+    const theirs = await measure("ts-morph", STARTS, () => startTsMorph(one), join(one, file), symbol);
+    const ours = await measure("Mortise", STARTS, () => startMortise(one), join(one, file), symbol);
+    const tenfold = await measure("Mortise, ten copies", STARTS, () => startMortise(ten), join(ten, "0", file), symbol);
     assert.deepEqual([ours.references, tenfold.references], [theirs.references, theirs.references]);
     notes.push(
-      `${symbol}: the first answer comes ${(theirs.cold / ours.cold).toFixed(1)} times sooner, ` +
-        `in ${((100 * ours.mebibytes) / theirs.mebibytes).toFixed(0)}% of the memory. ` +
-        `On ten copies a warm call takes ${(tenfold.warm / ours.warm).toFixed(1)} times as long.`,
+      `${symbol}: a warm call takes ${(ours.warm / theirs.warm).toFixed(2)} times as long as ts-morph's, ` +
+        `and ${(tenfold.warm / ours.warm).toFixed(1)} times as long on ten copies as on one.`,
     );
   }
+  const [file, symbol] = [join(large, "0", QUESTIONS[0][0]), QUESTIONS[0][1]];
+  const theirs = await measure("ts-morph, 10,000 files", 1, () => startTsMorph(large), file, symbol, 3);
+  const ours = await measure("Mortise, 10,000 files", STARTS, () => startMortise(large), file, symbol, 3);
+  assert.equal(ours.references, theirs.references);
+  notes.push(`On 10,000 files the first answer comes ${(theirs.cold / ours.cold).toFixed(1)} times sooner.`);
   console.log(`\n${notes.join("\n")}`);
 } finally {
   rmSync(scratch, { recursive: true });

@@ -66,7 +66,8 @@ function importsOfImplicitExport(declaration) {
 }
 
 function isUse(entry, isMethod) {
-  const node = entry.getNode().compilerNode;
+  // ts-morph's own `getNode` sometimes gives the list that an identifier starts.
+  const node = ts.getTouchingPropertyName(entry.getSourceFile().compilerNode, entry.getTextSpan().getStart());
   const { parent } = node;
   if (ts.findAncestor(node, ts.isJSDoc)) return false;
   // The compiler also lists `this` in a static method as a reference to the class, and the keyword of `export default`.

@@ -53,7 +53,7 @@ const CASES = [
   ["imports of a package", "#p", A_AND_B, { ...config(), ...installed({}), "package.json": { imports: { "#p": "p/b" } } }],
   ["outDir and rootDir", "#a", "code/a.ts x/a.d.ts", { ...config({ outDir: "x", rootDir: "code" }), "package.json": { imports: { "#a": "./x/a.js" } } }, "code/main.ts"],
   ["declarationDir", "me/a", "code/a.ts t/a.d.ts", { ...config({ declarationDir: "t", rootDir: "code" }), "package.json": { name: "me", exports: { "./a": "./t/a.d.ts" } } }, "code/main.ts"],
-  ["name", "p", `own.ts ${P}/index.d.ts`, { ...config(), "package.json": { name: "p", exports: "./own.js" } }],
+  ["name", "own", "own.ts node_modules/own/index.d.ts", { ...config(), "package.json": { name: "own", exports: "./own.js" } }],
   ["typeRoots", "p", "typings/p/index.d.ts", config({ typeRoots: ["typings"] })],
   ["@types", "@s/p", "node_modules/@s/p/index.js node_modules/@types/s__p/index.d.ts", config({ allowJs: true })],
   ["types above JavaScript", "p", `src/${P}/index.js ${P}/index.d.ts`, config({ allowJs: true }), "src/main.ts"],

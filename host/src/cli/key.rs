@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::Subcommand;
-use model::{Moment, Name, Scope};
+use model::{Moment, Name, ResultBudget, Scope};
 use runtime::catalog::Source;
 use store::{Actor, ApiKey, NewKey};
 
@@ -33,6 +33,9 @@ pub enum KeyCommand {
         /// When it ends: a span such as `90d` or `6months`, a date, or a time
         #[arg(long, value_name = "WHEN", value_parser = Moment::unambiguous)]
         expires: Option<Moment>,
+        /// How much text its caller takes in one result, such as `32kB`, or 0 for any size [default: by the client's name]
+        #[arg(long, value_name = "SIZE", conflicts_with = "admin")]
+        result_budget: Option<ResultBudget>,
         /// A note for the list
         #[arg(long)]
         label: Option<String>,
@@ -52,12 +55,12 @@ impl KeyCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         let store = context.store().await?;
         match self {
-            Self::Create { tenant, tools, allow_unmatched, expires, label, .. } => {
+            Self::Create { tenant, tools, allow_unmatched, expires, result_budget, label, .. } => {
                 let (tenant, scope) = (context.tenant_id(tenant).await?, Scope::from(tools));
                 if !allow_unmatched && scope != Scope::everything() {
                     admin::keys::check_scope(&scope, &*context.plugins(Source::Once).await?)?;
                 }
-                let new = NewKey { tenant, scope, label, expires_at: expires.map(Moment::ahead) };
+                let new = NewKey { tenant, scope, label, result_budget, expires_at: expires.map(Moment::ahead) };
                 let (id, key) = admin::keys::create(store, &Actor::CommandLine, new).await?;
                 if context.as_json { print_json(&json!({ "id": id, "key": key })) } else { print(key) }
             }
@@ -86,6 +89,7 @@ fn row(key: &ApiKey) -> Value {
         "state": key.state().as_str(),
         "tools": key.tenant.as_ref().map(|_| &key.scope),
         "label": key.label,
+        "resultBudget": key.result_budget.map(ResultBudget::bytes),
         "createdAt": key.created_at,
         "expiresAt": key.expires_at,
         "revokedAt": key.revoked_at,

@@ -1,7 +1,7 @@
 //! `mortise stdio`.
 
 use admin::setup::DEFAULT_TENANT;
-use model::{Name, Principal, Scope};
+use model::{Name, Principal, ResultBudget, Scope};
 use runtime::catalog::Source;
 use server::mcp::serve_stdio;
 use std::path::PathBuf;
@@ -31,6 +31,9 @@ pub struct LocalCaller {
     /// The folder that tools may read [default: the named tenant's, or else the current folder]
     #[arg(long, value_name = "DIR")]
     workspace: Option<PathBuf>,
+    /// How much text the caller takes in one result, such as `32kB`, or 0 for any size [default: by the client's name]
+    #[arg(long, value_name = "SIZE")]
+    result_budget: Option<ResultBudget>,
 }
 
 impl StdioCommand {
@@ -53,6 +56,7 @@ impl LocalCaller {
     pub async fn resolve(self, context: &Context, scope: Scope) -> Result<Principal> {
         let tenant = context.tenant(&self.tenant.clone().unwrap_or(DEFAULT_TENANT.parse()?)).await?;
         let workspace = self.workspace.or(self.tenant.and(tenant.workspace.clone())).unwrap_or_else(|| ".".into());
-        Ok(Principal::local(tenant, scope, std::path::absolute(workspace).context("cannot find the workspace")?))
+        let workspace = std::path::absolute(workspace).context("cannot find the workspace")?;
+        Ok(Principal { result_budget: self.result_budget, ..Principal::local(tenant, scope, workspace) })
     }
 }

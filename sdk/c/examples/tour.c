@@ -45,6 +45,17 @@ static bool count_visit(reply *out, failure *error) {
     return mortise_plugin_kv_set(&key, &value, error) && succeed(out, visits);
 }
 
+static bool swap_note(json arguments, reply *out, failure *error) {
+    plugin_string_t key = string("note"), note = string(json_text(json_get(arguments, "note")));
+    plugin_option_list_u8_t before;
+    if (!mortise_plugin_storage_get(&key, &before, error)) return false;
+    if (!mortise_plugin_storage_set(&key, &(plugin_list_u8_t){note.ptr, note.len}, error)) return false;
+    if (!before.is_some) return succeed(out, json_quote(""));
+    uint64_t budget;
+    if (mortise_plugin_context_result_budget(&budget) && budget < before.val.len) before.val.len = budget;
+    return succeed(out, json_quote(text_of(before.val.ptr, before.val.len)));
+}
+
 static bool work(json arguments, reply *out) {
     double steps = json_number(json_get(arguments, "steps"));
     for (int step = 1; step <= steps; step++) mortise_plugin_context_progress(step, &steps, NULL);
@@ -107,6 +118,11 @@ void exports_mortise_plugin_manifest_describe(plugin_string_t *manifest) {
                 "inputSchema": {"type": "object"}
             },
             {
+                "name": "swap_note",
+                "description": "Keeps a note in storage, and gives as much of the one before as the caller takes.",
+                "inputSchema": {"type": "object", "properties": {"note": {"type": "string"}}, "required": ["note"]}
+            },
+            {
                 "name": "work",
                 "description": "Takes some steps, and reports each.",
                 "inputSchema": {"type": "object", "properties": {"steps": {"type": "integer"}}, "required": ["steps"]}
@@ -123,6 +139,7 @@ bool exports_mortise_plugin_tools_call(plugin_string_t *name, plugin_string_t *a
     if (strcmp(tool, "greet") == 0) return greet(given, out, error);
     if (strcmp(tool, "download") == 0) return download(given, out, error);
     if (strcmp(tool, "count_visit") == 0) return count_visit(out, error);
+    if (strcmp(tool, "swap_note") == 0) return swap_note(given, out, error);
     if (strcmp(tool, "work") == 0) return work(given, out);
     if (strcmp(tool, "interview") == 0) return interview(out);
     if (strcmp(tool, "crash") == 0) return light_the_fuse();

@@ -1,4 +1,4 @@
-import { ask, context, Failure, http, kv, type Manifest } from "#mortise";
+import { ask, context, Failure, http, kv, type Manifest, storage } from "#mortise";
 
 export const manifest: Manifest = { permissions: { http: ["https://api.example.com"] } };
 
@@ -45,6 +45,13 @@ export function countVisit(): number {
   const visits = Number(kv.get("visits") ?? 0) + 1;
   kv.set("visits", String(visits));
   return visits;
+}
+
+/** Keeps a note in storage, and gives as much of the one before as the caller takes. */
+export function swapNote(note: string): string {
+  const before = storage.get("note") ?? new Uint8Array();
+  storage.set("note", new TextEncoder().encode(note));
+  return new TextDecoder().decode(before.slice(0, context.resultBudget()));
 }
 
 /** Removes all that is kept for this tenant, and gives its keys. */

@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from mortise import Error, Plugin, ask, context, http, kv
+from mortise import Error, Plugin, ask, context, http, kv, storage
 
 plugin = Plugin("tour", version="0.1.0", permissions={"http": ["https://api.example.com"]})
 
@@ -36,6 +36,14 @@ def count_visit() -> int:
     visits = int(kv.get("visits") or 0) + 1
     kv.set("visits", str(visits))
     return visits
+
+
+@plugin.tool
+def swap_note(note: str) -> str:
+    """Keeps a note in storage, and gives as much of the one before as the caller takes."""
+    before = storage.get("note") or b""
+    storage.set("note", note.encode())
+    return before[: context.result_budget()].decode(errors="ignore")
 
 
 @plugin.tool

@@ -4,6 +4,8 @@ use mortise_tests::{Home, Stdio, assert_contains, write};
 use serde_json::{Value, json};
 
 use super::git;
+use crate::production::install_frozen_plugins;
+use crate::production::platform::{Platform, connect};
 
 const USES: usize = 3300;
 
@@ -89,4 +91,16 @@ async fn the_budget_comes_from_a_flag_a_key_or_the_clients_name() {
     assert_eq!(home.json(&["key", "list"]).await[0]["resultBudget"], 6000);
     let size = home.serve().await.client(key.trim()).call("ts_get_references", hot()).await.text().len();
     assert!((4_000..=6_000).contains(&size), "{size}");
+}
+
+#[tokio::test]
+async fn a_cached_report_serves_only_callers_with_the_same_budget() {
+    let home = Home::with_only(&[]).await;
+    install_frozen_plugins(&home);
+    connect(&home, "default").await;
+    let _platform = Platform::behind(&home).await;
+    for (budget, cache) in [("0", "miss"), ("4kB", "miss"), ("4kB", "hit"), ("0", "hit")] {
+        let report = home.call("totals", json!({ "platform": "adapter" }), &["--result-budget", budget]).await;
+        assert_eq!(report["cache"], cache, "{budget}");
+    }
 }

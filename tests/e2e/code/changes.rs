@@ -87,7 +87,7 @@ async fn no_program_that_the_repository_names_is_run() {
     for hook in ["post-index-change", "reference-transaction", "pre-auto-gc"] {
         write_program(&folder.join(".git/hooks").join(hook), &text);
     }
-    project.write(".gitattributes", "clean.ts filter=own\nnew.ts filter=own\ntext.ts diff=own\n");
+    project.write(".gitattributes", "clean.ts filter=own\nnew.ts filter=own\ntext.ts diff=own -filter\n");
     project.write(".git/info/attributes", "info.ts filter=long\n");
     for key in ["filter.own.clean", "filter.long.process", "diff.own.textconv", "diff.own.command", "diff.external", "core.fsmonitor", "core.pager"] {
         git(&folder, &["config", key, program.to_str().unwrap()]);

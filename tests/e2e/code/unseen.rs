@@ -108,6 +108,6 @@ async fn the_index_is_kept_and_an_edit_of_the_same_size_and_time_is_seen() {
     tokio::time::sleep(Duration::from_millis(2100)).await;
     assert_eq!(project.references("a.ts", "used").await["total"], 1);
 
-    project.home.run(&["tenant", "remove", "default", "--yes"]).await;
+    project.home.run(&["tenant", "remove", "default"]).await;
     assert!(!tenants.exists());
 }

@@ -25,8 +25,8 @@ async fn what_is_pushed_has_the_standard_layout_and_installs_by_tag_or_digest() 
     let config = registry.get(&format!("team/weather/blobs/{}", manifest["config"]["digest"].as_str().unwrap())).await;
     assert_eq!((&config["architecture"], &config["os"]), (&json!("wasm"), &json!("wasip2")));
     assert_eq!(config["layerDigests"], json!([digest(&first)]));
-    assert_contains!(config["component"]["exports"], "mortise:plugin/tools@0.1.0");
-    assert_contains!(config["component"]["imports"], "mortise:plugin/kv@0.1.0");
+    assert_contains!(config["component"]["exports"], "mortise:plugin/tools@0.1.1");
+    assert_contains!(config["component"]["imports"], "mortise:plugin/kv@0.1.1");
 
     push(&home, &second, &tagged).await;
     for (place, component) in [(format!("oci://{by_digest}"), first), (tagged, second)] {

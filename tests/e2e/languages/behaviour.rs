@@ -30,6 +30,7 @@ in_every_language! {
     a_built_file_copied_in_is_listed_at_the_next_start_and_runs,
     http_is_refused_until_it_is_granted,
     kv_outlasts_the_call_is_apart_for_each_tenant_and_loses_no_visit,
+    storage_has_a_quota_for_each_tenant_and_the_budget_is_told,
     progress_and_questions_reach_the_client,
     a_crash_is_explained_to_its_author_and_not_to_a_remote_caller,
 }
@@ -132,6 +133,26 @@ async fn kv_outlasts_the_call_is_apart_for_each_tenant_and_loses_no_visit(langua
     let visit = async |_| drop(client.call("count_visit", json!({})).await.value());
     stream::iter(0..40).for_each_concurrent(8, visit).await;
     assert_eq!(client.call("count_visit", json!({})).await.value(), 42);
+}
+
+async fn storage_has_a_quota_for_each_tenant_and_the_budget_is_told(language: Language) {
+    let home = home_with_tour(language).await;
+    home.tenant("other").await;
+    let swap = async |flags: &[&str], bytes: usize| {
+        let reply = home.stdio(flags).await.call("swap_note", json!({ "note": "n".repeat(bytes) })).await;
+        if reply.is_error() { reply.error()["error"].take() } else { reply.text().len().into() }
+    };
+    assert_eq!(swap(&[], 1).await, "storage_limit");
+    home.set("MORTISE_LIMITS_STORAGE", "300 kB");
+    for (flags, bytes, expected) in [
+        (&[][..], 270_000, json!(0)),
+        (&["--tenant", "other"], 1, json!(0)),
+        (&[], 300_001, json!("storage_limit")),
+        (&[], 3000, json!(270_000)),
+        (&["--result-budget", "2KiB"], 1, json!(2048)),
+    ] {
+        assert_eq!(swap(flags, bytes).await, expected, "{flags:?} {bytes}");
+    }
 }
 
 async fn progress_and_questions_reach_the_client(language: Language) {

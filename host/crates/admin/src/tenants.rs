@@ -39,12 +39,14 @@ pub async fn set_workspace(
     change.commit(Event::TenantChanged, Some(id), json!({ "workspace": workspace })).await
 }
 
-/// Removes the tenant's keys, connections, stored values and cached reports. Its audit rows and its files stay.
-pub async fn remove(store: &Store, by: &Actor, id: &TenantId) -> Result<()> {
+/// Removes the tenant's keys, connections, stored values, storage and cached reports. Its audit rows and its files stay.
+pub async fn remove(home: &Home, store: &Store, by: &Actor, id: &TenantId) -> Result<()> {
     let mut change = store.begin_change(by).await?;
     store.tenants.remove(&mut change, id).await?;
     change.commit(Event::TenantRemoved, Some(id), json!({})).await?;
     erase_removed(store).await;
+    // Most tenants have none, and what cannot be removed is never read again.
+    let _ = std::fs::remove_dir_all(home.storage_of(id));
     Ok(())
 }
 

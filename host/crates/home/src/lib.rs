@@ -7,10 +7,12 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use model::{Name, Settings};
+use model::{Name, Settings, TenantId};
 
 pub use self::files::{StagedFile, create_private_dir, read_text, remove_durably, sync_parent, write_atomically};
 pub use self::variables::variable;
+
+const STORAGE: &str = "storage";
 
 /// Where one installation keeps its files, and its settings.
 #[derive(Debug, Clone)]
@@ -55,6 +57,11 @@ impl Home {
         self.root.join("master.key")
     }
 
+    /// Where plugins keep a tenant's values in `storage`. It may be deleted at any time.
+    pub fn storage_of(&self, tenant: &TenantId) -> PathBuf {
+        self.root.join(STORAGE).join(&**tenant)
+    }
+
     pub fn plugin_file(&self, plugin: &Name) -> PathBuf {
         self.plugins.join(format!("{plugin}.wasm"))
     }
@@ -83,7 +90,8 @@ impl Home {
         let real = folder.canonicalize().with_context(|| format!("cannot open {}", folder.display()))?;
         ensure!(real.is_dir(), "{} is not a folder", real.display());
         ensure!(real.to_str().is_some(), "the name of {} is not UTF-8", real.display());
-        let own = [("home", &self.root, false), ("plugins", &self.plugins, true), ("compile cache", &self.cache, true)];
+        let storage = self.root.join(STORAGE);
+        let own = [("home", &self.root, false), ("plugins", &self.plugins, true), ("compile cache", &self.cache, true), ("storage", &storage, true)];
         for (what, path, closed) in own {
             let path = path.canonicalize().unwrap_or_else(|_| path.clone());
             if path.starts_with(&real) || closed && real.starts_with(&path) {

@@ -69,6 +69,8 @@ word_enum! {
         ResponseLimit = "response_limit",
         /// An adapter's earlier pages became void twice in one report. Call again.
         Restart = "restart",
+        /// A value is larger than the plugin's room in storage. Raise `limits.storage`.
+        StorageLimit = "storage_limit",
         /// The plugin ran past `limits.timeout`, or the request's body did not arrive within `server.read_timeout`.
         Timeout = "timeout",
         /// The request's body is over `server.max_body`.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{Name, Scope, TenantId};
+use crate::{Name, ResultBudget, Scope, TenantId};
 
 /// A customer or a team. It has its own keys, connections, stored values and cache.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -27,6 +27,8 @@ pub struct Principal {
     /// Whether the caller is on stdio or the command line.
     pub is_local: bool,
     pub workspace: Option<PathBuf>,
+    /// The budget that its key or its command line sets, in place of the one for its client's name.
+    pub result_budget: Option<ResultBudget>,
 }
 
 /// What let a caller in. It is checked again after a call has waited for a person.
@@ -52,11 +54,11 @@ pub struct Owner {
 
 impl Principal {
     pub fn local(tenant: Arc<Tenant>, scope: Scope, workspace: PathBuf) -> Self {
-        Self { tenant, credential: Credential::None, scope, is_local: true, workspace: Some(workspace) }
+        Self { tenant, credential: Credential::None, scope, is_local: true, workspace: Some(workspace), result_budget: None }
     }
 
     pub fn remote(tenant: Arc<Tenant>, credential: Credential, scope: Scope) -> Self {
-        Self { workspace: tenant.workspace.clone(), tenant, credential, scope, is_local: false }
+        Self { workspace: tenant.workspace.clone(), tenant, credential, scope, is_local: false, result_budget: None }
     }
 
     /// The credential as the audit log names it.

@@ -16,6 +16,7 @@ use crate::request::LogLevel;
 pub struct Imports {
     pub context: Arc<dyn CallContext>,
     pub kv: Arc<dyn KeyValue>,
+    pub storage: Arc<dyn Storage>,
     pub http: Arc<dyn Http>,
     pub platform: Arc<dyn Platform>,
     pub commands: Arc<dyn Commands>,
@@ -33,6 +34,10 @@ pub trait CallContext: Send + Sync {
 
     fn client_capabilities(&self) -> String {
         "{}".to_owned()
+    }
+
+    fn result_budget(&self) -> Option<u64> {
+        None
     }
 
     /// The fields of the tenant's connection that are not secret.
@@ -83,6 +88,22 @@ pub trait KeyValue: Send + Sync {
 }
 
 #[async_trait]
+pub trait Storage: Send + Sync {
+    async fn get(&self, _key: &str) -> Result<Option<Vec<u8>>, Failure> {
+        outside_a_call()
+    }
+
+    /// Adds a part to the start of the value that the next `set` stores.
+    fn stage(&self, _part: Vec<u8>) -> Result<(), Failure> {
+        outside_a_call()
+    }
+
+    async fn set(&self, _key: &str, _last_part: Vec<u8>) -> Result<(), Failure> {
+        outside_a_call()
+    }
+}
+
+#[async_trait]
 pub trait Http: Send + Sync {
     async fn send(&self, _request: OutboundRequest) -> Result<OutboundResponse, Failure> {
         outside_a_call()
@@ -117,6 +138,7 @@ struct NoCall;
 
 impl CallContext for NoCall {}
 impl KeyValue for NoCall {}
+impl Storage for NoCall {}
 impl Http for NoCall {}
 impl Platform for NoCall {}
 impl Commands for NoCall {}
@@ -125,7 +147,7 @@ impl Imports {
     /// Imports that refuse everything.
     pub fn none() -> Self {
         let none = Arc::new(NoCall);
-        Self { context: none.clone(), kv: none.clone(), http: none.clone(), platform: none.clone(), commands: none }
+        Self { context: none.clone(), kv: none.clone(), storage: none.clone(), http: none.clone(), platform: none.clone(), commands: none }
     }
 }
 

@@ -39,7 +39,7 @@ pub fn entries(snapshot: &Snapshot, principal: &Principal, kind: ListKind, conne
 pub fn sees(principal: &Principal, name: &str, plugin: &Plugin) -> bool {
     let needs = &plugin.manifest().permissions;
     let can_work =
-        principal.is_local || !needs.approval && (needs.workspace.is_none() || principal.workspace.is_some());
+        principal.is_local || !plugin.manifest().needs_local_person() && (needs.workspace.is_none() || principal.workspace.is_some());
     can_work && principal.scope.allows(name)
 }
 

@@ -9,6 +9,8 @@ use tokio::sync::{mpsc, oneshot};
 /// What the caller's program can do while a call runs. The default can do nothing.
 #[derive(Debug, Clone, Default)]
 pub struct Client {
+    /// The name that the program gives itself. It only chooses a result budget.
+    pub name: Option<String>,
     pub capabilities: Map<String, Value>,
     pub asking: Asking,
     pub log_level: Option<LogLevel>,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use model::{Scope, Tenant, TenantId};
+use model::{ResultBudget, Scope, Size, Tenant, TenantId};
 use ring::digest::{SHA256, digest};
 use sqlx::Row;
 use sqlx::any::AnyRow;
@@ -20,7 +20,7 @@ const KEY_LENGTH: usize = 64;
 macro_rules! select_keys {
     ($rest:literal) => {
         concat!(
-            "SELECT api_keys.id, tenant_id, scope, label, api_keys.created_at, expires_at, revoked_at, ",
+            "SELECT api_keys.id, tenant_id, scope, label, api_keys.created_at, expires_at, revoked_at, result_budget, ",
             "name, workspace, tenants.created_at AS tenant_created_at ",
             "FROM api_keys LEFT JOIN tenants ON tenants.id = tenant_id ",
             $rest
@@ -35,6 +35,7 @@ pub struct ApiKey {
     pub tenant: Option<Arc<Tenant>>,
     pub scope: Scope,
     pub label: Option<String>,
+    pub result_budget: Option<ResultBudget>,
     pub created_at: Timestamp,
     pub expires_at: Option<Timestamp>,
     pub revoked_at: Option<Timestamp>,
@@ -45,6 +46,7 @@ pub struct NewKey {
     pub tenant: Option<TenantId>,
     pub scope: Scope,
     pub label: Option<String>,
+    pub result_budget: Option<ResultBudget>,
     pub expires_at: Option<Timestamp>,
 }
 
@@ -82,11 +84,13 @@ impl ApiKey {
     fn from_row(row: &AnyRow) -> Result<Self> {
         let has_tenant = row.try_get::<Option<String>, _>("tenant_id")?.is_some();
         let optional_time = |column| row.try_get::<Option<i64>, _>(column)?.map(time).transpose();
+        let budget: Option<i64> = row.try_get("result_budget")?;
         Ok(Self {
             id: row.try_get("id")?,
             tenant: has_tenant.then(|| tenant_from_row(row)).transpose()?.map(Arc::new),
             scope: serde_json::from_str(&row.try_get::<String, _>("scope")?)?,
             label: row.try_get("label")?,
+            result_budget: budget.map(|bytes| Size(bytes as u64).try_into()).transpose()?,
             created_at: time(row.try_get("created_at")?)?,
             expires_at: optional_time("expires_at")?,
             revoked_at: optional_time("revoked_at")?,
@@ -100,8 +104,8 @@ impl Keys {
         let id = hex::encode(random::<6>());
         let key = format!("{}{id}_{}", ApiKey::PREFIX, hex::encode(random::<24>()));
         sqlx::query(
-            "INSERT INTO api_keys (id, tenant_id, hash, scope, label, created_at, expires_at) \
-             VALUES ($1, $2, $3, $4, $5, $6, $7)",
+            "INSERT INTO api_keys (id, tenant_id, hash, scope, label, created_at, expires_at, result_budget) \
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
         )
         .bind(&id)
         .bind(new.tenant.as_deref())
@@ -110,6 +114,7 @@ impl Keys {
         .bind(&new.label)
         .bind(now())
         .bind(new.expires_at.map(Timestamp::as_millisecond))
+        .bind(new.result_budget.map(|budget| budget.bytes() as i64))
         .execute(change.connection())
         .await?;
         Ok((id, key))

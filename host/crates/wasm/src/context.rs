@@ -21,6 +21,10 @@ impl context::Host for State {
         Ok(self.outside.imports.context.client_capabilities())
     }
 
+    async fn result_budget(&mut self) -> Result<Option<u64>> {
+        Ok(self.outside.imports.context.result_budget())
+    }
+
     async fn settings(&mut self) -> ImportResult<String> {
         self.give(self.outside.imports.context.settings())
     }

@@ -13,6 +13,7 @@ use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder};
 use wasmtime_wasi_http::WasiHttpCtx;
 
 use crate::bindings::types;
+use crate::files::OpenMounts;
 use crate::output::GuestOutput;
 use crate::program::{Export, Program};
 use crate::state::{ImportState, MemoryLimiter, State};
@@ -68,10 +69,11 @@ impl Sandbox {
     pub async fn new(program: Arc<Program>, mut setup: Setup) -> Result<Self, Failure> {
         let (mounts, mut wasi) = (std::mem::take(&mut setup.mounts), WasiCtx::builder());
         let has_files = !mounts.is_empty();
+        let mut opened = OpenMounts::default();
         if has_files {
-            wasi = open_folders(mounts).await?;
+            (wasi, opened) = open_folders(mounts).await?;
         }
-        let mut guest = Guest::new(program.linked.engine(), setup, wasi, has_files);
+        let mut guest = Guest::new(program.linked.engine(), setup, wasi, opened, has_files);
         let instance = guest.enter(async |store| program.linked.instantiate_async(store).await).await?;
         Ok(Self { guest, program, instance })
     }
@@ -120,7 +122,7 @@ impl Sandbox {
 }
 
 impl Guest {
-    fn new(engine: &wasmtime::Engine, setup: Setup, mut wasi: WasiCtxBuilder, has_files: bool) -> Self {
+    fn new(engine: &wasmtime::Engine, setup: Setup, mut wasi: WasiCtxBuilder, mounts: OpenMounts, has_files: bool) -> Self {
         let Setup { plugin, limits, deadline, long_run, variables, imports, .. } = setup;
         let output = GuestOutput::new(plugin.clone(), limits.logs.into());
         wasi.stdout(output.clone()).stderr(output.clone()).envs(&variables).max_random_size(1 << 20);
@@ -133,7 +135,7 @@ impl Guest {
         let outside = ImportState { imports, limits, requests: 0, has_files, spare_handles: 0, held_replies };
         let mut store = Store::new(
             engine,
-            State { wasi: wasi.build(), wasi_http, table, output, variables, memory, outside, given_codes: Vec::new() },
+            State { wasi: wasi.build(), wasi_http, table, output, variables, mounts, memory, outside, given_codes: Vec::new() },
         );
         store.limiter(|state| &mut state.memory);
         store.set_hostcall_fuel((limits.output.0 as usize).saturating_add(COPY_ALLOWANCE));
@@ -176,14 +178,14 @@ impl Guest {
 }
 
 /// Opening a folder may wait for the disk, so it happens on a blocking thread.
-async fn open_folders(mounts: Vec<Mount>) -> Result<WasiCtxBuilder, Failure> {
+async fn open_folders(mounts: Vec<Mount>) -> Result<(WasiCtxBuilder, OpenMounts), Failure> {
     let open = move || {
-        let mut wasi = WasiCtx::builder();
+        let (mut wasi, opened) = (WasiCtx::builder(), OpenMounts::open(&mounts)?);
         for Mount { folder, seen_as, access } in mounts {
             let perms = if access == Access::Write { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
             wasi.preopened_dir(&folder, seen_as, perms)?;
         }
-        anyhow::Ok(wasi)
+        anyhow::Ok((wasi, opened))
     };
     let opened = tokio::task::spawn_blocking(open).await.map_err(Into::into).flatten();
     opened.map_err(|cause| Failure::internal(Code::Unavailable, "A granted folder could not be opened", cause))

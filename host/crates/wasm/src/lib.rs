@@ -7,6 +7,7 @@ mod bindings;
 mod compiler;
 mod context;
 mod engine;
+mod files;
 mod http;
 mod instance;
 mod kv;
@@ -18,6 +19,7 @@ mod program;
 pub mod section;
 mod state;
 mod stopped;
+mod storage;
 mod wasi_http;
 
 use std::path::PathBuf;

@@ -10,6 +10,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::engine::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TABLES};
+use crate::files::OpenMounts;
 use crate::output::GuestOutput;
 
 pub struct State {
@@ -18,6 +19,7 @@ pub struct State {
     pub table: ResourceTable,
     pub output: GuestOutput,
     pub variables: Vec<(String, String)>,
+    pub mounts: OpenMounts,
     pub memory: MemoryLimiter,
     pub outside: ImportState,
     /// The codes of the errors that imports have given the plugin.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use mortise_sdk::{Error, Result, context, fs};
 
-use crate::git::{Command, FILTERED, UNFILTERED};
+use crate::git::{self, Command};
 use crate::new_file;
 
 #[derive(Debug, Hash, PartialEq)]
@@ -64,14 +64,14 @@ impl Repository {
     /// The files with staged changes, then the other changed files, then the untracked ones.
     pub fn changes(&self) -> Result<Vec<Change>> {
         let mut staged = parse_counts(&self.run(Command::StagedCounts, &[".".into()])?, ChangeKind::Staged);
-        let mut changes = parse_counts(&self.run(Command::WorkTreeCounts, &[UNFILTERED.into()])?, ChangeKind::WorkTree);
+        let mut changes = parse_counts(&self.run(Command::WorkTreeCounts, &git::unfiltered(&[String::new()]))?, ChangeKind::WorkTree);
         let paths_of = |changes: &[Change]| HashSet::<String>::from_iter(changes.iter().flat_map(|it| it.paths.clone()));
         let (is_staged, is_shown) = (paths_of(&staged), paths_of(&changes));
         staged.retain(|change| !change.paths.iter().all(|path| is_shown.contains(path)));
         changes.append(&mut staged);
         changes.sort_by_cached_key(|it| (!it.paths.iter().any(|path| is_staged.contains(path)), it.paths.last().cloned()));
 
-        let filtered = self.run(Command::IndexEntries, &[".".into(), FILTERED.into()])?;
+        let filtered = self.run(Command::IndexEntries, &git::filtered())?;
         let touched = parse_index_entries(&filtered).filter(|&(path, modified, size)| {
             !fs::symlink_metadata(self.path(path)).is_ok_and(|it| it.len as u32 == size && is_same_time(it.modified, modified))
         });
@@ -82,11 +82,11 @@ impl Repository {
     }
 
     pub fn diff(&self, change: &Change) -> Result<String> {
-        let pathspecs = |magic: &str| Vec::from_iter(change.paths.iter().map(|path| format!(":({magic}){path}")));
+        let literal = Vec::from_iter(change.paths.iter().map(|path| format!(":(literal){path}")));
         let path = &change.paths[0];
         match change.kind {
-            ChangeKind::WorkTree => self.run(Command::WorkTreePatch, &pathspecs("literal,attr:!filter")),
-            ChangeKind::Staged => Ok("# As staged. The file itself may differ.\n".to_owned() + &self.run(Command::StagedPatch, &pathspecs("literal"))?),
+            ChangeKind::WorkTree => self.run(Command::WorkTreePatch, &git::unfiltered(&change.paths)),
+            ChangeKind::Staged => Ok("# As staged. The file itself may differ.\n".to_owned() + &self.run(Command::StagedPatch, &literal)?),
             ChangeKind::Filtered => Ok(format!(
                 "# {} was touched since it was staged. Its diff would take running a git filter, so it is not shown.\n",
                 new_file::quoted("", path)

@@ -12,9 +12,19 @@ const GIT: &str = "env GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL=none git --no-opti
 /// Looking into a submodule's files would run git there, with that repository's settings.
 const DIFF: &str = "diff-index --no-ext-diff --no-textconv --ignore-submodules=dirty --relative -M";
 
-/// A pathspec for the files that have no filter, and one for those that have.
-pub const UNFILTERED: &str = ":(attr:!filter)";
-pub const FILTERED: &str = ":(exclude,attr:!filter)";
+/// The two states of the `filter` attribute that mean no filter: not mentioned, and turned off.
+const NO_FILTER: [&str; 2] = ["attr:!filter", "attr:-filter"];
+
+/// Pathspecs for those of `paths` that have no filter. An empty path stands for all.
+pub fn unfiltered(paths: &[String]) -> Vec<String> {
+    let literal = |path: &String| if path.is_empty() { "" } else { "literal," };
+    paths.iter().flat_map(|path| NO_FILTER.map(|state| format!(":({}{state}){path}", literal(path)))).collect()
+}
+
+/// Pathspecs for all files that have a filter.
+pub fn filtered() -> Vec<String> {
+    NO_FILTER.iter().map(|state| format!(":(exclude,{state})")).chain([".".into()]).collect()
+}
 
 #[derive(Clone, Copy)]
 pub enum Command {

@@ -23,10 +23,13 @@ pub struct Paged<T>(pub Value, #[serde(skip)] PhantomData<T>);
 #[expect(dead_code, reason = "it only gives the schema")]
 struct PageSchema<T> {
     /// How long each list is in all. Given when the result takes several pages.
+    #[serde(skip_serializing_if = "Option::is_none")]
     totals: Option<BTreeMap<String, usize>>,
     /// Says what this page leaves out, and how to get it.
+    #[serde(skip_serializing_if = "Option::is_none")]
     truncated: Option<String>,
     /// Pass it as `cursor`, with the same other arguments, for the next page.
+    #[serde(skip_serializing_if = "Option::is_none")]
     next_cursor: Option<String>,
     #[serde(flatten)]
     result: T,

@@ -61,7 +61,8 @@ impl Permissions {
         self.push("commands", pattern)
     }
 
-    /// Asking the person at the host's machine.
+    /// Asking the person at the host's machine. Only local callers are offered such a plugin, unless it lists this among
+    /// its optional permissions too.
     pub fn approval(self) -> Self {
         self.set("approval", true)
     }

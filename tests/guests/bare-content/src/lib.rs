@@ -7,10 +7,10 @@ use mortise::plugin::types::{Failure, Reply};
 wit_bindgen::generate!({
     path: "../../../wit",
     inline: "package frozen:content; world content {
-        export mortise:plugin/manifest@0.1.0;
-        export mortise:plugin/prompts@0.1.0;
-        export mortise:plugin/resources@0.1.0;
-        export mortise:plugin/completions@0.1.0;
+        export mortise:plugin/manifest@0.1.1;
+        export mortise:plugin/prompts@0.1.1;
+        export mortise:plugin/resources@0.1.1;
+        export mortise:plugin/completions@0.1.1;
     }",
     world: "frozen:content/content",
     generate_all,

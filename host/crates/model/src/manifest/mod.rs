@@ -59,6 +59,12 @@ impl Manifest {
         [self.permissions.list(), self.optional_permissions.list()].concat()
     }
 
+    /// Whether it is of no use without the person at the host's machine. A plugin that asks for `approval`, and also lists
+    /// it as optional, says that it can do without.
+    pub fn needs_local_person(&self) -> bool {
+        self.permissions.approval && !self.optional_permissions.approval
+    }
+
     pub fn has_tool_or_prompt(&self, name: &str) -> bool {
         self.tools.iter().any(|tool| tool.name == name) || self.prompts.iter().any(|prompt| prompt.name == name)
     }

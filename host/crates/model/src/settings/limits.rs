@@ -16,6 +16,7 @@ pub struct Limits {
     pub output: Size,
     pub response: Size,
     pub logs: Size,
+    pub storage: Size,
     pub requests: u32,
     pub handles: u32,
 }
@@ -28,6 +29,7 @@ impl Default for Limits {
             output: Size::mib(8),
             response: Size::mib(32),
             logs: Size::mib(1),
+            storage: Size(0),
             requests: 200,
             handles: 256,
         }
@@ -58,6 +60,10 @@ pub struct LimitOverrides {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub logs: Option<Size>,
+    /// The plugin's room in `storage`, for each tenant.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub storage: Option<Size>,
     /// HTTP requests, pages, commands and `kv` writes in one call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requests: Option<u32>,
@@ -75,6 +81,7 @@ impl LimitOverrides {
             output: self.output.or(other.output),
             response: self.response.or(other.response),
             logs: self.logs.or(other.logs),
+            storage: self.storage.or(other.storage),
             requests: self.requests.or(other.requests),
             handles: self.handles.or(other.handles),
         }
@@ -92,6 +99,7 @@ impl Limits {
             output: overrides.output.unwrap_or(self.output),
             response: overrides.response.unwrap_or(self.response),
             logs: overrides.logs.unwrap_or(self.logs),
+            storage: overrides.storage.unwrap_or(self.storage),
             requests: overrides.requests.unwrap_or(self.requests),
             handles: overrides.handles.unwrap_or(self.handles),
         }
@@ -105,6 +113,7 @@ impl Limits {
             output: self.output.min(other.output),
             response: self.response.min(other.response),
             logs: self.logs.min(other.logs),
+            storage: self.storage.min(other.storage),
             requests: self.requests.min(other.requests),
             handles: self.handles.min(other.handles),
         }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 pub use self::limits::{LimitOverrides, Limits};
-use crate::{Name, Size};
+use crate::{Name, ResultBudget, Size};
 
 /// Declares a table of settings with each default beside its key.
 macro_rules! table {
@@ -46,6 +46,7 @@ table!(Settings {
     sandbox: SandboxSettings = SandboxSettings::default(),
     tenant: TenantSettings = TenantSettings::default(),
     cache: CacheSettings = CacheSettings::default(),
+    results: ResultSettings = ResultSettings::default(),
     audit: AuditSettings = AuditSettings::default(),
     approval: ApprovalSettings = ApprovalSettings::default(),
     network: NetworkSettings = NetworkSettings::default(),
@@ -114,6 +115,11 @@ table!(TenantSettings {
 });
 
 table!(CacheSettings { memory: Size = Size::mib(64), database: Size = Size::gib(1) });
+
+table!(ResultSettings {
+    /// By the name that a client gives, beside or in place of the built-in budgets.
+    budgets: BTreeMap<String, ResultBudget> = BTreeMap::new(),
+});
 
 table!(AuditSettings {
     durability: Durability = Durability::Power,

@@ -1,6 +1,7 @@
 //! Puts questions to the person at this machine: through a pipe, the console or the terminal. With nobody to ask, the
 //! answer is no.
 
+mod choice;
 mod console;
 mod owed;
 mod pipe;
@@ -18,6 +19,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use self::choice::{ChoiceAnswer, ChoiceQuestion};
 pub use self::console::{ApprovalWatcher, ConsoleApprovals, WaitingApproval};
 use self::pipe::Pipe;
 pub use self::question::{Decision, Question};
@@ -67,8 +69,7 @@ impl Approvals {
     }
 
     pub async fn ask(&self, question: &Question<'_>) -> (Decision, Channel) {
-        let new_places = || Arc::new(Semaphore::new(MAX_WAITING));
-        let places = self.places.lock().entry(question.tenant.clone()).or_insert_with(new_places).clone();
+        let places = self.places_of(question.tenant);
         let Ok(_place) = places.try_acquire() else {
             return (Decision::deny("Too many questions are waiting for an answer."), Channel::None);
         };
@@ -95,6 +96,11 @@ impl Approvals {
             (Err(anyhow::anyhow!("{cause}.")), Channel::None)
         };
         (answer.unwrap_or_else(|cause| Decision::deny(&format!("Nobody could be asked: {cause:#}"))), channel)
+    }
+
+    /// The places in which a tenant's questions wait.
+    fn places_of(&self, tenant: &TenantId) -> Arc<Semaphore> {
+        self.places.lock().entry(tenant.clone()).or_insert_with(|| Arc::new(Semaphore::new(MAX_WAITING))).clone()
     }
 }
 

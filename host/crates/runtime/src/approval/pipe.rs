@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::Decision;
 use super::owed::{AskedQuestion, OwedAnswers, PipeReply};
 
-const POLL: Duration = Duration::from_millis(10);
+pub const POLL: Duration = Duration::from_millis(10);
 
 #[derive(Clone)]
 pub struct Pipe {
@@ -107,12 +107,12 @@ impl Pipe {
     }
 }
 
-fn read_json<T: DeserializeOwned>(file: &Path) -> Option<T> {
+pub fn read_json<T: DeserializeOwned>(file: &Path) -> Option<T> {
     serde_json::from_slice(model::without_bom(&fs::read(file).ok()?)).ok()
 }
 
 /// Gives none if `pause` says to stop waiting.
-fn lock(path: &Path, pause: impl Fn() -> bool) -> std::io::Result<Option<File>> {
+pub fn lock(path: &Path, pause: impl Fn() -> bool) -> std::io::Result<Option<File>> {
     loop {
         let file = File::options().append(true).create(true).mode(0o600).open(path)?;
         match file.try_lock() {

@@ -30,10 +30,18 @@ impl Terminal {
     }
 
     pub async fn ask(mut self, question: &Question<'_>) -> Result<Decision> {
+        let typed = self.read_line(&prompt(question)).await?.unwrap_or_default();
+        Ok(match typed.trim_ascii().to_ascii_lowercase().as_slice() {
+            b"y" | b"yes" => Decision::YES,
+            _ => Decision::deny("The user denied permission."),
+        })
+    }
+
+    /// Shows a prompt, and gives the line that is typed after it. Gives none if the input ends with nothing typed.
+    pub async fn read_line(&mut self, prompt: &str) -> Result<Option<Vec<u8>>> {
         // Nothing typed before the question may answer it.
         tcflush(&self.device, QueueSelector::IFlush)?;
         self.is_asking = true;
-        let prompt = prompt(question);
         let mut unwritten = prompt.as_bytes();
         while !unwritten.is_empty() {
             unwritten = &unwritten[retry_until_ready(|| self.device.write(unwritten)).await?..];
@@ -43,10 +51,7 @@ impl Terminal {
             typed.extend(byte);
         }
         self.is_asking = false;
-        Ok(match typed.trim_ascii().to_ascii_lowercase().as_slice() {
-            b"y" | b"yes" => Decision::YES,
-            _ => Decision::deny("The user denied permission."),
-        })
+        Ok((byte != [0]).then_some(typed))
     }
 }
 

@@ -144,7 +144,7 @@ impl Plugin {
     /// The callers for whom its tools are listed, as a phrase that follows "Listed for".
     pub fn audience(&self) -> &'static str {
         let needs = &self.manifest().permissions;
-        match (needs.approval, needs.workspace, needs.commands.is_empty()) {
+        match (self.manifest().needs_local_person(), needs.workspace, needs.commands.is_empty()) {
             (true, ..) => "`mortise stdio` and `mortise call` only, since it asks the person at this machine",
             (_, Some(_), _) => "callers that have a workspace",
             (_, None, false) => "every caller, though its commands run only for those that have a workspace",

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use model::{Code, Digest, Event, Failure, Principal, repair_name};
+use model::{Code, Digest, Event, Failure, Principal, ResultBudget, ResultSettings, repair_name};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Map, Value};
 use store::{AuditEntry, AuditLog};
@@ -16,6 +16,8 @@ pub struct Call {
     pub principal: Principal,
     pub client: Client,
     pub request: Request,
+    /// How many bytes of text the caller takes in one result, if it has a limit.
+    pub result_budget: Option<u64>,
     pub started: Instant,
     /// The call's place in its tenant's share, held for as long as any of its work goes on.
     pub ticket: OnceLock<Ticket>,
@@ -38,9 +40,10 @@ pub struct Facts {
 }
 
 impl Call {
-    pub fn new(principal: Principal, client: Client, request: Request, audit: AuditLog) -> Self {
+    pub fn new(principal: Principal, client: Client, request: Request, audit: AuditLog, results: &ResultSettings) -> Self {
+        let result_budget = ResultBudget::of_call(principal.result_budget, client.name.as_deref(), &results.budgets);
         let (id, ticket, facts) = (store::new_id(), OnceLock::new(), Mutex::default());
-        Self { id, principal, client, request, started: Instant::now(), ticket, audit, facts }
+        Self { id, principal, client, request, result_budget, started: Instant::now(), ticket, audit, facts }
     }
 
     pub fn facts(&self) -> MutexGuard<'_, Facts> {

@@ -12,7 +12,7 @@ use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use super::call::Call;
-use super::imports::{CommandsImport, ContextImport, HttpImport, PlatformImport};
+use super::imports::{CommandsImport, ContextImport, HttpImport, PlatformImport, StorageImport};
 use super::job::PluginPart;
 use super::kv_session::{CommitTurns, KvSession};
 use super::questions::RoundState;
@@ -97,6 +97,7 @@ impl Launcher {
         let (plugin, policy, owner) = (&part.plugin, &part.plugin.policy, kv_owner(launch));
         let (workspace, mounts) = self.folders(launch).await?;
         let values = if plugin.is_installed { &self.values } else { Box::pin(self.throwaway_values(&owner)).await? };
+        let storage = Arc::new(StorageImport::new(&self.home, &owner, plugin.limits.storage, plugin.is_installed));
         let kv =
             KvSession::new(call.clone(), values, owner, (self.commit_turns.clone(), turn), policy.may_write_files());
         let run = Arc::new(Run {
@@ -111,6 +112,7 @@ impl Launcher {
         let imports = Imports {
             context: Arc::new(ContextImport { run: run.clone(), round, catalog, notices }),
             kv: run.kv.clone(),
+            storage,
             http: Arc::new(HttpImport { run: run.clone(), egress: self.egress.clone() }),
             platform: Arc::new(PlatformImport { run: run.clone(), adapter: launch.adapter.clone() }),
             commands: Arc::new(CommandsImport(run.clone())),

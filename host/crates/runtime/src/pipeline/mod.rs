@@ -44,7 +44,7 @@ use std::sync::Arc;
 use egress::Egress;
 use futures::FutureExt;
 use home::Home;
-use model::{Code, Failure, Principal};
+use model::{Code, Failure, Principal, ResultSettings};
 use store::{AuditLog, Store};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -71,6 +71,7 @@ use crate::{Client, Output, Request};
 pub struct Pipeline {
     preparing: Preparing,
     executing: Executing,
+    results: ResultSettings,
     audit: AuditLog,
     work: TaskTracker,
     abort: CancellationToken,
@@ -98,11 +99,12 @@ impl Pipeline {
             connections: store.connections.clone(),
             denials: denials.clone(),
         };
+        let results = home.settings.results.clone();
         let launcher = Launcher::new(home, catalog, store.kv.clone(), egress.clone(), notices, denials);
         let runner = Arc::new(Runner::new(launcher, work.clone()));
         let reports = ReportCache::new(store, runner.clone(), work.clone(), abort.clone());
         let executing = Executing { questions: Questions::new(approvals, store), reports, egress, runner };
-        Arc::new(Self { preparing, executing, audit: store.audit.clone(), work, abort })
+        Arc::new(Self { preparing, executing, results, audit: store.audit.clone(), work, abort })
     }
 
     pub async fn call(
@@ -112,7 +114,7 @@ impl Pipeline {
         request: Request,
         cancel: &CancellationToken,
     ) -> Result<Output, Failure> {
-        let call = Arc::new(Call::new(principal, client, request, self.audit.clone()));
+        let call = Arc::new(Call::new(principal, client, request, self.audit.clone(), &self.results));
         let span = tracing::error_span!("call", request_id = call.id, tenant = &*call.principal.tenant.id);
         let cancel = cancel.child_token();
         let _cancel_if_dropped = cancel.clone().drop_guard();

@@ -192,7 +192,7 @@ fn authorize(call: &Call, asked_for: &str, name: &str, plugin: &Plugin) -> Resul
     if !call.principal.scope.allows(name) {
         return Err(Failure { code: Code::Forbidden, ..unknown(call, asked_for) });
     }
-    if plugin.manifest().permissions.approval && !call.principal.is_local {
+    if plugin.manifest().needs_local_person() && !call.principal.is_local {
         let message = format!("{name} asks the person at the host's machine, so it needs `mortise stdio`.");
         return Err(Failure::new(Code::LocalOnly, message));
     }

@@ -15,7 +15,7 @@ use tokio::sync::oneshot;
 use super::call::Call;
 use super::job::Job;
 use super::results;
-use crate::approval::{Approvals, Channel, Decision, Question};
+use crate::approval::{Approvals, Channel, ChoiceAnswer, ChoiceQuestion, Decision, Question};
 use crate::catalog::Plugin;
 use crate::{Asking, Message, Output, Target};
 
@@ -97,7 +97,7 @@ impl Questions {
             .cloned()
             .unwrap_or_default()
             .into_iter()
-            .partition(|(_, asked)| asked["method"] == "approval");
+            .partition(|(_, asked)| asked["method"] == "approval" || asked["method"] == "choice");
         (round.state, round.rounds) = (state, round.rounds + 1);
         if round.rounds > MAX_ROUNDS {
             let message = format!("The plugin {} still had questions after {MAX_ROUNDS} rounds.", plugin.name);
@@ -113,7 +113,11 @@ impl Questions {
         }
 
         for (id, asked) in for_operator {
-            round.approvals.insert(id, self.ask_operator(call, plugin, &asked["params"]).await?);
+            let answer = match asked["method"] == "choice" {
+                true => Box::pin(self.ask_choice(call, plugin, &asked["params"])).await?,
+                false => self.ask_operator(call, plugin, &asked["params"]).await?,
+            };
+            round.approvals.insert(id, answer);
         }
         round.answers.retain(|id, _| !for_client.contains_key(id));
         if call.client.asking == Asking::InReply && !for_client.is_empty() {
@@ -145,6 +149,21 @@ impl Questions {
             updated_input.get_or_insert_with(|| request["input"].clone());
         }
         Ok(json!(decision))
+    }
+
+    /// Puts a plugin's `choice` question, and gives the answer that its next round reads.
+    async fn ask_choice(&self, call: &Call, plugin: &Plugin, request: &Value) -> Result<Value, Failure> {
+        plugin.policy.check(&Permission::Approval)?;
+        let question = ChoiceQuestion::deserialize(request)
+            .map_err(|_| results::invalid(plugin, "a `choice` question without a `question` and a list of `choices`"))?;
+        let (answer, channel) = if call.principal.is_local {
+            let heading = format!("The plugin {} has a question", plugin.name);
+            self.approvals.choose(&call.principal.tenant.id, &heading, question).await
+        } else {
+            (ChoiceAnswer::unanswered("Nobody could be asked: the caller is not at the host's machine."), Channel::None)
+        };
+        call.record(Event::ApprovalDecided, json!({ "decision": answer.word(), "channel": channel })).await?;
+        Ok(json!(answer))
     }
 
     /// A person can take minutes, during which a key may be revoked or a tenant removed.

@@ -59,7 +59,7 @@ impl ReportCache {
     ) -> Result<Output, Failure> {
         // What a file that is only tried gives must neither come from the cache nor go into it.
         let is_cacheable = part.plugin.is_installed && job.adapter.plugin.is_installed;
-        let key = is_cacheable.then(|| cache_key(&call.principal, &part, &job));
+        let key = is_cacheable.then(|| cache_key(call, &part, &job));
         let fetch = ReportFetch { call: call.clone(), part, invocation, job, runner: self.runner.clone() };
         let (report, is_miss) = match key {
             None => (Box::pin(fetch.run()).await?, true),
@@ -154,7 +154,7 @@ fn ttl(job: &ReportJob) -> Duration {
 }
 
 /// A digest of all that a report's result can depend on, so that it never reaches a caller who could not have computed it.
-fn cache_key(principal: &Principal, part: &PluginPart, job: &ReportJob) -> String {
+fn cache_key(call: &Call, part: &PluginPart, job: &ReportJob) -> String {
     let (tool, adapter, report) = (&part.plugin, &job.adapter.plugin, job.report());
     let version_of =
         |part: &PluginPart| json!(part.chosen_connection().map(|connection| (&connection.id, connection.version)));
@@ -169,8 +169,9 @@ fn cache_key(principal: &Principal, part: &PluginPart, job: &ReportJob) -> Strin
     );
     let mut parts = vec![json!(what), job.arguments.clone(), json!(how)];
     parts.extend(part.chosen_connection().map(|_| json!({ "toolConnection": version_of(part) })));
+    parts.extend(call.result_budget.map(|bytes| json!({ "resultBudget": bytes })));
     for (role, plugin) in [("tool", tool), ("adapter", adapter)] {
-        parts.extend(access(principal, plugin).into_iter().map(|fact| json!([role, fact])));
+        parts.extend(access(&call.principal, plugin).into_iter().map(|fact| json!([role, fact])));
     }
     let mut key = Value::from(parts);
     key.sort_all_objects();

@@ -98,7 +98,8 @@ impl Authenticator {
                 let key = self.active_key(key).await?;
                 let no_tenant = || forbidden_key("admin_key", "An admin key calls no tools. Use a tenant's key.", &key);
                 let tenant = key.tenant.clone().ok_or_else(no_tenant)?;
-                Ok((Principal::remote(tenant, Credential::Key(key.id.clone()), key.scope.clone()), key.expires_at))
+                let caller = Principal::remote(tenant, Credential::Key(key.id.clone()), key.scope.clone());
+                Ok((Principal { result_budget: key.result_budget, ..caller }, key.expires_at))
             }
         }
     }

@@ -72,6 +72,7 @@ impl Handler {
         let session = self.session.as_ref().filter(|_| !is_current);
         let own_level = context.meta.log_level().and_then(|level| convert(json!(level)).ok());
         let client = Client {
+            name: context.client_info().map(|client| client.name.clone()),
             capabilities: context
                 .client_capabilities()
                 .and_then(|declared| convert(json!(declared)).ok())

@@ -40,7 +40,7 @@ impl<'a> CalleeFinder<'_, 'a> {
         let has_constructor = body.members().iter().any(|it| it.member_name() == Some(CONSTRUCT));
         let base = body.kind().as_class().filter(|_| !has_constructor).and_then(|class| class.heritage_expression());
         for site in base.map(|base| body.unwrapped(base)).into_iter().chain(sites) {
-            let is_injected = site.access().is_some_and(|(object, _)| is_from_container(object));
+            let is_injected = site.access().is_some_and(|(object, _)| injected_type(object).is_some());
             for callee in self.of_expression(site) {
                 // The calls of a function that is declared within `body` are already among these.
                 let is_inner = matches!(callee, Callee::Function { body: it, .. } if it.ancestors().any(|it| it == body) && body.kind().as_class().is_none());
@@ -94,7 +94,8 @@ impl<'a> CalleeFinder<'_, 'a> {
             _ if is_built_in(callee) => vec![Callee::External(callee.text().into())],
             (Some(entity), _) => self.of_entity(entity),
             (None, Some((object, name))) => {
-                let (receiver, name) = (self.0.type_of(object), name.spelling().unwrap_or_default());
+                let receiver = injected_type(object).map_or_else(|| self.0.type_of(object), |it| self.0.written_type(it));
+                let name = name.spelling().unwrap_or_default();
                 let found = self.0.find_member(receiver, name);
                 if !found.members.is_empty() {
                     self.of_members(found.declarations().collect())
@@ -224,7 +225,10 @@ fn is_container_call(node: Node) -> bool {
     access.is_some_and(|(object, name)| name.text() == "resolve" && object.text() != "Promise")
 }
 
-fn is_from_container(value: Node) -> bool {
+/// The `T` of a value that is `container.resolve<T>(token)`, or a variable set from that.
+fn injected_type(value: Node) -> Option<Node> {
     let variable = value.declaring_identifiers().next().map(Node::parent);
-    is_container_call(variable.and_then(|it| Some(it.unwrapped(it.initializer()?))).unwrap_or(value))
+    let call = variable.and_then(|it| Some(it.unwrapped(it.initializer()?))).unwrap_or(value);
+    let written = call.kind().as_call_expression().filter(|_| is_container_call(call))?.type_arguments.as_ref()?;
+    Some(call.at(written.params.first()?.node_id()))
 }

@@ -19,7 +19,6 @@ impl Scanner<'_> {
         }
         if keyword.starts_with(['#', ':']) {
             self.open.push((BLOCK, String::new()));
-            self.start_scope(&[Piece::Added("{")], "}");
         }
         match keyword {
             "/if" | "/each" | "/await" | "/key" | "/snippet" => {}
@@ -39,12 +38,7 @@ impl Scanner<'_> {
             }
             ":then" | ":catch" => self.start_parameters(self.range_of(rest)),
             ":else" => self.out.expression(self.range_of(rest.trim_start().strip_prefix("if").unwrap_or(rest))),
-            "#snippet" => {
-                // The snippet's name must be visible after its block, so the function replaces the block's scope.
-                self.close(BLOCK);
-                self.open.push((BLOCK, String::new()));
-                self.start_scope(&[Piece::Added("function "), copied, Piece::Added("{")], "}");
-            }
+            "#snippet" => self.start_scope(&[Piece::Added("function "), copied, Piece::Added("{")], "}"),
             "@const" => {
                 if !self.out.try_write(&[Piece::Added("const "), copied, Piece::Added(";")], "") {
                     self.out.guess(self.range_of(rest));
@@ -52,6 +46,10 @@ impl Scanner<'_> {
             }
             _ if keyword.starts_with(['#', '@']) => self.out.expression(self.range_of(rest)),
             _ => self.out.expression(inner),
+        }
+        // A `{@const}` is visible in its block, but not in the block's own condition.
+        if keyword.starts_with(['#', ':']) {
+            self.start_scope(&[Piece::Added("{")], "}");
         }
     }
 

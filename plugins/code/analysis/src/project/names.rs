@@ -9,7 +9,7 @@ use oxc_ast::ast::Expression;
 use super::{DEFAULT, EXPORT_EQUALS, Project};
 use crate::components::Framework;
 use crate::resolve::{ImportSyntax, is_built_in};
-use crate::syntax::{Module, Node};
+use crate::syntax::{Module, Node, SourceFile};
 
 impl<'a> Project<'a> {
     /// The entity that an identifier or a dotted name stands for.
@@ -123,7 +123,11 @@ impl<'a> Project<'a> {
                 call.kind().as_call_expression()?.common_js_require().filter(|_| self.entity(call).is_none())?
             }
         };
-        Some(specifier.value.as_str()).filter(|specifier| !is_built_in(specifier))
+        // An installed package or a style sheet may lack the name too, but cannot have one of the project's.
+        let (specifier, importer) = (specifier.value.as_str(), &entity.module.source.path);
+        let resolved = self.resolver().resolve(importer, specifier, ImportSyntax::Statement);
+        let is_foreign = resolved.is_some_and(|path| self.tree.is_dependency(&path) || !SourceFile::is_source(&path));
+        (!is_foreign && !is_built_in(specifier)).then_some(specifier)
     }
 
     /// In Svelte, `$count` reads the store `count`.

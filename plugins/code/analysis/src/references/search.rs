@@ -72,6 +72,7 @@ fn search_member<'a>(checker: &Checker<'a>, member: Node<'a>) -> Hits<'a> {
     let mut hits = Hits::default();
     let (Some(name), Some(owner)) = (member.member_name(), member.owner()) else { return hits };
     let override_chain = checker.override_chain(member);
+    let may_override_external = override_chain.iter().any(|&it| checker.has_external_supertype(it));
     let is_related = |other: Node<'a>| {
         override_chain.contains(&other) || checker.override_chain(other).iter().any(|it| override_chain.contains(it))
     };
@@ -88,7 +89,7 @@ fn search_member<'a>(checker: &Checker<'a>, member: Node<'a>) -> Hits<'a> {
             let may_be_unwrapped = found.members.is_empty() && node.origin() == Origin::Template && !receiver.is_external();
             if is_match && !receiver.is_partly_unknown() {
                 hits.certain.push(node);
-            } else if is_match || found.is_open || may_be_unwrapped {
+            } else if is_match || found.is_open || may_be_unwrapped || may_override_external && matches!(receiver, Type::External(_)) {
                 hits.possible.push(node);
             }
         } else if let Some(property) = node.parent().kind().as_object_property()

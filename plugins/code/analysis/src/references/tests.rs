@@ -48,6 +48,8 @@ fn a_member_is_matched_by_the_type_of_its_receiver() {
         "A.toString in class A extends Error { toString() {} } Object.prototype.^toString",
         "A.m in export class A { m() {} } declare global { interface Node { a: A } } \
          declare const n: InstanceType<typeof window.Node>; n.a.^m()",
+        "A.dispatchEvent in class A extends EventTarget { dispatchEvent() {} } (x as Request).signal.^dispatchEvent()",
+        "A.focus in class A extends HTMLElement { focus() { super.~focus() } } (x as Element).~focus()",
         "o.m in const o = { m() {} }; o.^m()",
         "A.map in class A { map() {} } [1].map(); 'text'.map; document.map",
         "A.m in class A { m() {} } declare const x: any; x.~m()",
@@ -156,6 +158,7 @@ fn a_use_behind_an_import_that_does_not_resolve_is_possible() {
         "f in export function f() {} [[b.ts]] export { ~f } from '@/a' [[c.ts]] const { ~f } = require('@/a')",
         "f in export function f() {} [[b.ts]] export * from '@/a' [[c.ts]] import { ~f } from './b'",
         "f in export default function f() {} [[b.ts]] import ~g from '@/a'; import h from '@/other'; ~g()",
+        "f in export function f() {} [[b.ts]] import { f } from 'p'; f() [[node_modules/p/index.js]] run()",
         "join in export function join() {} [[b.ts]] import { join } from 'node:path'; declare const x: any; x.join",
         r#"f in export function f() {} [[b.ts]] export {}; ~f() [[package.json]] {"dependencies":{"nuxt":"4"}}"#,
         "f in export function f() {} [[b.ts]] export {}; f()",

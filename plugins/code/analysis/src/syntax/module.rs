@@ -1,6 +1,6 @@
 //! A parsed file, with its scopes and symbols.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::fmt;
 
 use oxc_allocator::Allocator;
@@ -37,8 +37,9 @@ pub(crate) struct Module<'a> {
     pub source: &'a SourceFile,
     pub semantic: Semantic<'a>,
     pub diagnostics: Vec<Diagnostic>,
-    /// The nodes that spell each name. Built on first use.
+    /// The nodes that spell each name. Built on the second search.
     names: OnceCell<FxHashMap<&'a str, Vec<NodeId>>>,
+    was_searched: Cell<bool>,
     dynamic_imports: OnceCell<Vec<(NodeId, NodeId)>>,
 }
 
@@ -72,7 +73,7 @@ impl<'a> Module<'a> {
         };
         let diagnostics = errors.into_iter().take(MAX_DIAGNOSTICS).map(diagnostic).collect();
         let semantic = SemanticBuilder::new().with_build_nodes(true).build(allocator.alloc(parsed.program)).semantic;
-        Ok(Self { source, semantic, diagnostics, names: OnceCell::new(), dynamic_imports: OnceCell::new() })
+        Ok(Self { source, semantic, diagnostics, names: OnceCell::new(), was_searched: Cell::new(false), dynamic_imports: OnceCell::new() })
     }
 
     pub fn root(&'a self) -> Node<'a> {
@@ -105,22 +106,33 @@ impl<'a> Module<'a> {
                 AstKind::CallExpression(it) if it.callee.is_specific_id("require") => Some((node.id, it.arguments.first()?.node_id())),
                 _ => None,
             };
-            self.root().descendants().filter_map(with_argument).collect()
+            self.nodes().filter_map(with_argument).collect()
         });
         calls.iter().map(|&(call, argument)| (Node::new(self, call), Node::new(self, argument)))
     }
 
     /// Every identifier and string that spells `name`, in the order of the text.
     pub fn occurrences(&'a self, name: &str) -> impl Iterator<Item = Node<'a>> + use<'a> {
-        let names = self.names.get_or_init(|| {
-            let mut names = FxHashMap::<_, Vec<_>>::default();
-            for node in self.root().descendants() {
-                if let Some(name) = node.spelling() {
-                    names.entry(name).or_default().push(node.id);
-                }
+        // Most files are asked for one name only, and looking at each node once costs less than making the table.
+        let ids = if self.was_searched.replace(true) {
+            self.names.get_or_init(|| self.list_names()).get(name).cloned().unwrap_or_default()
+        } else {
+            self.nodes().filter(|node| node.spelling() == Some(name)).map(|node| node.id).collect()
+        };
+        ids.into_iter().map(move |id| Node::new(self, id))
+    }
+
+    fn list_names(&'a self) -> FxHashMap<&'a str, Vec<NodeId>> {
+        let mut names = FxHashMap::<_, Vec<_>>::default();
+        for node in self.nodes() {
+            if let Some(name) = node.spelling() {
+                names.entry(name).or_default().push(node.id);
             }
-            names
-        });
-        names.get(name).into_iter().flatten().map(move |&id| Node::new(self, id))
+        }
+        names
+    }
+
+    fn nodes(&'a self) -> impl Iterator<Item = Node<'a>> {
+        (0..self.semantic.nodes().len()).map(move |index| Node::new(self, NodeId::new(index)))
     }
 }

@@ -186,3 +186,9 @@ interface ReadableStreamDefaultReader<T> {
   cancel(reason?: unknown): Promise<void>;
   read(): Promise<IteratorResult<T>>;
 }
+
+declare class EventTarget {
+  addEventListener(type: string, listener: unknown, options?: unknown): void;
+  removeEventListener(type: string, listener: unknown, options?: unknown): void;
+  dispatchEvent(event: unknown): boolean;
+}

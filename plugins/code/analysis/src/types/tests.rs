@@ -79,7 +79,8 @@ fn variables_and_members() {
         type_of,
         &[
             ("const x: A = new Sub(); probe(x)", "A"),
-            ("let x; x = a; x = b; probe(x)", "A | B"),
+            ("let x; x = a; if (flag) x = b; probe(x)", "A | B"),
+            ("let x; x = a; x = b; probe(x)", "B"),
             ("const x = []; x.push(a); probe(x)", "Array<A>"),
             ("const { p: { q } } = { p: { q: a } }; probe(q)", "A"),
             ("const [, x] = [a, b]; probe(x)", "B"),

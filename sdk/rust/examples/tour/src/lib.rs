@@ -1,4 +1,4 @@
-use mortise_sdk::{Error, Permissions, Result, ask, context, http, kv, plugin, prompt, resource, tool};
+use mortise_sdk::{Error, Permissions, Result, ask, context, http, kv, plugin, prompt, resource, storage, tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -44,6 +44,15 @@ fn forget() -> Result<Vec<String>> {
     keys.iter().try_for_each(|key| kv::delete(key))?;
     context::log(context::Level::Warning, format!("forgot {}", context::tenant_id()));
     Ok(keys)
+}
+
+/// Keeps a note in storage, and gives as much of the one before as the caller takes.
+#[tool]
+fn swap_note(note: String) -> Result<String> {
+    let mut before = storage::get("note")?.unwrap_or_default();
+    storage::set("note", note)?;
+    before.truncate(context::result_budget().map_or(usize::MAX, |bytes| bytes as usize));
+    Ok(String::from_utf8_lossy(&before).into_owned())
 }
 
 /// Takes some steps, and reports each.
@@ -93,7 +102,7 @@ fn note(id: String) -> String {
 }
 
 plugin! {
-    tools: [greet, download, count_visit, forget, work, interview, crash],
+    tools: [greet, download, count_visit, forget, swap_note, work, interview, crash],
     prompts: [review],
     resources: [note],
     permissions: Permissions::default().http("https://api.example.com"),

@@ -35,6 +35,10 @@ impl CallContext for ContextImport {
         json!(self.run.call.client.capabilities).to_string()
     }
 
+    fn result_budget(&self) -> Option<u64> {
+        self.run.call.result_budget
+    }
+
     fn settings(&self) -> Result<String, Failure> {
         Ok(json!(self.run.connection()?.settings).to_string())
     }

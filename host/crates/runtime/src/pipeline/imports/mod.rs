@@ -4,8 +4,10 @@ mod commands;
 mod context;
 mod http;
 mod platform;
+mod storage;
 
 pub use self::commands::CommandsImport;
 pub use self::context::ContextImport;
 pub use self::http::HttpImport;
 pub use self::platform::PlatformImport;
+pub use self::storage::StorageImport;

@@ -55,7 +55,7 @@ struct Meta {
     #[serde(rename = "io.modelcontextprotocol/clientCapabilities")]
     capabilities: ClientCapabilities,
     #[serde(rename = "io.modelcontextprotocol/clientInfo")]
-    _client: Option<Implementation>,
+    client: Option<Implementation>,
 }
 
 impl PlainCall {
@@ -84,6 +84,7 @@ impl PlainCall {
     /// Runs the call and makes its reply. A closed connection drops this future, which cancels the call.
     pub async fn answer(mut self, host: &Arc<Host>, caller: Principal) -> Response {
         let client = self.params.meta.as_ref().map_or_else(Client::default, |meta| Client {
+            name: meta.client.as_ref().map(|client| client.name.clone()),
             capabilities: replies::convert(json!(meta.capabilities)).unwrap_or_default(),
             asking: Asking::InReply,
             ..Client::default()

@@ -24,7 +24,6 @@ const TUNED = {
   msw: "2.15.0",
   "@tiptap/core": "2.27.3",
   "@grpc/grpc-js": "1.14.7",
-  mongodb: "8.0.0",
 };
 /** Nothing was mended for these. Once something is, move the package above and hold out another. */
 const HELD_OUT = { "@apollo/server": "4.13.0", bson: "8.0.0", "hls.js": "1.7.5" };

@@ -50,7 +50,13 @@ impl DemoCommand {
         let loader = ComponentLoader::new(&home);
         let (store, _) = prepare_home(&home, &BuiltStock, &*loader, Preparation::Demo, Migrating::Always).await?;
         let new_key = async |tenant| {
-            let key = NewKey { tenant, scope: Scope::everything(), label: Some("demo".to_owned()), expires_at: None, result_budget: None };
+            let key = NewKey {
+                tenant,
+                scope: Scope::everything(),
+                label: Some("demo".to_owned()),
+                expires_at: None,
+                result_budget: None,
+            };
             admin::keys::create(&store, &Actor::CommandLine, key).await.map(|(_, key)| key)
         };
         let key =

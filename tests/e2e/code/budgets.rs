@@ -14,7 +14,10 @@ async fn crowded_home() -> Home {
     let home = Home::new().await;
     let functions = String::from_iter((1..USES).map(|number| format!("export function f{number}() {{ hot(); }}\n")));
     let fields = String::from_iter((0..USES).map(|number| format!("  field{number}: string;\n")));
-    write(home.workspace().join("index.ts"), format!("export function hot() {{}}\nexport interface Wide {{\n{fields}}}"));
+    write(
+        home.workspace().join("index.ts"),
+        format!("export function hot() {{}}\nexport interface Wide {{\n{fields}}}"),
+    );
     write(home.workspace().join("many.ts"), format!("import {{ hot }} from './index';\n{functions}"));
     (0..200).for_each(|number| write(home.workspace().join(format!("knowledge/{number}.md")), "note ".repeat(60)));
     git(&home.workspace(), &["init"]);
@@ -24,7 +27,8 @@ async fn crowded_home() -> Home {
 async fn client_named(home: &Home, name: &str, flags: &[&str]) -> Stdio {
     let mut host = Stdio::start(home.command(&[&["stdio"], flags].concat()));
     let client = json!({ "name": name, "version": "1" });
-    host.request("initialize", json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client })).await;
+    host.request("initialize", json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client }))
+        .await;
     host.notify("notifications/initialized", json!({})).await;
     host
 }
@@ -88,7 +92,7 @@ async fn the_budget_comes_from_a_flag_a_key_or_the_clients_name() {
 
     home.run(&["tenant", "set", "default", "--workspace", home.workspace().to_str().unwrap()]).await;
     let key = home.run(&["key", "create", "default", "--result-budget", "6kB"]).await;
-    assert_eq!(home.json(&["key", "list"]).await[0]["resultBudget"], 6000);
+    assert_eq!(home.json(&["key", "list", "--json"]).await[0]["resultBudget"], 6000);
     let size = home.serve().await.client(key.trim()).call("ts_get_references", hot()).await.text().len();
     assert!((4_000..=6_000).contains(&size), "{size}");
 }

@@ -34,7 +34,8 @@ fn write_program(path: &Path, text: &str) {
 
 #[tokio::test]
 async fn each_changed_file_shows_once_and_the_diff_applies() {
-    let files = [("a.ts", "one\n"), ("gone.md", "x\n"), ("src/old.ts", "moved\n"), ("z.ts", "one\n"), (".gitignore", "out\n")];
+    let files =
+        [("a.ts", "one\n"), ("gone.md", "x\n"), ("src/old.ts", "moved\n"), ("z.ts", "one\n"), (".gitignore", "out\n")];
     let mut project = committed(&files).await;
     let folder = project.home.workspace();
     assert_eq!(changes(&mut project, json!({})).await, "(no pending changes)");
@@ -43,7 +44,8 @@ async fn each_changed_file_shows_once_and_the_diff_applies() {
     git(&folder, &["add", "z.ts"]);
     git(&folder, &["mv", "src/old.ts", "src/new.ts"]);
     std::fs::remove_file(folder.join("gone.md")).unwrap();
-    for (name, text) in [("z.ts", "three\n"), ("a.ts", "two\r\n"), ("-n.ts", "x"), ("größe *.ts", "y\n"), ("out", "z")] {
+    for (name, text) in [("z.ts", "three\n"), ("a.ts", "two\r\n"), ("-n.ts", "x"), ("größe *.ts", "y\n"), ("out", "z")]
+    {
         project.write(name, text);
     }
     write_program(&folder.join("run.sh"), "true\n");
@@ -79,7 +81,8 @@ async fn a_change_that_is_only_staged_shows_and_so_does_one_before_the_first_com
 
 #[tokio::test]
 async fn no_program_that_the_repository_names_is_run() {
-    let mut project = committed(&[("plain.ts", "one\n"), ("clean.ts", "one\n"), ("text.ts", "one\n"), ("info.ts", "one\n")]).await;
+    let mut project =
+        committed(&[("plain.ts", "one\n"), ("clean.ts", "one\n"), ("text.ts", "one\n"), ("info.ts", "one\n")]).await;
     let (folder, marker) = (project.home.workspace(), project.home.beside("ran"));
     let program = project.home.beside("program");
     let text = format!("#!/bin/sh\ntouch '{}'\n", marker.display());
@@ -89,7 +92,15 @@ async fn no_program_that_the_repository_names_is_run() {
     }
     project.write(".gitattributes", "clean.ts filter=own\nnew.ts filter=own\ntext.ts diff=own -filter\n");
     project.write(".git/info/attributes", "info.ts filter=long\n");
-    for key in ["filter.own.clean", "filter.long.process", "diff.own.textconv", "diff.own.command", "diff.external", "core.fsmonitor", "core.pager"] {
+    for key in [
+        "filter.own.clean",
+        "filter.long.process",
+        "diff.own.textconv",
+        "diff.own.command",
+        "diff.external",
+        "core.fsmonitor",
+        "core.pager",
+    ] {
         git(&folder, &["config", key, program.to_str().unwrap()]);
     }
     for name in ["plain.ts", "clean.ts", "text.ts", "info.ts", "new.ts"] {
@@ -121,5 +132,8 @@ async fn a_failure_is_an_error_and_never_an_empty_diff() {
     }
     git(&folder, &["init"]);
     git(&folder, &["config", "core.worktree", project.home.path().to_str().unwrap()]);
-    assert_contains!(project.call("git_pending_changes", json!({})).await.error()["message"], "not in a repository's work tree");
+    assert_contains!(
+        project.call("git_pending_changes", json!({})).await.error()["message"],
+        "not in a repository's work tree"
+    );
 }

@@ -78,8 +78,12 @@ async fn check_scripts(scripts: Value) -> Value {
 
 #[tokio::test]
 async fn tests_run_on_what_the_build_wrote() {
-    let report = check_scripts(json!({ "build": "sleep 1; echo fresh > dist.txt", "test:unit": "grep stale dist.txt" })).await;
-    assert_eq!([&report["ok"], &report["build"]["exitCode"], &report["test"]["exitCode"]], [&json!(false), &json!(0), &json!(1)]);
+    let report =
+        check_scripts(json!({ "build": "sleep 1; echo fresh > dist.txt", "test:unit": "grep stale dist.txt" })).await;
+    assert_eq!(
+        [&report["ok"], &report["build"]["exitCode"], &report["test"]["exitCode"]],
+        [&json!(false), &json!(0), &json!(1)]
+    );
 }
 
 #[tokio::test]

@@ -40,7 +40,10 @@ async fn a_client_that_shows_forms_is_asked() {
     host.initialize(json!({ "elicitation": {} })).await;
     for (answer, expected) in [
         (json!({ "action": "accept", "content": { "choice": "Blue" } }), blue()),
-        (json!({ "action": "accept", "content": { "other": "Green" } }), json!({ "type": "other", "message": "Green" })),
+        (
+            json!({ "action": "accept", "content": { "other": "Green" } }),
+            json!({ "type": "other", "message": "Green" }),
+        ),
         (json!({ "action": "decline" }), json!({ "type": "chat_needed", "session_id": "s1" })),
         (json!({ "action": "accept", "content": { "choice": "Green" } }), json!("no_answer")),
         (json!({ "action": "cancel" }), json!("no_answer")),

@@ -34,7 +34,10 @@ async fn the_call_graph_is_one_text_block() {
 async fn one_call_finds_dead_code_and_what_only_tests_reach() {
     let mut project = Project::new(&FILES).await;
     let found = project.call("ts_find_unused", json!({})).await.value();
-    assert_eq!([each(&found["unused"], "name"), each(&found["only_tests"], "name")], [json!(["retry", "Old"]), json!(["reset"])]);
+    assert_eq!(
+        [each(&found["unused"], "name"), each(&found["only_tests"], "name")],
+        [json!(["retry", "Old"]), json!(["reset"])]
+    );
     assert_eq!(found["unused_files"], json!([project.home.workspace().join("src/old.ts")]));
     let found = project.call("ts_find_unused", json!({ "entry_points": ["src/old.ts"] })).await.value();
     assert_eq!(each(&found["unused"], "name"), json!(["retry"]));

@@ -37,7 +37,8 @@ async fn a_file_that_git_tracks_is_searched_though_it_is_ignored() {
         (&[], &["--split-index"]),
         (&["--object-format=sha256"], &["--index-version", "3"]),
     ] {
-        let files = [("a.ts", "export const a = 1;"), (".gitignore", "gen\n"), ("gen/kept.ts", USER), ("gen/loose.ts", USER)];
+        let files =
+            [("a.ts", "export const a = 1;"), (".gitignore", "gen\n"), ("gen/kept.ts", USER), ("gen/loose.ts", USER)];
         let mut project = Project::new(&files).await;
         let folder = project.home.workspace();
         git(&folder, &[&["init"], init].concat());
@@ -93,7 +94,8 @@ async fn dense_code_past_the_limit_on_parsing_gives_the_answer_so_far() {
 
 #[tokio::test]
 async fn the_index_is_kept_and_an_edit_of_the_same_size_and_time_is_seen() {
-    let mut project = Project::new(&[("a.ts", "export const used = 1;"), ("b.ts", "import { none } from './a';")]).await;
+    let mut project =
+        Project::new(&[("a.ts", "export const used = 1;"), ("b.ts", "import { none } from './a';")]).await;
     // Only a file that has settled gets a stamp, and with it a place in the stored index.
     tokio::time::sleep(Duration::from_millis(2100)).await;
     assert_eq!(project.references("a.ts", "used").await["total"], 0);

@@ -91,7 +91,12 @@ impl Home {
         ensure!(real.is_dir(), "{} is not a folder", real.display());
         ensure!(real.to_str().is_some(), "the name of {} is not UTF-8", real.display());
         let storage = self.root.join(STORAGE);
-        let own = [("home", &self.root, false), ("plugins", &self.plugins, true), ("compile cache", &self.cache, true), ("storage", &storage, true)];
+        let own = [
+            ("home", &self.root, false),
+            ("plugins", &self.plugins, true),
+            ("compile cache", &self.cache, true),
+            ("storage", &storage, true),
+        ];
         for (what, path, closed) in own {
             let path = path.canonicalize().unwrap_or_else(|_| path.clone());
             if path.starts_with(&real) || closed && real.starts_with(&path) {

@@ -54,7 +54,14 @@ pub struct Owner {
 
 impl Principal {
     pub fn local(tenant: Arc<Tenant>, scope: Scope, workspace: PathBuf) -> Self {
-        Self { tenant, credential: Credential::None, scope, is_local: true, workspace: Some(workspace), result_budget: None }
+        Self {
+            tenant,
+            credential: Credential::None,
+            scope,
+            is_local: true,
+            workspace: Some(workspace),
+            result_budget: None,
+        }
     }
 
     pub fn remote(tenant: Arc<Tenant>, credential: Credential, scope: Scope) -> Self {

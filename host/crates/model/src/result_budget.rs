@@ -40,7 +40,10 @@ impl TryFrom<Size> for ResultBudget {
     type Error = Error;
 
     fn try_from(Size(bytes): Size) -> Result<Self> {
-        ensure!(bytes == 0 || (MIN_BYTES..=MAX_BYTES).contains(&bytes), "a result budget is from 2 KiB to 1 GiB, or 0 for none");
+        ensure!(
+            bytes == 0 || (MIN_BYTES..=MAX_BYTES).contains(&bytes),
+            "a result budget is from 2 KiB to 1 GiB, or 0 for none"
+        );
         Ok(Self(bytes))
     }
 }
@@ -66,7 +69,8 @@ mod tests {
     #[test]
     fn the_callers_own_budget_wins_and_then_the_setting_and_then_the_known_one() {
         let budget = |text: &str| text.parse::<ResultBudget>().unwrap();
-        let by_client = BTreeMap::from([("Editor".to_owned(), budget("9 kB")), ("codex-mcp-client".to_owned(), budget("0"))]);
+        let by_client =
+            BTreeMap::from([("Editor".to_owned(), budget("9 kB")), ("codex-mcp-client".to_owned(), budget("0"))]);
         for (own, client, expected) in [
             (None, None, None),
             (None, Some("other"), None),

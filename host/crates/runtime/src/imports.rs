@@ -147,7 +147,14 @@ impl Imports {
     /// Imports that refuse everything.
     pub fn none() -> Self {
         let none = Arc::new(NoCall);
-        Self { context: none.clone(), kv: none.clone(), storage: none.clone(), http: none.clone(), platform: none.clone(), commands: none }
+        Self {
+            context: none.clone(),
+            kv: none.clone(),
+            storage: none.clone(),
+            http: none.clone(),
+            platform: none.clone(),
+            commands: none,
+        }
     }
 }
 

@@ -38,8 +38,8 @@ pub fn entries(snapshot: &Snapshot, principal: &Principal, kind: ListKind, conne
 /// Whether the caller's scope has this name, and the plugin could work for this caller at all.
 pub fn sees(principal: &Principal, name: &str, plugin: &Plugin) -> bool {
     let needs = &plugin.manifest().permissions;
-    let can_work =
-        principal.is_local || !plugin.manifest().needs_local_person() && (needs.workspace.is_none() || principal.workspace.is_some());
+    let can_work = principal.is_local
+        || !plugin.manifest().needs_local_person() && (needs.workspace.is_none() || principal.workspace.is_some());
     can_work && principal.scope.allows(name)
 }
 

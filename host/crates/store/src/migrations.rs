@@ -9,7 +9,11 @@ use crate::pool::Location;
 use crate::sqlite_file;
 
 /// A released entry never changes; a later version appends one.
-const MIGRATIONS: [&str; 3] = [include_str!("../migrations/0001.sql"), include_str!("../migrations/0002.sql"), include_str!("../migrations/0003.sql")];
+const MIGRATIONS: [&str; 3] = [
+    include_str!("../migrations/0001.sql"),
+    include_str!("../migrations/0002.sql"),
+    include_str!("../migrations/0003.sql"),
+];
 
 /// Whether this process may change the schema of a PostgreSQL database that has one. Other machines share that
 /// database, and older hosts refuse a newer schema, so a newer binary on a laptop must not upgrade it in passing.

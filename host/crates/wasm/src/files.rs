@@ -38,15 +38,18 @@ impl OpenMounts {
     /// The deepest mount that holds `path`, and the path within it.
     fn locate<'p>(&self, path: &'p str) -> io::Result<(&File, &'p Path)> {
         let mounts = self.0.as_deref().unwrap_or_default().iter();
-        let holders = mounts.filter_map(|(seen_as, folder)| Some((folder, Path::new(path).strip_prefix(seen_as).ok()?)));
-        let (folder, inner) = holders.min_by_key(|(_, inner)| inner.as_os_str().len()).ok_or(ErrorKind::PermissionDenied)?;
+        let holders =
+            mounts.filter_map(|(seen_as, folder)| Some((folder, Path::new(path).strip_prefix(seen_as).ok()?)));
+        let (folder, inner) =
+            holders.min_by_key(|(_, inner)| inner.as_os_str().len()).ok_or(ErrorKind::PermissionDenied)?;
         Ok((folder, if inner.as_os_str().is_empty() { Path::new(".") } else { inner }))
     }
 
     fn list(&self, path: &str) -> io::Result<Vec<Entry>> {
         let ((folder, inner), mut entries) = (self.locate(path)?, Vec::new());
         // The clock is read before any file is looked at, so that no change can fall between the two.
-        let settled_before = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().saturating_sub(SETTLING_TIME);
+        let settled_before =
+            SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().saturating_sub(SETTLING_TIME);
         for entry in fs::read_dir(folder, inner)? {
             entries.push(describe(&entry?, settled_before));
             if entries.len() > MAX_ENTRIES {

@@ -122,7 +122,13 @@ impl Sandbox {
 }
 
 impl Guest {
-    fn new(engine: &wasmtime::Engine, setup: Setup, mut wasi: WasiCtxBuilder, mounts: OpenMounts, has_files: bool) -> Self {
+    fn new(
+        engine: &wasmtime::Engine,
+        setup: Setup,
+        mut wasi: WasiCtxBuilder,
+        mounts: OpenMounts,
+        has_files: bool,
+    ) -> Self {
         let Setup { plugin, limits, deadline, long_run, variables, imports, .. } = setup;
         let output = GuestOutput::new(plugin.clone(), limits.logs.into());
         wasi.stdout(output.clone()).stderr(output.clone()).envs(&variables).max_random_size(1 << 20);
@@ -135,7 +141,17 @@ impl Guest {
         let outside = ImportState { imports, limits, requests: 0, has_files, spare_handles: 0, held_replies };
         let mut store = Store::new(
             engine,
-            State { wasi: wasi.build(), wasi_http, table, output, variables, mounts, memory, outside, given_codes: Vec::new() },
+            State {
+                wasi: wasi.build(),
+                wasi_http,
+                table,
+                output,
+                variables,
+                mounts,
+                memory,
+                outside,
+                given_codes: Vec::new(),
+            },
         );
         store.limiter(|state| &mut state.memory);
         store.set_hostcall_fuel((limits.output.0 as usize).saturating_add(COPY_ALLOWANCE));

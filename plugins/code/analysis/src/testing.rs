@@ -127,7 +127,8 @@ pub fn with_project(fixture: &str, answer: impl for<'a> FnOnce(Project<'a>, &'a 
 /// Searches a fixture for a symbol of its first file. An input is `SYMBOL in FIXTURE`.
 pub fn search_fixture(input: &str, include_test: bool, recursive: bool) -> Result<Value, AnalysisError> {
     let (symbol_name, fixture) = input.split_once(" in ").unwrap();
-    let query = ReferenceQuery { file_path: first_file(fixture), symbol_name, include_test, recursive, ..Default::default() };
+    let query =
+        ReferenceQuery { file_path: first_file(fixture), symbol_name, include_test, recursive, ..Default::default() };
     references(MemoryFiles::new(fixture), &query).map(to_json)
 }
 

@@ -28,7 +28,9 @@ fn ask_choice(
     let answer = match chosen {
         Chosen::Choice { index } => json!({ "type": "choice", "selected": choices.get(index), "index": index }),
         Chosen::Other { message } => json!({ "type": "other", "message": message }),
-        Chosen::Unanswered { message } => return Err(Error::new("no_answer", format!("{message} Ask in your reply instead."))),
+        Chosen::Unanswered { message } => {
+            return Err(Error::new("no_answer", format!("{message} Ask in your reply instead.")));
+        }
         _ => json!({ "type": "chat_needed", "session_id": session_id.unwrap_or_default() }),
     };
     Ok(Content::text(answer.to_string()))
@@ -59,7 +61,11 @@ fn ask_client(question: &str, choices: &[String]) -> Result<Option<Chosen>> {
         "choice": { "type": "string", "title": "Choice", "enum": choices },
         "other": { "type": "string", "title": "Or your own answer" },
     });
-    let form = match ask::form_with_schema::<Value>("client", question, json!({ "type": "object", "properties": properties }))? {
+    let form = match ask::form_with_schema::<Value>(
+        "client",
+        question,
+        json!({ "type": "object", "properties": properties }),
+    )? {
         Elicited::Accepted(form) => form,
         Elicited::Declined => return Ok(Some(Chosen::ChatNeeded)),
         _ => return Ok(None),

@@ -64,16 +64,20 @@ impl Repository {
     /// The files with staged changes, then the other changed files, then the untracked ones.
     pub fn changes(&self) -> Result<Vec<Change>> {
         let mut staged = parse_counts(&self.run(Command::StagedCounts, &[".".into()])?, ChangeKind::Staged);
-        let mut changes = parse_counts(&self.run(Command::WorkTreeCounts, &git::unfiltered(&[String::new()]))?, ChangeKind::WorkTree);
-        let paths_of = |changes: &[Change]| HashSet::<String>::from_iter(changes.iter().flat_map(|it| it.paths.clone()));
+        let mut changes =
+            parse_counts(&self.run(Command::WorkTreeCounts, &git::unfiltered(&[String::new()]))?, ChangeKind::WorkTree);
+        let paths_of =
+            |changes: &[Change]| HashSet::<String>::from_iter(changes.iter().flat_map(|it| it.paths.clone()));
         let (is_staged, is_shown) = (paths_of(&staged), paths_of(&changes));
         staged.retain(|change| !change.paths.iter().all(|path| is_shown.contains(path)));
         changes.append(&mut staged);
-        changes.sort_by_cached_key(|it| (!it.paths.iter().any(|path| is_staged.contains(path)), it.paths.last().cloned()));
+        changes
+            .sort_by_cached_key(|it| (!it.paths.iter().any(|path| is_staged.contains(path)), it.paths.last().cloned()));
 
         let filtered = self.run(Command::IndexEntries, &git::filtered())?;
         let touched = parse_index_entries(&filtered).filter(|&(path, modified, size)| {
-            !fs::symlink_metadata(self.path(path)).is_ok_and(|it| it.len as u32 == size && is_same_time(it.modified, modified))
+            !fs::symlink_metadata(self.path(path))
+                .is_ok_and(|it| it.len as u32 == size && is_same_time(it.modified, modified))
         });
         changes.extend(touched.map(|(path, ..)| Change::uncounted(path, ChangeKind::Filtered)));
         let untracked = self.run(Command::Untracked, &[])?;
@@ -86,7 +90,10 @@ impl Repository {
         let path = &change.paths[0];
         match change.kind {
             ChangeKind::WorkTree => self.run(Command::WorkTreePatch, &git::unfiltered(&change.paths)),
-            ChangeKind::Staged => Ok("# As staged. The file itself may differ.\n".to_owned() + &self.run(Command::StagedPatch, &literal)?),
+            ChangeKind::Staged => {
+                Ok("# As staged. The file itself may differ.\n".to_owned()
+                    + &self.run(Command::StagedPatch, &literal)?)
+            }
             ChangeKind::Filtered => Ok(format!(
                 "# {} was touched since it was staged. Its diff would take running a git filter, so it is not shown.\n",
                 new_file::quoted("", path)

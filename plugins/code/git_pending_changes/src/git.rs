@@ -83,9 +83,8 @@ impl Command {
         let output = self.output(folder, tree, pathspecs)?;
         match (output.exit_code, output.truncated) {
             (0, false) => Ok(output.stdout),
-            (0, true) if matches!(self, Self::StagedPatch | Self::WorkTreePatch) => {
-                Ok(output.stdout + "# This diff is too long, and its middle is left out at the line `…`. Read the file itself.\n")
-            }
+            (0, true) if matches!(self, Self::StagedPatch | Self::WorkTreePatch) => Ok(output.stdout
+                + "# This diff is too long, and its middle is left out at the line `…`. Read the file itself.\n"),
             (0, true) => {
                 let message = "Too many files have changed to list them. Name a folder in repo_path, or have git ignore generated files.";
                 Err(Error::new("too_many_changes", message))

@@ -32,11 +32,14 @@ fn git_pending_changes(
     cursor: Option<String>,
 ) -> Result<Content> {
     if let Some(bad) = extensions.iter().find(|it| it.is_empty() || !it.chars().all(|it| it.is_ascii_alphanumeric())) {
-        return Err(Error::invalid_arguments(format!("{bad:?} is no extension. Write letters and digits, with no dot.")));
+        return Err(Error::invalid_arguments(format!(
+            "{bad:?} is no extension. Write letters and digits, with no dot."
+        )));
     }
     let repository = Repository::open(repo_path.as_deref().unwrap_or_default().trim())?;
     let mut changes = repository.changes()?;
-    let has_extension = |path: &str| Path::new(path).extension().is_some_and(|own| extensions.iter().any(|it| own == &**it));
+    let has_extension =
+        |path: &str| Path::new(path).extension().is_some_and(|own| extensions.iter().any(|it| own == &**it));
     changes.retain(|change| extensions.is_empty() || change.paths.iter().any(|path| has_extension(path)));
     let request = PageRequest { budget: context::result_budget(), cursor: cursor.as_deref() };
     page(&changes, |change| repository.diff(change), request).map(Content::text)
@@ -45,8 +48,15 @@ fn git_pending_changes(
 /// One page of the diffs. It ends between files if it can. Only the diffs that it shows are made.
 fn page(changes: &[Change], diff: impl Fn(&Change) -> Result<String>, request: PageRequest) -> Result<String> {
     let invalid = |_| Error::new(InvalidCursor::CODE, InvalidCursor::MESSAGE);
-    let parse = |position: &str| position.split_once(':').and_then(|(file, byte)| Some((file.parse().ok()?, byte.parse().ok()?)));
-    let start = request.position(changes).map_err(invalid)?.map_or(Some((0, 0)), parse).ok_or(InvalidCursor).map_err(invalid)?;
+    let parse = |position: &str| {
+        position.split_once(':').and_then(|(file, byte)| Some((file.parse().ok()?, byte.parse().ok()?)))
+    };
+    let start = request
+        .position(changes)
+        .map_err(invalid)?
+        .map_or(Some((0, 0)), parse)
+        .ok_or(InvalidCursor)
+        .map_err(invalid)?;
     let (mut text, (mut file, mut offset)) = (String::new(), start);
     let max_bytes = request.max_bytes().saturating_sub(NOTICE_BYTES);
     while let Some(change) = changes.get(file).filter(|_| file - start.0 < MAX_FILES_PER_PAGE) {
@@ -64,7 +74,8 @@ fn page(changes: &[Change], diff: impl Fn(&Change) -> Result<String>, request: P
     }
     let untracked = changes.iter().filter(|change| change.is_untracked()).count();
     let (added, removed) = changes.iter().fold((0, 0), |(added, removed), it| (added + it.added, removed + it.removed));
-    let totals = format!("{} changed files (+{added} -{removed} lines) and {untracked} untracked.", changes.len() - untracked);
+    let totals =
+        format!("{} changed files (+{added} -{removed} lines) and {untracked} untracked.", changes.len() - untracked);
     Ok(match (start, file == changes.len()) {
         ((0, 0), true) if text.is_empty() => "(no pending changes)".into(),
         ((0, 0), true) => text,

@@ -15,7 +15,9 @@ pub fn diff(name: &str, path: &Path) -> String {
     let entry = listing.into_iter().find(|entry| path.file_name().is_some_and(|name| name == &*entry.name));
     let read = || fs::read_files(&[path], MAX_FILE_MIB << 20).remove(0);
     let (mode, contents) = match entry.map(|entry| (entry.kind, entry.is_executable)) {
-        Some((Kind::Directory, _)) => return format!("# {} is another repository, and is untracked.\n", quoted("", name)),
+        Some((Kind::Directory, _)) => {
+            return format!("# {} is another repository, and is untracked.\n", quoted("", name));
+        }
         Some((Kind::Symlink, _)) => ("120000", fs::read_link(path).map(|it| it.into_os_string().into_encoded_bytes())),
         Some((_, true)) => ("100755", read()),
         _ => ("100644", read()),

@@ -6,7 +6,8 @@ use super::*;
 #[test]
 fn counts_are_read_for_plain_binary_and_renamed_files() {
     let changes = parse_counts("3\t1\ta\tb.ts\0-\t-\tlogo.png\x000\t2\t\0old.ts\0new.ts\0", ChangeKind::Staged);
-    let shown = Vec::from_iter(changes.iter().map(|it| format!("{} +{} -{}", it.paths.join(">"), it.added, it.removed)));
+    let shown =
+        Vec::from_iter(changes.iter().map(|it| format!("{} +{} -{}", it.paths.join(">"), it.added, it.removed)));
     assert_eq!(shown, ["a\tb.ts +3 -1", "logo.png +0 -0", "old.ts>new.ts +0 -2"]);
 }
 

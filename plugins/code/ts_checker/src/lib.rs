@@ -61,10 +61,14 @@ fn ts_checker(
 ) -> Result<Paged<CheckReport>> {
     let request = PageRequest { budget: context::result_budget(), cursor: cursor.as_deref() };
     let project_root = project_root.as_deref().map(str::trim);
-    let key = format!("report of {}", context::workspace().unwrap_or_default().join(project_root.unwrap_or_default()).display());
+    let key = format!(
+        "report of {}",
+        context::workspace().unwrap_or_default().join(project_root.unwrap_or_default()).display()
+    );
     let invalid_cursor = || Error::new(InvalidCursor::CODE, InvalidCursor::MESSAGE);
     if cursor.as_deref().is_some_and(|cursor| !cursor.trim().is_empty()) {
-        let report = storage::get(&key)?.and_then(|stored| serde_json::from_slice(&stored).ok()).ok_or_else(invalid_cursor)?;
+        let report =
+            storage::get(&key)?.and_then(|stored| serde_json::from_slice(&stored).ok()).ok_or_else(invalid_cursor)?;
         return page_lists(report, &LISTS, request).map_err(|_| invalid_cursor());
     }
     let plan = |name, given: &Option<String>| StepPlan::new(name, given.as_deref(), skip.contains(&name));
@@ -75,7 +79,8 @@ fn ts_checker(
     let whole = serde_json::to_vec(&report)?;
     let mut page = page_lists(report, &LISTS, request).map_err(|_| invalid_cursor())?;
     if page.0.get("next_cursor").is_some() && storage::set(&key, whole).is_err() {
-        page.0["truncated"] = "The lists are cut to fit. Mend these and run again, or use skip to see one step's alone.".into();
+        page.0["truncated"] =
+            "The lists are cut to fit. Mend these and run again, or use skip to see one step's alone.".into();
         page.0.as_object_mut().and_then(|fields| fields.shift_remove("next_cursor"));
     }
     Ok(page)

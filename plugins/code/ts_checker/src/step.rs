@@ -54,7 +54,9 @@ impl StepPlan {
         }
         let (words, borrowed) = (&self.words, command::borrow(&self.words));
         let Some(call) = ScriptCall::parse(&borrowed) else {
-            return process::start(words, project_root).map(CheckStep::Running).map_err(|it| with_advice(it, &borrowed));
+            return process::start(words, project_root)
+                .map(CheckStep::Running)
+                .map_err(|it| with_advice(it, &borrowed));
         };
         let (workspace, project_root) = (context::workspace()?, project_root.unwrap_or_default());
         let start = workspace.join(project_root);

@@ -110,7 +110,12 @@ async fn signal_chat(session_id: Option<String>) {
 }
 
 /// Gives none if no answer comes in time. It waits on the disk, so it runs on a blocking thread.
-fn ask_by_pipe(prefix: &str, asked: &ChoiceQuestion, timeout: Duration, cancel: &CancellationToken) -> Result<Option<ChoiceAnswer>> {
+fn ask_by_pipe(
+    prefix: &str,
+    asked: &ChoiceQuestion,
+    timeout: Duration,
+    cancel: &CancellationToken,
+) -> Result<Option<ChoiceAnswer>> {
     let file = |extension| std::path::absolute(format!("{prefix}.{extension}")).unwrap_or_default();
     let (started, lock_file) = (Instant::now(), file("lock"));
     let pause = || {
@@ -126,8 +131,14 @@ fn ask_by_pipe(prefix: &str, asked: &ChoiceQuestion, timeout: Duration, cancel: 
 
 /// Posts the question and waits for its reply. `owed_file` has the ids of the questions that were taken and not answered.
 /// A reply with no id is counted against those first, so that a late one never answers the next question.
-fn exchange([request, response, owed_file]: [PathBuf; 3], asked: &ChoiceQuestion, pause: impl Fn() -> bool) -> Result<Option<Value>> {
-    let is_recent = fs::metadata(&owed_file).and_then(|it| it.modified()).is_ok_and(|at| at.elapsed().unwrap_or_default() < OWED_FOR);
+fn exchange(
+    [request, response, owed_file]: [PathBuf; 3],
+    asked: &ChoiceQuestion,
+    pause: impl Fn() -> bool,
+) -> Result<Option<Value>> {
+    let is_recent = fs::metadata(&owed_file)
+        .and_then(|it| it.modified())
+        .is_ok_and(|at| at.elapsed().unwrap_or_default() < OWED_FOR);
     let mut owed: Vec<Value> = read_json(&owed_file).filter(|_| is_recent).unwrap_or_default();
     let take_reply = || read_json::<Value>(&response).filter(|_| fs::remove_file(&response).is_ok());
     let settle = |owed: &mut Vec<Value>, message: &Value| {
@@ -160,7 +171,11 @@ fn exchange([request, response, owed_file]: [PathBuf; 3], asked: &ChoiceQuestion
 }
 
 fn write_owed(file: &Path, ids: &[Value]) -> Result<()> {
-    if ids.is_empty() { home::remove_durably(file) } else { write_atomically(file, json!(ids).to_string().as_bytes(), 0o600) }
+    if ids.is_empty() {
+        home::remove_durably(file)
+    } else {
+        write_atomically(file, json!(ids).to_string().as_bytes(), 0o600)
+    }
 }
 
 fn checked(reply: &Value, asked: &ChoiceQuestion) -> Result<ChoiceAnswer> {

@@ -40,7 +40,13 @@ pub struct Facts {
 }
 
 impl Call {
-    pub fn new(principal: Principal, client: Client, request: Request, audit: AuditLog, results: &ResultSettings) -> Self {
+    pub fn new(
+        principal: Principal,
+        client: Client,
+        request: Request,
+        audit: AuditLog,
+        results: &ResultSettings,
+    ) -> Self {
         let result_budget = ResultBudget::of_call(principal.result_budget, client.name.as_deref(), &results.budgets);
         let (id, ticket, facts) = (store::new_id(), OnceLock::new(), Mutex::default());
         Self { id, principal, client, request, result_budget, started: Instant::now(), ticket, audit, facts }

@@ -154,8 +154,9 @@ impl Questions {
     /// Puts a plugin's `choice` question, and gives the answer that its next round reads.
     async fn ask_choice(&self, call: &Call, plugin: &Plugin, request: &Value) -> Result<Value, Failure> {
         plugin.policy.check(&Permission::Approval)?;
-        let question = ChoiceQuestion::deserialize(request)
-            .map_err(|_| results::invalid(plugin, "a `choice` question without a `question` and a list of `choices`"))?;
+        let question = ChoiceQuestion::deserialize(request).map_err(|_| {
+            results::invalid(plugin, "a `choice` question without a `question` and a list of `choices`")
+        })?;
         let (answer, channel) = if call.principal.is_local {
             let heading = format!("The plugin {} has a question", plugin.name);
             self.approvals.choose(&call.principal.tenant.id, &heading, question).await

@@ -57,7 +57,10 @@ impl<'a> CalleeFinder<'_, 'a> {
             SearchTarget::Entity(entity) | SearchTarget::Constructor(entity) => self.of_entity(entity),
             SearchTarget::Member(member) => {
                 let same = member.owner().into_iter().flat_map(Node::members);
-                self.of_members(same.filter(|it| it.member_name() == member.member_name() && it.is_static() == member.is_static()).collect())
+                self.of_members(
+                    same.filter(|it| it.member_name() == member.member_name() && it.is_static() == member.is_static())
+                        .collect(),
+                )
             }
         }
     }
@@ -73,9 +76,13 @@ impl<'a> CalleeFinder<'_, 'a> {
             let is_top_level = declaration.enclosing_function().is_none();
             match value.kind() {
                 AstKind::Class(_) => Some(Callee::Function { name: format!("{name}.constructor"), body: value }),
-                _ if value.callable().is_some() || value == entity => Some(Callee::Function { name: name.into(), body: value }),
+                _ if value.callable().is_some() || value == entity => {
+                    Some(Callee::Function { name: name.into(), body: value })
+                }
                 // As in `const Row = memo(() => ...)`.
-                AstKind::CallExpression(_) if is_top_level => Some(Callee::Function { name: name.into(), body: declaration }),
+                AstKind::CallExpression(_) if is_top_level => {
+                    Some(Callee::Function { name: name.into(), body: declaration })
+                }
                 _ => None,
             }
         };
@@ -89,12 +96,15 @@ impl<'a> CalleeFinder<'_, 'a> {
         let project = &self.0.project;
         let entity = project.entity(callee);
         let is_imported = |it: Node| it.parent().parent().kind().as_import_declaration().is_some();
-        let is_built_in = |node: Node<'a>| project.entity(node).is_some_and(is_imported) && project.unresolved_specifier(node).is_none();
+        let is_built_in = |node: Node<'a>| {
+            project.entity(node).is_some_and(is_imported) && project.unresolved_specifier(node).is_none()
+        };
         match (entity, callee.access()) {
             _ if is_built_in(callee) => vec![Callee::External(callee.text().into())],
             (Some(entity), _) => self.of_entity(entity),
             (None, Some((object, name))) => {
-                let receiver = injected_type(object).map_or_else(|| self.0.type_of(object), |it| self.0.written_type(it));
+                let receiver =
+                    injected_type(object).map_or_else(|| self.0.type_of(object), |it| self.0.written_type(it));
                 let name = name.spelling().unwrap_or_default();
                 let found = self.0.find_member(receiver, name);
                 if !found.members.is_empty() {
@@ -120,7 +130,14 @@ impl<'a> CalleeFinder<'_, 'a> {
             vec![Callee::Unresolved(start.map_or(text.clone(), |start| format!("…{}", &text[start..])))]
         };
         let of_part = |part| match part {
-            Type::Value(entity) if self.0.project.declarations(entity).iter().any(|it| it.callable().is_some() || it.kind().as_class().is_some()) => {
+            Type::Value(entity)
+                if self
+                    .0
+                    .project
+                    .declarations(entity)
+                    .iter()
+                    .any(|it| it.callable().is_some() || it.kind().as_class().is_some()) =>
+            {
                 self.of_entity(entity)
             }
             Type::External(name) => vec![Callee::External(name.into())],
@@ -164,7 +181,10 @@ impl<'a> CalleeFinder<'_, 'a> {
     fn method(&self, member: Node<'a>) -> Callee<'a> {
         let named = |owner: Node<'a>| owner.binding().or_else(|| owner.parent_past_casts().binding());
         let owner = member.owner().and_then(named).map_or(String::new(), |binding| format!("{}.", binding.text()));
-        Callee::Function { name: owner + member.member_name().unwrap_or_default(), body: body_of(member).unwrap_or(member) }
+        Callee::Function {
+            name: owner + member.member_name().unwrap_or_default(),
+            body: body_of(member).unwrap_or(member),
+        }
     }
 
     fn is_external(&self, declaration: Node<'a>) -> bool {

@@ -69,7 +69,8 @@ pub fn call_graph(files: impl FileSystem, query: &CallGraphQuery) -> Result<Stri
 /// The functions that a file declares and exports, those in variables too, in the order of the text.
 fn exported_functions<'a>(finder: &CalleeFinder<'_, 'a>, module: &'a Module<'a>) -> Vec<Callee<'a>> {
     let (project, root) = (&finder.0.project, module.root());
-    let exported = Vec::from_iter(project.own_export_names(root).into_iter().filter_map(|name| project.export(root, name)));
+    let exported =
+        Vec::from_iter(project.own_export_names(root).into_iter().filter_map(|name| project.export(root, name)));
     let functions = without_overloads(root.declarations()).into_iter();
     let functions = functions.filter(|it| it.callable().or_else(|| it.function_initializer()).is_some());
     let entities = functions.map(|it| it.binding().and_then(|binding| project.entity(binding)).unwrap_or(it));
@@ -109,7 +110,8 @@ impl<'a> TreeWriter<'_, 'a> {
         let calls = calls.clone();
         self.ancestors.push(body);
         for (position, call) in calls.iter().enumerate() {
-            let (branch, below) = if position + 1 == calls.len() { ("└── ", "    ") } else { ("├── ", "│   ") };
+            let (branch, below) =
+                if position + 1 == calls.len() { ("└── ", "    ") } else { ("├── ", "│   ") };
             self.text.extend([indent, branch]);
             self.write(call, &format!("{indent}{below}"), levels - 1);
         }

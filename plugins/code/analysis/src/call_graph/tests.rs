@@ -20,15 +20,27 @@ fn every_form_of_call_is_followed() {
             ("const main = () => f()", "f"),
             ("function main() { function inner() { f() } inner(); (() => g())() }", "f, g"),
             ("class A { m() {} } const make = () => new A(); function main() { make().m() }", "make [...], A.m"),
-            ("class A { constructor() { f() } } function main() { new A(); new Map() }", "A.constructor [...], Map [external]"),
+            (
+                "class A { constructor() { f() } } function main() { new A(); new Map() }",
+                "A.constructor [...], Map [external]",
+            ),
             ("const C = () => 1; function main() { return <div><C /></div> }", "C"),
             ("const C = memo(() => f()); function main() { C(); f`a`; g.call(null) }", "C [...], f, g"),
             ("const all = { f, g }; function main(key: string) { all[key]() }", "f, g"),
             ("function main(x: any, done: () => void) { x.run(); done() }", "x.run [unresolved], done [unresolved]"),
             ("class A { p = () => f() } function main(a: A) { a.p() }", "A.p [...]"),
-            ("function main() { console.log(); process.stdout.write(); fetch() }", "log [external], write [external], fetch [external]"),
-            ("import { join } from 'node:path'; import { x } from 'gone'; function main() { join(); x() }", "join [external], x [unresolved]"),
-            ("import { x } from 'p'; function main() { x() } [[node_modules/p/index.d.ts]] export function x(): void", "x [external]"),
+            (
+                "function main() { console.log(); process.stdout.write(); fetch() }",
+                "log [external], write [external], fetch [external]",
+            ),
+            (
+                "import { join } from 'node:path'; import { x } from 'gone'; function main() { join(); x() }",
+                "join [external], x [unresolved]",
+            ),
+            (
+                "import { x } from 'p'; function main() { x() } [[node_modules/p/index.d.ts]] export function x(): void",
+                "x [external]",
+            ),
             ("import * as b from './b'; function main() { b.x() } [[b.ts]] export function x() {}", "b.ts::x"),
             (
                 "interface I { m(): void } class A implements I { m() {} } class B implements I { m() {} } \
@@ -60,7 +72,8 @@ a.ts::e
 
 #[test]
 fn the_entry_chooses_the_roots() {
-    let source = "class A { x = f(); m() { f() } } class B extends A { constructor() { super() } m() {} } function f() {}";
+    let source =
+        "class A { x = f(); m() { f() } } class B extends A { constructor() { super() } m() {} } function f() {}";
     check_table(
         |entry| draw(source, Some(entry), 5).replace("a.ts::", "").replace('\n', "|"),
         &[

@@ -125,9 +125,15 @@ impl<'t> Scanner<'t> {
             depth == 0
         });
         // Tokens know of braces in strings. But they misread `{/if}` and text within JSX, where counting is right.
-        let by_tokens = if rest.starts_with("{/") && !rest.starts_with("{/*") && !rest.starts_with("{//") { None } else { closing_brace(rest) };
-        let counting_parses = |out: &mut CodeWriter| by_count.is_some_and(|end| out.parses(&format!("[{}]", &rest[1..end])));
-        let end = if by_tokens != by_count && counting_parses(&mut self.out) { by_count } else { by_tokens.or(by_count) };
+        let by_tokens = if rest.starts_with("{/") && !rest.starts_with("{/*") && !rest.starts_with("{//") {
+            None
+        } else {
+            closing_brace(rest)
+        };
+        let counting_parses =
+            |out: &mut CodeWriter| by_count.is_some_and(|end| out.parses(&format!("[{}]", &rest[1..end])));
+        let end =
+            if by_tokens != by_count && counting_parses(&mut self.out) { by_count } else { by_tokens.or(by_count) };
         let inner = self.position + 1..self.position + end.unwrap_or(rest.len());
         self.position = inner.end + usize::from(end.is_some());
         inner
@@ -163,7 +169,11 @@ impl<'t> Scanner<'t> {
         }
         self.open.push((name, String::new()));
         self.tag_name(tag.name.clone());
-        if self.framework == Framework::Vue { self.vue_element(&tag) } else { self.attributes(&tag) }
+        if self.framework == Framework::Vue {
+            self.vue_element(&tag)
+        } else {
+            self.attributes(&tag)
+        }
         if name == "script" {
             self.script(&tag, self.position..self.position);
         }
@@ -221,7 +231,12 @@ impl<'t> Scanner<'t> {
     /// Adds the uses in the attributes of a Svelte, Astro or MDX tag.
     fn attributes(&mut self, tag: &Tag) {
         let after_tag = self.position;
-        for value in tag.attributes.iter().filter(|it| !self.text[it.name.clone()].starts_with("let:")).filter_map(|it| it.value.clone()) {
+        for value in tag
+            .attributes
+            .iter()
+            .filter(|it| !self.text[it.name.clone()].starts_with("let:"))
+            .filter_map(|it| it.value.clone())
+        {
             let is_quoted = self.text[..value.start].ends_with(['"', '\'']);
             if !is_quoted && self.slice(&value).starts_with('`') {
                 self.out.expression(value);

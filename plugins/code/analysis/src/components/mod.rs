@@ -39,7 +39,11 @@ impl Framework {
 
     /// The code for a file's text, the code's dialect, and the way back to the text.
     pub fn translate(self, text: &str) -> (String, SourceType, PositionMap) {
-        let asks_for_jsx = || ["tsx", "jsx"].iter().any(|it| text.contains(&format!("lang=\"{it}\"")) || text.contains(&format!("lang='{it}'")));
+        let asks_for_jsx = || {
+            ["tsx", "jsx"]
+                .iter()
+                .any(|it| text.contains(&format!("lang=\"{it}\"")) || text.contains(&format!("lang='{it}'")))
+        };
         let has_jsx = matches!(self, Self::Astro | Self::Mdx) || asks_for_jsx();
         let dialect = SourceType::ts().with_jsx(has_jsx).with_module(true);
         let mut scanner = markup::Scanner::new(self, text, dialect);

@@ -131,7 +131,8 @@ impl<'t> CodeWriter<'t> {
         }
         // The `export` keeps a syntax error in the last script from taking the template with it.
         code += "export {};\n{\n";
-        let moved = |it: CopiedPiece| CopiedPiece { in_code: it.in_code.start + code.len()..it.in_code.end + code.len(), ..it };
+        let moved =
+            |it: CopiedPiece| CopiedPiece { in_code: it.in_code.start + code.len()..it.in_code.end + code.len(), ..it };
         pieces.extend(self.positions.0.into_iter().map(moved));
         (code + &self.template + "}\n", PositionMap(pieces))
     }
@@ -140,7 +141,11 @@ impl<'t> CodeWriter<'t> {
         let start = self.template.len();
         self.template += self.text_of(piece);
         if let Piece::Copied(in_file) | Piece::Respelled(_, in_file) = piece {
-            self.positions.0.push(CopiedPiece { in_code: start..self.template.len(), in_file: in_file.clone(), origin });
+            self.positions.0.push(CopiedPiece {
+                in_code: start..self.template.len(),
+                in_file: in_file.clone(),
+                origin,
+            });
         }
     }
 

@@ -59,7 +59,9 @@ impl Scanner<'_> {
             let name = rest.split('|').next().unwrap_or(rest);
             match (directive, &attribute.value) {
                 ("use" | "transition" | "in" | "out" | "animate", _) => self.out.name(name, self.range_of(name), true),
-                ("bind" | "class" | "style", None) if !name.contains('-') => self.out.name(name, self.range_of(name), false),
+                ("bind" | "class" | "style", None) if !name.contains('-') => {
+                    self.out.name(name, self.range_of(name), false)
+                }
                 ("let", None) => self.start_parameters(self.range_of(name)),
                 ("let", Some(value)) => {
                     let pattern = self.slice(value).strip_prefix('{').and_then(|it| it.strip_suffix('}'));
@@ -74,7 +76,9 @@ impl Scanner<'_> {
 /// Splits `text` around the last `word` that has a space before it, and a space or nothing after it.
 fn split_at_word<'t>(text: &'t str, word: &str) -> Option<(&'t str, &'t str)> {
     let mut splits = text.rmatch_indices(word).map(|(at, _)| (&text[..at], &text[at + word.len()..]));
-    splits.find(|(before, after)| before.ends_with(char::is_whitespace) && after.chars().next().is_none_or(char::is_whitespace))
+    splits.find(|(before, after)| {
+        before.ends_with(char::is_whitespace) && after.chars().next().is_none_or(char::is_whitespace)
+    })
 }
 
 /// Splits `item, index (item.id)` into the variables and the key, which may be empty.

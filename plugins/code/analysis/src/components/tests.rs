@@ -7,12 +7,17 @@ fn check_uses(file: &str, head: &str, cases: &[&str]) {
     let declared = "export function f() {} export class Store { save() {} } export const MyCard = 1, vFocus = 1";
     let fixture = |case: &&str| {
         let (symbol, text) = case.split_once(": ").unwrap();
-        let head = head.replace("NAME", &format!("{}{}", if symbol.contains('.') { "" } else { "^" }, symbol.split('.').next().unwrap()));
+        let head = head.replace(
+            "NAME",
+            &format!("{}{}", if symbol.contains('.') { "" } else { "^" }, symbol.split('.').next().unwrap()),
+        );
         format!("{symbol} in {declared} [[{file}]] {head}{text}")
     };
     let cases = Vec::from_iter(cases.iter().map(fixture));
     check_marks(&Vec::from_iter(cases.iter().map(String::as_str)));
-    check_marks(&Vec::from_iter(Vec::from_iter(cases.iter().map(|it| it.replace('\n', "\r\n"))).iter().map(String::as_str)));
+    check_marks(&Vec::from_iter(
+        Vec::from_iter(cases.iter().map(|it| it.replace('\n', "\r\n"))).iter().map(String::as_str),
+    ));
 }
 
 #[test]
@@ -97,20 +102,60 @@ fn mdx() {
 #[test]
 fn any_text_translates_and_every_piece_leads_back_to_its_place() {
     let parts = [
-        "<a ", "<B", "</a>", "</B>", ">", "/>", "{", "}", "{{", "}}", "\"", "'", "`", "```\n", "\n", "\n\n", "---\n", "é", "=",
-        " ", "name", "v-for=\"x in y\"", ":b", "#c", "<script>", "</script>", "<template>", "<style>", "v-bind(", "{#each a as b}",
-        "{:else}", "{/each}", "let:d", "export ", "<!--", "\\", "(", "[",
+        "<a ",
+        "<B",
+        "</a>",
+        "</B>",
+        ">",
+        "/>",
+        "{",
+        "}",
+        "{{",
+        "}}",
+        "\"",
+        "'",
+        "`",
+        "```\n",
+        "\n",
+        "\n\n",
+        "---\n",
+        "é",
+        "=",
+        " ",
+        "name",
+        "v-for=\"x in y\"",
+        ":b",
+        "#c",
+        "<script>",
+        "</script>",
+        "<template>",
+        "<style>",
+        "v-bind(",
+        "{#each a as b}",
+        "{:else}",
+        "{/each}",
+        "let:d",
+        "export ",
+        "<!--",
+        "\\",
+        "(",
+        "[",
     ];
     let mut random = fastrand::Rng::with_seed(6);
     for round in 0..4000 {
         let framework = [Framework::Vue, Framework::Svelte, Framework::Astro, Framework::Mdx][round % 4];
         let start = if framework == Framework::Vue && random.bool() { "<template>" } else { "" };
-        let text = String::from_iter([start].into_iter().chain((0..random.usize(..30)).map(|_| parts[random.usize(..parts.len())])));
+        let text = String::from_iter(
+            [start].into_iter().chain((0..random.usize(..30)).map(|_| parts[random.usize(..parts.len())])),
+        );
         let (code, _, positions) = framework.translate(&text);
         for (offset, _) in code.match_indices("name") {
             let (place, origin) = positions.locate(offset);
             let is_respelled = framework == Framework::Vue && text.contains('-');
-            assert!(origin != Origin::Added && (is_respelled || text[place..].starts_with("name")), "{framework:?} {text:?}");
+            assert!(
+                origin != Origin::Added && (is_respelled || text[place..].starts_with("name")),
+                "{framework:?} {text:?}"
+            );
         }
     }
 }

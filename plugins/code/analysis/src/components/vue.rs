@@ -14,7 +14,8 @@ const NATIVE_TAGS: &str = "a abbr address animate area article aside audio b bas
     samp script search section select set slot small source span stop strong style sub summary sup svg switch symbol \
     table tbody td template text textarea tfoot th thead time title tr track tspan u ul use var video view wbr";
 const BUILT_IN_DIRECTIVES: [&str; 15] = [
-    "bind", "cloak", "else", "else-if", "for", "html", "if", "memo", "model", "on", "once", "pre", "show", "slot", "text",
+    "bind", "cloak", "else", "else-if", "for", "html", "if", "memo", "model", "on", "once", "pre", "show", "slot",
+    "text",
 ];
 
 /// The variables that Vue tries for a tag or a directive: `my-card` is `myCard` or `MyCard`.
@@ -46,7 +47,8 @@ impl Scanner<'_> {
         }
         let names = names(written);
         // Nuxt loads `Card` on demand for `<LazyCard>`.
-        let eager = names.last().and_then(|name| name.strip_prefix("Lazy")).filter(|it| it.starts_with(char::is_uppercase));
+        let eager =
+            names.last().and_then(|name| name.strip_prefix("Lazy")).filter(|it| it.starts_with(char::is_uppercase));
         for name in names.iter().map(String::as_str).chain(eager) {
             self.out.name(name, range.clone(), true);
         }
@@ -86,13 +88,17 @@ impl Scanner<'_> {
         }
         let Some(value) = attribute.value.clone() else {
             // `:user-id` alone stands for `:user-id="userId"`.
-            if let Some(bound) = name.strip_prefix(':').or(name.strip_prefix("v-bind:")).and_then(|it| it.split('.').next()) {
+            if let Some(bound) =
+                name.strip_prefix(':').or(name.strip_prefix("v-bind:")).and_then(|it| it.split('.').next())
+            {
                 self.out.name(&names(bound)[0], self.range_of(bound), false);
             }
             return;
         };
         let statements = [Piece::Added("{"), Piece::Copied(value.clone()), Piece::Added("\n}")];
-        if name == "v-for" && let Some((variables, list)) = split_loop(self.slice(&value)) {
+        if name == "v-for"
+            && let Some((variables, list)) = split_loop(self.slice(&value))
+        {
             self.start_loop(list, variables);
         } else if is_slot(name) {
             self.start_parameters(value);
@@ -119,9 +125,11 @@ fn is_slot(attribute: &str) -> bool {
 /// Splits `(item, index) in list` into `item, index` and `list`.
 fn split_loop(value: &str) -> Option<(&str, &str)> {
     let stands_alone = |&at: &usize| {
-        value[..at].ends_with(|it: char| it.is_whitespace() || it == ')') && value[at + 2..].starts_with(char::is_whitespace)
+        value[..at].ends_with(|it: char| it.is_whitespace() || it == ')')
+            && value[at + 2..].starts_with(char::is_whitespace)
     };
-    let at = ["in", "of"].iter().filter_map(|word| value.match_indices(word).map(|(at, _)| at).find(stands_alone)).min()?;
+    let at =
+        ["in", "of"].iter().filter_map(|word| value.match_indices(word).map(|(at, _)| at).find(stands_alone)).min()?;
     let variables = value[..at].trim();
     Some((variables.strip_prefix('(').and_then(|it| it.strip_suffix(')')).unwrap_or(variables), &value[at + 2..]))
 }

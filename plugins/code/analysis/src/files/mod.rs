@@ -116,7 +116,10 @@ impl FileTree {
         if given.is_empty() || self.real_path(&self.root().join(given)).is_some() && self.walk().paths().any(&passes) {
             return Ok(passes);
         }
-        let message = format!("No file's path starts with {given}. A path is absolute, or relative to {}.", self.root().display());
+        let message = format!(
+            "No file's path starts with {given}. A path is absolute, or relative to {}.",
+            self.root().display()
+        );
         Err(AnalysisError::new("file_not_found", message))
     }
 

@@ -79,8 +79,13 @@ fn the_walk_skips_dependencies_links_and_what_git_ignores() {
 
 #[test]
 fn what_git_ignores_is_walked_apart() {
-    let tree = tree("[[.gitignore]] dist\n*.gen.ts [[a.gen.ts]] [[dist/in/b.ts]] [[dist/node_modules/c.ts]] [[node_modules/d.ts]]");
-    assert_eq!(Vec::from_iter(tree.walk().ignored.iter().map(|file| relative(&file.path))), ["a.gen.ts", "dist/in/b.ts"]);
+    let tree = tree(
+        "[[.gitignore]] dist\n*.gen.ts [[a.gen.ts]] [[dist/in/b.ts]] [[dist/node_modules/c.ts]] [[node_modules/d.ts]]",
+    );
+    assert_eq!(
+        Vec::from_iter(tree.walk().ignored.iter().map(|file| relative(&file.path))),
+        ["a.gen.ts", "dist/in/b.ts"]
+    );
 }
 
 #[test]

@@ -44,7 +44,8 @@ impl<'a> FileIndex<'a> {
     pub fn new(tree: &'a FileTree, keep: impl Fn(Vec<u8>) -> &'a [u8]) -> Self {
         let (walk, mut index) = (tree.walk(), Self { files: Vec::new(), unreadable: Vec::new() });
         let all = walk.files.iter().map(|file| (file, false)).chain(walk.ignored.iter().map(|file| (file, true)));
-        let wanted = Vec::from_iter(all.filter(|(file, _)| SourceFile::is_source(&file.path) || is_other_language(&file.path)));
+        let wanted =
+            Vec::from_iter(all.filter(|(file, _)| SourceFile::is_source(&file.path) || is_other_language(&file.path)));
         let stored = stored::parse(keep(tree.files.load_index().unwrap_or_default()));
         let current = |file: &WalkedFile| {
             let &(stamp, summary) = stored.get(file.path.as_os_str().as_encoded_bytes())?;
@@ -61,7 +62,12 @@ impl<'a> FileIndex<'a> {
                 Ok(summary) => {
                     new_bytes += if known.is_none() && file.stamp.is_some() { file.size } else { 0 };
                     records.extend(file.stamp.map(|stamp| (file.path.as_path(), stamp, summary)));
-                    index.files.push(IndexedFile { path: &file.path, summary, is_ignored, is_source: SourceFile::is_source(&file.path) });
+                    index.files.push(IndexedFile {
+                        path: &file.path,
+                        summary,
+                        is_ignored,
+                        is_source: SourceFile::is_source(&file.path),
+                    });
                 }
                 Err(error) => index.unreadable.push((&file.path, error)),
             }

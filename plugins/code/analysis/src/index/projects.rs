@@ -37,7 +37,8 @@ impl<'a> ProjectGraph<'a> {
         if numbers.len() < 2 {
             return None;
         }
-        let mut graph = Self { numbers, of_file: Vec::new(), imports: FxHashSet::default(), open: FxHashSet::default() };
+        let mut graph =
+            Self { numbers, of_file: Vec::new(), imports: FxHashSet::default(), open: FxHashSet::default() };
         let (mut folder, mut project, mut seen) = (Path::new(""), 0, FxHashSet::default());
         let mut is_indirect = false;
         for file in &index.files {

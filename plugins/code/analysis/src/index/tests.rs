@@ -29,7 +29,8 @@ impl FileSystem for StampedFiles {
     }
 
     fn list(&self, folders: &[&Path]) -> Vec<io::Result<Vec<FolderEntry>>> {
-        let stamp = |entry: FolderEntry| FolderEntry { stamp: if entry.name == "a.ts" { self.1 } else { Some(0) }, ..entry };
+        let stamp =
+            |entry: FolderEntry| FolderEntry { stamp: if entry.name == "a.ts" { self.1 } else { Some(0) }, ..entry };
         self.0.list(folders).into_iter().map(|listing| Ok(listing?.into_iter().map(stamp).collect())).collect()
     }
 
@@ -48,7 +49,8 @@ impl FileSystem for StampedFiles {
 
 /// The files that hold `save`, and then those that were read to find out.
 fn look_up(fixture: &str, stamp: Option<u64>, storage: &Rc<RefCell<Storage>>) -> String {
-    let (tree, bytes) = (FileTree::new(StampedFiles(MemoryFiles::new(fixture), stamp, storage.clone())), typed_arena::Arena::new());
+    let (tree, bytes) =
+        (FileTree::new(StampedFiles(MemoryFiles::new(fixture), stamp, storage.clone())), typed_arena::Arena::new());
     let index = FileIndex::new(&tree, |kept| bytes.alloc(kept));
     let holding = index.files.iter().filter(|file| file.summary.may_hold(&WordKey::new("save")));
     let reads = std::mem::take(&mut storage.borrow_mut().reads);
@@ -86,7 +88,8 @@ fn an_index_that_is_cut_short_or_of_another_form_is_made_anew() {
 fn a_summary_holds_every_word_of_its_text() {
     let mut random = fastrand::Rng::with_seed(5);
     for _ in 0..20 {
-        let mut word = || String::from_iter((0..random.usize(1..6)).map(|_| ['a', 'B', '_', '$', '7', 'é'][random.usize(..6)]));
+        let mut word =
+            || String::from_iter((0..random.usize(1..6)).map(|_| ['a', 'B', '_', '$', '7', 'é'][random.usize(..6)]));
         let words = Vec::from_iter((0..2000).map(|_| word()));
         let summary = Summarizer::default().summarize(Path::new("a.ts"), &words.join("."));
         assert!(words.iter().all(|word| FileSummary(&summary).may_hold(&WordKey::new(word))));

@@ -38,7 +38,9 @@ impl SkipReason {
             Self::Minified => "Large minified files are not parsed.",
             Self::OtherLanguage => "Files of these types are not parsed. Read them yourself.",
             Self::Ignored => "Git ignores these files and does not track them.",
-            Self::UnrelatedProject => "These have a tsconfig.json of their own, and no import connects it to the symbol's.",
+            Self::UnrelatedProject => {
+                "These have a tsconfig.json of their own, and no import connects it to the symbol's."
+            }
         }
     }
 }
@@ -80,7 +82,8 @@ impl<'a> Project<'a> {
                 PassedOver { reason, count: group.len(), advice, files: paths.take(listed).collect() }
             });
             let mut skipped = Vec::from_iter(omissions.skipped.iter().take(length).cloned());
-            let (more, broken) = (omissions.skipped.len() - skipped.len(), omissions.diagnostics.len().saturating_sub(length));
+            let (more, broken) =
+                (omissions.skipped.len() - skipped.len(), omissions.diagnostics.len().saturating_sub(length));
             skipped.extend((more > 0).then(|| format!("{more} more files could not be read.")));
             skipped.extend((broken > 0).then(|| format!("{broken} more syntax errors are not listed.")));
             let diagnostics = omissions.diagnostics.iter().take(length).cloned().collect();

@@ -133,7 +133,8 @@ impl<'a> Project<'a> {
     /// In Svelte, `$count` reads the store `count`.
     fn svelte_store(&self, reference: Node<'a>) -> Option<Node<'a>> {
         let name = reference.spelling()?.strip_prefix('$')?;
-        (reference.module.source.framework() == Some(Framework::Svelte)).then(|| self.top_level(reference.module, name))?
+        (reference.module.source.framework() == Some(Framework::Svelte))
+            .then(|| self.top_level(reference.module, name))?
     }
 
     /// The entity that `require(specifier)` returns.
@@ -155,9 +156,9 @@ impl<'a> Project<'a> {
                         entity => Some(entity),
                     },
                     None => {
- let nearby = self.in_merged_namespace(node).or_else(|| self.svelte_store(node));
- nearby.or_else(|| self.global(node.spelling()?))
-}
+                        let nearby = self.in_merged_namespace(node).or_else(|| self.svelte_store(node));
+                        nearby.or_else(|| self.global(node.spelling()?))
+                    }
                 }
             }
             AstKind::IdentifierName(_) | AstKind::StringLiteral(_) => self.named_in_other_module(node),

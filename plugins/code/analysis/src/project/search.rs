@@ -50,7 +50,8 @@ impl<'a> Project<'a> {
     /// A scope for what `files` declare: the projects whose imports lead there. See [`ProjectGraph::reach`].
     pub fn scope_around(&self, files: &[&'a Module<'a>], with_imported: bool) -> SearchScope<'a> {
         let reach = self.search.get().and_then(|state| {
-            let graph = state.graph.get_or_init(|| ProjectGraph::new(self.tree, &state.index, self.resolver())).as_ref()?;
+            let graph =
+                state.graph.get_or_init(|| ProjectGraph::new(self.tree, &state.index, self.resolver())).as_ref()?;
             let paths = || files.iter().map(|module| module.source.path.as_path());
             // Any project can use a global or an installed package without importing another project.
             let is_shared = files.iter().any(|it| self.is_library(it.root()) || it.may_declare_globals())
@@ -91,16 +92,22 @@ impl<'a> Project<'a> {
     }
 
     /// Whether a file that `scope` passed over for one of `reasons` holds `name`.
-    pub fn named_in_passed_over(&self, scope: &SearchScope<'a>, reasons: &[SkipReason]) -> impl Fn(&str) -> bool + use<'a> {
+    pub fn named_in_passed_over(
+        &self,
+        scope: &SearchScope<'a>,
+        reasons: &[SkipReason],
+    ) -> impl Fn(&str) -> bool + use<'a> {
         let files = self.search.get().into_iter().flat_map(|state| &state.index.files);
-        let passed = files.filter(|file| reasons.iter().any(|&reason| scope.passed_over.contains(&(reason, file.path))));
+        let passed =
+            files.filter(|file| reasons.iter().any(|&reason| scope.passed_over.contains(&(reason, file.path))));
         let summaries = Vec::from_iter(passed.map(|file| file.summary));
         move |name| summaries.iter().any(|summary| summary.may_hold(&WordKey::new(name)))
     }
 
     /// Whether a search leaves out `path` because it is a test.
     pub fn is_unwanted_test(&self, path: &Path) -> bool {
-        self.search.get().is_some_and(|state| !state.includes_tests) && is_test(&self.tree.relative(path).to_string_lossy())
+        self.search.get().is_some_and(|state| !state.includes_tests)
+            && is_test(&self.tree.relative(path).to_string_lossy())
     }
 
     /// The files that hold `name` and may declare something global. Ignored files count if they are declarations, since
@@ -115,7 +122,8 @@ impl<'a> Project<'a> {
                 && (file.is_source && !file.summary.is_minified() && (!file.is_ignored || is_generated()))
                 && !self.is_unwanted_test(file.path)
         });
-        let mut modules = Vec::from_iter(self.load(wanted.map(|file| file.path).collect(), Some(name)).filter_map(|(_, it)| it.ok()));
+        let mut modules =
+            Vec::from_iter(self.load(wanted.map(|file| file.path).collect(), Some(name)).filter_map(|(_, it)| it.ok()));
         modules.extend(state.start.filter(|it| it.may_declare_globals() && !is_among(it, &modules)));
         modules
     }
@@ -145,7 +153,9 @@ impl<'a> Project<'a> {
         let file = &state.index.files[position];
         let graph = state.graph.get().and_then(Option::as_ref).zip(scope.reach.as_ref());
         Some(match file {
-            _ if state.start.is_some_and(|start| start.source.path.as_os_str() == file.path.as_os_str()) => return None,
+            _ if state.start.is_some_and(|start| start.source.path.as_os_str() == file.path.as_os_str()) => {
+                return None;
+            }
             IndexedFile { is_ignored: true, .. } => SkipReason::Ignored,
             IndexedFile { is_source: false, .. } => SkipReason::OtherLanguage,
             _ if graph.is_some_and(|(graph, reach)| !graph.covers(reach, position)) => SkipReason::UnrelatedProject,
@@ -169,7 +179,8 @@ impl<'a> Project<'a> {
         let mut loaded = Vec::new();
         for batch in paths.chunks(FILES_PER_CALL) {
             self.read_together(batch);
-            let holds_name = |path: &&&Path| name.zip(self.source(path).ok()).is_none_or(|(name, it)| contains_word(&it.text, name));
+            let holds_name =
+                |path: &&&Path| name.zip(self.source(path).ok()).is_none_or(|(name, it)| contains_word(&it.text, name));
             loaded.extend(batch.iter().filter(holds_name).map(|&path| (path, self.module(path))));
         }
         loaded.into_iter()

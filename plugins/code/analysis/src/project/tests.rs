@@ -115,7 +115,17 @@ fn a_search_parses_only_the_files_that_hold_the_whole_word() {
             Vec::from_iter(found.map(|it| relative(&it.source.path)).filter(|path| path != "a.ts")).join(" ")
         })
     };
-    check_table(files, &[("save", "b.ts c.ts"), ("saveAll", "b.ts"), ("$save", "b.ts"), ("größe", "b.ts"), ("un_save", "c.ts"), ("sav", "")]);
+    check_table(
+        files,
+        &[
+            ("save", "b.ts c.ts"),
+            ("saveAll", "b.ts"),
+            ("$save", "b.ts"),
+            ("größe", "b.ts"),
+            ("un_save", "c.ts"),
+            ("sav", ""),
+        ],
+    );
 }
 
 #[test]

@@ -68,7 +68,9 @@ impl<'c, 'a> EntitySearch<'c, 'a> {
             }
         } else if receiver(self.checker, name).is_some_and(|ty| ty.known().is_none()) {
             let object = name.parent().access().map(|(object, _)| object);
-            if object.is_some_and(|it| project.unresolved_specifier(it).is_some()) || self.loads_unknown_module(name.module) {
+            if object.is_some_and(|it| project.unresolved_specifier(it).is_some())
+                || self.loads_unknown_module(name.module)
+            {
                 self.add_unresolved(name, name);
             }
         } else if project.may_be_auto_imported(name) {

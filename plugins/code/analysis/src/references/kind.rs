@@ -35,7 +35,11 @@ impl ReferenceKind {
             }
             AstKind::ExportSpecifier(it) if it.local.node_id() != name.id => Self::of(name.at(it.local.node_id())),
             AstKind::ExportSpecifier(_) | AstKind::ExportDefaultDeclaration(_) | AstKind::TSExportAssignment(_) => {
-                if is_imported() { Self::ReExport } else { Self::Export }
+                if is_imported() {
+                    Self::ReExport
+                } else {
+                    Self::Export
+                }
             }
             AstKind::ObjectProperty(it) if it.shorthand => Self::ShorthandProperty,
             AstKind::TSTypeReference(_) | AstKind::TSTypeQuery(_) | AstKind::TSLiteralType(_) => Self::Type,

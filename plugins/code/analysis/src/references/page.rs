@@ -46,7 +46,8 @@ type SortKey<'k> = (bool, &'k str, (usize, usize));
 impl<'a> ReferencePage<'a> {
     pub fn new(tree: &FileTree, query: &ReferenceQuery, hits: &Hits<'a>, room: usize) -> Result<Self, AnalysisError> {
         let subject = (query.file_path, query.symbol_name, query.include_test, query.path_prefix);
-        let all = Vec::from_iter(hits.certain.iter().map(|it| (false, it)).chain(hits.possible.iter().map(|it| (true, it))));
+        let all =
+            Vec::from_iter(hits.certain.iter().map(|it| (false, it)).chain(hits.possible.iter().map(|it| (true, it))));
         let path_of = |node: &Node<'a>| tree.relative(&node.module.source.path).to_str().unwrap_or_default();
         let key = |&(is_possible, node): &(bool, &Node<'a>)| (is_possible, path_of(node), position(node));
         let start = match query.page.position(subject)? {
@@ -99,11 +100,15 @@ impl<'a> ReferencePage<'a> {
 
     /// Lists the files with the most references, in an eighth of the room.
     fn count_files(&mut self, hits: &Hits) {
-        let mut paths = Vec::from_iter(hits.certain.iter().chain(&hits.possible).map(|it| it.module.source.path.as_os_str()));
+        let mut paths =
+            Vec::from_iter(hits.certain.iter().chain(&hits.possible).map(|it| it.module.source.path.as_os_str()));
         paths.sort();
         let mut groups = Vec::from_iter(paths.chunk_by(|left, right| left == right));
         groups.sort_by_key(|group| Reverse(group.len()));
-        let count = |group: &&[&std::ffi::OsStr]| FileCount { file_path: group[0].to_string_lossy().into(), count: group.len() };
+        let count = |group: &&[&std::ffi::OsStr]| FileCount {
+            file_path: group[0].to_string_lossy().into(),
+            count: group.len(),
+        };
         self.files = groups.iter().take(MAX_COUNTED_FILES).map(count).collect();
         while json_size(&self.files) > self.room / 8 && self.files.pop().is_some() {}
         self.room = self.room.saturating_sub(json_size(&self.files));

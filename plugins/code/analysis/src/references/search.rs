@@ -49,7 +49,8 @@ pub(super) fn search<'a>(checker: &Checker<'a>, targets: &[SearchTarget<'a>]) ->
     hits.passed_over.extend(in_tests.into_iter().map(|path| (SkipReason::Test, path)));
     hits.possible.extend(hits.certain.extract_if(.., |node| node.origin() == Origin::Guess));
 
-    let place = |node: &Node<'a>| (node.module.source.path.as_os_str(), node.module.source.file_offset(node.span().start));
+    let place =
+        |node: &Node<'a>| (node.module.source.path.as_os_str(), node.module.source.file_offset(node.span().start));
     for nodes in [&mut hits.certain, &mut hits.possible] {
         nodes.sort_by_key(place);
         nodes.dedup_by_key(|node| place(node));
@@ -79,17 +80,23 @@ fn search_member<'a>(checker: &Checker<'a>, member: Node<'a>) -> Hits<'a> {
     let key = name.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
     let spelling = key.and_then(|key| key.rsplit('.').next()).unwrap_or(name);
     let mut scope = checker.project.scope_around(&Vec::from_iter(override_chain.iter().map(|it| it.module)), true);
-    let modules = if name.starts_with('#') { vec![owner.module] } else { checker.project.modules_with(spelling, &mut scope) };
+    let modules =
+        if name.starts_with('#') { vec![owner.module] } else { checker.project.modules_with(spelling, &mut scope) };
     for node in modules.into_iter().flat_map(|module| module.occurrences(spelling)) {
         if let Some(receiver) = key.map_or_else(|| receiver(checker, node), |key| indexed_receiver(checker, node, key))
         {
             let found = checker.find_member(receiver, name);
             let is_match = found.declarations().any(is_related);
             // A Vue template reads through a `ref`, so the member may be on the value inside.
-            let may_be_unwrapped = found.members.is_empty() && node.origin() == Origin::Template && !receiver.is_external();
+            let may_be_unwrapped =
+                found.members.is_empty() && node.origin() == Origin::Template && !receiver.is_external();
             if is_match && !receiver.is_partly_unknown() {
                 hits.certain.push(node);
-            } else if is_match || found.is_open || may_be_unwrapped || may_override_external && matches!(receiver, Type::External(_)) {
+            } else if is_match
+                || found.is_open
+                || may_be_unwrapped
+                || may_override_external && matches!(receiver, Type::External(_))
+            {
                 hits.possible.push(node);
             }
         } else if let Some(property) = node.parent().kind().as_object_property()

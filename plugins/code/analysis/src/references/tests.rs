@@ -169,9 +169,12 @@ fn a_use_behind_an_import_that_does_not_resolve_is_possible() {
 fn every_file_that_names_the_symbol_and_is_passed_over_is_counted() {
     let not_searched = |files: &str| {
         let found = search(&format!("f in [[p/a.ts]] export function f() {{}} {files}"), false, false).unwrap();
-        list(&found["not_searched"], |it| format!("{} {} {}", it["count"], text(&it["reason"]), relative(text(&it["files"][0]))))
+        list(&found["not_searched"], |it| {
+            format!("{} {} {}", it["count"], text(&it["reason"]), relative(text(&it["files"][0])))
+        })
     };
-    let projects = "[[p/tsconfig.json]] {} [[q/tsconfig.json]] {} [[r/tsconfig.json]] {} [[r/c.ts]] import { f } from '../q/b'";
+    let projects =
+        "[[p/tsconfig.json]] {} [[q/tsconfig.json]] {} [[r/tsconfig.json]] {} [[r/c.ts]] import { f } from '../q/b'";
     check_table(
         not_searched,
         &[
@@ -208,7 +211,10 @@ fn a_reference_says_its_kind() {
             ("import { f as F } from './a'; <F />; use(F)", "import, import, call, value"),
             ("export { f } from './a'", "re_export"),
             ("import { f } from './a'; export { f as g }", "import, re_export, re_export"),
-            ("import type { f } from './a'; let x: f, y: typeof f.x; class A implements f {}", "import, type, type, type"),
+            (
+                "import type { f } from './a'; let x: f, y: typeof f.x; class A implements f {}",
+                "import, type, type, type",
+            ),
             ("import { f } from './a'; x = { f, g: f }", "import, shorthand_property, value"),
             ("import * as a from './a'; a.f(); let x: a.f", "call, type"),
             ("const { f } = require('./a')", "import"),
@@ -220,15 +226,28 @@ fn a_reference_says_its_kind() {
 
 #[test]
 fn pages_keep_within_the_budget_and_add_up_to_the_whole() {
-    let user = |at: usize| format!("[[u/{at}.ts]] import {{ A }} from '../a'; function g(x: any) {{ {} x.m() }} g()", "new A().m();\n".repeat(9));
+    let user = |at: usize| {
+        format!(
+            "[[u/{at}.ts]] import {{ A }} from '../a'; function g(x: any) {{ {} x.m() }} g()",
+            "new A().m();\n".repeat(9)
+        )
+    };
     let fixture = format!("export class A {{ m() {{}} }} [[a.test.ts]] m {}", String::from_iter((0..30).map(user)));
     let ask = |budget, cursor: Option<&str>, path_prefix| {
         let page = PageRequest { budget, cursor };
-        let query = ReferenceQuery { file_path: "a.ts", symbol_name: "A.m", recursive: true, path_prefix, page, ..Default::default() };
+        let query = ReferenceQuery {
+            file_path: "a.ts",
+            symbol_name: "A.m",
+            recursive: true,
+            path_prefix,
+            page,
+            ..Default::default()
+        };
         references(MemoryFiles::new(&fixture), &query).map(to_json)
     };
     let places = |page: &Value| {
-        ["references", "possible_references"].map(|it| list(&page[it], |it| format!("{}:{};", it["file_path"], it["line"])).replace(", ", ""))
+        ["references", "possible_references"]
+            .map(|it| list(&page[it], |it| format!("{}:{};", it["file_path"], it["line"])).replace(", ", ""))
     };
     let whole = ask(None, None, None).unwrap();
     for budget in [2048, 5000, 32_000] {
@@ -245,7 +264,10 @@ fn pages_keep_within_the_budget_and_add_up_to_the_whole() {
         assert_eq!(seen, places(&whole));
     }
     let narrowed = ask(None, None, Some("u/7.")).unwrap();
-    assert_eq!([&narrowed["total"], &narrowed["truncated"]], [&Value::from(9), &"290 more are outside path_prefix.".into()]);
+    assert_eq!(
+        [&narrowed["total"], &narrowed["truncated"]],
+        [&Value::from(9), &"290 more are outside path_prefix.".into()]
+    );
     let cursor = text(&ask(Some(2048), None, None).unwrap()["next_cursor"]);
     assert_eq!(ask(None, Some(&cursor), Some("u/")).unwrap_err().code, "invalid_cursor");
     assert_eq!(ask(None, None, Some("gone/")).unwrap_err().code, "file_not_found");

@@ -166,7 +166,9 @@ impl TsConfig {
         let text = file.to_string_lossy();
         let is_in = |list: &str| {
             strings_in(&self.options[list]).iter().any(|pattern| {
-                file.starts_with(pattern) || matches_glob(pattern, &text) || matches_glob(&format!("{pattern}/**"), &text)
+                file.starts_with(pattern)
+                    || matches_glob(pattern, &text)
+                    || matches_glob(&format!("{pattern}/**"), &text)
             })
         };
         let by_default = !self.has("files") && !self.has("include") && file.starts_with(&self.folder);
@@ -184,7 +186,8 @@ fn find_extended(resolver: &Resolver, folder: &Path, written: &str) -> Option<Pa
         return existing(join_lexically(folder, written));
     }
     let (name, subpath) = split_name(written);
-    let installed = folder.ancestors().map(|it| it.join("node_modules").join(name)).find(|it| resolver.tree.is_folder(it));
+    let installed =
+        folder.ancestors().map(|it| it.join("node_modules").join(name)).find(|it| resolver.tree.is_folder(it));
     let package = installed.or_else(|| Some(resolver.packages().named(name, folder)?.folder.clone()))?;
     let (manifest, inner) = (resolver.manifest(&package).unwrap_or_default(), format!(".{subpath}"));
     let exported = best_match(&manifest["exports"], &inner).into_iter();

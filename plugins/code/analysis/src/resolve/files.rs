@@ -62,7 +62,8 @@ impl Lookup<'_> {
     /// The file that a field of a `package.json` names. A TypeScript file is taken as it is written.
     pub(super) fn named_file(self, path: &Path) -> Option<PathBuf> {
         let is_typescript = path.extension().is_some_and(|it| ["ts", "tsx", "mts", "cts"].iter().any(|ts| it == *ts));
-        let as_written = is_typescript && self.kinds.includes(FileKinds::TypeScript) && self.resolver.tree.is_file(path);
+        let as_written =
+            is_typescript && self.kinds.includes(FileKinds::TypeScript) && self.resolver.tree.is_file(path);
         as_written.then(|| path.into()).or_else(|| self.file_with_extension(path))
     }
 
@@ -73,7 +74,8 @@ impl Lookup<'_> {
         }
         let load = |path: &Path| self.named_file(path).or_else(|| self.file(path)).or_else(|| self.index(path));
         let named = self.resolver.manifest(folder).and_then(|manifest| {
-            let fields = if self.kinds == FileKinds::JavaScript { &["main"][..] } else { &["typings", "types", "main"] };
+            let fields =
+                if self.kinds == FileKinds::JavaScript { &["main"][..] } else { &["typings", "types", "main"] };
             let entry = fields.iter().find_map(|field| manifest[field].as_str().filter(|path| !path.is_empty()));
             let versioned = for_this_compiler(&manifest, entry.unwrap_or("index").trim_start_matches("./"));
             versioned.iter().map(String::as_str).chain(entry).find_map(|path| load(&join_lexically(folder, path)))

@@ -30,7 +30,11 @@ impl Lookup<'_> {
         }
         let Some(inner) = subpath.strip_prefix('/') else { return self.file_or_folder(folder) };
         let versioned = for_this_compiler(&manifest, inner);
-        versioned.iter().map(String::as_str).chain([inner]).find_map(|it| self.file_or_folder(&join_lexically(folder, it)))
+        versioned
+            .iter()
+            .map(String::as_str)
+            .chain([inner])
+            .find_map(|it| self.file_or_folder(&join_lexically(folder, it)))
     }
 
     /// Resolves an import of the importer's own package by its name.

@@ -117,7 +117,10 @@ fn what_the_compiler_rejects_is_tried_as_a_bundler_would() {
         resolve,
         &[
             (r#"[[a.mts]] ./b [[tsconfig.json]] {"compilerOptions":{"module":"nodenext"}} [[b.ts]]"#, "b.ts"),
-            (r#"./b [[tsconfig.json]] {"compilerOptions":{"moduleResolution":"classic"}} [[b/index.ts]]"#, "b/index.ts"),
+            (
+                r#"./b [[tsconfig.json]] {"compilerOptions":{"moduleResolution":"classic"}} [[b/index.ts]]"#,
+                "b/index.ts",
+            ),
             ("./B.vue [[B.vue]]", "B.vue"),
             ("./b.ts?worker [[b.ts]]", "b.ts"),
             (r#"b [[tsconfig.json]] {"extends":"../base.json","compilerOptions":{"baseUrl":"."}} [[b.ts]]"#, "b.ts"),
@@ -130,6 +133,13 @@ fn what_the_compiler_rejects_is_tried_as_a_bundler_would() {
 fn version_ranges_are_read_in_npms_syntax() {
     check_table(
         |range| files::includes_this_compiler(range).to_string(),
-        &[("*", "true"), (">=4.2", "true"), (">= 4 <5", "false"), ("<4 || >=5.0", "true"), ("5", "false"), ("x y", "false")],
+        &[
+            ("*", "true"),
+            (">=4.2", "true"),
+            (">= 4 <5", "false"),
+            ("<4 || >=5.0", "true"),
+            ("5", "false"),
+            ("x y", "false"),
+        ],
     );
 }

@@ -53,7 +53,8 @@ pub(super) fn find(project: &Project, target: &Path) -> Option<PathBuf> {
             roots.into_iter().flatten().flat_map(|root| ["tests", "test", "__tests__"].map(|name| root.join(name)));
         folders.find_map(|tests| {
             let is_named = |path: &&Path| path.starts_with(&tests) && names.iter().any(|name| path.ends_with(name));
-            let named = tree.walk().paths().rev().filter(is_named).filter(|test| is_about(project, test, &tests, target));
+            let named =
+                tree.walk().paths().rev().filter(is_named).filter(|test| is_about(project, test, &tests, target));
             named.max_by_key(|test| shared_folders(test, target)).map(PathBuf::from)
         })
     })
@@ -66,20 +67,28 @@ pub(super) fn find(project: &Project, target: &Path) -> Option<PathBuf> {
 fn is_about(project: &Project, test: &Path, tests: &Path, target: &Path) -> bool {
     let is_namesake = |path: &Path| path.file_stem() == target.file_stem() && SourceFile::is_source(path);
     let specifiers = project.module(test).into_iter().flat_map(|module| module.root().descendants());
-    let specifiers = specifiers.filter(|it| it.parent().kind().as_import_declaration().is_some()).filter_map(Node::spelling);
+    let specifiers =
+        specifiers.filter(|it| it.parent().kind().as_import_declaration().is_some()).filter_map(Node::spelling);
     let imported = specifiers.filter_map(|it| project.resolver().resolve(test, it, ImportSyntax::Statement));
-    let imported = Vec::from_iter(imported.filter(|path| is_namesake(path) && !project.tree.is_dependency(path) && !path.starts_with(tests)));
+    let imported = Vec::from_iter(
+        imported.filter(|path| is_namesake(path) && !project.tree.is_dependency(path) && !path.starts_with(tests)),
+    );
     if !imported.is_empty() {
         return imported.iter().any(|path| path == target);
     }
     let shared = shared_folders(test, target);
-    let mut rivals = project.tree.walk().paths().filter(|path| is_namesake(path) && *path != target && !path.starts_with(tests));
+    let mut rivals =
+        project.tree.walk().paths().filter(|path| is_namesake(path) && *path != target && !path.starts_with(tests));
     let folder = test.parent().filter(|&folder| folder != tests).and_then(Path::file_name);
     let is_general = folder.is_none_or(|folder| TEST_KINDS.iter().any(|kind| folder == *kind));
     let is_index = target.file_stem().is_some_and(|stem| stem == "index");
-    let is_top = target.parent().is_some_and(|it| it.ends_with("src") || it.ends_with("lib") || Some(it) == tests.parent());
+    let is_top =
+        target.parent().is_some_and(|it| it.ends_with("src") || it.ends_with("lib") || Some(it) == tests.parent());
     (shared > 0 || !is_index || is_general && is_top)
-        && rivals.all(|rival| shared_folders(test, rival) < shared || shared_folders(test, rival) == shared && (shared > 0 || is_general && is_top))
+        && rivals.all(|rival| {
+            shared_folders(test, rival) < shared
+                || shared_folders(test, rival) == shared && (shared > 0 || is_general && is_top)
+        })
 }
 
 /// How many of the folders just above two files have the same names.
@@ -94,7 +103,8 @@ fn test_name(target: &Path, infix: &str) -> String {
 
 /// The title of each `describe`, `it` and `test` that runs, with any modifiers, such as `test.each(rows)`.
 pub(super) fn titles<'a>(module: &'a Module<'a>) -> Vec<&'a str> {
-    let is_skipped = |node: Node| [node].into_iter().chain(node.ancestors()).any(|it| TestCall::of(it).is_some_and(|it| !it.runs));
+    let is_skipped =
+        |node: Node| [node].into_iter().chain(node.ancestors()).any(|it| TestCall::of(it).is_some_and(|it| !it.runs));
     // A group whose tests are all skipped tests nothing.
     let is_hollow = |node: Node| {
         let mut inner = node.descendants().filter(|&it| TestCall::of(it).is_some_and(|it| !it.is_group)).peekable();
@@ -149,6 +159,7 @@ pub(super) fn title_naming<'t>(titles: &[&'t str], name: &str) -> Option<&'t str
         format!(" {} ", Vec::from_iter(words).join(" ").to_lowercase())
     };
     let forms = [words(name), words(&name.to_snake_case())].into_iter().filter(|form| !form.trim().is_empty());
-    let forms = Vec::from_iter(forms.flat_map(|form| ["", "s", "es"].map(|ending| format!("{}{ending} ", form.trim_end()))));
+    let forms =
+        Vec::from_iter(forms.flat_map(|form| ["", "s", "es"].map(|ending| format!("{}{ending} ", form.trim_end()))));
     titles.iter().copied().find(|title| forms.iter().any(|form| words(title).contains(form)))
 }

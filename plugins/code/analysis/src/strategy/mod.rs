@@ -75,9 +75,8 @@ impl TestPlan {
         let target = project.open(&self.target_file_path)?;
         let path = &target.source.path;
         let display = |path: &Path| path.to_string_lossy().into_owned();
-        let test_file = named_test_file
-            .map(String::from)
-            .or_else(|| existing_tests::find(project, path).as_deref().map(display));
+        let test_file =
+            named_test_file.map(String::from).or_else(|| existing_tests::find(project, path).as_deref().map(display));
         self.expected_test_file_path = test_file.clone().unwrap_or_else(|| display(&existing_tests::expected(path)));
 
         let mut titles = Vec::new();

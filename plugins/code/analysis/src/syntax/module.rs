@@ -73,7 +73,14 @@ impl<'a> Module<'a> {
         };
         let diagnostics = errors.into_iter().take(MAX_DIAGNOSTICS).map(diagnostic).collect();
         let semantic = SemanticBuilder::new().with_build_nodes(true).build(allocator.alloc(parsed.program)).semantic;
-        Ok(Self { source, semantic, diagnostics, names: OnceCell::new(), was_searched: Cell::new(false), dynamic_imports: OnceCell::new() })
+        Ok(Self {
+            source,
+            semantic,
+            diagnostics,
+            names: OnceCell::new(),
+            was_searched: Cell::new(false),
+            dynamic_imports: OnceCell::new(),
+        })
     }
 
     pub fn root(&'a self) -> Node<'a> {
@@ -87,7 +94,9 @@ impl<'a> Module<'a> {
 
     /// Whether other files can use something of this file without importing it.
     pub fn may_declare_globals(&'a self) -> bool {
-        let is_ambient = |it: &Statement| matches!(it, Statement::TSGlobalDeclaration(_) | Statement::TSExternalModuleDeclaration(_));
+        let is_ambient = |it: &Statement| {
+            matches!(it, Statement::TSGlobalDeclaration(_) | Statement::TSExternalModuleDeclaration(_))
+        };
         self.is_script() || self.root().statements().iter().any(is_ambient)
     }
 
@@ -103,7 +112,9 @@ impl<'a> Module<'a> {
         let calls = self.dynamic_imports.get_or_init(|| {
             let with_argument = |node: Node| match node.kind() {
                 AstKind::ImportExpression(it) => Some((node.id, it.source.node_id())),
-                AstKind::CallExpression(it) if it.callee.is_specific_id("require") => Some((node.id, it.arguments.first()?.node_id())),
+                AstKind::CallExpression(it) if it.callee.is_specific_id("require") => {
+                    Some((node.id, it.arguments.first()?.node_id()))
+                }
                 _ => None,
             };
             self.nodes().filter_map(with_argument).collect()

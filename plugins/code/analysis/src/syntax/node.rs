@@ -212,7 +212,10 @@ impl<'a> Node<'a> {
         let (object, name) = match self.kind() {
             AstKind::StaticMemberExpression(access) => (access.object.node_id(), access.property.node_id()),
             AstKind::PrivateFieldExpression(access) => (access.object.node_id(), access.field.node_id()),
-            AstKind::ComputedMemberExpression(access) if access.expression.is_string_literal() && self.at(access.expression.node_id()).spelling().is_some() => {
+            AstKind::ComputedMemberExpression(access)
+                if access.expression.is_string_literal()
+                    && self.at(access.expression.node_id()).spelling().is_some() =>
+            {
                 (access.object.node_id(), access.expression.node_id())
             }
             AstKind::JSXMemberExpression(access) => (access.object.node_id(), access.property.node_id()),

@@ -118,7 +118,9 @@ impl<'a> Checker<'a> {
     fn alias(&self, declaration: Node<'a>, body: Node<'a>, arguments: &[Type<'a>]) -> Type<'a> {
         if let (AstKind::TSIntrinsicKeyword(_), &[argument]) = (body.kind(), arguments) {
             return self.awaited(argument);
-        } else if let (Some("InstanceType"), &[class @ Type::External(_)]) = (declaration.binding().map(Node::text), arguments) {
+        } else if let (Some("InstanceType"), &[class @ Type::External(_)]) =
+            (declaration.binding().map(Node::text), arguments)
+        {
             return class;
         }
         if self.aliases.borrow().iter().filter(|&&open| open == declaration).count() > 1 {

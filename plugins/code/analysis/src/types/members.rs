@@ -8,8 +8,16 @@ use crate::syntax::{CALL, INDEX, ITERATOR, Node};
 /// The methods that every DOM object which has them inherits from `EventTarget`, as a project's class may.
 const EVENT_METHODS: [&str; 3] = ["addEventListener", "removeEventListener", "dispatchEvent"];
 /// Properties of the DOM that hold another DOM object. Most others may hold the project's own values, as `detail` does.
-const DOM_LINKS: [&str; 8] =
-    ["signal", "parentNode", "parentElement", "firstChild", "lastChild", "nextSibling", "previousSibling", "ownerDocument"];
+const DOM_LINKS: [&str; 8] = [
+    "signal",
+    "parentNode",
+    "parentElement",
+    "firstChild",
+    "lastChild",
+    "nextSibling",
+    "previousSibling",
+    "ownerDocument",
+];
 
 /// The members of one name that a type has.
 pub(crate) struct MemberLookup<'a> {
@@ -64,7 +72,9 @@ impl<'a> Checker<'a> {
         self.project.guard.run(|| match ty {
             Type::Unknown | Type::Nothing => MemberLookup::default(),
             Type::Literal(_) | Type::String | Type::Number | Type::Boolean => MemberLookup::closed(Vec::new()),
-            Type::External(_) if EVENT_METHODS.contains(&name) => self.find_member(self.built_in("EventTarget", Type::Unknown), name),
+            Type::External(_) if EVENT_METHODS.contains(&name) => {
+                self.find_member(self.built_in("EventTarget", Type::Unknown), name)
+            }
             Type::External(_) => {
                 let added = self.project.added_to_globals(name).into_iter();
                 MemberLookup::closed(added.map(|member| (member, TypeEnv::default())).collect())
@@ -242,8 +252,12 @@ impl<'a> Checker<'a> {
         match ty {
             _ if ty.is_primitive() => return Type::External(name),
             Type::External("window") if self.find_member(ty, name).members.is_empty() => {
- return self.project.global(name).and_then(|it| self.type_of(it).known()).unwrap_or(Type::External(name));
- }
+                return self
+                    .project
+                    .global(name)
+                    .and_then(|it| self.type_of(it).known())
+                    .unwrap_or(Type::External(name));
+            }
             Type::External(_) if DOM_LINKS.contains(&name) => return Type::External(name),
             Type::Value(_) if name == "prototype" => return self.instance_of(ty, &[]),
             Type::Tuple(_) if name.parse::<usize>().is_ok() => return self.element(ty, name.parse().ok()),

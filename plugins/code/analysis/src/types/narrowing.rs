@@ -1,7 +1,9 @@
 //! Narrows a value's type by the conditions around its use: `instanceof`, type guards, assertions and tags.
 
 use oxc_ast::AstKind;
-use oxc_ast::ast::{BinaryExpression, BinaryOperator, Expression, LogicalOperator, Statement, SwitchCase, UnaryOperator};
+use oxc_ast::ast::{
+    BinaryExpression, BinaryOperator, Expression, LogicalOperator, Statement, SwitchCase, UnaryOperator,
+};
 
 use super::calls::CallSite;
 use super::{Checker, Type};
@@ -38,14 +40,21 @@ impl<'a> Checker<'a> {
     fn last_assignment(&self, subject: Node<'a>, declared: Type<'a>) -> Option<(u32, Type<'a>)> {
         let (semantic, start) = (&subject.module.semantic, subject.span().start);
         let symbol = subject.symbol().filter(|&symbol| semantic.scoping().symbol_is_mutated(symbol))?;
-        let writes = semantic.symbol_references(symbol).filter(|it| it.is_write()).map(|it| subject.at(it.node_id()).parent());
+        let writes =
+            semantic.symbol_references(symbol).filter(|it| it.is_write()).map(|it| subject.at(it.node_id()).parent());
         let has_run = |it: &Node<'a>| it.span().end <= start && it.enclosing_function() == subject.enclosing_function();
         // An assignment in a branch that leaves, or in another branch, never comes before `subject`.
         let may_precede = |write: &Node<'a>| {
-            let apart = Vec::from_iter(write.ancestors().take_while(|it| !it.span().contains_inclusive(subject.span())));
-            let leaves = |it: &Node| it.statements().last().is_some_and(|last| matches!(last, Statement::ReturnStatement(_) | Statement::ThrowStatement(_)));
+            let apart =
+                Vec::from_iter(write.ancestors().take_while(|it| !it.span().contains_inclusive(subject.span())));
+            let leaves = |it: &Node| {
+                it.statements()
+                    .last()
+                    .is_some_and(|last| matches!(last, Statement::ReturnStatement(_) | Statement::ThrowStatement(_)))
+            };
             let branch = apart.last().copied().unwrap_or(*write);
-            let is_other_branch = branch.parent().kind().as_if_statement().is_some_and(|it| it.consequent.node_id() == branch.id);
+            let is_other_branch =
+                branch.parent().kind().as_if_statement().is_some_and(|it| it.consequent.node_id() == branch.id);
             !is_other_branch && !apart.iter().any(leaves)
         };
         let write = writes.filter(has_run).filter(may_precede).max_by_key(|it| it.span().end)?;
@@ -116,7 +125,14 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn narrow_by_equality(&self, ty: Type<'a>, subject: &str, left: Node<'a>, right: Node<'a>, held: bool) -> Option<Type<'a>> {
+    fn narrow_by_equality(
+        &self,
+        ty: Type<'a>,
+        subject: &str,
+        left: Node<'a>,
+        right: Node<'a>,
+        held: bool,
+    ) -> Option<Type<'a>> {
         let by = |tag, value| self.narrow_by_tag(ty, subject, tag, &[value], held);
         by(left, right).or_else(|| by(right, left))
     }
@@ -165,8 +181,12 @@ impl<'a> Checker<'a> {
         held: bool,
     ) -> Option<Type<'a>> {
         if let Some(it) = tag.kind().as_unary_expression().filter(|it| it.operator == UnaryOperator::Typeof) {
-            let names = values.iter().map(|it| Some(it.kind().as_string_literal()?.value.as_str())).collect::<Option<Vec<_>>>()?;
-            return is_same_path(tag.unwrapped(&it.argument), subject).then(|| self.narrow_by_typeof(ty, &names, held))?;
+            let names = values
+                .iter()
+                .map(|it| Some(it.kind().as_string_literal()?.value.as_str()))
+                .collect::<Option<Vec<_>>>()?;
+            return is_same_path(tag.unwrapped(&it.argument), subject)
+                .then(|| self.narrow_by_typeof(ty, &names, held))?;
         }
         let tag = tag.kind().as_chain_expression().map_or(tag, |it| tag.at(it.expression.node_id()));
         let (_, name) =
@@ -189,8 +209,7 @@ impl<'a> Checker<'a> {
         }
         let callee = self.type_of(call.callee);
         let is_assertion = test.parent().kind().as_expression_statement().is_some();
-        let guard =
-            self.signatures(callee, CALL).into_iter().find(|&it| self.predicate(it).is_some())?;
+        let guard = self.signatures(callee, CALL).into_iter().find(|&it| self.predicate(it).is_some())?;
         let written = guard.callable?.node.annotated(guard.callable?.return_type?);
         if written.kind().as_ts_type_predicate()?.asserts != is_assertion {
             return None;

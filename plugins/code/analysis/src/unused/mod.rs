@@ -59,7 +59,8 @@ pub struct UnusedCode {
 
 impl UnusedCode {
     /// The fields that can be long, in the order in which pages give them.
-    pub const LISTS: [&str; 6] = ["unused", "only_tests", "unused_files", "unused_exports", "possibly_used", "entry_points"];
+    pub const LISTS: [&str; 6] =
+        ["unused", "only_tests", "unused_files", "unused_exports", "possibly_used", "entry_points"];
 }
 
 #[derive(JsonSchema, Serialize)]
@@ -115,11 +116,14 @@ pub fn unused_code(files: impl FileSystem, query: &UnusedQuery) -> Result<Unused
     for &module in modules.iter().filter(|module| !is_test(module) && is_wanted(&module.source.path)) {
         let root = module.root();
         found.unused_files.extend((!reach.reached.contains(&root)).then(|| display(&module.source.path)));
-        let exports = Vec::from_iter(project.own_export_names(root).into_iter().filter_map(|name| project.export(root, name)));
+        let exports =
+            Vec::from_iter(project.own_export_names(root).into_iter().filter_map(|name| project.export(root, name)));
         for (entity, declaration) in declared_entities(project, module) {
             let exported = exports.contains(&entity);
             let list = match () {
-                () if by_product.contains(&entity) && exported && !reach.imported.contains(&entity) => &mut found.unused_exports,
+                () if by_product.contains(&entity) && exported && !reach.imported.contains(&entity) => {
+                    &mut found.unused_exports
+                }
                 () if by_product.contains(&entity) => continue,
                 () if by_tests.contains(&entity) => &mut found.only_tests,
                 () if reach.reached.contains(&entity) => &mut found.possibly_used,

@@ -34,7 +34,18 @@ impl<'p, 'a> Reachability<'p, 'a> {
     pub fn new(project: &'p Project<'a>, modules: &'p [&'a Module<'a>]) -> Self {
         let (reached, imported, unresolved_in, used_whole, pending) = Default::default();
         let (unresolved_specifiers, unresolved_names, auto_imported) = Default::default();
-        Self { project, modules, reached, imported, unresolved_in, used_whole, pending, unresolved_specifiers, unresolved_names, auto_imported }
+        Self {
+            project,
+            modules,
+            reached,
+            imported,
+            unresolved_in,
+            used_whole,
+            pending,
+            unresolved_specifiers,
+            unresolved_names,
+            auto_imported,
+        }
     }
 
     pub fn start_from(&mut self, entry_points: impl Iterator<Item = &'a Module<'a>>) {
@@ -54,14 +65,17 @@ impl<'p, 'a> Reachability<'p, 'a> {
                     self.reach(root);
                     self.project.export(root, DEFAULT).into_iter().for_each(|entity| self.import(entity));
                 }
-                let is_unseen = |name| is_named_unseen(name, module) || broken.iter().any(|it| is_named_unseen(name, it));
+                let is_unseen =
+                    |name| is_named_unseen(name, module) || broken.iter().any(|it| is_named_unseen(name, it));
                 for name in self.project.own_export_names(root).into_iter().filter(|&name| name != DEFAULT) {
                     if self.unresolved_names.contains(name) || is_unseen(name) {
                         self.project.export(root, name).into_iter().for_each(|entity| self.import(entity));
                     }
                 }
                 if !module.diagnostics.is_empty() {
-                    let lost = declared_entities(self.project, module).into_iter().filter(|(it, _)| module.has_lost(it.text()));
+                    let lost = declared_entities(self.project, module)
+                        .into_iter()
+                        .filter(|(it, _)| module.has_lost(it.text()));
                     lost.for_each(|(entity, _)| self.reach(entity));
                 }
             }
@@ -107,7 +121,10 @@ impl<'p, 'a> Reachability<'p, 'a> {
             self.project.export(root, name).into_iter().for_each(|entity| self.import(entity));
         }
         // A script's declarations are global, so a page can use them.
-        if root.module.is_script() && self.project.own_export_names(root).is_empty() && root.module.dynamic_imports().next().is_none() {
+        if root.module.is_script()
+            && self.project.own_export_names(root).is_empty()
+            && root.module.dynamic_imports().next().is_none()
+        {
             declared_entities(self.project, root.module).into_iter().for_each(|(entity, _)| self.reach(entity));
         }
     }
@@ -123,11 +140,15 @@ impl<'p, 'a> Reachability<'p, 'a> {
                 AstKind::TSImportType(_) => self.follow_name(node),
                 AstKind::IdentifierReference(_) => self.follow_name(node),
                 AstKind::ImportExpression(it) => self.follow_loading(node, node.at(it.source.node_id())),
-                AstKind::CallExpression(it) if let Some(argument) = it.arguments.first().map(|it| node.at(it.node_id())) => {
+                AstKind::CallExpression(it)
+                    if let Some(argument) = it.arguments.first().map(|it| node.at(it.node_id())) =>
+                {
                     match node.at(it.callee.node_id()).text() {
                         "require" => self.follow_loading(node, argument),
                         "import.meta.glob" | "import.meta.globEager" | "Astro.glob" => self.follow_globs(argument),
-                        "require.context" => self.use_matching(node, &format!("{}/**", argument.spelling().unwrap_or("."))),
+                        "require.context" => {
+                            self.use_matching(node, &format!("{}/**", argument.spelling().unwrap_or(".")))
+                        }
                         _ => {}
                     }
                 }
@@ -160,7 +181,8 @@ impl<'p, 'a> Reachability<'p, 'a> {
     fn may_be_own(&self, importer: Node<'a>, specifier: &str) -> bool {
         let name = crate::resolve::package_name(specifier);
         let mut packages = self.project.resolver().packages().0.iter();
-        !is_built_in(specifier) && !packages.any(|it| importer.module.source.path.starts_with(&it.folder) && it.depends_on(name))
+        !is_built_in(specifier)
+            && !packages.any(|it| importer.module.source.path.starts_with(&it.folder) && it.depends_on(name))
     }
 
     /// Reaches what an identifier or an `import("...")` type stands for. Of `namespace.member`, it is only the member.
@@ -226,7 +248,8 @@ impl<'p, 'a> Reachability<'p, 'a> {
         };
         let Some(module) = self.load(call, specifier) else { return };
         let value = if call.parent().kind().as_await_expression().is_some() { call.parent() } else { call };
-        let (holder, is_module) = (value.parent_past_casts(), value != call || call.kind().as_call_expression().is_some());
+        let (holder, is_module) =
+            (value.parent_past_casts(), value != call || call.kind().as_call_expression().is_some());
         let names = match (holder.kind(), holder.access()) {
             // The variable of a `require` is followed where it is used, as an import is.
             (AstKind::VariableDeclarator(_), _) if call.kind().as_call_expression().is_some() => Some(Vec::new()),
@@ -238,7 +261,9 @@ impl<'p, 'a> Reachability<'p, 'a> {
             (_, Some((_, name))) if is_module => name.spelling().map(|name| vec![name]),
             _ => None,
         };
-        let Some(names) = names.filter(|_| self.project.export(module, EXPORT_EQUALS).is_none() || holder.binding().is_some()) else {
+        let Some(names) =
+            names.filter(|_| self.project.export(module, EXPORT_EQUALS).is_none() || holder.binding().is_some())
+        else {
             return self.import(module);
         };
         for name in names {
@@ -273,15 +298,21 @@ impl<'p, 'a> Reachability<'p, 'a> {
     fn follow_path(&mut self, string: Node<'a>, text: &str) {
         use AstKind::{ExportAllDeclaration, ExportFromDeclaration, ImportDeclaration, ImportExpression};
         let parent = string.parent();
-        let is_import = matches!(parent.kind(), ImportDeclaration(_) | ExportFromDeclaration(_) | ExportAllDeclaration(_) | ImportExpression(_))
-            || parent.kind().as_call_expression().is_some_and(|call| call.common_js_require().is_some())
-            || parent.ancestors().take(2).chain([parent]).any(|it| it.kind().as_ts_import_type().is_some() || it.kind().as_ts_import_equals_declaration().is_some());
+        let is_import = matches!(
+            parent.kind(),
+            ImportDeclaration(_) | ExportFromDeclaration(_) | ExportAllDeclaration(_) | ImportExpression(_)
+        ) || parent.kind().as_call_expression().is_some_and(|call| call.common_js_require().is_some())
+            || parent.ancestors().take(2).chain([parent]).any(|it| {
+                it.kind().as_ts_import_type().is_some() || it.kind().as_ts_import_equals_declaration().is_some()
+            });
         let callee = parent.kind().as_call_expression().map(|it| parent.at(it.callee.node_id()).text());
         let is_mock = matches!(callee, Some("vi.mock" | "vi.doMock" | "jest.mock" | "jest.doMock"));
-        let looks_like_file = text.starts_with('.') && is_relative(text) && text.len() > 3 || crate::syntax::SourceFile::is_source(Path::new(text));
+        let looks_like_file = text.starts_with('.') && is_relative(text) && text.len() > 3
+            || crate::syntax::SourceFile::is_source(Path::new(text));
         let importer = &string.module.source.path;
         if let (true, Some(folder)) = (looks_like_file && !is_import && !is_mock, importer.parent())
-            && let Some(path) = self.project.resolver().source_at(importer, &join_lexically(folder, text.trim_start_matches('/')))
+            && let Some(path) =
+                self.project.resolver().source_at(importer, &join_lexically(folder, text.trim_start_matches('/')))
             && let Some(module) = self.modules.iter().find(|module| module.source.path.as_os_str() == path.as_os_str())
         {
             self.use_whole(module.root());
@@ -290,9 +321,11 @@ impl<'p, 'a> Reachability<'p, 'a> {
 
     /// In JavaScript, types are imported and used in comments.
     fn follow_comments(&mut self, module: &'a Module<'a>) {
-        let comments = module.semantic.comments().iter().filter(|it| it.is_jsdoc() && module.source.dialect.is_javascript());
+        let comments =
+            module.semantic.comments().iter().filter(|it| it.is_jsdoc() && module.source.dialect.is_javascript());
         for comment in comments.map(|it| it.span.source_text(&module.source.text)) {
-            let is_import = |text: &&str| text.ends_with("import(") || text.ends_with("from ") && comment.contains("@import");
+            let is_import =
+                |text: &&str| text.ends_with("import(") || text.ends_with("from ") && comment.contains("@import");
             let parts = Vec::from_iter(comment.split(['"', '\'']));
             for pair in parts.windows(2).filter(|pair| is_import(&pair[0])) {
                 self.load(module.root(), pair[1]).into_iter().for_each(|imported| self.import(imported));
@@ -314,7 +347,11 @@ fn is_top_level(entity: Node) -> bool {
 /// The top-level namespace that holds an entity, or else the entity. A namespace is used or unused as a whole.
 fn top_level_of<'a>(project: &Project<'a>, entity: Node<'a>) -> Node<'a> {
     let outermost = entity.ancestors().filter(|it| it.kind().as_ts_namespace_declaration().is_some()).last();
-    let unnamed = || entity.ancestors().find(|it| it.parent().kind().as_export_default_declaration().is_some() && it.binding().is_none());
+    let unnamed = || {
+        entity
+            .ancestors()
+            .find(|it| it.parent().kind().as_export_default_declaration().is_some() && it.binding().is_none())
+    };
     outermost.and_then(Node::binding).and_then(|binding| project.entity(binding)).or_else(unnamed).unwrap_or(entity)
 }
 
@@ -322,7 +359,10 @@ fn top_level_of<'a>(project: &Project<'a>, entity: Node<'a>) -> Node<'a> {
 fn whole_declaration(declaration: Node) -> Node {
     use AstKind::{ArrayPattern, AssignmentPattern, BindingProperty, BindingRestElement, ObjectPattern};
     let is_pattern = |it: &Node| {
-        matches!(it.kind(), BindingProperty(_) | ObjectPattern(_) | ArrayPattern(_) | AssignmentPattern(_) | BindingRestElement(_))
+        matches!(
+            it.kind(),
+            BindingProperty(_) | ObjectPattern(_) | ArrayPattern(_) | AssignmentPattern(_) | BindingRestElement(_)
+        )
     };
     [declaration].into_iter().chain(declaration.ancestors()).find(|it| !is_pattern(it)).unwrap_or(declaration)
 }

@@ -40,7 +40,9 @@ pub(super) fn commonjs_name(value: Node<'_>) -> Option<&str> {
 pub(super) fn loading_code<'a>(module: &'a Module<'a>) -> impl Iterator<Item = Node<'a>> {
     module.root().declarations().filter(|&statement| match statement.kind() {
         AstKind::ExportNamedDeclaration(_) | AstKind::TSExportAssignment(_) => false,
-        AstKind::ExpressionStatement(it) if let Some((_, value)) = commonjs_export(statement.at(it.expression.node_id())) => {
+        AstKind::ExpressionStatement(it)
+            if let Some((_, value)) = commonjs_export(statement.at(it.expression.node_id())) =>
+        {
             has_effect(statement.unwrapped(value))
         }
         AstKind::VariableDeclarator(_) if is_required(statement) => true,
@@ -59,7 +61,9 @@ fn has_effect(declaration: Node) -> bool {
             AstKind::Decorator(_) | AstKind::TaggedTemplateExpression(_) | AstKind::ImportExpression(_) => true,
             _ => false,
         };
-        let is_deferred = |it: Node| it.kind().is_function_like() || it.kind().as_property_definition().is_some_and(|it| !it.r#static);
+        let is_deferred = |it: Node| {
+            it.kind().is_function_like() || it.kind().as_property_definition().is_some_and(|it| !it.r#static)
+        };
         acts && (node.kind().as_decorator().is_some() || !node.ancestors().any(is_deferred))
     })
 }

@@ -56,7 +56,10 @@ pub fn list_folders(folders: &[&Path]) -> Vec<Result<Vec<StampedEntry>>> {
 }
 
 /// Asks the host until every path has its answer. The host answers for at least one at a time.
-fn in_batches<T>(paths: &[&Path], ask: impl Fn(&[String]) -> Vec<std::result::Result<T, batch::Problem>>) -> Vec<Result<T>> {
+fn in_batches<T>(
+    paths: &[&Path],
+    ask: impl Fn(&[String]) -> Vec<std::result::Result<T, batch::Problem>>,
+) -> Vec<Result<T>> {
     const MAX_PATHS: usize = 1024;
     let paths = Vec::from_iter(paths.iter().map(|path| path.to_string_lossy().into_owned()));
     let error = |problem| match problem {
@@ -124,7 +127,8 @@ pub fn read_dir(path: &Path) -> Result<Vec<Entry>> {
 pub fn metadata(path: &Path, follow: bool) -> Result<Metadata> {
     let flags = if follow { PathFlags::SYMLINK_FOLLOW } else { PathFlags::empty() };
     let stat = in_mount(path, |mount, inside| mount.stat_at(flags, inside))?;
-    let modified = stat.data_modification_timestamp.map_or(Duration::ZERO, |it| Duration::new(it.seconds, it.nanoseconds));
+    let modified =
+        stat.data_modification_timestamp.map_or(Duration::ZERO, |it| Duration::new(it.seconds, it.nanoseconds));
     Ok(Metadata { kind: kind(stat.type_), len: stat.size, modified })
 }
 

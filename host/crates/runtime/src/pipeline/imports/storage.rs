@@ -49,7 +49,8 @@ impl Storage for StorageImport {
         let mut staged = self.staged.lock();
         if counted((staged.len() + part.len()) as u64) > self.quota.0 {
             *staged = Vec::new();
-            let message = format!("The plugin may keep {} in storage. Its operator can raise `limits.storage`.", self.quota);
+            let message =
+                format!("The plugin may keep {} in storage. Its operator can raise `limits.storage`.", self.quota);
             return Err(Failure::new(Code::StorageLimit, message));
         }
         staged.extend_from_slice(&part);
@@ -71,8 +72,10 @@ fn write_within(file: &Path, value: &[u8], quota: u64) -> Result<()> {
     // Writers take turns, in other processes too, so that two cannot both take the last of the quota.
     let lock = fs::File::open(folder)?;
     lock.lock()?;
-    let describe = |entry: fs::DirEntry| entry.metadata().and_then(|it| Ok((it.modified()?, it.len(), entry.path()))).ok();
-    let mut others = Vec::from_iter(fs::read_dir(folder)?.flatten().filter_map(describe).filter(|(.., path)| path != file));
+    let describe =
+        |entry: fs::DirEntry| entry.metadata().and_then(|it| Ok((it.modified()?, it.len(), entry.path()))).ok();
+    let mut others =
+        Vec::from_iter(fs::read_dir(folder)?.flatten().filter_map(describe).filter(|(.., path)| path != file));
     others.sort();
     let mut used = counted(value.len() as u64);
     for (_, size, path) in others.into_iter().rev() {

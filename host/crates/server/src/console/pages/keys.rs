@@ -96,6 +96,12 @@ impl KeyForm {
             Some(globs) => Vec::from_iter(globs.split([',', ' ']).filter_map(filled)).into(),
             None => Scope::everything(),
         };
-        Ok(NewKey { tenant: Some(tenant.id.clone()), scope, label: filled(&self.label), expires_at, result_budget: None })
+        Ok(NewKey {
+            tenant: Some(tenant.id.clone()),
+            scope,
+            label: filled(&self.label),
+            expires_at,
+            result_budget: None,
+        })
     }
 }

@@ -61,7 +61,8 @@ impl Permissions {
         self.push("commands", pattern)
     }
 
-    /// Asking the person at the host's machine.
+    /// Asking the person at the host's machine. Only local callers are offered such a plugin, unless it lists this among
+    /// its optional permissions too.
     pub fn approval(self) -> Self {
         self.set("approval", true)
     }
@@ -112,6 +113,11 @@ impl Limits {
     /// What a call may print, log and report as progress. The default is 1 MiB.
     pub fn logs(self, size: &str) -> Self {
         self.set("logs", size)
+    }
+
+    /// Room in [`crate::storage`], for each tenant. The default is none.
+    pub fn storage(self, size: &str) -> Self {
+        self.set("storage", size)
     }
 
     /// HTTP requests, pages, commands and `kv` writes in one call. The default is 200.

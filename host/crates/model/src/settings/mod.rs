@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 pub use self::limits::{LimitOverrides, Limits};
-use crate::{Name, Size};
+use crate::{Name, ResultBudget, Size};
 
 /// Declares a table of settings with each default beside its key.
 macro_rules! table {
@@ -58,6 +58,8 @@ table!(Settings {
     tenant: TenantSettings = TenantSettings::default(),
     /// These bound the cached reports of all tenants together.
     cache: CacheSettings = CacheSettings::default(),
+    /// Some clients cut a long result, so tools are told how much their caller takes, and page to fit.
+    results: ResultSettings = ResultSettings::default(),
     /// These say how safely, and for how long, audit rows are kept.
     audit: AuditSettings = AuditSettings::default(),
     /// These say how the person at the host's machine is asked.
@@ -171,6 +173,12 @@ table!(CacheSettings {
     memory: Size = Size::mib(64),
     /// The size of the reports that are kept in the database.
     database: Size = Size::gib(1),
+});
+
+table!(ResultSettings {
+    /// How much text a client takes in one result, by the name that it gives, such as `{ my-editor = "64 kB" }`.
+    /// `claude-code` and `codex-mcp-client` get 32 kB unless they are named here, and `0` means any size.
+    budgets: BTreeMap<String, ResultBudget> = BTreeMap::new(),
 });
 
 table!(AuditSettings {

@@ -8,6 +8,7 @@ use oxc_semantic::{NodeId, SymbolId};
 use oxc_span::{GetSpan, Span};
 
 use super::Module;
+use crate::components::Origin;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Node<'a> {
@@ -72,6 +73,11 @@ impl<'a> Node<'a> {
         self.span().source_text(&self.module.source.text)
     }
 
+    /// Which part of a component file the node comes from. In any other file it is the script.
+    pub fn origin(self) -> Origin {
+        self.module.source.origin(self.span().start)
+    }
+
     /// The line on which a declaration starts, counting its `export` and its decorators.
     pub fn line(self) -> usize {
         let is_variable = self.kind().as_variable_declarator().is_some();
@@ -94,6 +100,7 @@ impl<'a> Node<'a> {
             AstKind::BindingIdentifier(identifier) => Some(identifier.name.as_str()),
             AstKind::JSXIdentifier(identifier) => Some(identifier.name.as_str()),
             AstKind::StringLiteral(string) => Some(string.value.as_str()),
+            AstKind::TemplateLiteral(template) => template.single_quasi().map(|text| text.as_str()),
             AstKind::PrivateIdentifier(_) => Some(self.text()),
             _ => None,
         }
@@ -205,7 +212,10 @@ impl<'a> Node<'a> {
         let (object, name) = match self.kind() {
             AstKind::StaticMemberExpression(access) => (access.object.node_id(), access.property.node_id()),
             AstKind::PrivateFieldExpression(access) => (access.object.node_id(), access.field.node_id()),
-            AstKind::ComputedMemberExpression(access) if matches!(access.expression, Expression::StringLiteral(_)) => {
+            AstKind::ComputedMemberExpression(access)
+                if access.expression.is_string_literal()
+                    && self.at(access.expression.node_id()).spelling().is_some() =>
+            {
                 (access.object.node_id(), access.expression.node_id())
             }
             AstKind::JSXMemberExpression(access) => (access.object.node_id(), access.property.node_id()),

@@ -5,6 +5,20 @@ use oxc_ast::AstKind;
 use super::{Checker, Type, TypeEnv};
 use crate::syntax::{CALL, INDEX, ITERATOR, Node};
 
+/// The methods that every DOM object which has them inherits from `EventTarget`, as a project's class may.
+const EVENT_METHODS: [&str; 3] = ["addEventListener", "removeEventListener", "dispatchEvent"];
+/// Properties of the DOM that hold another DOM object. Most others may hold the project's own values, as `detail` does.
+const DOM_LINKS: [&str; 8] = [
+    "signal",
+    "parentNode",
+    "parentElement",
+    "firstChild",
+    "lastChild",
+    "nextSibling",
+    "previousSibling",
+    "ownerDocument",
+];
+
 /// The members of one name that a type has.
 pub(crate) struct MemberLookup<'a> {
     /// Each declaration, with the type arguments under which it was reached.
@@ -58,6 +72,9 @@ impl<'a> Checker<'a> {
         self.project.guard.run(|| match ty {
             Type::Unknown | Type::Nothing => MemberLookup::default(),
             Type::Literal(_) | Type::String | Type::Number | Type::Boolean => MemberLookup::closed(Vec::new()),
+            Type::External(_) if EVENT_METHODS.contains(&name) => {
+                self.find_member(self.built_in("EventTarget", Type::Unknown), name)
+            }
             Type::External(_) => {
                 let added = self.project.added_to_globals(name).into_iter();
                 MemberLookup::closed(added.map(|member| (member, TypeEnv::default())).collect())
@@ -128,14 +145,14 @@ impl<'a> Checker<'a> {
                 .map_or(MemberLookup::closed(Vec::new()), |it| self.find_member(it, name));
         }
         let own = Vec::from_iter(own_members(node, name).map(|member| (member, env)));
-        if !own.is_empty() || node.callable().is_some() || own_members(node, INDEX).next().is_some() {
+        if node.callable().is_some() || own_members(node, INDEX).next().is_some() {
             return MemberLookup::closed(own);
         }
-        let spreads =
-            node.members().into_iter().rev().filter_map(|it| Some(it.kind().as_spread_element()?.argument.node_id()));
-        MemberLookup::first(
-            spreads.map(|spread| self.find_member(self.substitute(self.type_of(node.at(spread)), env), name)),
-        )
+        // A spread replaces the properties that come before it.
+        let later = node.members().into_iter().rev().take_while(|it| own.last().is_none_or(|(last, _)| it != last));
+        let spreads = later.filter_map(|it| Some(node.at(it.kind().as_spread_element()?.argument.node_id())));
+        let spread = spreads.map(|spread| self.find_member(self.substitute(self.type_of(spread), env), name));
+        MemberLookup::first(spread.chain((!own.is_empty()).then(|| MemberLookup::closed(own.clone()))))
     }
 
     /// What a class or interface extends.
@@ -193,7 +210,10 @@ impl<'a> Checker<'a> {
         while let Some(&owner) = owners.get(visited) {
             visited += 1;
             for supertype in self.supertypes(owner, &[]) {
-                override_chain.extend(self.find_member(supertype, name).declarations());
+                // An error class is not in `lib.d.ts`, but inherits from `Object` as any class does.
+                let is_error = matches!(supertype, Type::External(global) if global.ends_with("Error"));
+                let declaring = if is_error { self.built_in("Object", Type::Unknown) } else { supertype };
+                override_chain.extend(self.find_member(declaring, name).declarations());
                 if let Type::Instance(next, _) = supertype
                     && !owners.contains(&next)
                 {
@@ -202,6 +222,13 @@ impl<'a> Checker<'a> {
             }
         }
         override_chain
+    }
+
+    /// Whether a member's class extends or implements a global that `lib.d.ts` lacks. The member may then override one
+    /// of that global's, and so be reached through any value of a built-in type.
+    pub fn has_external_supertype(&self, member: Node<'a>) -> bool {
+        let supertypes = member.owner().map_or(Vec::new(), |owner| self.supertypes(self.entity_of(owner), &[]));
+        supertypes.iter().any(|it| matches!(it, Type::External(global) if !global.ends_with("Error")))
     }
 
     pub(super) fn entity_of(&self, declaration: Node<'a>) -> Node<'a> {
@@ -224,6 +251,14 @@ impl<'a> Checker<'a> {
     fn property_of_one(&self, ty: Type<'a>, name: &'a str) -> Type<'a> {
         match ty {
             _ if ty.is_primitive() => return Type::External(name),
+            Type::External("window") if self.find_member(ty, name).members.is_empty() => {
+                return self
+                    .project
+                    .global(name)
+                    .and_then(|it| self.type_of(it).known())
+                    .unwrap_or(Type::External(name));
+            }
+            Type::External(_) if DOM_LINKS.contains(&name) => return Type::External(name),
             Type::Value(_) if name == "prototype" => return self.instance_of(ty, &[]),
             Type::Tuple(_) if name.parse::<usize>().is_ok() => return self.element(ty, name.parse().ok()),
             Type::Anonymous(node, env) => {

@@ -76,7 +76,8 @@ impl<'a> Yardsticks<'a> {
         let conversions = campaign.now.tally.conversions();
         let evidence = allowing_for_delay(|delay| {
             Evidence::of_no_conversions(self.expected(id, campaign, delay), conversions, self.tested)
-        })?;
+        })
+        .filter(|_| !campaign.now.tally.pays_for_itself())?;
         Some(Problem { finding: Finding::SpendWithoutConversions, evidence, at_stake: campaign.now.tally.known_cost() })
     }
 

@@ -76,9 +76,11 @@ impl<'a> Adviser<'a> {
             .unwrap_or_else(|| Expected::from_clicks(tally.clicks));
         let barren = Evidence::of_no_conversions(expected, tally.conversions(), 1).is_some();
         let dearer = measure.of(&tally) * (1.0 + THRESHOLDS.max_cpa_excess) < measure.of(&others);
+        // With no other campaign to compare it with, its own revenue is the only yardstick.
+        let loses_money = !others.converted() && tally.has_revenue() && !tally.pays_for_itself();
         if barren || (dearer && tally.conversions() >= 1.0 && measure.z(&tally, &others, count - 1) <= -WATCH_Z) {
             Advice::ImproveConversionsFirst
-        } else if dearer || tally.conversions() < THRESHOLDS.min_conversions {
+        } else if dearer || loses_money || tally.conversions() < THRESHOLDS.min_conversions {
             Advice::WaitForData
         } else {
             Advice::RaiseBudget

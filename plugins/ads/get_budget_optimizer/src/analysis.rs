@@ -65,6 +65,7 @@ pub fn analyse(coverage: &Coverage, budgets: impl IntoIterator<Item = Budget>) -
     let campaigns = pools.iter().flat_map(|pool| &pool.campaigns).map(CampaignKey::parts);
     let note_on_groups = coverage.note_on_groups(campaigns).filter(|_| pools.len() > 1);
     let all: Tally = pools.iter().filter(|pool| pool.selected).map(|pool| pool.tally).sum();
+    let is_filtered = pools.iter().any(|pool| !pool.selected);
     let selected = pools.into_iter().zip(decisions).filter(|(pool, _)| pool.selected);
     let mut rows = Vec::from_iter(selected.map(|(pool, decision)| row(pool, decision, coverage.dates.period.days())));
     rows.sort_by_key(|row| Reverse((row.change.max(Money::ZERO - row.change), row.figures.cost)));
@@ -80,6 +81,10 @@ pub fn analyse(coverage: &Coverage, budgets: impl IntoIterator<Item = Budget>) -
     let more_could_move = rows.iter().any(|row| row.reason == Reason::NextRound);
     Analysis::new(Summary { thresholds: THRESHOLDS, totals }, rows)
         .note_if(changed == 0 && coverage.complete, "No move is worth making. Each row's reason says why.")
+        .note_if(
+            is_filtered,
+            "Only the budgets that match `campaign` trade with each other. Leave it out for the whole plan.",
+        )
         .note_if(
             more_could_move,
             "More budgets could move than fit in one list. These are the largest moves, and they balance. Apply them, \

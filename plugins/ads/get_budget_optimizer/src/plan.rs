@@ -1,6 +1,6 @@
 //! Decides which budgets should gain or give, and how much at most.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mortise_ads::evidence::{Evidence, Measure};
 use mortise_ads::{Coverage, MAX_ROWS, Tally, millionths, minor_unit, shift};
@@ -12,6 +12,8 @@ use crate::trade::{Offer, Transfer, trade};
 
 /// Where the adapter does not know of changes, a budget whose mean spend is this much over its amount has been cut.
 const OVERSPENT_SHARE: f64 = 1.15;
+/// A budget of which less than this is spent gains nothing. Any impressions that it lost were lost to an earlier amount.
+const LEAST_SPENT_SHARE: f64 = 0.5;
 
 pub const THRESHOLDS: Thresholds = Thresholds {
     max_change: 0.2,
@@ -89,9 +91,15 @@ pub fn plan(coverage: &Coverage, pools: &[Pool]) -> Vec<Decision> {
     if !coverage.complete {
         return vec![stay(Reason::RowsMissing); pools.len()];
     }
+    let with_revenue = BTreeSet::from_iter(
+        pools.iter().filter(|pool| pool.tally.has_revenue()).map(|pool| (&pool.goals, &pool.groups)),
+    );
     let mut comparable = BTreeMap::<_, Vec<usize>>::new();
     for (index, pool) in pools.iter().enumerate() {
-        comparable.entry((&pool.goals, &pool.groups)).or_default().push(index);
+        // Conversions that have no value cannot be weighed against revenue, so such budgets trade only with each other.
+        let kind = (&pool.goals, &pool.groups);
+        let lacks_revenue = pool.tally.converted() && !pool.tally.has_revenue() && with_revenue.contains(&kind);
+        comparable.entry((kind, lacks_revenue)).or_default().push(index);
     }
     // Each budget may stand out in either direction. Two budgets are only one comparison, though.
     let tested = 2 * pools.len().saturating_sub(1);
@@ -173,7 +181,7 @@ fn wanted_change(coverage: &Coverage, pool: &Pool, peers: &Peers) -> Result<i64,
     if peers.measure.of(&pool.tally) >= peers.measure.of(&peers.all) {
         require(proven, Reason::TooLittleData)?;
         let held_back = pool.lost_to_budget.get().map_or(spends_it, |lost| lost > THRESHOLDS.binds_above_lost_share);
-        require(held_back, Reason::NotHeldBack)?;
+        require(held_back && daily_spend >= budget as f64 * LEAST_SPENT_SHARE, Reason::NotHeldBack)?;
         Ok(pool.missed_spend.map_or(cap, |missed| millionths(missed.units() / days).clamp(0, cap.max(0))))
     } else {
         require(proven || pool.tally.cost.units() >= average_cpa * THRESHOLDS.min_cpas_spent, Reason::TooLittleData)?;

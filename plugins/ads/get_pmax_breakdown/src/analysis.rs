@@ -163,7 +163,8 @@ impl<'a> Yardsticks<'a> {
         let expected = wholes
             .find_map(|whole| Expected::at_rate_of(Sample::by_cost(&whole.without(part)), part.known_cost().units()))
             .unwrap_or_else(|| Expected::from_clicks(part.known_clicks()));
-        Evidence::of_no_conversions(expected, part.conversions(), self.tested).filter(|_| self.coverage.complete)
+        Evidence::of_no_conversions(expected, part.conversions(), self.tested)
+            .filter(|_| self.coverage.complete && !part.pays_for_itself())
     }
 }
 

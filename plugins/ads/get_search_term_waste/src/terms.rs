@@ -25,6 +25,7 @@ pub struct Place {
     impressions: u64,
     clicks: u64,
     conversion_millionths: i64,
+    value_micros: i64,
 }
 
 impl Terms {
@@ -59,11 +60,13 @@ impl Place {
         self.impressions = self.impressions.saturating_add(row.metrics.impressions);
         self.clicks = self.clicks.saturating_add(row.metrics.clicks);
         self.conversion_millionths = self.conversion_millionths.saturating_add(millionths(row.metrics.conversions));
+        self.value_micros = self.value_micros.saturating_add(row.metrics.conversion_value_micros.unwrap_or(0));
     }
 
     pub fn tally(&self) -> Tally {
         let Self { cost_micros, impressions, clicks, .. } = *self;
         let conversions = self.conversion_millionths as f64 / 1e6;
-        Metrics { cost_micros, impressions, clicks, conversions, ..Metrics::default() }.into()
+        let conversion_value_micros = (self.value_micros != 0).then_some(self.value_micros);
+        Metrics { cost_micros, impressions, clicks, conversions, conversion_value_micros, ..Metrics::default() }.into()
     }
 }

@@ -48,35 +48,48 @@ struct Expectation {
 impl Yardsticks {
     /// Gives `None` for a term that is no waste, or of which it is too early to say.
     pub fn judge<'a>(&self, places: impl Iterator<Item = &'a Place>) -> Option<Verdict<'a>> {
-        let (mut wasteful, mut tally) = (Vec::new(), Tally::default());
-        let (mut by_cost, mut by_clicks, mut wasted) = (Expected::default(), Expected::default(), 0.0);
-        let mut conversions = 0.0;
+        let (mut wasteful, mut conversions) = (Vec::new(), 0.0);
+        let (mut by_cost, mut by_clicks) = (Expected::default(), Expected::default());
         for place in places {
             let (here, expectation) = (place.tally(), self.expectation(place));
             conversions += here.conversions();
             (by_cost, by_clicks) = (by_cost + expectation.by_cost, by_clicks + expectation.by_clicks);
-            if here.cost > Money::ZERO && expectation.by_cost.is_negligible(here.conversions()) {
+            if here.cost > Money::ZERO
+                && expectation.by_cost.is_negligible(here.conversions())
+                && !here.pays_for_itself()
+            {
                 wasteful.push(place);
-                tally += here;
-                wasted += expectation.by_cost.conversions;
             }
         }
         if wasteful.is_empty() {
             return None;
         }
         if self.account.conversions() < 1.0 {
-            return Some(Verdict { action: Action::Review, places: wasteful, tally, expected: None });
+            return Some(Verdict { expected: None, ..self.verdict(Action::Review, wasteful) });
         }
 
         // The test takes in every campaign. Leaving out those where the term converted would pick for bad luck.
         let chance = by_cost.chance_of_shortfall(conversions);
-        let enough_clicks = tally.clicks >= MIN_CLICKS && by_clicks.chance_of_shortfall(conversions) <= ONE_IN_TWENTY;
-        let action = match chance <= EXCLUDE_AT_CHANCE && enough_clicks {
-            true if wasteful.iter().any(|place| place.is_keyword) => Action::PauseKeyword,
-            true => Action::Exclude,
-            false => Action::Review,
-        };
-        (chance <= ONE_IN_TWENTY).then_some(Verdict { action, places: wasteful, tally, expected: Some(wasted) })
+        if chance > ONE_IN_TWENTY {
+            return None;
+        }
+        // A keyword is paused only on evidence from its own campaign, since that stops its other matches too.
+        let was_tried =
+            |place: &Place| place.tally().clicks >= MIN_CLICKS && self.expectation(place).by_clicks.conversions > 0.0;
+        let to_act_in = Vec::from_iter(wasteful.iter().copied().filter(|place| !place.is_keyword || was_tried(place)));
+        let clicks: u64 = to_act_in.iter().fold(0, |sum: u64, place| sum.saturating_add(place.tally().clicks));
+        let enough_clicks = clicks >= MIN_CLICKS && by_clicks.chance_of_shortfall(conversions) <= ONE_IN_TWENTY;
+        Some(match chance <= EXCLUDE_AT_CHANCE && enough_clicks {
+            true if to_act_in.iter().any(|place| place.is_keyword) => self.verdict(Action::PauseKeyword, to_act_in),
+            true => self.verdict(Action::Exclude, to_act_in),
+            false => self.verdict(Action::Review, wasteful),
+        })
+    }
+
+    fn verdict<'a>(&self, action: Action, places: Vec<&'a Place>) -> Verdict<'a> {
+        let tally = places.iter().map(|place| place.tally()).sum();
+        let expected = places.iter().map(|place| self.expectation(place).by_cost.conversions).sum();
+        Verdict { action, places, tally, expected: Some(expected) }
     }
 
     fn expectation(&self, place: &Place) -> Expectation {

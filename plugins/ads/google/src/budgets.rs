@@ -41,7 +41,7 @@ fn read(api: &Api, fetch: &Fetch) -> Result<Page<Budget>> {
         let min_daily_micros = is_demand_gen(&record).then(|| least_demand_gen.unwrap_or(amount));
         let Record { campaign, campaign_budget: budget, metrics, .. } = record;
         let daily = budget.period != "CUSTOM_PERIOD" && budget.amount_micros.is_known();
-        campaign.is_active().then(|| Budget {
+        (campaign.is_active() && !campaign.is_blocked()).then(|| Budget {
             changed_on: changes.get(&budget.id).copied(),
             changes_known: history_start(fetch) == fetch.changes_since(),
             budget_id: budget.id,

@@ -32,7 +32,7 @@ pub fn campaigns(query: Query, cursor: Option<String>) -> Result<Page<Campaign>>
     search(query, cursor, &[gaql], |Record { campaign, .. }| {
         Some(Campaign {
             active: campaign.is_active(),
-            blocked: matches!(&*campaign.primary_status, "NOT_ELIGIBLE" | "MISCONFIGURED"),
+            blocked: campaign.is_blocked(),
             ads_disapproved: campaign.has_reason("HAS_ADS_DISAPPROVED")
                 || campaign.has_reason("HAS_ASSET_GROUPS_DISAPPROVED"),
             limited_by_budget: campaign.has_reason("BUDGET_CONSTRAINED"),

@@ -107,6 +107,11 @@ impl Campaign {
         self.status == "ENABLED" && !matches!(&*self.primary_status, "ENDED" | "PENDING")
     }
 
+    /// Whether Google will not serve it, though it is switched on.
+    pub fn is_blocked(&self) -> bool {
+        matches!(&*self.primary_status, "NOT_ELIGIBLE" | "MISCONFIGURED")
+    }
+
     /// Whether it bids to be seen, and not for customers.
     pub fn seeks_visibility(&self) -> bool {
         VISIBILITY_STRATEGIES.contains(&&*self.bidding_strategy_type)

@@ -19,6 +19,8 @@ pub const WATCH_AT_CPAS: f64 = 3.0;
 pub const FEW_CONVERSIONS: f64 = 5.0;
 /// Getting no more than this share of the expected conversions is as good as getting none.
 const NEGLIGIBLE_SHARE: f64 = 0.1;
+/// Getting no more than this share of them is as good as none even where the count is not small.
+const TINY_SHARE: f64 = 0.01;
 /// A yardstick that fits only roughly is trusted as far as one that was measured on this many conversions.
 const ROUGH_CONVERSIONS: f64 = 2.0;
 /// The conversions per click to expect where nothing in the account has converted.
@@ -69,9 +71,11 @@ impl Evidence {
         Self::strongest(chance <= ONE_IN_TWENTY / tested.max(1) as f64, chance <= ONE_IN_TWENTY)
     }
 
-    /// For spend that brought no conversions, or only a few where over ten times as many were expected.
+    /// For spend that brought no conversions, or only a few where over ten times as many were expected, or any number
+    /// where a hundred times as many were.
     pub fn of_no_conversions(expected: Expected, conversions: f64, tested: usize) -> Option<Self> {
-        Self::of_chance(expected.chance_of_shortfall(conversions), tested).filter(|_| conversions < FEW_CONVERSIONS)
+        let are_few = conversions < FEW_CONVERSIONS || conversions <= expected.conversions * TINY_SHARE;
+        Self::of_chance(expected.chance_of_shortfall(conversions), tested).filter(|_| are_few)
     }
 
     fn strongest(clear: bool, watch: bool) -> Option<Self> {
@@ -169,7 +173,7 @@ impl Add for Expected {
 impl Measure {
     /// Revenue is the better measure, but unfair if some campaign's conversions carry no value.
     pub fn fair_to<'a>(tallies: impl IntoIterator<Item = &'a Tally>) -> Self {
-        let has_value = |tally: &Tally| !tally.converted() || tally.value.is_some_and(|value| value.units() > 0.0);
+        let has_value = |tally: &Tally| !tally.converted() || tally.has_revenue();
         if tallies.into_iter().all(has_value) { Self::Revenue } else { Self::Conversions }
     }
 
@@ -235,6 +239,14 @@ mod tests {
             assert!((expected.chance_of_shortfall(conversions) / (-10f64).exp() - times).abs() < 0.01, "{conversions}");
         }
         assert_eq!(expected.chance_of_shortfall(1.1), 1.0);
+    }
+
+    #[test]
+    fn more_than_a_few_conversions_excuse_spend_unless_a_hundred_times_as_many_were_expected() {
+        for (expected, evidence) in [(400.0, None), (5000.0, Some(Evidence::Clear))] {
+            let expected = Expected::at_rate_of(sample(1000.0, 1000.0), expected).unwrap();
+            assert_eq!(Evidence::of_no_conversions(expected, 5.0, 20), evidence);
+        }
     }
 
     #[test]

@@ -69,6 +69,16 @@ impl Tally {
         self.unknown_cost.units() <= self.cost.units() * MAX_UNKNOWN_SHARE
     }
 
+    /// Whether its revenue covers its cost. Such spend is no waste, however few conversions brought that revenue.
+    pub fn pays_for_itself(&self) -> bool {
+        self.value.is_some_and(|value| value > Money::ZERO && value >= self.cost)
+    }
+
+    /// Whether it has revenue above zero.
+    pub fn has_revenue(&self) -> bool {
+        self.value.is_some_and(|value| value > Money::ZERO)
+    }
+
     /// What remains of this sum when one of its parts is taken out.
     pub fn without(&self, part: &Self) -> Self {
         Self {

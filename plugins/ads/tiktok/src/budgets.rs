@@ -1,6 +1,6 @@
 //! The running budgets, with when each last changed and the least that it may be.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mortise_ads::adapter::{Fetch, in_chunks};
 use mortise_ads::datasets::{Budget, Query};
@@ -48,7 +48,10 @@ fn read(api: &Api, fetch: &Fetch) -> Result<Page<Budget>> {
             min_daily_micros: Some(least),
             changed_on: holder.modified_on(fetch),
             changes_known: holder.modified_on(fetch).is_some(),
-            goal: campaign.objective_type.clone(),
+            goal: goal(
+                campaign,
+                if holder.adgroup_id.is_empty() { &tree.ad_groups } else { std::slice::from_ref(holder) },
+            ),
             metrics: delivery.get(id).copied().unwrap_or_default(),
             ..Budget::default()
         };
@@ -69,6 +72,13 @@ fn read(api: &Api, fetch: &Fetch) -> Result<Page<Budget>> {
         }
     }
     Ok(page)
+}
+
+/// The objective, and the events that these ad groups count as conversions. Unlike events must not be compared.
+fn goal(campaign: &Object, ad_groups: &[Object]) -> Option<String> {
+    let events = BTreeSet::from_iter(ad_groups.iter().filter_map(|group| group.optimization_event.as_deref()));
+    let objective = campaign.objective_type.as_deref()?;
+    Some(Vec::from_iter([objective].into_iter().chain(events)).join(" "))
 }
 
 /// The least daily micros of a campaign and of an ad group. No API gives them.
@@ -97,6 +107,15 @@ mod tests {
     use serde_json::{from_value, json};
 
     use super::*;
+
+    #[test]
+    fn a_goal_has_the_objective_and_each_event_once() {
+        let campaign = from_value::<Object>(json!({"objective_type": "WEB_CONVERSIONS"})).unwrap();
+        let group = |event: Option<&str>| from_value::<Object>(json!({"optimization_event": event})).unwrap();
+        assert_eq!(goal(&campaign, &[group(None)]).unwrap(), "WEB_CONVERSIONS");
+        let groups = [group(Some("SHOPPING")), group(Some("ON_WEB_CART")), group(Some("SHOPPING"))];
+        assert_eq!(goal(&campaign, &groups).unwrap(), "WEB_CONVERSIONS ON_WEB_CART SHOPPING");
+    }
 
     #[test]
     fn minimums_follow_the_currency_or_else_the_accounts_smallest_budgets() {

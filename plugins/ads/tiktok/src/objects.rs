@@ -20,6 +20,8 @@ pub struct Object {
     operation_status: String,
     pub secondary_status: String,
     pub objective_type: Option<String>,
+    /// What an ad group counts as a conversion, such as a purchase or an add to the cart.
+    pub optimization_event: Option<String>,
     budget: Number,
     budget_mode: Option<String>,
     budget_optimize_on: Option<bool>,

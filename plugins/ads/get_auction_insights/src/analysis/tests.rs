@@ -64,7 +64,10 @@ fn more_budget_is_advised_only_for_a_campaign_that_converts_well() {
         assert_eq!(advice(coverage(30), it.clone()), expected, "{:?}", it.metrics);
     }
     let groups = CampaignGroups::new([("brand".into(), vec!["peer".into()])].into());
-    assert_eq!(advice(Coverage { groups, ..coverage(30) }, held_back(spent(1000.0, 40.0))), Advice::RaiseBudget);
+    let alone = || Coverage { groups: groups.clone(), ..coverage(30) };
+    assert_eq!(advice(alone(), held_back(spent(1000.0, 40.0))), Advice::RaiseBudget);
+    let unprofitable = Metrics { conversion_value_micros: Some(40_000_000), ..spent(1000.0, 40.0) };
+    assert_eq!(advice(alone(), held_back(unprofitable)), Advice::WaitForData);
     let partial = Coverage { complete: false, ..coverage(30) };
     assert_eq!(advice(partial, held_back(spent(1000.0, 100.0))), Advice::WaitForData);
 }

@@ -61,6 +61,15 @@ fn what_should_be_left_alone_is() {
         (budget("good", 10.0, 14.0), Reason::TooLittleData),
         (Budget { metrics: spent(940.0, 50.0), ..good() }, Reason::NotHeldBack),
         (Budget { impression_share: Some(0.5), lost_to_budget: Some(0.1), ..good() }, Reason::NotHeldBack),
+        (
+            Budget {
+                daily_micros: Some(millionths(500.0)),
+                impression_share: Some(0.5),
+                lost_to_budget: Some(0.25),
+                ..good()
+            },
+            Reason::NotHeldBack,
+        ),
         (Budget { goal: Some("leads".into()), ..good() }, Reason::NothingToTradeWith),
         (budget("good", 200.0, 22.0), Reason::NothingToTradeWith),
         (budget("good", 200.0, 26.0), Reason::CouldBeChance),
@@ -82,13 +91,14 @@ fn an_unspent_or_barely_tried_budget_is_not_cut() {
 }
 
 #[test]
-fn revenue_decides_where_every_budget_reports_it() {
+fn revenue_decides_and_budgets_without_any_are_kept_apart() {
     let worth = |value, budget: Budget| Budget {
         metrics: Metrics { conversion_value_micros: Some(millionths(value)), ..budget.metrics },
         ..budget
     };
     assert_eq!(decision([worth(500.0, good()), worth(9000.0, bad())], "good").0, -20.0);
-    assert_eq!(decision([worth(0.0, good()), worth(9000.0, bad())], "good").0, 20.0);
+    assert_eq!(decision([worth(500.0, good()), worth(9000.0, bad()), budget("small", 2.0, 1.0)], "good").0, -20.0);
+    assert_eq!(decision([worth(0.0, good()), worth(9000.0, bad())], "good"), (0.0, Reason::NothingToTradeWith));
 }
 
 #[test]

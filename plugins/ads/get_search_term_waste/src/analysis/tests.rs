@@ -53,6 +53,22 @@ fn a_term_is_judged_by_its_cost_and_needs_enough_clicks() {
 }
 
 #[test]
+fn a_term_whose_few_orders_pay_for_it_is_no_waste() {
+    for (revenue, is_listed) in [(9000, false), (90, true)] {
+        let mut dear = term("it", "a", 800.0, 3.0);
+        dear.metrics.conversion_value_micros = Some(revenue * 1_000_000);
+        assert_eq!(!by_own_cpa([good("a"), dear]).rows.is_empty(), is_listed, "{revenue}");
+    }
+}
+
+#[test]
+fn a_keyword_is_not_paused_for_what_the_term_did_in_another_campaign() {
+    let keyword = SearchTerm { is_keyword: true, ..term("it", "b", 2.0, 0.0) };
+    let report = by_own_cpa([good("a"), good("b"), term("it", "a", 200.0, 0.0), keyword]);
+    assert_eq!(actions(&report), [("it", Action::Exclude, money(200.0))]);
+}
+
+#[test]
 fn a_term_is_judged_by_its_own_campaign() {
     let dear = term("fine", "dear", 10_000.0, 100.0);
     let rows = [good("cheap"), dear, term("one", "cheap", 200.0, 0.0), term("other", "dear", 200.0, 0.0)];

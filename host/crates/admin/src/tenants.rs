@@ -45,9 +45,8 @@ pub async fn remove(home: &Home, store: &Store, by: &Actor, id: &TenantId) -> Re
     store.tenants.remove(&mut change, id).await?;
     change.commit(Event::TenantRemoved, Some(id), json!({})).await?;
     erase_removed(store).await;
-    // Most tenants have none, and what cannot be removed is never read again.
-    let _ = std::fs::remove_dir_all(home.storage_of(id));
-    Ok(())
+    let storage = home.storage_of(id);
+    tokio::task::spawn_blocking(move || home::remove_folder(&storage)).await?
 }
 
 /// The folders in which plugins have written files for this tenant.

@@ -59,6 +59,14 @@ pub fn remove_durably(path: &Path) -> Result<()> {
     }
 }
 
+/// Removes a folder and all that is in it, if it is there.
+pub fn remove_folder(path: &Path) -> Result<()> {
+    match std::fs::remove_dir_all(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed.with_context(|| format!("cannot remove {}", path.display())),
+    }
+}
+
 /// Puts a file's name on the disk. A rename or a removal is part of the folder, not of the file.
 pub fn sync_parent(path: &Path) -> io::Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());

@@ -9,7 +9,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use model::{Name, Settings, TenantId};
 
-pub use self::files::{StagedFile, create_private_dir, read_text, remove_durably, sync_parent, write_atomically};
+pub use self::files::{
+    StagedFile, create_private_dir, read_text, remove_durably, remove_folder, sync_parent, write_atomically,
+};
 pub use self::variables::variable;
 
 const STORAGE: &str = "storage";
@@ -68,6 +70,12 @@ impl Home {
     /// Where plugins keep a tenant's values in `storage`. It may be deleted at any time.
     pub fn storage_of(&self, tenant: &TenantId) -> PathBuf {
         self.root.join(STORAGE).join(&**tenant)
+    }
+
+    /// Removes what a plugin keeps in `storage` for every tenant, so that another plugin of its name cannot read that.
+    pub fn remove_storage_of_plugin(&self, plugin: &str) -> Result<()> {
+        let mut tenants = self.root.join(STORAGE).read_dir().into_iter().flatten();
+        tenants.try_for_each(|tenant| remove_folder(&tenant?.path().join(plugin)))
     }
 
     pub fn plugin_file(&self, plugin: &Name) -> PathBuf {

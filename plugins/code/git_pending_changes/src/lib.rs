@@ -16,7 +16,7 @@ use changes::{Change, Repository};
 /// How many files one page shows. Each may take a command, and a call may run only so many.
 const MAX_FILES_PER_PAGE: usize = 300;
 /// Room for the first line of a page.
-const NOTICE_BYTES: usize = 320;
+const NOTICE_BYTES: usize = 330;
 
 /// Shows everything in a git repository that is not committed, as one diff: staged changes, unstaged changes, and
 /// untracked files. Use it to review your work, or before you write a commit message. It changes nothing, and runs none
@@ -49,28 +49,30 @@ fn git_pending_changes(
 fn page(changes: &[Change], diff: impl Fn(&Change) -> Result<String>, request: PageRequest) -> Result<String> {
     let invalid = |_| Error::new(InvalidCursor::CODE, InvalidCursor::MESSAGE);
     let parse = |position: &str| {
-        position.split_once(':').and_then(|(file, byte)| Some((file.parse().ok()?, byte.parse().ok()?)))
+        let mut parts = position.splitn(3, ':');
+        Some(((parts.next()?.parse().ok()?, parts.next()?.parse().ok()?), parts.next()?.to_owned()))
     };
-    let start = request
-        .position(changes)
-        .map_err(invalid)?
-        .map_or(Some((0, 0)), parse)
-        .ok_or(InvalidCursor)
-        .map_err(invalid)?;
+    // A cursor holds a hash of the part of its file's diff that was shown, since an edit there would shift the rest.
+    let hash = |shown: &str| cursor(shown, "");
+    let position = request.position(changes).map_err(invalid)?;
+    let (start, mut shown_hash) =
+        position.map_or(Some(((0, 0), hash(""))), parse).ok_or(InvalidCursor).map_err(invalid)?;
     let (mut text, (mut file, mut offset)) = (String::new(), start);
     let max_bytes = request.max_bytes().saturating_sub(NOTICE_BYTES);
     while let Some(change) = changes.get(file).filter(|_| file - start.0 < MAX_FILES_PER_PAGE) {
         let whole = diff(change)?;
-        let rest = whole.get(offset..).ok_or(InvalidCursor).map_err(invalid)?;
+        let parts = whole.split_at_checked(offset).filter(|(shown, _)| hash(shown) == shown_hash);
+        let (_, rest) = parts.ok_or(InvalidCursor).map_err(invalid)?;
         if text.len() + rest.len() > max_bytes {
             if text.is_empty() {
                 text += fitting_lines(rest, max_bytes);
                 offset += text.len();
+                shown_hash = hash(&whole[..offset]);
             }
             break;
         }
         text += rest;
-        (file, offset) = (file + 1, 0);
+        (file, offset, shown_hash) = (file + 1, 0, hash(""));
     }
     let untracked = changes.iter().filter(|change| change.is_untracked()).count();
     let (added, removed) = changes.iter().fold((0, 0), |(added, removed), it| (added + it.added, removed + it.removed));
@@ -82,7 +84,7 @@ fn page(changes: &[Change], diff: impl Fn(&Change) -> Result<String>, request: P
         (_, true) => format!("{totals} This is the last page.\n{text}"),
         (_, false) => format!(
             "truncated: {totals} For the rest, call again with cursor \"{}\", or narrow it with repo_path or extensions.\n{text}",
-            cursor(changes, format!("{file}:{offset}"))
+            cursor(changes, format!("{file}:{offset}:{shown_hash}"))
         ),
     })
 }

@@ -49,3 +49,13 @@ fn pages_fit_and_add_up_to_every_diff() {
     assert_eq!(seen, String::from_iter(changes.iter().map(|change| diff(change).unwrap())));
     assert_eq!(page(&[], diff, PageRequest::default()).unwrap(), "(no pending changes)");
 }
+
+#[test]
+fn a_cursor_is_refused_once_the_part_of_its_file_that_was_shown_has_changed() {
+    let changes = parse_counts("900\t0\ta\0", ChangeKind::WorkTree);
+    let from_line =
+        |first: usize| move |_: &Change| Ok(String::from_iter((first..900).map(|line| format!("+{line}\n"))));
+    let first = page(&changes, from_line(0), PageRequest { budget: Some(2048), cursor: None }).unwrap();
+    let next = PageRequest { budget: Some(2048), cursor: first.split('"').nth(1) };
+    assert_eq!([0, 100].map(|first| page(&changes, from_line(first), next).is_ok()), [true, false]);
+}

@@ -61,10 +61,7 @@ fn ts_checker(
 ) -> Result<Paged<CheckReport>> {
     let request = PageRequest { budget: context::result_budget(), cursor: cursor.as_deref() };
     let project_root = project_root.as_deref().map(str::trim);
-    let key = format!(
-        "report of {}",
-        context::workspace().unwrap_or_default().join(project_root.unwrap_or_default()).display()
-    );
+    let key = format!("report of {:?}", (context::workspace().ok(), project_root.unwrap_or_default()));
     let invalid_cursor = || Error::new(InvalidCursor::CODE, InvalidCursor::MESSAGE);
     if cursor.as_deref().is_some_and(|cursor| !cursor.trim().is_empty()) {
         let report =

@@ -200,7 +200,9 @@ pub async fn remove(home: &Home, audit: &AuditLog, by: &Actor, status: &Status) 
     let metadata = json!({ "plugin": status.name, "digest": digest, "grant": read_grant(&status.grant_file).ok() });
     audit.record(AuditEntry::by(by, Event::PluginRemoved, None, metadata)).await?;
     remove_durably(&status.file)?;
-    remove_durably(&status.grant_file)
+    remove_durably(&status.grant_file)?;
+    // A file whose name is not a valid one never ran, and that name must not be used as a path.
+    status.name.parse::<Name>().map_or(Ok(()), |name| home.remove_storage_of_plugin(&name))
 }
 
 /// The grant for a new file. `reviewed` is the manifest of the version that the present grant was given to, if any.

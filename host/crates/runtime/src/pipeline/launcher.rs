@@ -97,7 +97,7 @@ impl Launcher {
         let (plugin, policy, owner) = (&part.plugin, &part.plugin.policy, kv_owner(launch));
         let (workspace, mounts) = self.folders(launch).await?;
         let values = if plugin.is_installed { &self.values } else { Box::pin(self.throwaway_values(&owner)).await? };
-        let storage = Arc::new(StorageImport::new(&self.home, &owner, plugin.limits.storage, plugin.is_installed));
+        let storage = Arc::new(StorageImport::new(&self.home, &owner, plugin.limits, plugin.is_installed));
         let kv =
             KvSession::new(call.clone(), values, owner, (self.commit_turns.clone(), turn), policy.may_write_files());
         let run = Arc::new(Run {

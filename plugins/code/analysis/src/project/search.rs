@@ -38,7 +38,12 @@ impl<'a> Project<'a> {
             self.reach_limit(format!("{MAX_ENTRIES} files and folders"));
         }
         index.unreadable.iter().for_each(|(path, error)| self.skip(path, error));
-        let may_hold_source = |link: &Path| link.extension().is_none() || SourceFile::is_source(link);
+        let may_hold_source = |link: &Path| {
+            // What a link outside leads to cannot be seen, and a folder may have a dot in its name, as `shared.v2` has.
+            let has_extension =
+                link.extension().is_some_and(|it| it.as_encoded_bytes().iter().all(u8::is_ascii_alphabetic));
+            !has_extension || SourceFile::is_source(link)
+        };
         let outward = walk.links.iter().filter(|link| may_hold_source(link) && tree.real_path(link).is_none());
         let links = outward.map(|link| format!("{} is a link that leads outside the workspace.", link.display()));
         self.omissions.borrow_mut().skipped.extend(links.chain(walk.closed_folders.iter().cloned()));

@@ -19,7 +19,7 @@ pub(super) const MAX_DIRECT: usize = 5_000;
 /// How many files are listed with their counts.
 const MAX_COUNTED_FILES: usize = 20;
 /// Room for the `truncated` sentences, the cursor without its path, and the names of the optional fields.
-const NOTICE_BYTES: usize = 560;
+const NOTICE_BYTES: usize = 570;
 
 #[derive(JsonSchema, Serialize)]
 pub(super) struct FileCount {
@@ -50,10 +50,25 @@ impl<'a> ReferencePage<'a> {
             Vec::from_iter(hits.certain.iter().map(|it| (false, it)).chain(hits.possible.iter().map(|it| (true, it))));
         let path_of = |node: &Node<'a>| tree.relative(&node.module.source.path).to_str().unwrap_or_default();
         let key = |&(is_possible, node): &(bool, &Node<'a>)| (is_possible, path_of(node), position(node));
+        // A cursor holds a hash of where the rest of its file's references are. If an edit has moved them, the file is
+        // listed again from its start, since some may now be above the cursor.
+        let hash_of_rest = |start: usize, (list, path, _): SortKey| {
+            let rest = all[start..].iter().map(key).take_while(|next| (next.0, next.1) == (list, path));
+            cursor(Vec::from_iter(rest), "")
+        };
         let start = match query.page.position(subject)? {
             Some(written) => {
-                let next = parse_key(written).ok_or(InvalidCursor)?;
-                all.partition_point(|entry| key(entry) < next)
+                let (hash, written) = written
+                    .split_inclusive(':')
+                    .next()
+                    .map(|hash| (hash, &written[hash.len()..]))
+                    .ok_or(InvalidCursor)?;
+                let next @ (list, path, _) = parse_key(written).ok_or(InvalidCursor)?;
+                let start = all.partition_point(|entry| key(entry) < next);
+                match hash_of_rest(start, next) == hash {
+                    true => start,
+                    false => all.partition_point(|entry| key(entry) < (list, path, (0, 0))),
+                }
             }
             None => 0,
         };
@@ -86,8 +101,9 @@ impl<'a> ReferencePage<'a> {
                 page.certain.push(node);
             }
         }
-        if let Some((is_possible, path, (line, column))) = all.get(end).map(key) {
-            page.next_cursor = Some(cursor(subject, format!("{}:{line}:{column}:{path}", u8::from(is_possible))));
+        if let Some(next @ (is_possible, path, (line, column))) = all.get(end).map(key) {
+            let hash = hash_of_rest(end, next);
+            page.next_cursor = Some(cursor(subject, format!("{hash}{}:{line}:{column}:{path}", u8::from(is_possible))));
             page.notice = Some(format!(
                 "This page has {} to {end} of {} matches. For the rest, call again with cursor set to next_cursor, or \
                  narrow the search with path_prefix.",

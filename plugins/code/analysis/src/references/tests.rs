@@ -272,3 +272,18 @@ fn pages_keep_within_the_budget_and_add_up_to_the_whole() {
     assert_eq!(ask(None, Some(&cursor), Some("u/")).unwrap_err().code, "invalid_cursor");
     assert_eq!(ask(None, None, Some("gone/")).unwrap_err().code, "file_not_found");
 }
+
+#[test]
+fn deleting_the_references_of_one_page_loses_none_of_the_next() {
+    let ask = |calls: usize, cursor: Option<&str>| {
+        let fixture =
+            format!("export function f() {{}} [[b.ts]] import {{ f }} from './a';\n{}", "f();\n".repeat(calls));
+        let page = PageRequest { budget: None, cursor };
+        let query = ReferenceQuery { file_path: "a.ts", symbol_name: "f", limit: Some(6), page, ..Default::default() };
+        to_json(references(MemoryFiles::new(&fixture), &query).unwrap())
+    };
+    let cursor = text(&ask(10, None)["next_cursor"]);
+    let listed = |calls| ask(calls, Some(&cursor))["references"].as_array().unwrap().len();
+    // Unedited, the last five calls are left. With the first five deleted, the import and those five are listed.
+    assert_eq!([listed(10), listed(5)], [5, 6]);
+}

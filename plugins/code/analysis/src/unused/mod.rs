@@ -94,12 +94,12 @@ pub fn unused_code(files: impl FileSystem, query: &UnusedQuery) -> Result<Unused
     let by_product = reach.reached.clone();
     reach.start_from(modules.iter().copied().filter(|module| is_test(module)));
     let by_tests = reach.reached.clone();
-    // Ignored files are mostly build output, which repeats every name of the source.
-    let reasons = [SkipReason::Unreadable, SkipReason::Minified];
+    // Ignored files are counted, but keep nothing alive. Most are build output, which repeats every name of the source.
+    let reasons = [SkipReason::Unreadable, SkipReason::Minified, SkipReason::OtherLanguage];
     let is_named_elsewhere = project.named_in_passed_over(&scope, &reasons);
     reach.add_undecided(|name, module| is_named_elsewhere(name) || module.has_lost(name));
 
-    scope.passed_over.retain(|(reason, _)| reasons.contains(reason));
+    scope.passed_over.retain(|(reason, _)| reasons.contains(reason) || *reason == SkipReason::Ignored);
     scope.passed_over.extend(reach.unresolved_in.iter().map(|&path| (SkipReason::UnresolvedImport, path)));
     let display = |path: &Path| path.to_string_lossy().into_owned();
     let mut found = UnusedCode {

@@ -31,6 +31,7 @@ fn what_no_entry_point_reaches_is_unused() {
             ),
             ("import a from './b'; a [[b.ts]] const b = 1; export default { m() { const c = b; c } }", ""),
             ("import * as b from './b'; b.a [[b.ts]] export let a, b", "unused: b"),
+            ("import './b' [[b.ts]] export let fmt [[page.marko]] import { fmt } from './b'", "possibly_used: fmt"),
             ("import * as b from './b'; use(b) [[b.ts]] export let a, b", ""),
             (
                 "import { N } from './b'; N.a [[b.ts]] export namespace N { export let a = b } let b; namespace M {}",

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use async_trait::async_trait;
 use home::{Home, create_private_dir, write_atomically};
-use model::{Code, Digest, Failure, Owner, Size};
+use model::{Code, Digest, Failure, Limits, Owner, Size};
 use parking_lot::Mutex;
 
 use crate::imports::Storage;
@@ -19,14 +19,17 @@ pub struct StorageImport {
     /// None for a file that is only tried. It must not see or change what the installed plugin of its name stored.
     folder: Option<PathBuf>,
     quota: Size,
+    /// The largest value. The host holds a value whole, so it is bounded as the sandbox's own memory is.
+    max_value: Size,
     /// The parts of the next value.
     staged: Mutex<Vec<u8>>,
 }
 
 impl StorageImport {
-    pub fn new(home: &Home, owner: &Owner, quota: Size, is_installed: bool) -> Self {
-        let folder = (is_installed && quota.0 > 0).then(|| home.storage_of(&owner.tenant).join(&*owner.plugin));
-        Self { folder, quota, staged: Mutex::default() }
+    pub fn new(home: &Home, owner: &Owner, limits: Limits, is_installed: bool) -> Self {
+        let (Owner { tenant, plugin, connection: _ }, quota) = (owner, limits.storage);
+        let folder = (is_installed && quota.0 > 0).then(|| home.storage_of(tenant).join(&**plugin));
+        Self { folder, quota, max_value: Size(quota.0.min(limits.memory.0)), staged: Mutex::default() }
     }
 
     fn file(&self, key: &str) -> Option<PathBuf> {
@@ -47,10 +50,12 @@ impl Storage for StorageImport {
 
     fn stage(&self, part: Vec<u8>) -> Result<(), Failure> {
         let mut staged = self.staged.lock();
-        if counted((staged.len() + part.len()) as u64) > self.quota.0 {
+        if counted((staged.len() + part.len()) as u64) > self.max_value.0 {
             *staged = Vec::new();
-            let message =
-                format!("The plugin may keep {} in storage. Its operator can raise `limits.storage`.", self.quota);
+            let message = format!(
+                "A value in storage may be {}, the lesser of `limits.storage` and `limits.memory`.",
+                self.max_value
+            );
             return Err(Failure::new(Code::StorageLimit, message));
         }
         staged.extend_from_slice(&part);
@@ -101,7 +106,12 @@ mod tests {
     use super::*;
 
     fn storage(folder: &Path, quota: u64) -> StorageImport {
-        StorageImport { folder: Some(folder.into()), quota: Size(quota), staged: Mutex::default() }
+        StorageImport {
+            folder: Some(folder.into()),
+            quota: Size(quota),
+            max_value: Size(quota),
+            staged: Mutex::default(),
+        }
     }
 
     #[tokio::test]
@@ -123,6 +133,16 @@ mod tests {
         assert_eq!(storage.get("c").await.unwrap(), whole);
         storage.set("c", vec![3]).await.unwrap();
         assert_eq!(storage.get("c").await.unwrap(), Some(vec![3]));
+    }
+
+    #[test]
+    fn a_value_is_bounded_by_the_sandboxs_memory_too() {
+        let home =
+            Home { root: "/".into(), plugins: "/".into(), cache: "/".into(), settings: model::Settings::default() };
+        let owner = crate::testing::principal(true, None).owner(&"probe".parse().unwrap());
+        let limits = Limits { storage: Size::mib(1), memory: Size(5000), ..Limits::default() };
+        let storage = StorageImport::new(&home, &owner, limits, false);
+        assert_eq!([storage.stage(vec![0; 5000]).is_ok(), storage.stage(vec![0]).is_ok()], [true, false]);
     }
 
     #[tokio::test]

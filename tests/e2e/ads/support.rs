@@ -26,8 +26,7 @@ async fn an_http_tenant_lists_ping_and_the_seven_reports() {
     tools.sort();
     assert_eq!(tools, [&REPORTS[..], &["ping"]].concat());
     for name in REPORTS {
-        let able =
-            Vec::from_iter(pairs(true).into_iter().filter(|(tool, _)| *tool == name).map(|(_, platform)| platform));
+        let able = Vec::from_iter(pairs(true).filter(|(tool, _)| *tool == name).map(|(_, platform)| platform));
         let input = ads.client.tool(name).await["inputSchema"].take();
         assert_eq!(input["properties"]["platform"]["enum"], json!(able));
         assert_eq!(

@@ -1,4 +1,5 @@
-//! A stand-in host for native unit tests. Files are the real ones, `kv` and `storage` are in memory, and `sleep` returns at once.
+//! A stand-in host for native unit tests. Files are the real ones, `kv` and `storage` are in memory, and
+//! `sleep` returns at once.
 //!
 //! ```
 //! use mortise_sdk::{http, testing::Host};

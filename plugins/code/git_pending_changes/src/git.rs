@@ -8,7 +8,8 @@
 use mortise_sdk::{Error, Result, process};
 
 /// The start of every command. The two variables forbid fetching: the first since git 2.45, and the second before it.
-const GIT: &str = "env GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL=none git --no-optional-locks -c core.fsmonitor= -c core.quotePath=false";
+const GIT: &str = "env GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL=none git --no-optional-locks \
+                   -c core.fsmonitor= -c core.quotePath=false";
 /// Looking into a submodule's files would run git there, with that repository's settings.
 const DIFF: &str = "diff-index --no-ext-diff --no-textconv --ignore-submodules=dirty --relative -M";
 
@@ -86,7 +87,8 @@ impl Command {
             (0, true) if matches!(self, Self::StagedPatch | Self::WorkTreePatch) => Ok(output.stdout
                 + "# This diff is too long, and its middle is left out at the line `…`. Read the file itself.\n"),
             (0, true) => {
-                let message = "Too many files have changed to list them. Name a folder in repo_path, or have git ignore generated files.";
+                let message = "Too many files have changed to list them. Name a folder in repo_path, \
+                               or have git ignore generated files.";
                 Err(Error::new("too_many_changes", message))
             }
             (code, _) => {

@@ -81,7 +81,8 @@ fn page(changes: &[Change], diff: impl Fn(&Change) -> Result<String>, request: P
         ((0, 0), true) => text,
         (_, true) => format!("{totals} This is the last page.\n{text}"),
         (_, false) => format!(
-            "truncated: {totals} For the rest, call again with cursor \"{}\", or narrow it with repo_path or extensions.\n{text}",
+            "truncated: {totals} For the rest, call again with cursor \"{}\", or narrow it with repo_path \
+             or extensions.\n{text}",
             cursor(changes, format!("{file}:{offset}"))
         ),
     })

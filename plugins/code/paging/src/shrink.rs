@@ -32,7 +32,7 @@ fn cut_largest(value: &mut Value) -> bool {
         }
         Value::Object(fields) => {
             let mut parts = Vec::from_iter(fields.values_mut());
-            parts.sort_by_cached_key(|part| json_size(part));
+            parts.sort_by_cached_key(json_size);
             parts.into_iter().rev().any(cut_largest)
         }
         _ => false,

@@ -16,6 +16,7 @@ pub struct Limits {
     pub output: Size,
     pub response: Size,
     pub logs: Size,
+    /// A plugin's room for an index or the like, for each tenant. A plugin that needs some asks for it.
     pub storage: Size,
     pub requests: u32,
     pub handles: u32,

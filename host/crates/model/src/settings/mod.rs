@@ -117,7 +117,8 @@ table!(TenantSettings {
 table!(CacheSettings { memory: Size = Size::mib(64), database: Size = Size::gib(1) });
 
 table!(ResultSettings {
-    /// By the name that a client gives, beside or in place of the built-in budgets.
+    /// How much text a client takes in one result, by the name that it gives, such as `{ my-editor = "64 kB" }`. Tools
+    /// page to fit. `claude-code` and `codex-mcp-client` get 32 kB unless set here, and `0` means any size.
     budgets: BTreeMap<String, ResultBudget> = BTreeMap::new(),
 });
 

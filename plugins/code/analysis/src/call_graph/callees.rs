@@ -43,7 +43,8 @@ impl<'a> CalleeFinder<'_, 'a> {
             let is_injected = site.access().is_some_and(|(object, _)| injected_type(object).is_some());
             for callee in self.of_expression(site) {
                 // The calls of a function that is declared within `body` are already among these.
-                let is_inner = matches!(callee, Callee::Function { body: it, .. } if it.ancestors().any(|it| it == body) && body.kind().as_class().is_none());
+                let is_inner =
+                    matches!(callee, Callee::Function { body: inner, .. } if is_declared_within(inner, body));
                 if !is_inner && !calls.iter().any(|call| call.callee == callee) {
                     calls.push(Call { callee, is_injected });
                 }
@@ -206,6 +207,11 @@ impl<'a> CalleeFinder<'_, 'a> {
             ty => ty.parts().into_iter().all(is_external),
         }
     }
+}
+
+/// Whether `inner` is part of the function `outer`. A class's methods are not part of its constructor.
+fn is_declared_within<'a>(inner: Node<'a>, outer: Node<'a>) -> bool {
+    outer.kind().as_class().is_none() && inner.ancestors().any(|node| node == outer)
 }
 
 /// The function that a member is or holds.

@@ -163,7 +163,9 @@ fn specifiers(text: &str) -> Vec<&str> {
             }
             let Some(quoted) = rest.strip_prefix(['"', '\'', '`']) else { continue };
             let specifier = quoted.split(['"', '\'', '`', '\n']).next().unwrap_or_default();
-            if (1..MAX_SPECIFIER_BYTES).contains(&specifier.len()) && !is_in_comment_line(text, start) {
+            // The quote after the keyword may be a closing one, as in `"./from";`.
+            let is_specifier = specifier.starts_with(|it: char| !it.is_whitespace() && !";,)]}:".contains(it));
+            if is_specifier && specifier.len() < MAX_SPECIFIER_BYTES && !is_in_comment_line(text, start) {
                 found.push(specifier);
             }
         }

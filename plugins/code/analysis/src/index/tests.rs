@@ -110,6 +110,7 @@ fn a_summary_has_the_specifiers_and_says_what_kind_of_file_it_is() {
         &[
             ("import a from './a'; export * from \"b\"; import(/* c */ `c`); require('d')", "./a b c d"),
             ("import\n  * as a from 'a'\n/**\n * import b from 'b'\n */\n// import 'c'", "a"),
+            ("import { from } from './from'; f('import', 'x')", "./from"),
             ("const important = 1 // import", "global"),
             ("namespace N { export const a = import('a') }", "a global"),
             ("export {}; declare  global {}", "global"),

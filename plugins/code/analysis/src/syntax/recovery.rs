@@ -97,7 +97,8 @@ fn is_separate_error(text: &str, end: usize, next: usize) -> bool {
 }
 
 /// The repairs to try, smallest first, each with the offset at which its change ends: close the last block; drop the
-/// block before the error, the error's line or the one before it; empty each block around the error; keep only the declaration's head.
+/// block before the error, the error's line or the one before it; empty each block around the error; keep
+/// only the declaration's head.
 fn attempts(text: &str, offset: usize) -> impl Iterator<Item = (String, usize)> {
     let lines = lines(text);
     let error_line = lines.iter().rposition(|line| line.range.start <= offset).unwrap_or(0);

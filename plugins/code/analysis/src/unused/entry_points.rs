@@ -113,7 +113,8 @@ impl<'p, 'a> EntryPoints<'p, 'a> {
         };
         // With only tools' files for a start, nearly everything would be listed as unused.
         if given.is_empty() && !modules.iter().any(|it| is_entry(&found, it)) {
-            let message = "No entry point was found in a package.json, a page or a usual place such as src/index.ts. Name the files that the program starts from in entry_points.";
+            let message = "No entry point was found in a package.json, a page or a usual place such as \
+                           src/index.ts. Name the files that the program starts from in entry_points.";
             return Err(AnalysisError::new("no_entry_points", message.into()));
         }
         for package in packages {

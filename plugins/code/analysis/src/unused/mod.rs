@@ -73,6 +73,7 @@ struct UnusedDeclaration {
 }
 
 /// Finds what the entry points do not reach.
+#[expect(clippy::mutable_key_type, reason = "a node is hashed by its address and its id")]
 pub fn unused_code(files: impl FileSystem, query: &UnusedQuery) -> Result<UnusedCode, AnalysisError> {
     let arena = Arena::default();
     let checker = Checker::new(Project::new(&arena, files))?;

@@ -32,7 +32,6 @@ const ENTRY_POINTS = {
   mobx: ["src/mobx.ts"],
   chevrotain: ["src/api.ts"],
   "@grpc/grpc-js": ["src/index.ts"],
-  "@xterm/xterm": ["src/browser/public/Terminal.ts"],
 };
 const KNIP = { knip: "6.56.0" };
 

@@ -22,6 +22,7 @@ test("a report's form starts on a platform that works, and its rows show as a ta
   await press(link("get_search_term_waste"));
   await page.waitForURL(/tool=get_search_term_waste/);
   assert.equal(await page.getByLabel(/^platform/).locator(":checked").textContent(), "sample");
+  await page.getByLabel(/^dateRange/).selectOption({ label: "last_30_days" });
   await press(button("Run as default"));
   await region("Result").getByRole("columnheader", { name: "cost", exact: true }).first().waitFor();
   assert.ok((await region("Result").locator("tbody tr").count()) > 1);

@@ -1,4 +1,5 @@
-import { ask, context, Failure, http, kv, type Manifest, storage } from "#mortise";
+import { ask, context, Failure, http, kv, type Manifest } from "#mortise";
+import { storage } from "#mortise";
 
 export const manifest: Manifest = { permissions: { http: ["https://api.example.com"] } };
 

@@ -20,11 +20,11 @@ pub fn pairs(supported: bool) -> impl Iterator<Item = (&'static str, &'static st
 }
 
 #[tokio::test]
-async fn an_http_tenant_lists_ping_and_the_seven_reports() {
+async fn an_http_tenant_lists_the_seven_reports_and_the_tools_that_need_no_workspace() {
     let ads = Ads::on(&["google"]).await;
     let mut tools = ads.client.tools().await;
     tools.sort();
-    assert_eq!(tools, [&REPORTS[..], &["ping"]].concat());
+    assert_eq!(tools, [&["ask_choice"], &REPORTS[..], &["ping"]].concat());
     for name in REPORTS {
         let able = Vec::from_iter(pairs(true).filter(|(tool, _)| *tool == name).map(|(_, platform)| platform));
         let input = ads.client.tool(name).await["inputSchema"].take();

@@ -82,7 +82,7 @@ async fn a_tools_own_account_argument_stays_its_own() {
         scripted::tool("look"),
         declaring("one", json!({ "account": number })),
         declaring("both", json!({ "account": number, "connection": number })),
-        json!({ "name": "composed", "inputSchema": { "type": "object", "allOf": [{ "properties": { "account": number } }] } }),
+        json!({ "name": "composed", "inputSchema": { "type": "object", "$ref": "#/$defs/own", "$defs": { "own": { "properties": { "account": number } } } } }),
     ];
     let mut manifest = with_token(scripted::manifest());
     manifest["tools"] = json!(tools);
@@ -97,7 +97,7 @@ async fn a_tools_own_account_argument_stays_its_own() {
         assert_eq!(reply["results"], json!([{ "account": 7, "steps": steps }, { "account": "b" }]));
     }
     let reply = home.call("composed", json!({ "account": 7, "steps": [["arguments"]] }), &[]).await;
-    assert_eq!(reply["results"][0]["account"], 7);
+    assert_eq!(reply["results"][0]["account"], 7, "{reply}");
 }
 
 #[tokio::test]

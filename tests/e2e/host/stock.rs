@@ -17,14 +17,17 @@ async fn first_starts_that_race_make_one_home() {
 }
 
 #[tokio::test]
-async fn stdio_offers_all_fifteen_tools_and_a_plain_http_tenant_eight() {
+async fn stdio_offers_all_nineteen_tools_and_a_plain_http_tenant_nine() {
     let home = Home::absent();
-    assert_eq!(home.stdio(&[]).await.tools().await.len(), 15);
+    assert_eq!(home.stdio(&[]).await.tools().await.len(), 19);
     let server = home.serve().await;
     let tools = server.client(&home.key("default").await).tools().await;
-    assert!(tools.len() == 8 && tools.iter().all(|name| name == "ping" || name.starts_with("get_")), "{tools:?}");
+    assert!(
+        tools.len() == 9 && tools.iter().all(|name| name == "ping" || name == "ask_choice" || name.starts_with("get_")),
+        "{tools:?}"
+    );
     home.run(&["tenant", "add", "coder", "--workspace", "."]).await;
-    assert_eq!(server.client(&home.key("coder").await).tools().await.len(), 14);
+    assert_eq!(server.client(&home.key("coder").await).tools().await.len(), 18);
     assert_contains!(server.log(), home.plugins().display());
 }
 

@@ -1,4 +1,4 @@
-use mortise_sdk::{Error, Permissions, Result, ask, context, http, kv, plugin, prompt, resource, storage, tool};
+use mortise_sdk::{Error, Permissions, Result, ask, context, http, kv, plugin, prompt, resource, tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -49,8 +49,8 @@ fn forget() -> Result<Vec<String>> {
 /// Keeps a note in storage, and gives as much of the one before as the caller takes.
 #[tool]
 fn swap_note(note: String) -> Result<String> {
-    let mut before = storage::get("note")?.unwrap_or_default();
-    storage::set("note", note)?;
+    let mut before = mortise_sdk::storage::get("note")?.unwrap_or_default();
+    mortise_sdk::storage::set("note", note)?;
     before.truncate(context::result_budget().map_or(usize::MAX, |bytes| bytes as usize));
     Ok(String::from_utf8_lossy(&before).into_owned())
 }

@@ -73,7 +73,7 @@ impl OAuth {
         if let Some(missing) = self.settings.scopes.iter().find(|scope| !held.contains(&scope.as_str())) {
             return Err(forbidden("insufficient_scope", format!("The token lacks the scope {missing}.")));
         }
-        let tenant = match self.tenant_name(&claims) {
+        let tenant = match tenant_name(&self.settings, &claims) {
             Some(name) => tenants.find(&name).await.map_err(unavailable)?,
             None => None,
         };
@@ -104,17 +104,16 @@ impl OAuth {
         }
         Err(explain(&fault))
     }
+}
 
-    /// The claim holds a tenant's name, or with `oauth.tenants` a key of that table. A list must lead to one tenant.
-    fn tenant_name(&self, claims: &Value) -> Option<Name> {
-        let (claim, table) = (&claims[&self.settings.tenant_claim], &self.settings.tenants);
-        let values =
-            claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice).iter().filter_map(Value::as_str);
-        let exactly = |value: &str| value.parse::<Name>().ok().filter(|name| **name == *value);
-        let mut names =
-            values.filter_map(|value| if table.is_empty() { exactly(value) } else { table.get(value).cloned() });
-        names.next().filter(|first| names.all(|other| other == *first))
-    }
+/// The claim holds a tenant's name, or with `oauth.tenants` a key of that table. A list must lead to one tenant.
+fn tenant_name(settings: &OAuthSettings, claims: &Value) -> Option<Name> {
+    let (claim, table) = (&claims[&settings.tenant_claim], &settings.tenants);
+    let values = claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice).iter().filter_map(Value::as_str);
+    let exactly = |value: &str| value.parse::<Name>().ok().filter(|name| **name == *value);
+    let mut names =
+        values.filter_map(|value| if table.is_empty() { exactly(value) } else { table.get(value).cloned() });
+    names.next().filter(|first| names.all(|other| other == *first))
 }
 
 /// The words of a claim, which is either a list or a string with spaces between the words.
@@ -132,5 +131,29 @@ fn explain(fault: &ErrorKind) -> Refusal {
         ErrorKind::InvalidSignature => Refusal::invalid("signature", "None of the issuer's keys signed the token."),
         ErrorKind::MissingRequiredClaim(claim) => Refusal::invalid("claims", &format!("The token has no `{claim}`.")),
         _ => Refusal::invalid("malformed", "The credential is neither a key nor a signed JWT."),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_claim_must_lead_to_exactly_one_tenant() {
+        let table = "tenants = { sales = 'acme', support = 'acme', other = 'globex' }";
+        for (settings, claim, tenant) in [
+            ("", json!("acme"), Some("acme")),
+            ("", json!(["acme", "acme"]), Some("acme")),
+            ("", json!(["acme", "globex"]), None),
+            ("", json!("Acme"), None),
+            ("", json!(" acme"), None),
+            ("", json!(null), None),
+            (table, json!(["sales", "support", "unknown"]), Some("acme")),
+            (table, json!(["sales", "other"]), None),
+            (table, json!("acme"), None),
+        ] {
+            let found = tenant_name(&toml::from_str(settings).unwrap(), &json!({ "tenant": claim }));
+            assert_eq!(found.as_deref(), tenant, "{settings} {claim}");
+        }
     }
 }

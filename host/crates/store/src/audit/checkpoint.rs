@@ -48,3 +48,32 @@ impl Checkpoint {
         hex::encode(hmac::sign(&keyring.audit, message.as_bytes()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use home::Home;
+    use model::{Event, Settings};
+
+    use super::*;
+    use crate::{AuditEntry, Migrating, Store};
+
+    #[tokio::test]
+    async fn a_well_signed_row_that_is_not_the_one_which_a_checkpoint_saw_is_a_fault() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().to_owned();
+        let home =
+            Home { plugins: root.join("plugins"), cache: root.join("cache"), root, settings: Settings::default() };
+        let audit = Store::open(&home, Migrating::Always).await.unwrap().audit.clone();
+        audit.record(AuditEntry::new(Event::CacheCleared, serde_json::json!({}))).await.unwrap();
+        let mut checkpoint = audit.checkpoint().await.unwrap();
+        assert!(audit.verify(Some(&checkpoint)).await.unwrap().is_sound());
+
+        checkpoint.writers.values_mut().for_each(|(_, mac)| *mac = "00".repeat(32));
+        checkpoint.seal = checkpoint.expected_seal(&audit.database.keyring);
+        let faults = audit.verify(Some(&checkpoint)).await.unwrap().faults;
+        assert_eq!(
+            Vec::from_iter(faults.iter().map(|fault| &*fault.problem)),
+            ["is not the row that the checkpoint saw"]
+        );
+    }
+}

@@ -54,7 +54,6 @@ mod tests {
     use home::Home;
     use model::{Event, Settings};
 
-    use super::*;
     use crate::{AuditEntry, Migrating, Store};
 
     #[tokio::test]

@@ -23,6 +23,7 @@ release-check: ## Install from git and from the archive, and try each (two relea
 
 test: ## Run every test
 	scripts/setup test
+	scripts/build-stock
 	cargo test --locked --no-fail-fast
 	cargo test --locked --workspace --exclude 'mortise-host*' --exclude mortise-tests
 	cargo test --locked $(CODE)

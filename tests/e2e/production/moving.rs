@@ -1,6 +1,6 @@
 //! A SQLite file that was copied to PostgreSQL is out of use.
 
-use mortise_tests::{Postgres, assert_contains};
+use mortise_tests::{Postgres, assert_contains, python};
 
 use super::Site;
 
@@ -19,6 +19,12 @@ async fn the_file_that_was_moved_refuses_every_command_until_it_is_restored() {
     home.set("MORTISE_DATABASE_URL", &postgres.url());
     home.run(&["key", "revoke", &key]).await;
 
+    // A command that is refused or killed may leave its log behind.
+    let leave_a_log =
+        "import os, sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.execute('CREATE TABLE a (b)'); os._exit(0)";
+    let mut python = std::process::Command::new(python());
+    assert!(python.args(["-c", leave_a_log]).arg(home.path().join("mortise.db")).status().unwrap().success());
+    assert!(home.path().join("mortise.db-wal").metadata().unwrap().len() > 0);
     home.set("MORTISE_DATABASE_URL", "");
     home.run(&["db", "restore", home.path().join("mortise.db").to_str().unwrap()]).await;
     assert_contains!(home.run(&["key", "list"]).await, &key[3..15], "active");

@@ -73,6 +73,10 @@ impl Backup {
     /// Fails unless the file is a sound backup that `old_key`, or else this home's master key, opens. The caller holds
     /// the home's lock.
     pub async fn open(home: &Home, file: &Path, old_key: Option<crate::MasterKey>) -> Result<Self> {
+        if file.canonicalize().is_ok_and(|file| home.database_file().canonicalize().is_ok_and(|own| own == file)) {
+            // The home's own file, as after a move, has a log if the last command on it was refused or killed.
+            sqlite_file::take_in_log(&home.database_file()).await?;
+        }
         ensure!(
             !sqlite_file::has_log(file),
             "it is not a backup, but a database with changes in a log beside it. Make one: mortise db backup FILE"

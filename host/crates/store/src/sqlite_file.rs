@@ -94,6 +94,17 @@ pub async fn open(file: &Path, before_writing: impl AsyncFnOnce(&AnyPool) -> Res
     Ok(pool)
 }
 
+/// Moves what a home's database has in its log into the file. The caller holds the home's lock.
+pub async fn take_in_log(file: &Path) -> Result<()> {
+    if has_log(file) {
+        let pool = open(file, async |_| Ok(())).await?;
+        let emptied = empty_log(&pool).await;
+        pool.close().await;
+        emptied?;
+    }
+    Ok(())
+}
+
 pub fn has_log(file: &Path) -> bool {
     beside(file, "wal").metadata().is_ok_and(|facts| facts.len() > 0)
 }

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use home::Home;
 use model::{Name, Tenant, TenantId};
 use runtime::catalog::{Catalog, Snapshot, Source};
-use runtime::{Host, Loader};
+use runtime::{Host, Loaders};
 use store::{Migrating, Store};
 use telemetry::start_logs;
 use tokio::signal::unix::{SignalKind, signal};
@@ -26,13 +26,14 @@ pub struct Context {
     migrating: Migrating,
     store: OnceCell<Arc<Store>>,
     components: OnceCell<Arc<ComponentLoader>>,
+    loaders: OnceCell<Loaders>,
     host: OnceCell<Arc<Host>>,
 }
 
 impl Context {
     pub fn new(root: Option<PathBuf>, plugins: Option<PathBuf>, as_json: bool, migrating: Migrating) -> Self {
-        let (home, store, components, host) = Default::default();
-        Self { as_json, root, plugins, migrating, home, store, components, host }
+        let (home, store, components, loaders, host) = Default::default();
+        Self { as_json, root, plugins, migrating, home, store, components, loaders, host }
     }
 
     /// Reads the settings, and starts the log as they say.
@@ -66,7 +67,7 @@ impl Context {
             return Ok(store);
         }
         let home = self.home()?;
-        let (store, is_new) = prepare_home(home, &BuiltStock, &*self.loader()?, preparation, self.migrating).await?;
+        let (store, is_new) = prepare_home(home, &BuiltStock, &self.loaders()?, preparation, self.migrating).await?;
         if is_new && preparation == Preparation::AsNeeded {
             say(format!("Made a new home at {}", home.root.display()));
         }
@@ -78,19 +79,19 @@ impl Context {
         Ok(self.components.get_or_init(|| ComponentLoader::new(home)))
     }
 
-    /// What reads the files in the plugins directory. This is where a kind of plugin is wired in.
-    pub fn loader(&self) -> Result<Arc<dyn Loader>> {
-        Ok(self.components()?.clone())
+    pub fn loaders(&self) -> Result<Loaders> {
+        let components = self.components()?;
+        Ok(self.loaders.get_or_init(|| loaders_with(components.clone())).clone())
     }
 
     /// The plugins as a host that started now would see them.
     pub async fn plugins(&self, source: Source<'_>) -> Result<Arc<Snapshot>> {
-        Ok(Catalog::open(self.home()?, self.loader()?, source).await?.complete().await)
+        Ok(Catalog::open(self.home()?, &self.loaders()?, source).await?.complete().await)
     }
 
     pub async fn host(&self, source: Source<'_>) -> Result<Arc<Host>> {
         let store = self.store().await?.clone();
-        let host = Host::open(self.home()?.clone(), store, self.loader()?, source).await?;
+        let host = Host::open(self.home()?.clone(), store, &self.loaders()?, source).await?;
         Ok(self.host.get_or_init(|| host).clone())
     }
 
@@ -113,6 +114,11 @@ impl Context {
             store.close().await;
         }
     }
+}
+
+/// What reads the files in the plugins directory. This is where a kind of plugin is wired in.
+pub fn loaders_with(components: Arc<ComponentLoader>) -> Loaders {
+    Loaders { components, others: Vec::new() }
 }
 
 /// Runs `work` unless a signal comes first. The command then ends in good order, which a signal's default would not allow.

@@ -45,7 +45,7 @@ impl DbCommand {
         match self {
             Self::Backup { file } => {
                 let left_out =
-                    backups::back_up(home, context.existing_store().await?, &*context.loader()?, by, &file).await?;
+                    backups::back_up(home, context.existing_store().await?, &context.loaders()?, by, &file).await?;
                 say(format!(
                     "Wrote {}. It opens only with the master key, so keep that too, elsewhere.",
                     file.display()
@@ -75,7 +75,7 @@ async fn restore(context: &Context, file: &Path, old_key: Option<&Path>) -> Resu
         MasterKey::parse(&text, &path.to_string_lossy())
     };
     let old_key = old_key.map(read_key).transpose()?;
-    let restored = backups::restore(context.home()?, &*context.loader()?, &Actor::CommandLine, file, old_key).await?;
+    let restored = backups::restore(context.home()?, &context.loaders()?, &Actor::CommandLine, file, old_key).await?;
     say(format!("Restored {}. A key that was revoked since then works again. See: mortise key list", file.display()));
     if !restored.had_files {
         say("This backup holds no plugins, grants or settings. Put your own in place before you start a host: a home \

@@ -47,8 +47,8 @@ impl DemoCommand {
         let Settings { log, sandbox, admin, server, .. } = settings;
         let home = Home { root, plugins, cache, settings: Settings { log, sandbox, admin, ..Settings::default() } };
         start_logs(&home.settings)?;
-        let loader = ComponentLoader::new(&home);
-        let (store, _) = prepare_home(&home, &BuiltStock, &*loader, Preparation::Demo, Migrating::Always).await?;
+        let loaders = super::context::loaders_with(ComponentLoader::new(&home));
+        let (store, _) = prepare_home(&home, &BuiltStock, &loaders, Preparation::Demo, Migrating::Always).await?;
         let new_key = async |tenant| {
             let key = NewKey {
                 tenant,
@@ -73,7 +73,7 @@ impl DemoCommand {
             None => bind_or_any_port(server.listen)?,
         };
         let admin = bind_or_any_port(home.settings.admin.listen)?;
-        let host = Host::open(home, store, loader, Source::Watched).await?;
+        let host = Host::open(home, store, &loaders, Source::Watched).await?;
         let console = format!("{}/sign-in#key={admin_key}", admin.origin);
         let invitation = invitation(&host, &listener.origin, &key, &console).await?;
         let serving = serve(host.clone(), listener, Some(admin), Some(invitation));

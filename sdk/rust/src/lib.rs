@@ -25,6 +25,7 @@ pub mod ask;
 mod content;
 pub mod context;
 mod dataset;
+pub mod driver;
 mod error;
 pub mod fs;
 pub mod http;

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Connection, Dataset, Error, Limits, Page, Permissions, Prompt, Reply, Resource, Result, Tool, ask,
+    driver::Driver,
     manifest::push,
     sys::{self, bindings::exports::mortise::plugin as exports, types::Failure},
 };
@@ -18,6 +19,7 @@ use crate::{
 /// | `tools`, `prompts`, `resources` | `[names]` of functions with the matching attribute |
 /// | `datasets` | `[names]` of functions `fn(query: Q, cursor: Option<String>) -> Result<Page<Row>>` |
 /// | `completions` | a function `fn(Completion) -> Result<Vec<String>>` |
+/// | `driver` | a [`Driver`](crate::driver::Driver) |
 /// | `permissions`, `limits`, `connection` | a [`Permissions`], [`Limits`] or [`Connection`] |
 /// | `optional_permissions` | more [`Permissions`], which the operator grants only by name |
 ///
@@ -95,6 +97,7 @@ pub struct Plugin {
     resources: Vec<Handler>,
     datasets: Vec<(&'static str, Fetch)>,
     complete: Option<Complete>,
+    driver: Option<fn() -> Driver>,
     permissions: Option<fn() -> Permissions>,
     optional_permissions: Option<fn() -> Permissions>,
     limits: Option<fn() -> Limits>,
@@ -147,6 +150,10 @@ impl Plugin {
         Self { complete: Some(complete()), ..self }
     }
 
+    pub fn driver(self, driver: fn() -> Driver) -> Self {
+        Self { driver: Some(driver), ..self }
+    }
+
     pub fn permissions(self, permissions: fn() -> Permissions) -> Self {
         Self { permissions: Some(permissions), ..self }
     }
@@ -174,6 +181,7 @@ impl Plugin {
         }
         self.datasets.iter().for_each(|(id, _)| push(&mut manifest, "datasets", json!({ "id": id })));
         let sections = [
+            ("driver", self.driver.map(|_| true.into())),
             ("permissions", self.permissions.map(|permissions| permissions().0)),
             ("optionalPermissions", self.optional_permissions.map(|permissions| permissions().0)),
             ("limits", self.limits.map(|limits| limits().0)),
@@ -191,8 +199,26 @@ impl Plugin {
 fn dispatch(handlers: &[Handler], name: &str, arguments: &str) -> Result<Reply, Failure> {
     let handler = handlers.iter().find(|handler| handler.name == name);
     let handler = handler.ok_or_else(|| Error::not_found(format!("This plugin has no `{name}`.")).into_failure())?;
-    (handler.run)(arguments)
-        .or_else(|error| ask::take_request(&error).map(Reply::NeedsInput).ok_or_else(|| error.into_failure()))
+    (handler.run)(arguments).or_else(question_or_failure)
+}
+
+fn question_or_failure(error: Error) -> Result<Reply, Failure> {
+    ask::take_request(&error).map(Reply::NeedsInput).ok_or_else(|| error.into_failure())
+}
+
+fn driver_of(plugin: Plugin) -> Result<Driver, Failure> {
+    plugin.driver.map(|driver| driver()).ok_or_else(|| Error::unsupported("This plugin is no driver.").into_failure())
+}
+
+impl<P: Default + Into<Plugin>> exports::driver::Guest for P {
+    fn describe(document: Vec<u8>, options: String) -> Result<String, Failure> {
+        let description = (driver_of(P::default().into())?.describe)(&document, &options);
+        description.map(|description| description.into_json().to_string()).map_err(Error::into_failure)
+    }
+
+    fn call(plan: String, arguments: String) -> Result<Reply, Failure> {
+        (driver_of(P::default().into())?.call)(&plan, &arguments).or_else(question_or_failure)
+    }
 }
 
 impl<P: Default + Into<Plugin>> exports::manifest::Guest for P {

@@ -38,7 +38,7 @@ async fn a_plugin_is_added_upgraded_and_removed_under_a_running_host_and_each_st
     home.run(&["plugin", "remove", "weather"]).await;
     eventually("it is unloaded", async || client.tools().await.is_empty()).await;
     assert!(installed(&home).is_empty());
-    assert_contains!(home.fail(&["plugin", "remove", "weather"]).await, "there is no weather.wasm");
+    assert_contains!(home.fail(&["plugin", "remove", "weather"]).await, "there is no plugin weather");
 
     let added = audited(&home, "plugin.added").await;
     let history = Vec::from_iter(added.iter().map(|row| json!([row["digest"], row["replaces"]])));

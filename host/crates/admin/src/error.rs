@@ -14,7 +14,7 @@ pub enum AdminError {
     NoKey(String),
     #[error("{0:?} matches no tool, prompt or resource that is installed")]
     UnmatchedGlob(String),
-    #[error("there is no {name}.wasm in {}", folder.display())]
+    #[error("there is no plugin {name} in {}", folder.display())]
     NoPluginFile { name: Name, folder: PathBuf },
     #[error("no plugin {0} is loaded")]
     PluginNotLoaded(Name),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use home::{Home, write_atomically};
-use runtime::Loader;
+use runtime::Loaders;
 use store::{Actor, Migrating, Store};
 
 use crate::plugins::{Stock, install_stock, upgrade_stock};
@@ -34,18 +34,18 @@ pub enum Preparation {
 pub async fn prepare_home(
     home: &Home,
     stock: &dyn Stock,
-    loader: &dyn Loader,
+    loaders: &Loaders,
     preparation: Preparation,
     migrating: Migrating,
 ) -> Result<(Arc<Store>, bool)> {
     let store = Store::open(home, migrating).await?;
     let _setting_up = home.lock()?;
-    backups::unpack_copied_backup(home, &store, loader).await?;
+    backups::unpack_copied_backup(home, &store, loaders).await?;
     let is_new = store.tenants.are_unused().await?;
     let is_ours = !home.plugins.exists() || is_new && home.plugins.starts_with(&home.root);
     if is_ours || preparation != Preparation::AsNeeded {
-        install_stock(home, stock, loader, preparation == Preparation::Demo)?;
-    } else if let Err(cause) = upgrade_stock(home, stock, loader) {
+        install_stock(home, stock, &*loaders.components, preparation == Preparation::Demo)?;
+    } else if let Err(cause) = upgrade_stock(home, stock, &*loaders.components) {
         tracing::warn!("The stock plugins were not upgraded: {cause:#}");
     }
     if is_new {

@@ -5,6 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::LazyLock;
 
 use ipnet::IpNet;
+use url::Url;
 
 /// IANA's special-purpose ranges that are not globally reachable, with multicast and the reserved block.
 const NOT_PUBLIC: &str = "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 \
@@ -24,6 +25,13 @@ pub fn permitted(found: Vec<SocketAddr>, named: &[AddressRange]) -> Result<Vec<S
         Some(socket) if kept.is_empty() => Err(PrivateAddress(socket.ip().to_canonical())),
         _ => Ok(kept),
     }
+}
+
+/// The addresses that are not public among those that a URL leads to now. A name that cannot be looked up has none.
+pub async fn private_addresses_of(url: &Url) -> Vec<AddressRange> {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let found = tokio::net::lookup_host((host, 0)).await.into_iter().flatten().map(|socket| socket.ip().to_canonical());
+    found.filter(|address| !is_public(*address)).map(AddressRange::from).collect()
 }
 
 fn is_public(address: IpAddr) -> bool {

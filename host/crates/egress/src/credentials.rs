@@ -15,6 +15,20 @@ pub fn attach(rules: &[AuthRule], login: &Login, request: &mut OutboundRequest) 
     let field = |name: &String| login.fields[name].as_str();
     for rule in rules_for(rules, login, &request.url.clone()) {
         let (name, value) = match rule {
+            // A credential is one cookie among others, which the plugin may have set.
+            Attach::Header { name, field: value, prefix }
+                if name.eq_ignore_ascii_case("cookie") && prefix.ends_with('=') =>
+            {
+                let set = request.headers.get_all(name.as_str()).iter().filter_map(|cookies| cookies.to_str().ok());
+                let others = set
+                    .flat_map(|cookies| cookies.split(';'))
+                    .map(str::trim)
+                    .filter(|cookie| !cookie.starts_with(prefix));
+                (
+                    name.as_str(),
+                    others.fold(format!("{prefix}{}", field(value)), |all, cookie| format!("{all}; {cookie}")),
+                )
+            }
             Attach::Header { name, field: value, prefix } => (name.as_str(), format!("{prefix}{}", field(value))),
             Attach::Basic { username, password } => {
                 ("authorization", format!("Basic {}", basic(field(username), field(password))))

@@ -16,6 +16,7 @@ use store::{Connection, Connections, Leases, Login};
 use tokio_util::task::TaskTracker;
 use url::Url;
 
+pub use self::addresses::private_addresses_of;
 use self::blank::Blankers;
 pub use self::blank::{BLANK, Blanked};
 use self::oauth::TokenClient;
@@ -37,12 +38,26 @@ const HOSTS_OWN_HEADERS: [&str; 10] = [
     "expect",
 ];
 
+/// The headers by which many servers let a request stand for one of another method.
+const METHOD_OVERRIDES: [&str; 3] = ["x-http-method-override", "x-http-method", "x-method-override"];
+
 #[derive(Debug, Clone)]
 pub struct OutboundRequest {
     pub method: Method,
     pub url: Url,
     pub headers: HeaderMap,
     pub body: Bytes,
+}
+
+impl OutboundRequest {
+    /// Fails unless the policy allows this request, with its own method and with any that it says it stands for.
+    pub fn check(&self, policy: &Policy) -> Result<(), Failure> {
+        let in_headers = METHOD_OVERRIDES.iter().flat_map(|name| self.headers.get_all(*name));
+        let in_headers = in_headers.map(|value| String::from_utf8_lossy(value.as_bytes()));
+        let in_query = self.url.query_pairs().filter(|(name, _)| name == "_method").map(|(_, method)| method);
+        policy.http(self.method.as_str(), &self.url)?;
+        in_headers.chain(in_query).try_for_each(|method| policy.http(method.trim(), &self.url))
+    }
 }
 
 pub type OutboundResponse = http::Response<Bytes>;
@@ -89,7 +104,7 @@ impl Egress {
         if [Method::CONNECT, Method::TRACE].contains(&request.method) {
             return Err(Failure::new(Code::InvalidRequest, format!("Plugins cannot send {}.", request.method)));
         }
-        from.policy.http(&request.url)?;
+        request.check(from.policy)?;
         HOSTS_OWN_HEADERS.iter().for_each(|name| _ = request.headers.remove(*name));
         let Some((connection, spec)) = from.connection else {
             return self.pool.send(from.policy, request, from.max_response).await;

@@ -78,7 +78,7 @@ impl TokenClient {
 async fn exchange(client: &TokenClient, policy: &Policy, login: &Login) -> Result<Login, Failure> {
     let grant = credentials::oauth_grant(&login.rules, login);
     let grant = grant.ok_or_else(|| Failure::new(Code::Reconnect, "The connection has no OAuth grant."))?;
-    policy.http(&grant.token_url)?;
+    policy.http("POST", &grant.token_url)?;
     let send = |in_header| client.pool.send(policy, token_request(grant, login, in_header), ByteSize::mib(1));
     let mut response = send(false).await?;
     // Servers take the client's secret in the body or in a header, and do not say which, so the header is tried next.

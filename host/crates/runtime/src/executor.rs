@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use model::{Access, Failure, Limits, Manifest, Name};
+use model::{Access, Digest, Failure, Limits, Manifest, Name, Tool};
 use tokio::time::Instant;
 
 use crate::imports::Imports;
@@ -16,6 +16,16 @@ use crate::scheduler::LongRunFlag;
 pub trait Loader: Send + Sync {
     /// The plugin's name, if a file of this name, given in lower case, is of this kind.
     fn plugin_name<'a>(&self, file_name: &'a str) -> Option<&'a str>;
+
+    /// Whether tools and prompts are listed as `PLUGIN_name`, since their authors chose names for a server of their own.
+    fn prefixes_names(&self) -> bool {
+        false
+    }
+
+    /// A hash of all that the plugin's manifest depends on, given that of its file.
+    fn identity(&self, file: &Digest) -> Digest {
+        file.clone()
+    }
 
     /// What the file says about itself, without compiling or running it. None if only [`Executor::describe`] can tell.
     fn read(&self, file: &[u8]) -> Result<Option<Description>>;
@@ -67,14 +77,49 @@ pub struct Mount {
     pub access: Access,
 }
 
-/// What to ask of a plugin. Arguments, variables, requests and queries are JSON.
+/// What to ask of a plugin. Arguments, variables, requests, queries, options and plans are JSON.
 #[derive(Debug, Clone)]
 pub enum Invocation {
-    Tool { name: String, arguments: String },
-    Prompt { name: String, arguments: String },
-    Resource { name: String, uri: String, variables: String },
-    Complete { request: String },
-    Fetch { dataset: String, query: String, cursor: Option<String> },
+    Tool {
+        name: String,
+        arguments: String,
+    },
+    Prompt {
+        name: String,
+        arguments: String,
+    },
+    Resource {
+        name: String,
+        uri: String,
+        variables: String,
+    },
+    Complete {
+        request: String,
+    },
+    Fetch {
+        dataset: String,
+        query: String,
+        cursor: Option<String>,
+    },
+    /// Asks a driver for a document's manifest.
+    DescribeDocument {
+        document: Arc<[u8]>,
+        options: String,
+    },
+    /// Has a driver run a document's tool.
+    Plan {
+        plan: String,
+        arguments: String,
+    },
+}
+
+impl Invocation {
+    pub fn of_tool(tool: &Tool, arguments: String) -> Self {
+        match &tool.plan {
+            Some(plan) => Self::Plan { plan: plan.to_string(), arguments },
+            None => Self::Tool { name: tool.name.clone(), arguments },
+        }
+    }
 }
 
 /// How an invocation ends, short of an error. Each text is JSON that has not been checked yet.

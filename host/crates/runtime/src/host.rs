@@ -19,7 +19,7 @@ use crate::lists::{self, ListKind};
 use crate::notices::{Notice, Notices};
 use crate::pipeline::{Pipeline, Wiring, unreadable_connections};
 use crate::plugin_audit::audit_plugins;
-use crate::{Client, Loader, Output, Request};
+use crate::{Client, Loaders, Output, Request};
 
 /// The lists that each notice is about.
 const LISTS: [(Notice, &[ListKind]); 3] = [
@@ -56,8 +56,8 @@ pub struct NoticeListener {
 }
 
 impl Host {
-    pub async fn open(home: Home, store: Arc<Store>, loader: Arc<dyn Loader>, source: Source<'_>) -> Result<Arc<Self>> {
-        let catalog = Catalog::open(&home, loader, source).await?;
+    pub async fn open(home: Home, store: Arc<Store>, loaders: &Loaders, source: Source<'_>) -> Result<Arc<Self>> {
+        let catalog = Catalog::open(&home, loaders, source).await?;
         let (home, work, notices, denials) =
             (Arc::new(home), TaskTracker::new(), Notices::default(), Denials::default());
         let (draining, abort) = (CancellationToken::new(), CancellationToken::new());

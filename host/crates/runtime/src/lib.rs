@@ -24,6 +24,7 @@ mod testing;
 
 pub use self::accounts::implicit_connection;
 pub use self::approval::{ApprovalWatcher, ConsoleApprovals, WaitingApproval};
+pub use self::catalog::Loaders;
 pub use self::denials::Denial;
 pub use self::executor::{Description, Executor, Instance, Invocation, Loader, Mount, Reply, Setup};
 pub use self::folders::tenant_folder;

@@ -61,6 +61,12 @@ impl Instance for Sandbox {
             Invocation::Fetch { dataset, query, cursor } => {
                 self.try_call(Export::Fetch, (&**dataset, &**query, cursor.as_deref())).await.map(Reply::Value)
             }
+            Invocation::DescribeDocument { document, options } => {
+                self.try_call(Export::DescribeDocument, (&**document, &**options)).await.map(Reply::Value)
+            }
+            Invocation::Plan { plan, arguments } => {
+                self.try_call(Export::CallPlan, (&**plan, &**arguments)).await.map(reply)
+            }
         }
     }
 }

@@ -22,11 +22,21 @@ pub enum Export {
     ReadResource,
     Complete,
     Fetch,
+    DescribeDocument,
+    CallPlan,
 }
 
 impl Export {
-    const ALL: [Self; 6] =
-        [Self::Describe, Self::CallTool, Self::GetPrompt, Self::ReadResource, Self::Complete, Self::Fetch];
+    const ALL: [Self; 8] = [
+        Self::Describe,
+        Self::CallTool,
+        Self::GetPrompt,
+        Self::ReadResource,
+        Self::Complete,
+        Self::Fetch,
+        Self::DescribeDocument,
+        Self::CallPlan,
+    ];
 
     /// The names of the export's interface and function.
     pub fn names(self) -> (&'static str, &'static str) {
@@ -37,6 +47,8 @@ impl Export {
             Self::ReadResource => ("resources", "read"),
             Self::Complete => ("completions", "complete"),
             Self::Fetch => ("adapter", "fetch"),
+            Self::DescribeDocument => ("driver", "describe"),
+            Self::CallPlan => ("driver", "call"),
         }
     }
 }
@@ -95,6 +107,7 @@ impl Executor for Program {
             ("prompts", manifest.prompts.len(), Export::GetPrompt),
             ("resources", manifest.resources.len() + manifest.resource_templates.len(), Export::ReadResource),
             ("datasets", manifest.datasets.len(), Export::Fetch),
+            ("a driver", manifest.driver.into(), Export::CallPlan),
         ];
         let missing = lists.into_iter().filter(|(_, count, export)| *count > 0 && !self.exports(*export));
         let explain = |(list, _, export): (_, _, Export)| {

@@ -70,7 +70,7 @@ impl BuildCommand {
             section::write_wit_docs(&mut component, &docs);
         }
 
-        let version = Version::new(context.home()?, &context.loader()?, name, component.as_slice().into())?;
+        let version = Version::new(context.home()?, &context.loaders()?.components, name, component.as_slice().into())?;
         say(format!("Compiling {name}"));
         let json = version.describe().await?;
         let manifest = Manifest::parse(json.as_bytes())?;

@@ -4,13 +4,14 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use admin::fetch::PluginSource;
-use admin::plugins::{InstallOptions, Installation};
+use admin::plugins::{DOCUMENT_URL, InstallOptions, Installation};
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use model::{Digest, Name, printable};
 use serde_json::json;
 use store::Actor;
+use url::Url;
 use wasm::Progress;
 
 use super::grant::point_out_folders;
@@ -20,12 +21,13 @@ use crate::cli::output::{print_json, say, say_section};
 
 const REDRAW: Duration = Duration::from_millis(100);
 
-/// Install or upgrade a plugin, after showing what it asks for
+/// Install or upgrade a plugin or a document, after showing what it asks for
 #[derive(Args)]
 #[command(after_help = "Examples:
   mortise plugin add ./weather.wasm
   mortise plugin add https://example.com/weather-1.2.wasm --name weather
-  mortise plugin add oci://registry.example.com/team/weather:1.2 --yes")]
+  mortise plugin add oci://registry.example.com/team/weather:1.2 --yes
+  mortise plugin add swagger.json --name git --base-url https://git.example.com/api/v1 --read-only")]
 pub struct AddCommand {
     /// A file, an https:// URL, or oci://REGISTRY/NAME:TAG
     source: PluginSource,
@@ -50,6 +52,27 @@ pub struct AddCommand {
     /// Replace a glob in the grant's `needs_approval`, or with nothing after the `=` drop it
     #[arg(long, value_name = "OLD=NEW", value_parser = parse_pair)]
     needs_approval: Vec<(String, String)>,
+    /// Serve only these tools: a glob over their names, tag:NAME or method:GET
+    #[arg(long, value_name = "GLOB")]
+    only: Vec<String>,
+    /// Serve only the tools that change nothing
+    #[arg(long)]
+    read_only: bool,
+    /// Show every change, however many there are
+    #[arg(long)]
+    show_all: bool,
+    /// The document's driver [default: the middle word of its name, or the first that can read it]
+    #[arg(long, value_name = "NAME", help_heading = "For a document")]
+    driver: Option<Name>,
+    /// Where its API is, in place of the servers that it names
+    #[arg(long, value_name = "URL", value_parser = parse_base_url, help_heading = "For a document")]
+    base_url: Option<Url>,
+    /// How its API takes credentials: bearer, basic, header:NAME[:PREFIX], query:NAME, cookie:NAME, none, or the name of one of its schemes
+    #[arg(long, value_name = "SCHEME", help_heading = "For a document")]
+    auth: Option<String>,
+    /// Any other option of its driver's, or with nothing after the `=` take one out
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_option, help_heading = "For a document")]
+    option: Vec<(String, String)>,
 }
 
 impl AddCommand {
@@ -61,9 +84,9 @@ impl AddCommand {
         if installation.changes_nothing() {
             say(format!("{name} is installed already, and is this very file."));
         } else {
-            review(&installation, &store.connections.tenants_of(name).await?);
+            review(&installation, &store.connections.tenants_of(name).await?, self.show_all);
             ensure!(self.yes || confirm(&format!("Install {name}?"))?, "nothing was installed");
-            installation.complete(home, &context.loader()?, &store.audit, &Actor::CommandLine, &self.source).await?;
+            installation.complete(home, &context.loaders()?, &store.audit, &Actor::CommandLine, &self.source).await?;
             say(format!("\nInstalled {name}. A host that is running loads it in a moment."));
             next_steps(&installation);
         }
@@ -87,16 +110,37 @@ impl AddCommand {
             let found = Digest::of(&fetched.bytes);
             ensure!(found == *wanted, "{} is {found}, not the {wanted} that --digest names", self.source);
         }
-        let (loader, options) = (
-            context.loader()?,
-            InstallOptions { widen: !self.no_grant, pin: !self.no_pin, aliases: self.alias.clone() },
-        );
+        let (loaders, options, file_name) = (context.loaders()?, self.options(), self.source.file_name());
         let bar = progress("Compiling {wide_bar} {human_pos} of {human_len} functions")?;
         let installation = tokio::select! {
-            installation = Installation::prepare(home, &loader, name, fetched, &options) => installation,
+            installation = Installation::prepare(home, &loaders, name, (&file_name, fetched), &options) => installation,
             never = follow(context.components()?.progress(), &bar) => match never {},
         };
         installation.with_context(|| format!("cannot install {}", self.source))
+    }
+
+    fn options(&self) -> InstallOptions {
+        let source_url = match &self.source {
+            PluginSource::Url(url) => Some(url),
+            _ => None,
+        };
+        let named = [
+            // As it is shown, without a password or a query.
+            (DOCUMENT_URL, source_url.map(|_| self.source.to_string())),
+            ("base_url", self.base_url.as_ref().map(Url::to_string)),
+            ("auth", self.auth.clone()),
+        ];
+        let named = named.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
+        InstallOptions {
+            widen: !self.no_grant,
+            pin: !self.no_pin,
+            aliases: self.alias.clone(),
+            only: self.only.clone(),
+            read_only: self.read_only,
+            driver: self.driver.clone(),
+            driver_options: named.chain(self.option.clone()).collect(),
+            typed_urls: self.base_url.iter().chain(source_url).cloned().collect(),
+        }
     }
 
     /// A `needs_approval` glob that matches none of the new file's tools would stop the plugin.
@@ -140,10 +184,13 @@ async fn follow(compiling: &Progress, bar: &ProgressBar) -> Infallible {
 }
 
 /// The plugin's own words come first, so that they cannot push its permissions off the screen.
-fn review(installation: &Installation, tenants: &[Name]) {
+fn review(installation: &Installation, tenants: &[Name], shows_all: bool) {
     let Installation { name, offers, changes, .. } = installation;
     say(printable(format!("{name} {}  {}", offers.manifest.version, offers.manifest.description).trim_end()));
-    say_section("Offers", &changes.offers);
+    match changes.summed_up().filter(|_| !shows_all) {
+        Some(summary) => say_section("Offers, summed up (--show-all has every line)", &summary),
+        None => say_section("Offers", &changes.offers),
+    }
     let withheld = offers.notes.iter().filter(|note| note.withheld);
     say_section("Withheld", &Vec::from_iter(withheld.map(|note| format!("{}: {}", note.about, note.text))));
     say_section("Asks to", &changes.asks);
@@ -163,8 +210,22 @@ fn parse_pair(text: &str) -> Result<(String, String)> {
     Ok((old.trim().to_owned(), new.trim().to_owned()))
 }
 
+fn parse_option(text: &str) -> Result<(String, String)> {
+    let (name, value) = text.split_once('=').context("write NAME=VALUE")?;
+    Ok((name.trim().to_owned(), value.trim().to_owned()))
+}
+
+/// The URL goes into the grant file, where no secret belongs.
+fn parse_base_url(text: &str) -> Result<Url> {
+    let url = text.trim().parse::<Url>().ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+    let url = url.context("write it as https://api.example.com/v1")?;
+    let is_plain = url.username().is_empty() && url.password().is_none() && url.query().is_none();
+    ensure!(is_plain, "leave out its user, password and query. Credentials go in with `mortise connect`");
+    Ok(url)
+}
+
 fn next_steps(Installation { name, offers, grant, old, .. }: &Installation) {
-    if grant.clone().with_all_asked(&offers.manifest).allow != grant.allow {
+    if !grant.read_only && grant.clone().with_all_asked(&offers.manifest).allow != grant.allow {
         say(format!("It asks for more than it has. To grant the rest: mortise plugin grant {name}"));
     }
     point_out_folders(name, &offers.manifest, grant);

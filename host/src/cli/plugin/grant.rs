@@ -3,7 +3,7 @@
 use admin::plugins::{self, Granting};
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
-use model::{Access, AddressRange, CommandPattern, GrantFile, Manifest, Name, OriginPattern, Permission};
+use model::{Access, AddressRange, CommandPattern, GrantFile, Manifest, Name, Permission, RequestPattern};
 use store::Actor;
 
 use super::installed;
@@ -48,9 +48,9 @@ pub struct RevokeCommand {
 
 #[derive(Args)]
 struct PermissionOptions {
-    /// Requests to an origin, such as https://api.example.com
+    /// Requests to an origin, such as https://api.example.com, or only some: 'GET https://api.example.com/v1/**'
     #[arg(long, value_name = "ORIGIN")]
-    http: Vec<OriginPattern>,
+    http: Vec<RequestPattern>,
     /// A private address or range that those origins may lead to
     #[arg(long)]
     address: Vec<AddressRange>,
@@ -81,7 +81,7 @@ impl GrantCommand {
         let mut granting = Granting { only, unpins: self.no_pin, accepts_file: false };
         if let Some(changes) = plugins::unpinned_changes(&status, &granting)? {
             say(format!("The grant of {name} is pinned to another file than {}.", status.file.display()));
-            say_section("This file offers", &changes.offers);
+            say_section("This file offers", &changes.summed_up().unwrap_or_else(|| changes.offers.clone()));
             say_section("It asks to", &changes.asks);
             ensure!(self.yes || confirm(&format!("Trust this file as {name}?"))?, "nothing was granted");
             granting.accepts_file = true;

@@ -10,6 +10,9 @@ use super::{installed_or_file, snapshot};
 use crate::cli::Context;
 use crate::cli::output::{cell, print, print_json, print_section};
 
+/// How many of a plugin's names a row of the table has. A document may have thousands.
+const OFFERS_SHOWN: usize = 20;
+
 /// Show what a plugin offers, what it asks for, and what it was granted
 #[derive(Args)]
 #[command(after_help = "Examples:\n  mortise plugin inspect google\n  mortise plugin inspect ./weather.wasm --json")]
@@ -29,7 +32,12 @@ pub async fn list(context: &Context) -> Result<()> {
         ("OFFERS", "/offers"),
         ("PROBLEM", "/problem"),
     ];
-    context.print_rows(&columns, snapshot(context, Source::Once).await?.statuses.iter().map(summary).collect())
+    let mut rows = Vec::from_iter(snapshot(context, Source::Once).await?.statuses.iter().map(summary));
+    for offers in rows.iter_mut().filter(|_| !context.as_json).filter_map(|row| row["offers"].as_array_mut()) {
+        let more = offers.drain(OFFERS_SHOWN.min(offers.len())..).count();
+        offers.extend((more > 0).then(|| format!("and {more} more").into()));
+    }
+    context.print_rows(&columns, rows)
 }
 
 impl InspectCommand {
@@ -47,9 +55,9 @@ impl InspectCommand {
         if !context.as_json {
             return describe(&status, plugin, &facts);
         }
-        facts["manifest"] = match section::read(&std::fs::read(&status.file)?)? {
-            Some(json) => serde_json::from_slice(json)?,
-            None => json!(plugin.manifest()),
+        facts["manifest"] = match section::read(&std::fs::read(&status.file)?) {
+            Ok(Some(json)) => serde_json::from_slice(json)?,
+            _ => json!(plugin.manifest()),
         };
         facts["grant"] = json!(plugin.grant);
         print_json(&facts)
@@ -60,8 +68,12 @@ fn summary(status: &Status) -> Value {
     let plugin = status.serving.as_ref();
     let offers = plugin.map(|plugin| {
         let manifest = plugin.manifest();
-        let tools =
-            manifest.tools.iter().map(|tool| &tool.name).chain(manifest.prompts.iter().map(|prompt| &prompt.name));
+        let tools = manifest
+            .tools
+            .iter()
+            .filter(|tool| plugin.naming().keeps(tool))
+            .map(|tool| &tool.name)
+            .chain(manifest.prompts.iter().map(|prompt| &prompt.name));
         let resources = manifest
             .resources
             .iter()
@@ -90,7 +102,9 @@ fn describe(status: &Status, plugin: &Plugin, facts: &Value) -> Result<()> {
             Some(first_line) => format!("{name}: {first_line}"),
             None => name.to_owned(),
         };
-    print_section("Tools", manifest.tools.iter().map(|tool| entry(&tool.name, &tool.description)))?;
+    let (kept, left_out): (Vec<_>, Vec<_>) = manifest.tools.iter().partition(|tool| plugin.naming().keeps(tool));
+    print_section("Tools", kept.iter().map(|tool| entry(&tool.name, &tool.description)))?;
+    print_section("Left out by its grant", left_out.iter().map(|tool| tool.name.clone()))?;
     print_section("Prompts", manifest.prompts.iter().map(|prompt| entry(&prompt.name, &prompt.description)))?;
     let templates = manifest
         .resource_templates

@@ -82,9 +82,14 @@ impl Auth {
         Self(json!({ "type": "header", "name": name, "field": value_field }))
     }
 
+    /// The text that goes before the value of a [header](Auth::header), such as `token ` or `session=`.
+    pub fn prefix(self, prefix: &str) -> Self {
+        self.set("prefix", prefix)
+    }
+
     /// The header `Authorization: Bearer token`.
     pub fn bearer(token_field: &str) -> Self {
-        Self::header("authorization", token_field).set("prefix", "Bearer ")
+        Self::header("authorization", token_field).prefix("Bearer ")
     }
 
     /// The query parameter `name=value`.

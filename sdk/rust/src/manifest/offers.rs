@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
-use super::{Report, builder};
+use super::{Report, builder, push};
 use crate::{Output, Result, schema};
 
 builder! {
@@ -16,9 +16,20 @@ impl Tool {
         O::schema().into_iter().fold(tool, |tool, schema| tool.set("outputSchema", schema))
     }
 
+    /// A tool that no function declares, for a [driver](crate::driver).
+    pub fn new(name: &str, description: &str, input_schema: Value) -> Self {
+        Self(json!({ "name": name, "description": description })).input_schema(input_schema)
+    }
+
     /// The name that clients show to people.
     pub fn title(self, title: &str) -> Self {
         self.set("title", title)
+    }
+
+    /// Adds something that a grant file can choose the tool by: `label("tag", "billing")` for `only = ["tag:billing"]`.
+    pub fn label(mut self, kind: &str, value: &str) -> Self {
+        push(&mut self.0, "labels", format!("{kind}:{value}"));
+        self
     }
 
     /// Tells clients that the tool changes nothing.

@@ -14,7 +14,8 @@ impl Default for Permissions {
 }
 
 impl Permissions {
-    /// Requests to an origin: `https://api.example.com`, or `https://*.example.com`.
+    /// Requests to an origin: `https://api.example.com`, or `https://*.example.com`. It may name methods and a path, as
+    /// in `GET,POST https://api.example.com/v1/**`.
     pub fn http(self, origin: &str) -> Self {
         self.push("http", origin)
     }

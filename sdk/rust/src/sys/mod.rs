@@ -4,7 +4,14 @@
 pub mod bindings {
     wit_bindgen::generate!({
         path: "../../wit",
-        world: "plugin",
+        inline: "
+            package mortise:sdk;
+            world every-export {
+                include mortise:plugin/plugin@0.1.1;
+                export mortise:plugin/driver@0.1.1;
+            }
+        ",
+        generate_all,
         pub_export_macro: true,
         export_macro_name: "export_plugin",
         default_bindings_module: "::mortise_sdk::sys::bindings",

@@ -33,7 +33,7 @@ async fn a_host_capped_at_8_gib_serves_and_refuses_what_is_too_large_or_deep() {
     let doubling =
         json!({ "$ref": "#/$defs/0", "$defs": serde_json::Map::from_iter(doubling.chain([("40".into(), json!({}))])) });
     let manifests = [
-        ("large", json!({ "description": "x".repeat(5 << 20) }).to_string(), "is over 4 MiB"),
+        ("large", json!({ "description": "x".repeat(17 << 20) }).to_string(), "is over 16 MiB"),
         ("deep", with_schema("deep", nested(r#"{"not":"#, "{}", "}", 100_000)), "recursion limit"),
         ("doubling", with_schema("doubling", doubling.to_string()), "withheld"),
     ];

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use home::{Home, create_private_dir, remove_durably, write_atomically};
-use runtime::Loader;
+use runtime::Loaders;
 use store::BackupFile;
 
 use crate::plugins::STOCK_RECORD;
@@ -43,14 +43,14 @@ impl HomeFiles {
 }
 
 /// The plugins, their grant files, and the record of which of them are stock plugins. Links are followed.
-pub fn read_plugins(home: &Home, loader: &dyn Loader) -> Result<Vec<BackupFile>> {
+pub fn read_plugins(home: &Home, loaders: &Loaders) -> Result<Vec<BackupFile>> {
     let mut files = Vec::new();
     for entry in home.plugins.exists().then(|| home.plugins.read_dir()).transpose()?.into_iter().flatten() {
         let path = entry?.path();
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let lower = name.to_lowercase();
         let is_plugin_or_grant =
-            !name.starts_with('.') && (lower.ends_with(".toml") || loader.plugin_name(&lower).is_some());
+            !name.starts_with('.') && (lower.ends_with(".toml") || loaders.identify(&path).is_some());
         if (is_plugin_or_grant || name == STOCK_RECORD) && !path.is_dir() && path != home.settings_file() {
             let contents = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
             files.push(BackupFile { name, contents });

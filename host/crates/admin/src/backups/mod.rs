@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use home::{Home, create_private_dir, read_text, write_atomically};
 use jiff::Timestamp;
 use model::Event;
-use runtime::Loader;
+use runtime::Loaders;
 use serde_json::json;
 use store::{Actor, AuditEntry, Backup, CopyTarget, MasterKey, Store, UseLock};
 
@@ -24,13 +24,13 @@ pub struct Restored {
 }
 
 /// Writes one file with the database, the plugins, their grants and the settings. Gives the settings that it left out.
-pub async fn back_up(home: &Home, store: &Store, loader: &dyn Loader, by: &Actor, file: &Path) -> Result<Vec<String>> {
+pub async fn back_up(home: &Home, store: &Store, loaders: &Loaders, by: &Actor, file: &Path) -> Result<Vec<String>> {
     let file = std::path::absolute(file)?;
     ensure!(!file.exists(), "{} exists already. Name a new file", file.display());
     let (settings, left_out) = settings::without_private(&read_text(&home.settings_file())?.unwrap_or_default())?;
     let files = {
         let _no_changes = home.plugins.exists().then(|| home.lock_plugins()).transpose()?;
-        HomeFiles { settings, plugins: files::read_plugins(home, loader)? }
+        HomeFiles { settings, plugins: files::read_plugins(home, loaders)? }
     };
     store.audit.record(AuditEntry::by(by, Event::DatabaseBackedUp, None, json!({}))).await?;
     store.write_backup(&file, &files.pack()).await.with_context(|| format!("cannot write {}", file.display()))?;
@@ -41,7 +41,7 @@ pub async fn back_up(home: &Home, store: &Store, loader: &dyn Loader, by: &Actor
 /// and what it replaces is kept. `old_key` is for a backup from before the master key was rotated.
 pub async fn restore(
     home: &Home,
-    loader: &dyn Loader,
+    loaders: &Loaders,
     by: &Actor,
     file: &Path,
     old_key: Option<MasterKey>,
@@ -65,7 +65,7 @@ pub async fn restore(
     // The files go first. If this is cut short, the old database is still there, and the command can be run again.
     if let (Some(files), Some(settings)) = (&files, settings) {
         let _no_changes = home.lock_plugins()?;
-        let replaced = files::read_plugins(home, loader)?;
+        let replaced = files::read_plugins(home, loaders)?;
         if !replaced.is_empty() {
             files::replace_plugins(&kept.join("plugins"), &[], &replaced)?;
         }
@@ -91,14 +91,14 @@ pub async fn restore(
 
 /// Finishes the restoring of a backup that was copied into the home by hand. Without this, a home that has no plugins
 /// would get the stock ones, with grants that its operator may have revoked.
-pub(crate) async fn unpack_copied_backup(home: &Home, store: &Store, loader: &dyn Loader) -> Result<()> {
+pub(crate) async fn unpack_copied_backup(home: &Home, store: &Store, loaders: &Loaders) -> Result<()> {
     let Some(files) = store.backup_files().await? else { return Ok(()) };
     let files = HomeFiles::unpack(&files)?;
     if !home.plugins.exists() {
         files::replace_plugins(&home.plugins, &[], &files.plugins)?;
     }
     ensure!(
-        files::grants(&files::read_plugins(home, loader)?) == files::grants(&files.plugins),
+        files::grants(&files::read_plugins(home, loaders)?) == files::grants(&files.plugins),
         "the database is a backup, and its grants differ from those in {}, which may allow what was revoked. Move that \
          folder away and run this again, to get the backup's plugins and grants. You can put yours back afterwards",
         home.plugins.display()

@@ -10,6 +10,7 @@ use std::str::FromStr;
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
 use indicatif::ProgressBar;
+use runtime::catalog::DOCUMENT_EXTENSIONS;
 use tokio::io::AsyncReadExt;
 use url::{Position, Url};
 
@@ -37,13 +38,27 @@ impl PluginSource {
     /// The plugin's name, taken from what the user typed. A plugin cannot name itself, since it could then take
     /// another's name and inherit its grant and connections.
     pub fn name(&self) -> Result<Name> {
-        let path = match self {
-            Self::File(path) => path,
-            Self::Url(url) => Path::new(url.path()),
-            Self::Registry(artifact) => Path::new(artifact.repository()),
+        let last = self.file_name().to_lowercase();
+        let name = match last.rsplit_once('.') {
+            Some((stem, "wasm")) => stem,
+            Some((stem, extension)) if DOCUMENT_EXTENSIONS.contains(&extension) => {
+                stem.split('.').next().unwrap_or(stem)
+            }
+            _ => &last,
         };
-        let last = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        last.strip_suffix(".wasm").unwrap_or(&last).parse().context("name the plugin with --name")
+        name.parse().context("name the plugin with --name")
+    }
+
+    /// The last part of what the user typed. A registry holds only components.
+    pub fn file_name(&self) -> String {
+        let last = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        match self {
+            Self::File(path) => last(path),
+            Self::Url(url) => last(Path::new(url.path())),
+            Self::Registry(artifact) => {
+                format!("{}.wasm", last(Path::new(artifact.repository())).trim_end_matches(".wasm"))
+            }
+        }
     }
 
     pub async fn fetch(&self, home: &Home, progress: &ProgressBar) -> Result<Fetched> {
@@ -139,6 +154,7 @@ mod tests {
         for (text, shown) in [
             (" /srv/Weather.WASM ", "/srv/Weather.WASM"),
             ("HTTPS://me:secret@a.example/v1/weather.wasm?token=secret", "https://a.example/v1/weather.wasm"),
+            ("/srv/Weather.openapi.YML", "/srv/Weather.openapi.YML"),
             ("http://[::1]:8000/weather", "http://[::1]:8000/weather"),
             ("OCI://a.example/team/weather:1.2", "oci://a.example/team/weather:1.2"),
         ] {

@@ -1,10 +1,15 @@
 //! What a version of a plugin changes, for the person who decides whether to install it.
 
 use model::{Attach, Manifest};
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::Serialize;
 use serde_json::{Value, json};
+
+use super::summary::Summary;
+
+/// More lines than this are summed up, since nobody would read them.
+const MOST_LINES: usize = 100;
 
 /// Each line starts with `+` for what the new version has, or `-` for what the old one had.
 #[derive(Debug, Serialize)]
@@ -12,6 +17,8 @@ pub struct Changes {
     /// Tools, prompts, resources and datasets. A model reads their text, so every change to it is here.
     pub offers: Vec<String>,
     pub asks: Vec<String>,
+    #[serde(skip)]
+    summary: Summary,
 }
 
 impl Changes {
@@ -21,16 +28,42 @@ impl Changes {
             Some(description) => format!("{name}: {description}"),
             None => name.clone(),
         };
-        let gone = before.iter().filter(|(name, _)| !after.contains_key(*name));
-        let mut lines = Vec::from_iter(gone.map(|(name, _)| format!("- {name}")));
-        for (name, offer) in &after {
-            match before.get(name) {
-                Some(earlier) => lines.extend(difference(&leaves(name, earlier), &leaves(name, offer))),
-                None => lines.push(format!("+ {}", headline((name, offer)))),
-            }
+        let (mut lines, mut summary) = (Vec::new(), Summary::default());
+        for (name, offer) in before.iter().filter(|(name, _)| !after.contains_key(*name)) {
+            lines.push(format!("- {name}"));
+            summary.removed.entry(group_of(name, offer)).or_default().push(own_name(name));
         }
-        Self { offers: lines, asks: difference(&asks(old), &asks(new)) }
+        for (name, offer) in after.iter().filter(|(name, offer)| before.get(*name) != Some(offer)) {
+            let Some(earlier) = before.get(name) else {
+                lines.push(format!("+ {}", headline((name, offer))));
+                summary.added.entry(group_of(name, offer)).or_default().push(own_name(name));
+                continue;
+            };
+            let changed = difference(&leaves("", earlier), &leaves("", offer));
+            let parts = changed.iter().filter_map(|line| Some(line[3..].split_once(": ")?.0));
+            for part in BTreeSet::from_iter(parts) {
+                summary.changed.entry(part.to_owned()).or_default().push(own_name(name));
+            }
+            summary.changed_count += 1;
+            lines.extend(changed.iter().map(|line| format!("{}{name}{}", &line[..2], &line[2..])));
+        }
+        Self { offers: lines, asks: difference(&asks(old), &asks(new)), summary }
     }
+
+    /// The changes to what is offered, summed up if there are too many to read. None if all of them can be shown.
+    pub fn summed_up(&self) -> Option<Vec<String>> {
+        (self.offers.len() > MOST_LINES).then(|| self.summary.lines())
+    }
+}
+
+/// `repoSearch` of `tool repoSearch`.
+fn own_name(name: &str) -> String {
+    name.split_once(' ').map_or(name, |(_, own)| own).to_owned()
+}
+
+/// An entry's first label, or else its sort, such as `tools`.
+fn group_of(name: &str, offer: &Value) -> String {
+    offer["labels"][0].as_str().map_or_else(|| format!("{}s", name.split(' ').next().unwrap_or(name)), str::to_owned)
 }
 
 /// The lines that only one side has.
@@ -99,6 +132,28 @@ mod tests {
         let found = changes(json!({ "tools": [tool("old")] }), json!({ "tools": [tool("new"), tool("old")] }));
         let path = "tool a/inputSchema/properties/x/description";
         assert_eq!(found.offers, [format!(r#"- {path}: "old""#), format!(r#"+ {path}: "new""#)]);
+    }
+
+    #[test]
+    fn a_change_to_a_thousand_tools_is_summed_up_by_label_and_by_part() {
+        let tools = |numbers: std::ops::Range<u32>, hint| {
+            let numbered = |number: u32| {
+                let mut tool = tool(hint);
+                (tool["name"], tool["labels"]) =
+                    (format!("t{number:04}").into(), json!([format!("tag:{}", number % 2)]));
+                tool
+            };
+            json!({ "tools": Vec::from_iter(numbers.map(numbered)) })
+        };
+        assert_eq!(changes(tools(0..9, "old"), tools(0..9, "new")).summed_up(), None);
+        let expected = [
+            "3 added, 1 removed, 999 changed",
+            "+ tag:0: t1000, t1002",
+            "+ tag:1: t1001",
+            "- tag:0: t0000",
+            "~ inputSchema/properties/x/description: t0001, t0002, t0003, t0004 and 995 more",
+        ];
+        assert_eq!(changes(tools(0..1000, "old"), tools(1..1003, "new")).summed_up().unwrap(), expected);
     }
 
     #[test]

@@ -3,18 +3,24 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use home::{Home, StagedFile, remove_durably};
-use model::{Digest, Event, GrantFile, Manifest, Name, repair_name};
-use runtime::Loader;
-use runtime::catalog::{Catalog, Described, Offers, Snapshot, Source, Status, Version};
+use model::{Digest, Event, GrantFile, Manifest, Name, Permission, repair_name};
+use runtime::Loaders;
+use runtime::catalog::{Catalog, Described, Kind, Naming, Offers, Snapshot, Source, Status};
 use serde_json::json;
 use store::{Actor, AuditEntry, AuditLog};
 
+use url::Url;
+
 use super::Changes;
+use super::candidate::Candidate;
 use super::grant_file::{read_grant, stage_grant};
 use crate::AdminError;
 use crate::fetch::{Fetched, PluginSource};
+
+/// The option that tells a driver where its document came from, so that it can resolve relative addresses.
+pub const DOCUMENT_URL: &str = "document_url";
 
 /// A plugin that compiles, and what installing it would change. Nothing has been written yet.
 pub struct Installation {
@@ -32,37 +38,60 @@ pub struct Installation {
     was_granted: bool,
     bytes: Arc<[u8]>,
     file: PathBuf,
+    /// The old version's file, if it has another name, as when JSON replaces YAML.
+    replaced_file: Option<PathBuf>,
     grant_file: PathBuf,
 }
 
 /// How to treat the grant file.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct InstallOptions {
     /// Whether to grant what the plugin newly asks for.
     pub widen: bool,
     pub pin: bool,
     /// The name to list a tool or a prompt under, by the name that the plugin gave it.
     pub aliases: Vec<(String, String)>,
+    /// Globs over the tools to serve, in place of the grant's. Without any, the grant's stay.
+    pub only: Vec<String>,
+    pub read_only: bool,
+    /// For a document whose file's name does not say which driver it needs.
+    pub driver: Option<Name>,
+    /// For a document's driver. An empty value takes the option out.
+    pub driver_options: Vec<(String, String)>,
+    /// The URLs that the operator typed. If a document's requests go to one, its address is granted, a private one too.
+    pub typed_urls: Vec<Url>,
 }
 
 impl Installation {
+    /// `file_name` is what the file is called where it comes from, which helps to tell its kind.
     pub async fn prepare(
         home: &Home,
-        loader: &Arc<dyn Loader>,
+        loaders: &Loaders,
         name: Name,
-        fetched: Fetched,
+        (file_name, fetched): (&str, Fetched),
         options: &InstallOptions,
     ) -> Result<Self> {
-        let installed = Catalog::open(home, loader.clone(), Source::Once).await?.complete().await;
+        let installed = Catalog::open(home, loaders, Source::Once).await?.complete().await;
         let status = installed.status(&name);
-        let file = status.map_or_else(|| home.plugin_file(&name), |status| status.file.clone());
         let grant_file = status.map_or_else(|| home.grant_file(&name), |status| status.grant_file.clone());
         let grant_before = read_grant(&grant_file)?;
+        let mut driver_options = grant_before.options.clone();
+        driver_options.extend(options.driver_options.iter().cloned());
+        driver_options.retain(|_, value| !value.is_empty());
 
-        let bytes: Arc<[u8]> = fetched.bytes.into();
-        let version = Version::new(home, loader, &name, bytes.clone())?;
-        version.executor().await.map_err(|cause| anyhow!(cause))?;
-        let offers = version.offers().await.map_err(|cause| anyhow!(cause))?;
+        let (bytes, driver): (Arc<[u8]>, _) = (fetched.bytes.into(), options.driver.as_ref());
+        let candidate = Candidate {
+            home,
+            loaders,
+            installed: &installed,
+            name: &name,
+            file_name,
+            bytes: &bytes,
+            driver,
+            options: &driver_options,
+        };
+        let (Described { version, offers }, kind, installed_name) = candidate.read().await?;
+        let (file, replaced_file) = place_of(home, loaders, status, &kind, &installed_name)?;
         for (declared, alias) in &options.aliases {
             ensure!(
                 offers.manifest.has_tool_or_prompt(declared),
@@ -78,9 +107,22 @@ impl Installation {
         // A version that nobody granted is no measure of what is new.
         let granted = old.as_ref().filter(|old| grant_file.exists() && grant_before.covers(&old.version.digest));
         let reviewed = granted.map(|old| &*old.offers.manifest);
+        let mut grant = grant_for(&grant_before, reviewed, &offers.manifest, &version.digest, options);
+        if let Kind::Document { .. } = kind {
+            grant.options = driver_options;
+            fit_to_document(&mut grant, options).await;
+        } else {
+            let given = options.driver_options.iter().find(|(key, _)| key != DOCUMENT_URL);
+            ensure!(given.is_none(), "it is no document, so it takes no options. Leave them out");
+        }
+        let naming = Naming { offers: &offers, grant: &grant };
+        if let Some(glob) = naming.unmatched(&options.only).first() {
+            bail!("{glob:?} matches none of its tools. Write a tool's name, or a label such as tag:NAME or method:GET");
+        }
+        let served_before = granted.map(|old| served(Naming { offers: &old.offers, grant: &grant_before }));
         let installation = Self {
-            grant: grant_for(&grant_before, reviewed, &offers.manifest, &version.digest, options),
-            changes: Changes::between(reviewed.unwrap_or(&Manifest::default()), &offers.manifest),
+            changes: Changes::between(&served_before.unwrap_or_default(), &served(naming)),
+            grant,
             was_granted: granted.is_some(),
             digest: version.digest.clone(),
             signed_by: fetched.signed_by,
@@ -90,10 +132,15 @@ impl Installation {
             grant_before,
             bytes,
             file,
+            replaced_file,
             grant_file,
         };
         installation.check_names(&installed)?;
         Ok(installation)
+    }
+
+    pub fn naming(&self) -> Naming<'_> {
+        Naming { offers: &self.offers, grant: &self.grant }
     }
 
     pub fn changes_nothing(&self) -> bool {
@@ -111,7 +158,7 @@ impl Installation {
 
     /// The `needs_approval` globs that match none of the new file's tools. Each must be replaced or dropped.
     pub fn stranded_approvals(&self) -> Vec<String> {
-        self.grant.unmatched_approvals(&self.offers.manifest)
+        self.naming().unmatched_approvals()
     }
 
     /// Replaces a `needs_approval` glob, or with an empty `new` drops it.
@@ -134,7 +181,7 @@ impl Installation {
     pub async fn complete(
         &self,
         home: &Home,
-        loader: &Arc<dyn Loader>,
+        loaders: &Loaders,
         audit: &AuditLog,
         by: &Actor,
         from: &PluginSource,
@@ -142,7 +189,7 @@ impl Installation {
         self.check_approvals()?;
         // Another command may have run while the operator read the changes, so all is checked again under the lock.
         let _one_at_a_time = home.lock_plugins()?;
-        let installed = Catalog::open(home, loader.clone(), Source::Once).await?.complete().await;
+        let installed = Catalog::open(home, loaders, Source::Once).await?.complete().await;
         self.check_names(&installed)?;
         let old_digest = self.old.as_ref().map(|old| &old.version.digest);
         let on_disk = installed.status(&self.name).and_then(|status| status.on_disk.as_ref());
@@ -166,16 +213,18 @@ impl Installation {
         audit.record(AuditEntry::by(by, Event::PluginAdded, None, metadata)).await?;
         // The grant goes first, so that the new version never serves without it.
         grant.put_in_place()?;
-        file.put_in_place()
+        file.put_in_place()?;
+        self.replaced_file.iter().try_for_each(|old| remove_durably(old))
     }
 
     /// Once granted, a newcomer could win a name that clients know as another plugin's.
     fn check_names(&self, installed: &Snapshot) -> Result<()> {
         let manifest = &self.offers.manifest;
-        let listed = |declared: &String| repair_name(self.grant.name_for(declared));
+        let listed = |declared: &String| self.naming().listed_name(declared);
         let tools = manifest
             .tools
             .iter()
+            .filter(|tool| self.naming().keeps(tool))
             .filter_map(|tool| Some((&tool.name, &installed.tools.get(&listed(&tool.name))?.plugin)));
         let prompts = manifest.prompts.iter();
         let prompts =
@@ -205,6 +254,51 @@ pub async fn remove(home: &Home, audit: &AuditLog, by: &Actor, status: &Status) 
     status.name.parse::<Name>().map_or(Ok(()), |name| home.remove_storage_of_plugin(&name))
 }
 
+/// The file to write, and the old version's if that is another. A plugin keeps its kind, so that no file takes over the
+/// grant and the connections of a different thing that happens to have its name.
+fn place_of(
+    home: &Home,
+    loaders: &Loaders,
+    old: Option<&Status>,
+    kind: &Kind,
+    file_name: &str,
+) -> Result<(PathBuf, Option<PathBuf>)> {
+    let Some(Status { file: old_file, name, .. }) = old else { return Ok((home.plugins.join(file_name), None)) };
+    ensure!(
+        loaders.identify_named(old_file).1 == *kind,
+        "the name {name} is taken by another kind of plugin, {}. Choose another with --name",
+        old_file.display()
+    );
+    let new_file = home.plugins.join(file_name);
+    let is_yaml = |file: &PathBuf| file.extension().is_some_and(|last| last.to_string_lossy().starts_with(['y', 'Y']));
+    Ok(if is_yaml(old_file) == is_yaml(&new_file) {
+        (old_file.clone(), None)
+    } else {
+        (new_file, Some(old_file.clone()))
+    })
+}
+
+/// Has the host itself hold a read-only document to safe methods, and grants the addresses that the operator typed.
+async fn fit_to_document(grant: &mut GrantFile, options: &InstallOptions) {
+    if grant.read_only {
+        grant.allow.narrow_to_reading();
+    }
+    for url in options.typed_urls.iter().filter(|_| options.widen) {
+        let leads_there =
+            |held: &Permission| matches!(held, Permission::Http(requests) if requests.origin().matches(url));
+        if grant.allow.list().iter().any(leads_there) {
+            grant.allow.extend(egress::private_addresses_of(url).await.into_iter().map(Permission::Address));
+        }
+    }
+}
+
+/// A manifest less the tools that its grant leaves out.
+fn served(naming: Naming<'_>) -> Manifest {
+    let mut manifest = Manifest::clone(&naming.offers.manifest);
+    manifest.tools.retain(|tool| naming.keeps(tool));
+    manifest
+}
+
 /// The grant for a new file. `reviewed` is the manifest of the version that the present grant was given to, if any.
 fn grant_for(
     before: &GrantFile,
@@ -232,6 +326,10 @@ fn grant_for(
     let stays_unpinned = reviewed.is_some() && before.digest.is_none() && !before.allow.is_empty();
     grant.digest = (options.pin && !stays_unpinned).then(|| digest.clone());
     grant.aliases.extend(options.aliases.iter().cloned());
+    grant.read_only |= options.read_only;
+    if !options.only.is_empty() {
+        grant.only.clone_from(&options.only);
+    }
     grant
 }
 
@@ -257,7 +355,7 @@ mod tests {
             ("PIN", Some(&["*.example"]), true, "PIN"),
         ];
         for (before, reviewed, widen, after) in cases {
-            let options = InstallOptions { widen, pin: true, aliases: Vec::new() };
+            let options = InstallOptions { widen, pin: true, ..InstallOptions::default() };
             assert_eq!(
                 grant_for(&parse(before), reviewed.map(asking).as_ref(), &new, &digest, &options),
                 parse(after),

@@ -1,10 +1,12 @@
 //! Installs and removes plugins, and changes their grants.
 
+mod candidate;
 mod changes;
 mod grant_file;
 mod grants;
 mod install;
 mod stock;
+mod summary;
 
 use anyhow::Result;
 use home::Home;
@@ -13,7 +15,7 @@ use runtime::catalog::{Snapshot, Status};
 
 pub use self::changes::Changes;
 pub use self::grants::{Granting, grant, revoke, unpinned_changes};
-pub use self::install::{InstallOptions, Installation, remove};
+pub use self::install::{DOCUMENT_URL, InstallOptions, Installation, remove};
 pub(crate) use self::stock::{STOCK_RECORD, install_stock, upgrade_stock};
 pub use self::stock::{Stock, StockPlugin};
 use crate::AdminError;

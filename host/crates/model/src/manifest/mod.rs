@@ -9,12 +9,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::connection::{Attach, AuthRule, ConnectionSpec, ConnectionTest, Field, Fields, OAuthGrant};
-pub use self::offers::{Dataset, DatasetNeed, Prompt, PromptArgument, Report, Resource, ResourceTemplate, Tool};
+pub use self::offers::{
+    Dataset, DatasetNeed, Prompt, PromptArgument, Report, Resource, ResourceTemplate, Tool, Withheld,
+};
 pub use self::template::UriTemplate;
 use crate::{LimitOverrides, Permission, Permissions};
 
-/// The largest manifest, which has room for some thousands of tools.
-const MAX_MANIFEST_BYTES: usize = 4 << 20;
+/// The largest manifest, which has room for about ten thousand tools.
+pub const MAX_MANIFEST_BYTES: usize = 16 << 20;
 
 /// What a Mortise plugin offers, and what it asks for.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -30,6 +32,12 @@ pub struct Manifest {
     pub resource_templates: Vec<ResourceTemplate>,
     /// What the plugin supplies as an adapter.
     pub datasets: Vec<Dataset>,
+    /// Whether the plugin exports `driver`, and so serves the documents that have its name as their middle word.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub driver: bool,
+    /// The parts of a document that could not become tools.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<Withheld>,
     /// What `mortise plugin grant` grants unless told otherwise.
     pub permissions: Permissions,
     /// What the plugin can also use, if the operator grants it by name.

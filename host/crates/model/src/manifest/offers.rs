@@ -24,6 +24,20 @@ pub struct Tool {
     #[serde(default)]
     pub verbatim_schemas: bool,
     pub report: Option<Report>,
+    /// What else a grant file can choose the tool by, each with a `:` in it, such as `tag:billing` or `method:GET`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
+    /// For a document's tool: what its driver's `call` gets in place of the tool's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Value>,
+}
+
+/// A part of a document that could not become a tool.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Withheld {
+    pub name: String,
+    pub reason: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

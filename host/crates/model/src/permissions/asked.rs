@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, CommandPattern, Name, OriginPattern, Permission};
+use crate::{Access, CommandPattern, Name, Permission, RequestPattern};
 
 /// What a plugin asks for.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Permissions {
-    /// Origins, such as `https://api.example.com`, `https://*.example.com` or `https://*`.
+    /// Origins, such as `https://api.example.com`, `https://*.example.com` or `https://*`. Each may name
+    /// methods and a path, as in `GET,POST https://api.example.com/v1/**`.
     #[schemars(with = "Vec<String>")]
-    pub http: Vec<OriginPattern>,
+    pub http: Vec<RequestPattern>,
     /// Globs over dataset ids, such as `ads/*`.
     pub datasets: Vec<String>,
     /// The tenant's workspace, mounted at its real path.

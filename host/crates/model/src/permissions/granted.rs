@@ -7,14 +7,14 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::grant::is_default;
-use crate::{Access, AddressRange, CommandPattern, Manifest, Name, OriginPattern, Permission};
+use crate::{Access, AddressRange, CommandPattern, Manifest, Name, Permission, RequestPattern};
 
 /// What an operator allows a plugin. The fields are the file's keys; other code sees a list of [`Permission`]s.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Granted {
     #[serde(skip_serializing_if = "is_default")]
-    http: Vec<OriginPattern>,
+    http: Vec<RequestPattern>,
     #[serde(skip_serializing_if = "is_default")]
     addresses: Vec<AddressRange>,
     #[serde(skip_serializing_if = "is_default")]
@@ -88,7 +88,7 @@ impl Granted {
             }
         }
         match permission {
-            Permission::Http(origin) => add(&mut self.http, origin),
+            Permission::Http(requests) => add(&mut self.http, requests),
             Permission::Address(range) => add(&mut self.addresses, range),
             Permission::Dataset(glob) => add(&mut self.datasets, glob),
             Permission::Workspace(access) => self.workspace = self.workspace.max(Some(access)),
@@ -115,6 +115,12 @@ impl Granted {
             _ => (held != *revoked).then_some(held),
         }));
         *self != before
+    }
+
+    /// Keeps its HTTP permissions to the methods that change nothing.
+    pub fn narrow_to_reading(&mut self) {
+        let requests = std::mem::take(&mut self.http).into_iter();
+        self.extend(requests.map(|requests| Permission::Http(requests.for_reading())));
     }
 
     /// What both this and `other` allow.

@@ -7,6 +7,7 @@ mod grant;
 mod granted;
 mod patterns;
 mod policy;
+mod requests;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -15,16 +16,17 @@ use schemars::JsonSchema;
 use wildmatch::WildMatch;
 
 pub use self::asked::Permissions;
-pub use self::grant::GrantFile;
+pub use self::grant::{DriverOptions, GrantFile};
 pub use self::granted::Granted;
 pub use self::patterns::{AddressRange, CommandPattern, OriginPattern};
 pub use self::policy::Policy;
+pub use self::requests::RequestPattern;
 use crate::Name;
 
 /// One thing that a plugin may do.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Permission {
-    Http(OriginPattern),
+    Http(RequestPattern),
     /// An address that is not public, which a granted origin may lead to. Plugins do not ask for it.
     Address(AddressRange),
     /// A glob over dataset ids.
@@ -70,6 +72,7 @@ impl Permission {
     fn overlap(&self, asked: &Self) -> Option<Self> {
         match (self, asked) {
             (Self::Env(_), Self::Env(any)) if any == "*" => Some(self.clone()),
+            (Self::Http(held), Self::Http(asked)) => held.overlap(asked).map(Self::Http),
             _ if asked.covers(self) => Some(self.clone()),
             _ if !self.covers(asked) => None,
             (Self::Folder { path, .. }, Self::Folder { name, access, .. }) => {
@@ -82,7 +85,7 @@ impl Permission {
     /// The options of `mortise plugin grant` that give it.
     pub fn grant_options(&self) -> Vec<String> {
         let (option, value) = match self {
-            Self::Http(origin) => ("--http", Some(origin.to_string())),
+            Self::Http(requests) => ("--http", Some(requests.to_string())),
             Self::Address(range) => ("--address", Some(range.to_string())),
             Self::Dataset(glob) => ("--dataset", Some(glob.clone())),
             Self::Workspace(access) => ("--workspace", Some(access.to_string())),
@@ -100,7 +103,7 @@ impl Permission {
 impl fmt::Display for Permission {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Http(origin) => write!(formatter, "send requests to {origin}"),
+            Self::Http(requests) => formatter.write_str(&requests.phrase()),
             Self::Address(range) => write!(formatter, "reach the private address {range}"),
             Self::Dataset(glob) => write!(formatter, "read the datasets {glob}"),
             Self::Workspace(access) => write!(formatter, "{access} the workspace"),

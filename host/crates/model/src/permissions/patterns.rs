@@ -26,7 +26,7 @@ macro_rules! written_as_text {
         }
     )*};
 }
-written_as_text!(OriginPattern, CommandPattern, AddressRange, crate::UriTemplate);
+written_as_text!(OriginPattern, crate::RequestPattern, CommandPattern, AddressRange, crate::UriTemplate);
 
 /// `https://api.example.com`, `https://*.example.com` for its subdomains, or `https://*` for any host and port.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -4,7 +4,10 @@ use std::path::Path;
 
 use url::Url;
 
-use crate::{Access, AddressRange, Code, CommandPattern, Failure, Granted, Manifest, Name, OriginPattern, Permission};
+use crate::{
+    Access, AddressRange, Code, CommandPattern, Failure, Granted, Manifest, Name, OriginPattern, Permission,
+    RequestPattern,
+};
 
 /// What a plugin may do: the overlap of what it asks for and what was granted.
 #[derive(Debug, Clone)]
@@ -37,8 +40,25 @@ impl Policy {
         self.check_as(wanted, || wanted.to_string())
     }
 
-    pub fn http(&self, url: &Url) -> Result<(), Failure> {
-        self.check(&Permission::Http(OriginPattern::of(url)))
+    pub fn http(&self, method: &str, url: &Url) -> Result<(), Failure> {
+        let whole_origin = Permission::Http(OriginPattern::of(url).into());
+        if self.allows(&whole_origin) {
+            return Ok(());
+        }
+        let is_for_origin = |permission: &Permission| matches!(permission, Permission::Http(requests) if requests.origin().matches(url));
+        // Where nothing at all is granted for the origin, the denial names the origin and not just this request.
+        if !self.held.iter().any(is_for_origin)
+            && self.asked.iter().all(|ask| !is_for_origin(ask) || ask.covers(&whole_origin))
+        {
+            return self.check(&whole_origin);
+        }
+        RequestPattern::readings_of(method, url)
+            .into_iter()
+            .try_for_each(|reading| self.check(&Permission::Http(reading)))
+    }
+
+    fn allows(&self, wanted: &Permission) -> bool {
+        [&self.asked, &self.held].iter().all(|list| list.iter().any(|held| held.covers(wanted)))
     }
 
     pub fn addresses(&self) -> &[AddressRange] {
@@ -122,8 +142,10 @@ impl Policy {
     }
 
     fn check_as(&self, wanted: &Permission, what: impl FnOnce() -> String) -> Result<(), Failure> {
-        let [is_asked, is_granted] = [&self.asked, &self.held].map(|list| list.iter().any(|held| held.covers(wanted)));
-        if is_asked && is_granted { Ok(()) } else { Err(self.denial(&what(), is_asked.then_some(wanted))) }
+        if self.allows(wanted) {
+            return Ok(());
+        }
+        Err(self.denial(&what(), self.asked.iter().any(|asked| asked.covers(wanted)).then_some(wanted)))
     }
 
     /// Whether the plugin both asks for and was granted some permission of a kind.
@@ -163,11 +185,28 @@ mod tests {
             let policy = policy(manifest, lists(&granted));
             for host in hosts {
                 let overlaps = (asked.contains(&host) || optional.contains(&host)) && granted.contains(&host);
-                assert_eq!(policy.http(&format!("https://{host}").parse().unwrap()).is_ok(), overlaps);
+                assert_eq!(policy.http("GET", &format!("https://{host}").parse().unwrap()).is_ok(), overlaps);
                 assert_eq!(policy.dataset(host).is_ok(), overlaps);
                 assert_eq!(policy.variables().any(|name| name == host), overlaps);
                 assert_eq!(policy.command(&[host.to_owned()], true).is_ok(), overlaps);
                 assert!(policy.command(&[host.to_owned()], false).is_err());
+            }
+        }
+    }
+
+    #[test]
+    fn a_request_needs_its_method_and_path_both_asked_for_and_granted() {
+        for (asked, granted, request, outcome) in [
+            ("a.example/v1/**", "GET a.example", "GET /v1/x", Ok(())),
+            ("a.example/v1/**", "GET a.example", "PUT /v1/x", Err("--http 'PUT https://a.example/v1/x'")),
+            ("a.example/v1/**", "GET a.example", "GET /v2/x", Err("does not ask to")),
+            ("a.example", "b.example", "GET /v1/x", Err("--http https://a.example")),
+        ] {
+            let policy = policy(json!({ "permissions": { "http": [asked] } }), json!({ "http": [granted] }));
+            let (method, path) = request.split_once(' ').unwrap();
+            match (policy.http(method, &format!("https://a.example{path}").parse().unwrap()), outcome) {
+                (Err(denial), Err(part)) => assert!(denial.message.contains(part), "{}", denial.message),
+                (found, outcome) => assert_eq!(found.is_ok(), outcome.is_ok(), "{request}"),
             }
         }
     }
@@ -211,7 +250,7 @@ mod tests {
     fn the_line_suggested_for_a_grant_file_lifts_the_denial() {
         let asked = json!({ "http": ["a.example"], "datasets": ["a/*"], "workspace": "write", "commands": ["..."], "approval": true });
         let attempts: [fn(&Policy) -> Option<Failure>; 5] = [
-            |policy| policy.http(&"https://a.example".parse().unwrap()).err(),
+            |policy| policy.http("GET", &"https://a.example".parse().unwrap()).err(),
             |policy| policy.dataset("a/b@1").err(),
             |policy| policy.workspace().err(),
             |policy| policy.command(&["echo".to_owned(), "$(id); x".to_owned()], true).err(),

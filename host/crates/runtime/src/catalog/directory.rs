@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::Loader;
+use super::{Kind, Loaders};
 
 /// A file as one scan saw it.
 #[derive(Debug, Clone, PartialEq)]
@@ -41,8 +41,8 @@ impl SeenFile {
 }
 
 impl PluginFiles {
-    pub fn of(plugin: &Path) -> Self {
-        let grant = Some(plugin.with_extension("toml")).filter(|grant| grant.symlink_metadata().is_ok());
+    pub fn of(plugin: &Path, loaders: &Loaders) -> Self {
+        let grant = Some(grant_file_of(plugin, loaders)).filter(|grant| grant.symlink_metadata().is_ok());
         Self { plugin: SeenFile::at(plugin.to_owned()), grant: grant.map(SeenFile::at) }
     }
 
@@ -52,9 +52,16 @@ impl PluginFiles {
     }
 }
 
+/// Where a plugin's grant file belongs: beside it, with `.toml` in place of all that follows the plugin's name.
+pub fn grant_file_of(plugin: &Path, loaders: &Loaders) -> PathBuf {
+    let name = plugin.file_name().unwrap_or_default().to_string_lossy();
+    let parts = loaders.identify_named(plugin).0.split('.').count();
+    plugin.with_file_name(format!("{}.toml", Vec::from_iter(name.split('.').take(parts)).join(".")))
+}
+
 /// The plugins by their files' stems, in lower case. A second file with the same stem goes under its whole name,
 /// which is no valid name, so it is reported.
-pub fn scan(directory: &Path, loader: &dyn Loader) -> Result<BTreeMap<String, PluginFiles>> {
+pub fn scan(directory: &Path, loaders: &Loaders) -> Result<BTreeMap<String, PluginFiles>> {
     let entries = match directory.read_dir() {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(BTreeMap::new()),
         entries => entries.and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()),
@@ -62,7 +69,7 @@ pub fn scan(directory: &Path, loader: &dyn Loader) -> Result<BTreeMap<String, Pl
     let mut paths: Vec<PathBuf> = entries.with_context(|| format!("cannot read {}", directory.display()))?;
     // Lower case first, since that is what Mortise itself writes.
     paths.sort_by(|left, right| right.cmp(left));
-    let (mut plugins, mut grants) = (BTreeMap::new(), BTreeMap::new());
+    let (mut found, mut grants) = (Vec::new(), BTreeMap::new());
     for path in paths {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         if name.starts_with('.') {
@@ -70,9 +77,17 @@ pub fn scan(directory: &Path, loader: &dyn Loader) -> Result<BTreeMap<String, Pl
         }
         if let Some(stem) = name.strip_suffix(".toml") {
             grants.entry(stem.trim().to_owned()).or_insert(path);
-        } else if let Some(stem) = loader.plugin_name(&name).map(str::trim) {
-            let key = if plugins.contains_key(stem) { name.clone() } else { stem.to_owned() };
-            plugins.insert(key, PluginFiles { plugin: SeenFile::at(path), grant: None });
+        } else if let Some((stem, kind)) = loaders.identify(&path) {
+            found.push((kind, stem, name, path));
+        }
+    }
+    found.sort_by_key(|(kind, ..)| matches!(kind, Kind::Document { .. }));
+    let mut plugins = BTreeMap::new();
+    for (kind, stem, name, path) in found {
+        let is_taken = plugins.contains_key(&stem);
+        // A file such as `weather.cdx.json` beside `weather.wasm` only looks like a document.
+        if !(is_taken && matches!(kind, Kind::Document { driver } if !plugins.contains_key(&*driver))) {
+            plugins.insert(if is_taken { name } else { stem }, PluginFiles { plugin: SeenFile::at(path), grant: None });
         }
     }
     plugins.iter_mut().for_each(|(stem, files)| files.grant = grants.remove(stem).map(SeenFile::at));

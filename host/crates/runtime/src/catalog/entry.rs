@@ -1,14 +1,15 @@
 //! One plugin's files as they were last read, and which version of it serves.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use home::{Home, read_text};
-use model::{GrantFile, Limits, Name};
+use model::{DriverOptions, GrantFile, Limits, Name};
 
-use super::directory::PluginFiles;
-use super::{Described, Plugin, PluginState, Status, Version};
+use super::directory::{PluginFiles, grant_file_of};
+use super::{Described, DocumentLoader, Loaders, Naming, Plugin, PluginState, Status, Version};
 use crate::{Loader, folders};
 
 const MAX_GRANT_BYTES: u64 = 1 << 20;
@@ -16,12 +17,35 @@ const MAX_GRANT_BYTES: u64 = 1 << 20;
 #[derive(Clone)]
 pub struct Entry {
     pub files: PluginFiles,
+    pub reader: Reader,
+    /// What its driver was told, if it is a document.
+    options: DriverOptions,
     /// The real paths of the folders that its grant allows writing to.
     pub split_folders: Vec<PathBuf>,
     version: Result<(Name, Arc<Version>), String>,
     grant: Result<Option<GrantFile>, String>,
     /// As of the last snapshot.
     status: Option<Status>,
+}
+
+/// What reads a plugin's file.
+#[derive(Clone)]
+pub enum Reader {
+    Loader(Arc<dyn Loader>),
+    /// A document's driver, or why it has none.
+    Driver(Result<Arc<Version>, String>),
+}
+
+impl PartialEq for Reader {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Loader(own), Self::Loader(other)) => Arc::ptr_eq(own, other),
+            (Self::Driver(own), Self::Driver(other)) => {
+                own.as_ref().map(|own| &own.digest) == other.as_ref().map(|other| &other.digest)
+            }
+            _ => false,
+        }
+    }
 }
 
 /// What [`decide`] goes by.
@@ -40,22 +64,49 @@ struct PluginFacts<'a> {
 type Verdict = (PluginState, Option<String>, Option<Plugin>);
 
 impl Entry {
-    pub fn read(home: &Home, loader: &Arc<dyn Loader>, stem: &str, files: PluginFiles, old: Option<Self>) -> Self {
-        let read_version = || {
+    pub fn read(home: &Home, reader: &Reader, stem: &str, files: PluginFiles, old: Option<Self>) -> Self {
+        let mut grant = files.grant.as_ref().map_or(Ok(None), |grant| read_grant(&grant.path));
+        let mut options = DriverOptions::new();
+        let loader: Result<Arc<dyn Loader>, String> = match reader {
+            Reader::Loader(loader) => Ok(loader.clone()),
+            Reader::Driver(Ok(driver)) => {
+                options.extend(grant.iter().flatten().flat_map(|grant| grant.options.clone()));
+                Ok(DocumentLoader::new(driver.clone(), &options))
+            }
+            // Not even an earlier version may serve on, since it would run a driver that the operator has taken away.
+            Reader::Driver(Err(problem)) => {
+                grant = Err(anyhow!("{problem}"));
+                Err(problem.clone())
+            }
+        };
+        let read_version = |loader| {
             let name: Name = stem.parse().context("rename the file")?;
-            let version = Version::read(home, loader, &name, &files.plugin.path)?;
+            let version = Version::read(home, &loader, &name, &files.plugin.path)?;
             // The same bytes need no second compilation.
             let serving = old.as_ref().and_then(Self::serving).map(|plugin| plugin.version.clone());
-            anyhow::Ok((name, serving.filter(|serving| serving.digest == version.digest).unwrap_or(version)))
+            anyhow::Ok((name, serving.filter(|serving| serving.identity == version.identity).unwrap_or(version)))
         };
-        let version = match old.as_ref().filter(|old| old.files.plugin == files.plugin) {
+        let is_unchanged =
+            |old: &&Self| old.files.plugin == files.plugin && old.reader == *reader && old.options == options;
+        let version = match old.as_ref().filter(is_unchanged) {
             Some(unchanged) => unchanged.version.clone(),
-            None => read_version().map_err(|error| format!("{error:#}")),
+            None => loader.and_then(|loader| read_version(loader).map_err(|error| format!("{error:#}"))),
         };
-        let grant = files.grant.as_ref().map_or(Ok(None), |grant| read_grant(&grant.path));
         let split_folders = grant.iter().flatten().flat_map(|grant| folders::mark_split(home, &grant.allow)).collect();
         let grant = grant.map_err(|error| format!("{error:#}"));
-        Self { files, split_folders, version, grant, status: old.and_then(|old| old.status) }
+        let status = old.and_then(|old| old.status);
+        Self { files, reader: reader.clone(), options, split_folders, version, grant, status }
+    }
+
+    /// The version that may serve documents. A driver gets their permissions, so its own pin must hold.
+    pub fn trusted_version(&self) -> Option<Arc<Version>> {
+        let (grant, Reader::Loader(_)) = (self.grant.as_ref().ok()?, &self.reader) else { return None };
+        let is_trusted = |version: &&Arc<Version>| {
+            grant.as_ref().is_none_or(|grant| grant.covers(&version.digest))
+                && !matches!(version.known_executor(), Some(Err(_)))
+        };
+        let serving = self.serving().filter(|plugin| plugin.is_granted || plugin.grant.is_none());
+        self.version().filter(is_trusted).or(serving.map(|plugin| &plugin.version)).cloned()
     }
 
     pub fn version(&self) -> Option<&Arc<Version>> {
@@ -73,10 +124,10 @@ impl Entry {
         }
     }
 
-    pub fn update(&mut self, stem: &str, limits: Limits, is_installed: bool) -> Status {
+    pub fn update(&mut self, stem: &str, loaders: &Loaders, limits: Limits, is_installed: bool) -> Status {
         let file = self.files.plugin.path.clone();
         let grant_file =
-            self.files.grant.as_ref().map_or_else(|| file.with_extension("toml"), |grant| grant.path.clone());
+            self.files.grant.as_ref().map_or_else(|| grant_file_of(&file, loaders), |grant| grant.path.clone());
         let grant_beside = (!is_installed).then_some(grant_file.as_path());
         let (state, problem, serving) = decide(&PluginFacts {
             version: &self.version,
@@ -114,10 +165,12 @@ fn decide(now: &PluginFacts<'_>) -> Verdict {
     };
     let (state, problem, serving) = choose_version(now, grant);
     let (Some(grant), Some(plugin)) = (grant, &serving) else { return (state, problem, serving) };
-    let mut unmatched = grant.unmatched_approvals(plugin.manifest());
+    let mut unmatched = Naming { offers: &plugin.offers, grant }.unmatched_approvals();
     // While an old version serves, a glob may be meant for the new one.
     match now.version.as_ref().ok().and_then(|(_, version)| Described::if_known(version)) {
-        Some(new) => unmatched.retain(|glob| grant.unmatched_approvals(&new.offers.manifest).contains(glob)),
+        Some(new) => {
+            unmatched.retain(|glob| Naming { offers: &new.offers, grant }.unmatched_approvals().contains(glob))
+        }
         None if state == PluginState::Loading => unmatched.clear(),
         None => {}
     }
@@ -136,7 +189,7 @@ fn choose_version(now: &PluginFacts<'_>, grant: &Option<GrantFile>) -> Verdict {
         Ok(read) => read,
         Err(problem) => return (PluginState::Failed, Some(problem.clone()), kept_old()),
     };
-    let is_replacement = now.old.is_some_and(|old| old.version.digest != version.digest);
+    let is_replacement = now.old.is_some_and(|old| old.version.identity != version.identity);
     let described = match (version.known_offers(), version.known_executor()) {
         (_, Some(Err(problem))) | (Some(Err(problem)), _) => {
             return (PluginState::Failed, Some(problem.clone()), kept_old());
@@ -165,7 +218,8 @@ fn choose_version(now: &PluginFacts<'_>, grant: &Option<GrantFile>) -> Verdict {
 }
 
 /// An upgrade changes two files, and no call should fail between them. So the old version serves on, and a grant that
-/// is pinned to another version can take permissions from it, but give it none and lift no need for approval.
+/// is pinned to another version can take permissions from it, but give it none, serve no more of its tools, and lift
+/// no need for approval.
 fn keep_serving(old: &Plugin, mut grant: Option<GrantFile>, now: &PluginFacts<'_>) -> Plugin {
     let is_covered = grant.as_ref().is_some_and(|grant| grant.covers(&old.version.digest));
     let is_pinned_to_it = grant.as_ref().is_some_and(|grant| grant.digest.as_ref() == Some(&old.version.digest));
@@ -177,6 +231,8 @@ fn keep_serving(old: &Plugin, mut grant: Option<GrantFile>, now: &PluginFacts<'_
     let mut kept = Plugin::new(old.name.clone(), described, grant, is_granted, now.limits, now.grant_beside);
     if !is_pinned_to_it {
         kept.needs_approval.extend(old.needs_approval.iter().cloned());
+        let served = HashSet::<&String>::from_iter(old.tools.iter().map(|tool| &tool.declared.name));
+        kept.tools.retain(|tool| served.contains(&tool.declared.name));
     }
     kept
 }

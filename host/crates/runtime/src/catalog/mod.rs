@@ -2,8 +2,11 @@
 
 mod change_log;
 mod directory;
+mod document;
 mod entry;
+mod kinds;
 mod listing;
+mod naming;
 mod offers;
 mod plugin;
 mod scanner;
@@ -20,12 +23,14 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use self::change_log::log_changes;
+pub use self::document::DocumentLoader;
+pub use self::kinds::{DOCUMENT_EXTENSIONS, Kind, Loaders};
+pub use self::naming::Naming;
 pub use self::offers::{Note, Offers, ToolOffer};
 pub use self::plugin::{Plugin, PluginState, Status};
 use self::scanner::Scanner;
 pub use self::snapshot::{Listed, LocatedResource, ServedTool, Snapshot};
 pub use self::version::{Described, Version};
-use crate::Loader;
 
 /// Polling sees symlink swaps and network mounts, which file events miss. A change counts once two polls agree on it,
 /// and a large directory is polled less often.
@@ -50,12 +55,12 @@ pub enum Source<'a> {
 
 impl Catalog {
     /// Returns once the files are read. Those that do not carry their manifest are described in the background.
-    pub async fn open(home: &Home, loader: Arc<dyn Loader>, source: Source<'_>) -> Result<Self> {
+    pub async fn open(home: &Home, loaders: &Loaders, source: Source<'_>) -> Result<Self> {
         let extra = match source {
             Source::With(file) => Some(file),
             Source::Once | Source::Watched => None,
         };
-        let mut scanner = Scanner::new(home, loader, extra);
+        let mut scanner = Scanner::new(home, loaders.clone(), extra);
         scanner.read_changes().await?;
         let (sender, snapshots) = watch::channel(Arc::new(scanner.snapshot()));
         let (is_watched, precompile) = (matches!(source, Source::Watched), home.settings.sandbox.precompile);

@@ -1,6 +1,6 @@
 //! A manifest made ready to serve: schemas compiled, and repaired for clients.
 
-use model::{Dataset, Manifest, Schema, repair_schema};
+use model::{Dataset, Manifest, Name, Schema, repair_schema};
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -12,6 +12,8 @@ use super::listing::without_nulls;
 
 pub struct Offers {
     pub manifest: Arc<Manifest>,
+    /// What goes before the names of its tools and prompts, if anything does.
+    pub prefix: Option<Name>,
     /// Those that are not withheld.
     pub tools: Vec<Arc<ToolOffer>>,
     pub notes: Vec<Note>,
@@ -51,14 +53,15 @@ impl Note {
 
 impl Offers {
     pub fn new(manifest: Manifest) -> Self {
-        let (mut tools, mut notes) = (Vec::new(), Vec::new());
+        let mut notes = Vec::from_iter(manifest.withheld.iter().map(|part| Note::withheld(&part.name, &part.reason)));
+        let mut tools = Vec::new();
         for tool in &manifest.tools {
             match ToolOffer::new(tool, &mut notes) {
                 Ok(offer) => tools.push(Arc::new(offer)),
                 Err(cause) => notes.push(Note::withheld(&tool.name, format!("{cause:#}"))),
             }
         }
-        Self { manifest: Arc::new(manifest), tools, notes }
+        Self { manifest: Arc::new(manifest), prefix: None, tools, notes }
     }
 }
 

@@ -2,21 +2,23 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use model::{
-    Code, Failure, GrantFile, Granted, LimitOverrides, Limits, Manifest, Name, Permissions, Policy, Report, Scope,
-};
+use model::{Code, Failure, GrantFile, Granted, LimitOverrides, Limits, Manifest, Name, Permissions, Policy, Report};
 use serde::Serialize;
 
-use super::{Described, Note, Offers, Version};
+use super::{Described, Naming, Note, Offers, ToolOffer, Version};
 use crate::Executor;
+
+static NO_GRANT: LazyLock<GrantFile> = LazyLock::new(GrantFile::default);
 
 /// A version of a plugin that serves, with what it was granted.
 pub struct Plugin {
     pub name: Name,
     pub version: Arc<Version>,
     pub offers: Arc<Offers>,
+    /// Those of its tools that the grant file keeps.
+    pub tools: Vec<Arc<ToolOffer>>,
     pub grant: Option<GrantFile>,
     /// Whether the grant file's permissions apply. Its restrictions always do.
     pub is_granted: bool,
@@ -100,15 +102,13 @@ impl Plugin {
         let limits = defaults.with(&grant.as_ref().map_or_else(LimitOverrides::default, |grant| grant.limits));
         let allowed = grant.as_ref().filter(|_| is_granted).map_or_else(Granted::default, |grant| grant.allow.clone());
         let [asked, held] = [manifest.permissions.phrases(), allowed.phrases()].map(BTreeSet::from_iter);
-        let needs_approval = grant.iter().flat_map(|grant| {
-            let globs = Scope::from(grant.needs_approval.clone());
-            let tools = manifest.tools.iter().map(|tool| tool.name.clone());
-            tools.filter(move |tool| grant.names_of(tool).iter().any(|name| globs.allows(name)))
-        });
+        let naming = Naming { offers: &offers, grant: grant.as_ref().unwrap_or(&NO_GRANT) };
+        let needs_approval = manifest.tools.iter().filter(|tool| naming.means(&naming.grant.needs_approval, tool));
         Self {
             policy: Policy::new(name.clone(), manifest, allowed).with_grant_beside(grant_beside),
             limits: if is_granted { limits } else { limits.least(defaults) },
-            needs_approval: needs_approval.collect(),
+            needs_approval: needs_approval.map(|tool| tool.name.clone()).collect(),
+            tools: offers.tools.iter().filter(|tool| naming.keeps(&tool.declared)).cloned().collect(),
             grant_differences: asked.symmetric_difference(&held).cloned().collect(),
             is_installed: grant_beside.is_none(),
             name,
@@ -121,6 +121,10 @@ impl Plugin {
 
     pub fn manifest(&self) -> &Manifest {
         &self.offers.manifest
+    }
+
+    pub fn naming(&self) -> Naming<'_> {
+        Naming { offers: &self.offers, grant: self.grant.as_ref().unwrap_or(&NO_GRANT) }
     }
 
     /// Compiles the plugin, unless that has been done.
@@ -152,18 +156,25 @@ impl Plugin {
         }
     }
 
-    /// A complaint for each alias and `ttl` of the grant file that names nothing of this plugin's, and so has no effect.
+    /// A complaint for each entry of the grant file that names nothing of this plugin's, and so has no effect.
     fn idle_entries(&self) -> Vec<String> {
         let Some(grant) = &self.grant else { return Vec::new() };
-        let manifest = self.manifest();
+        let (manifest, naming) = (self.manifest(), self.naming());
         let is_report = |key: &String| {
-            manifest.tools.iter().any(|tool| tool.report.is_some() && grant.names_of(&tool.name).contains(key))
+            manifest
+                .tools
+                .iter()
+                .any(|tool| tool.report.is_some() && (tool.name == *key || naming.listed_name(&tool.name) == *key))
         };
         let idle = |entry: &String, table: &str, kinds: &str| {
             format!("{entry:?} in its grant's `{table}` matches none of its {kinds}. Correct it, or remove it")
         };
         let aliases = grant.aliases.keys().filter(|key| !manifest.has_tool_or_prompt(key));
         let aliases = aliases.map(|key| idle(key, "aliases", "tools or prompts"));
-        aliases.chain(grant.ttl.keys().filter(|key| !is_report(key)).map(|key| idle(key, "ttl", "reports"))).collect()
+        let ttls = grant.ttl.keys().filter(|key| !is_report(key)).map(|key| idle(key, "ttl", "reports"));
+        let globs = [("only", &grant.only), ("always_listed", &grant.always_listed)].into_iter();
+        let globs = globs
+            .flat_map(|(key, globs)| naming.unmatched(globs).into_iter().map(move |glob| idle(&glob, key, "tools")));
+        aliases.chain(ttls).chain(globs).collect()
     }
 }

@@ -10,13 +10,12 @@ use home::Home;
 use tokio::sync::Notify;
 
 use super::directory::{PluginFiles, scan};
-use super::entry::Entry;
-use super::{PluginState, Snapshot, Version};
-use crate::Loader;
+use super::entry::{Entry, Reader};
+use super::{Kind, Loaders, PluginState, Snapshot, Version};
 
 pub struct Scanner {
     home: Arc<Home>,
-    loader: Arc<dyn Loader>,
+    loaders: Loaders,
     /// A file from outside the directory that a command tries.
     extra: Option<PathBuf>,
     entries: BTreeMap<String, Entry>,
@@ -29,10 +28,10 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    pub fn new(home: &Home, loader: Arc<dyn Loader>, extra: Option<&Path>) -> Self {
+    pub fn new(home: &Home, loaders: Loaders, extra: Option<&Path>) -> Self {
         Self {
             home: Arc::new(home.clone()),
-            loader,
+            loaders,
             extra: extra.map(Path::to_owned),
             entries: BTreeMap::new(),
             last_scan: None,
@@ -44,22 +43,34 @@ impl Scanner {
 
     /// Reads the files that have changed and then held still, since one that is being written may look whole.
     pub async fn read_changes(&mut self) -> Result<()> {
-        let (directory, loader) = (self.home.plugins.clone(), self.loader.clone());
-        let mut found = tokio::task::spawn_blocking(move || scan(&directory, &*loader)).await??;
-        found.extend(self.extra.iter().map(|file| (stem_of(file), PluginFiles::of(file))));
+        let (directory, loaders) = (self.home.plugins.clone(), self.loaders.clone());
+        let mut found = tokio::task::spawn_blocking(move || scan(&directory, &loaders)).await??;
+        found.extend(
+            self.extra.iter().map(|file| (self.loaders.identify_named(file).0, PluginFiles::of(file, &self.loaders))),
+        );
         let is_first = self.last_scan.is_none();
         let before = self.last_scan.replace(found.clone()).unwrap_or_else(|| found.clone());
         let count = self.entries.len();
         self.entries.retain(|stem, _| found.contains_key(stem) || before.contains_key(stem));
         self.has_changed |= self.entries.len() != count;
 
+        let settled = found.into_iter().filter(|(stem, files)| before.get(stem) == Some(files));
+        let settled = settled.map(|(stem, files)| (stem, self.loaders.identify_named(&files.plugin.path).1, files));
+        // Documents go second, since their drivers are among the others.
+        let (documents, others) = settled.partition(|(_, kind, _)| matches!(kind, Kind::Document { .. }));
+        self.read(others, is_first).await?;
+        self.read(documents, is_first).await
+    }
+
+    /// Reads those of these plugins whose files or driver differ from the last reading's.
+    async fn read(&mut self, plugins: Vec<(String, Kind, PluginFiles)>, is_first: bool) -> Result<()> {
         let mut readings = Vec::new();
-        for (stem, files) in found.into_iter().filter(|(stem, files)| before.get(stem) == Some(files)) {
-            let old = self.entries.get(&stem);
-            if old.is_none_or(|old| old.files != files) {
-                let (home, loader, old) = (self.home.clone(), self.loader.clone(), old.cloned());
+        for (stem, kind, files) in plugins {
+            let (old, reader) = (self.entries.get(&stem), self.reader_for(kind));
+            if old.is_none_or(|old| old.files != files || old.reader != reader) {
+                let (home, old) = (self.home.clone(), old.cloned());
                 let read = move || {
-                    let entry = Entry::read(&home, &loader, &stem, files, old);
+                    let entry = Entry::read(&home, &reader, &stem, files, old);
                     // A write that began since the scan may have been read in part. A later scan will see it whole.
                     (is_first || entry.files.are_unchanged()).then_some((stem, entry))
                 };
@@ -103,11 +114,25 @@ impl Scanner {
         self.has_changed = false;
         let statuses = Vec::from_iter(self.entries.iter_mut().map(|(stem, entry)| {
             let is_installed = self.extra.as_ref() != Some(&entry.files.plugin.path);
-            entry.update(stem, self.home.settings.limits, is_installed)
+            entry.update(stem, &self.loaders, self.home.settings.limits, is_installed)
         }));
         self.is_complete |= statuses.iter().all(|status| status.state != PluginState::Loading);
         let split_folders = self.entries.values().flat_map(|entry| entry.split_folders.clone()).collect();
         Snapshot { split_folders, ..Snapshot::new(statuses, self.is_complete) }
+    }
+
+    fn reader_for(&self, kind: Kind) -> Reader {
+        match kind {
+            Kind::Loaded(loader) => Reader::Loader(loader),
+            Kind::Document { driver } => Reader::Driver(match self.entries.get(&*driver) {
+                Some(entry) => entry.trusted_version().ok_or_else(|| {
+                    format!("its driver {driver} does not serve. See why: mortise plugin check {driver}")
+                }),
+                None => Err(format!(
+                    "its name says that it needs the driver {driver}, and there is no such plugin. Add one, or rename the file"
+                )),
+            }),
+        }
     }
 
     /// Describes and compiles a version in the background.
@@ -119,8 +144,4 @@ impl Scanner {
             prepared.notify_one();
         });
     }
-}
-
-fn stem_of(file: &Path) -> String {
-    file.file_stem().unwrap_or_default().to_string_lossy().to_lowercase()
 }

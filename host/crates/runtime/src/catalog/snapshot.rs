@@ -115,6 +115,11 @@ impl Snapshot {
         fixed.into_iter().chain(templates).min_by_key(|found| !found.plugin.is_granted)
     }
 
+    /// The drivers whose own pins hold, by name.
+    pub fn drivers(&self) -> impl Iterator<Item = &Arc<Plugin>> {
+        self.plugins.values().filter(|plugin| plugin.manifest().driver && (plugin.is_granted || plugin.grant.is_none()))
+    }
+
     /// The listed names of all that a key's globs can match.
     pub fn names(&self) -> Vec<String> {
         let resources = self.resources.values().map(|resource| &resource.name);
@@ -123,7 +128,7 @@ impl Snapshot {
     }
 
     fn add(&mut self, plugin: &Arc<Plugin>, notes: &mut Vec<Note>) {
-        for offer in &plugin.offers.tools {
+        for offer in &plugin.tools {
             let name = public_name(plugin, &offer.declared.name, notes);
             let report = offer.declared.report.as_ref();
             let adapters = report.map(|report| self.family_of(report)).unwrap_or_default();
@@ -164,8 +169,8 @@ fn listed<T: Clone + Serialize>(plugin: &Arc<Plugin>, name: String, item: &T) ->
 }
 
 fn public_name(plugin: &Plugin, declared: &str, notes: &mut Vec<Note>) -> String {
-    let wanted = plugin.grant.as_ref().map_or(declared, |grant| grant.name_for(declared));
-    let name = repair_name(wanted);
+    let wanted = plugin.naming().wanted_name(declared);
+    let name = repair_name(&wanted);
     if name != wanted {
         notes.push(Note::repair(
             declared,

@@ -25,7 +25,9 @@ type Settled<T> = Result<Arc<T>, String>;
 
 pub struct Version {
     pub digest: Digest,
-    name: Name,
+    /// For a document this also covers its driver and its options. Otherwise it is the digest.
+    pub identity: Digest,
+    pub name: Name,
     loader: Arc<dyn Loader>,
     limits: Limits,
     /// Where the manifest is kept, for a file that does not carry it.
@@ -56,14 +58,18 @@ impl Version {
         let most = home.settings.sandbox.max_plugin_size;
         ensure!(bytes.len() as u64 <= most.0, "it is over {most}; `sandbox.max_plugin_size` raises that");
         let digest = Digest::of(&bytes);
-        let remembered = home.cache.join(format!("manifests/{}/{}.json", env!("CARGO_PKG_VERSION"), digest.hex()));
+        let identity = loader.identity(&digest);
+        let remembered = home.cache.join(format!("manifests/{}/{}.json", env!("CARGO_PKG_VERSION"), identity.hex()));
         let offers = match loader.read(&bytes)? {
             Some(Description { manifest, skipped }) => {
-                let mut offers = Offers::new(manifest);
+                let mut offers = offers_of(&**loader, name, manifest);
                 offers.notes.extend(skipped.iter().map(|(part, why)| Note::repair(part, why)));
                 Some(offers)
             }
-            None => std::fs::read(&remembered).ok().and_then(|json| Manifest::parse(&json).ok()).map(Offers::new),
+            None => std::fs::read(&remembered)
+                .ok()
+                .and_then(|json| Manifest::parse(&json).ok())
+                .map(|manifest| offers_of(&**loader, name, manifest)),
         };
         Ok(Arc::new(Self {
             offers: OnceCell::new_with(offers.map(|offers| Ok(Arc::new(offers)))),
@@ -73,6 +79,7 @@ impl Version {
             name: name.clone(),
             loader: loader.clone(),
             digest,
+            identity,
             remembered,
         }))
     }
@@ -97,7 +104,7 @@ impl Version {
             };
             // If this fails, the plugin is only described again at the next start.
             let _ = tokio::task::spawn_blocking(remember).await;
-            Ok(Arc::new(Offers::new(manifest)))
+            Ok(Arc::new(offers_of(&*self.loader, &self.name, manifest)))
         };
         self.offers.get_or_init(async || settled(describe().await)).await.clone()
     }
@@ -148,6 +155,10 @@ impl Described {
     pub(super) fn if_known(version: &Arc<Version>) -> Option<Self> {
         Some(Self { offers: version.known_offers()?.clone().ok()?, version: version.clone() })
     }
+}
+
+fn offers_of(loader: &dyn Loader, name: &Name, manifest: Manifest) -> Offers {
+    Offers { prefix: loader.prefixes_names().then(|| name.clone()), ..Offers::new(manifest) }
 }
 
 fn settled<T: ?Sized>(result: Result<Arc<T>>) -> Settled<T> {

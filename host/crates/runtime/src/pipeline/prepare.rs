@@ -65,7 +65,7 @@ async fn tool_job(host: &Preparing, call: &Call, name: &str) -> Result<Job, Fail
     let part = part_of(host, call, &tool.plugin, AccountChoice { argument, name: account.as_deref() }).await?;
     Ok(Job {
         part: PluginPart { is_read_only: declared.is_read_only(), ..part },
-        invocation: Invocation::Tool { name: declared.name.clone(), arguments: arguments.to_string() },
+        invocation: Invocation::of_tool(declared, arguments.to_string()),
         kind: JobKind::Tool(tool),
     })
 }
@@ -105,7 +105,7 @@ async fn report_job(
     }
     Ok(Job {
         part: PluginPart { is_read_only: declared.is_read_only(), ..part },
-        invocation: Invocation::Tool { name: declared.name.clone(), arguments: arguments.to_string() },
+        invocation: Invocation::of_tool(declared, arguments.to_string()),
         kind: JobKind::Report(Box::new(ReportJob { tool: tool.clone(), adapter, arguments })),
     })
 }
@@ -170,8 +170,11 @@ async fn connection_test_job(
             (Invocation::Fetch { dataset, query: query.to_string(), cursor: None }, true)
         }
         Some(ConnectionTest::Tool { tool: name, arguments }) => {
-            let is_read_only = manifest.tools.iter().any(|tool| tool.name == name && tool.is_read_only());
-            (Invocation::Tool { name, arguments: json!(arguments).to_string() }, is_read_only)
+            let arguments = json!(arguments).to_string();
+            match manifest.tools.iter().find(|tool| tool.name == name) {
+                Some(tool) => (Invocation::of_tool(tool, arguments), tool.is_read_only()),
+                None => (Invocation::Tool { name, arguments }, false),
+            }
         }
         None => {
             return Err(Failure::new(

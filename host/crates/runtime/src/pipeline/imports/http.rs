@@ -18,7 +18,7 @@ pub struct HttpImport {
 impl Http for HttpImport {
     async fn send(&self, request: OutboundRequest) -> Result<OutboundResponse, Failure> {
         let (run, plugin) = (&self.run, &self.run.part.plugin);
-        run.noting_denial(plugin.policy.http(&request.url))?;
+        run.noting_denial(request.check(&plugin.policy))?;
         let connection = match plugin.manifest().connection.as_ref().filter(|spec| !spec.auth.is_empty()) {
             Some(spec)
                 if spec.auth.iter().flat_map(|rule| &rule.origins).any(|origin| origin.matches(&request.url)) =>

@@ -27,6 +27,13 @@ fn assert_found(findings: &[String], expected: &[(&str, &str)]) {
 }
 
 #[tokio::test]
+async fn a_variable_that_a_plugin_can_do_without_gets_no_warning() {
+    let home = Home::with_only(&["ask_choice"]).await;
+    home.key("default").await;
+    assert_eq!(examine(&home).await, (0, Vec::new()));
+}
+
+#[tokio::test]
 async fn a_sound_home_passes_and_warnings_do_not_fail_it() {
     let home = Home::with_only(&["ping"]).await;
     home.key("default").await;

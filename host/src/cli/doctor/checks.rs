@@ -96,8 +96,9 @@ async fn plugins(context: &Context, findings: &mut Findings) -> Result<Arc<Snaps
         }
         if let Some(plugin) = &status.serving {
             findings.check("plugins", works(home, plugin).await.context(status.file.display().to_string()));
-            let is_unset = |name: &&String| std::env::var_os(name).is_none();
-            for name in plugin.policy.variables().filter(is_unset) {
+            let optional = &plugin.manifest().optional_permissions.env;
+            let is_missing = |name: &&String| std::env::var_os(name).is_none() && !optional.contains(name);
+            for name in plugin.policy.variables().filter(is_missing) {
                 findings.add(Warning, "plugins", format!("{} may read {name}, which is not set here", plugin.name));
             }
         }

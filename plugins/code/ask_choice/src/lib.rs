@@ -81,6 +81,6 @@ fn ask_client(question: &str, choices: &[String]) -> Result<Option<Chosen>> {
 plugin! {
     tools: [ask_choice],
     permissions: Permissions::default().approval().env(SESSION_VARIABLE),
-    // A remote caller can still be asked through its client.
-    optional_permissions: Permissions::default().approval(),
+    // A remote caller can still be asked through its client, and only perclst sets the variable.
+    optional_permissions: Permissions::default().approval().env(SESSION_VARIABLE),
 }

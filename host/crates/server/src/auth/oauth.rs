@@ -78,8 +78,13 @@ impl OAuth {
             None => None,
         };
         let claim = &self.settings.tenant_claim;
-        let tenant = tenant
-            .ok_or_else(|| forbidden("no_tenant", format!("The token's `{claim}` claim names no one tenant here.")))?;
+        let tenant = tenant.ok_or_else(|| {
+            let advice = "The operator can add the tenant, or map the claim's value to one in `oauth.tenants`.";
+            forbidden(
+                "no_tenant",
+                format!("The token's `{claim}` claim must name exactly one tenant of this host. {advice}"),
+            )
+        })?;
         let tools = |claim: &String| Vec::from_iter(words(&claims[claim]).into_iter().map(str::to_owned)).into();
         let scope = self.settings.tools_claim.as_ref().map_or_else(Scope::everything, tools);
         Ok((Principal::remote(tenant, Credential::Token { id, expires_at }, scope), expires_at))

@@ -64,7 +64,7 @@ impl TenantCommand {
             Self::Remove { name } => {
                 let (id, plugins) = (context.tenant(&name).await?.id.clone(), context.plugins(Source::Once).await?);
                 tenants::remove(context.home()?, store, by, &id).await?;
-                say(format!("Removed {name}, with its keys, connections, `kv` values and cached reports."));
+                say(format!("Removed {name}, with its keys, connections, `kv` values, storage and cached reports."));
                 say(format!(
                     "Its audit rows stay, under the id {id}. So do earlier backups, and files that plugins wrote in granted folders."
                 ));

@@ -1,7 +1,7 @@
 //! What is removed is gone, on SQLite from the files too, and the command says what stays.
 
-use mortise_tests::{Client, Server, assert_contains};
-use serde_json::json;
+use mortise_tests::{Client, Home, Server, assert_contains, eventually, write};
+use serde_json::{Value, json};
 
 use super::platform::{Platform, totals};
 use super::{Site, file_holds};
@@ -78,4 +78,68 @@ async fn a_cleared_cache_leaves_no_report_in_the_files() {
     assert_eq!(in_the_files(&site), [ACCOUNT, VALUE]);
     assert_contains!(said.to_lowercase(), "audit rows", "backup");
     assert_eq!(client.call("swap", json!({})).await.value()["value"], VALUE);
+}
+
+/// Installs `ts_checker`, and gives the arguments of a call that stores its report, since that is over a small budget.
+/// The call writes `started` into its workspace, and then waits until `go` is there.
+async fn storing_call(home: &Home) -> Value {
+    let with_stock = Home::new().await;
+    home.install_file("ts_checker", &with_stock.plugins().join("ts_checker.wasm"));
+    let grant = "allow = { workspace = 'read', commands = ['sh ...'] }\nlimits.storage = '1 MiB'";
+    home.write_grant("ts_checker", grant);
+    let script = "touch started; until [ -e go ]; do sleep 0.05; done
+        for line in $(seq 150); do echo \"a.ts($line,1): error TS2322: Wrong.\"; done; exit 1";
+    write(home.workspace().join("check.sh"), script);
+    json!({ "typecheck_command": "sh check.sh", "skip": ["lint", "build", "test"] })
+}
+
+fn tenants_with_storage(home: &Home) -> Vec<String> {
+    let entries = home.path().join("storage").read_dir().into_iter().flatten();
+    let mut names = Vec::from_iter(entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()));
+    names.sort();
+    names
+}
+
+#[tokio::test]
+async fn a_call_that_outlasts_its_tenant_leaves_no_storage() {
+    let home = Home::with_only(&[]).await;
+    let (arguments, workspace) = (storing_call(&home).await, home.workspace());
+    home.run(&["tenant", "add", "acme"]).await;
+    let call = async |tenant| {
+        let flags = ["--tenant", tenant, "--workspace", workspace.to_str().unwrap(), "--result-budget", "2KiB"];
+        assert!(home.call("ts_checker", arguments.clone(), &flags).await["next_cursor"].is_string());
+    };
+    let remove = async {
+        eventually("the call runs", async || workspace.join("started").exists()).await;
+        home.run(&["tenant", "remove", "acme"]).await;
+        write(workspace.join("go"), "");
+    };
+    tokio::join!(call("acme"), remove);
+    call("default").await;
+    assert_eq!(tenants_with_storage(&home), ["default"]);
+
+    let backup = home.beside("backup.db");
+    home.run(&["db", "backup", backup.to_str().unwrap()]).await;
+    home.run(&["db", "restore", backup.to_str().unwrap()]).await;
+    assert_eq!(tenants_with_storage(&home), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_replica_deletes_a_removed_tenants_storage_while_it_runs_or_when_it_starts() {
+    let site = Site::on_postgres().await;
+    let (home, replica) = (&site.home, site.replica());
+    let (arguments, workspace) = (storing_call(home).await, home.workspace());
+    write(workspace.join("go"), "");
+    for tenant in ["early", "kept", "late"] {
+        home.run(&["tenant", "add", tenant]).await;
+        let flags = ["--tenant", tenant, "--workspace", workspace.to_str().unwrap(), "--result-budget", "2KiB"];
+        replica.call("ts_checker", arguments.clone(), &flags).await;
+    }
+    home.run(&["tenant", "remove", "early"]).await;
+    assert_eq!(tenants_with_storage(&replica), ["early", "kept", "late"]);
+
+    let _server = replica.serve().await;
+    eventually("the start deletes one", async || tenants_with_storage(&replica) == ["kept", "late"]).await;
+    home.run(&["tenant", "remove", "late"]).await;
+    eventually("the removal deletes another", async || tenants_with_storage(&replica) == ["kept"]).await;
 }

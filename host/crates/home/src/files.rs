@@ -61,9 +61,14 @@ pub fn remove_durably(path: &Path) -> Result<()> {
 
 /// Removes a folder and all that is in it, if it is there.
 pub fn remove_folder(path: &Path) -> Result<()> {
-    match std::fs::remove_dir_all(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed.with_context(|| format!("cannot remove {}", path.display())),
+    let mut tries_left = 16;
+    loop {
+        match std::fs::remove_dir_all(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+            // Another process has put a file there meanwhile.
+            Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty && tries_left > 0 => tries_left -= 1,
+            removed => return removed.with_context(|| format!("cannot remove {}", path.display())),
+        }
     }
 }
 

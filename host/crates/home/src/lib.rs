@@ -72,6 +72,17 @@ impl Home {
         self.root.join(STORAGE).join(&**tenant)
     }
 
+    /// The tenants that have a folder in `storage`, whether or not they still exist.
+    pub fn tenants_with_storage(&self) -> Vec<TenantId> {
+        let entries = self.root.join(STORAGE).read_dir().into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    }
+
+    /// Removes all of `storage`.
+    pub fn clear_storage(&self) -> Result<()> {
+        remove_folder(&self.root.join(STORAGE))
+    }
+
     /// Removes what a plugin keeps in `storage` for every tenant, so that another plugin of its name cannot read that.
     pub fn remove_storage_of_plugin(&self, plugin: &str) -> Result<()> {
         let mut tenants = self.root.join(STORAGE).read_dir().into_iter().flatten();

@@ -19,7 +19,7 @@ use crate::lists::{self, ListKind};
 use crate::notices::{Notice, Notices};
 use crate::pipeline::{Pipeline, Wiring, unreadable_connections};
 use crate::plugin_audit::audit_plugins;
-use crate::{Client, Loaders, Output, Request};
+use crate::{Client, Loaders, Output, Request, removed_storage};
 
 /// The lists that each notice is about.
 const LISTS: [(Notice, &[ListKind]); 3] = [
@@ -63,6 +63,7 @@ impl Host {
         let (draining, abort) = (CancellationToken::new(), CancellationToken::new());
         if matches!(source, Source::Watched) {
             work.spawn(audit_plugins(catalog.clone(), store.served_plugins.clone(), draining.clone()));
+            work.spawn(removed_storage::keep_sweeping(home.clone(), store.clone(), draining.clone()));
         }
         let console_approvals = ConsoleApprovals::new(store.audit.clone());
         let pipeline = Pipeline::new(Wiring {

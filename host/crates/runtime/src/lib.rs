@@ -17,6 +17,7 @@ mod lists;
 mod notices;
 mod pipeline;
 mod plugin_audit;
+mod removed_storage;
 mod request;
 mod scheduler;
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! The table of tenants.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -37,6 +38,12 @@ impl Tenants {
     pub async fn exists(&self, id: &TenantId) -> Result<bool> {
         let select = sqlx::query("SELECT id FROM tenants WHERE id = $1 AND name IS NOT NULL").bind(&**id);
         Ok(select.fetch_optional(&self.0.pool).await?.is_some())
+    }
+
+    /// The ids of the tenants that are there at this moment.
+    pub async fn ids(&self) -> Result<HashSet<String>> {
+        let select = sqlx::query_scalar::<_, String>("SELECT id FROM tenants WHERE name IS NOT NULL");
+        Ok(select.fetch_all(&self.0.pool).await?.into_iter().collect())
     }
 
     pub async fn all(&self) -> Result<Vec<Tenant>> {

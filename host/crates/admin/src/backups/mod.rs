@@ -76,6 +76,8 @@ pub async fn restore(
         files::replace_plugins(&home.plugins, &replaced, &files.plugins)?;
         write_atomically(&home.settings_file(), settings.as_bytes(), 0o600)?;
     }
+    // The backup does not know the ids of later tenants, so it could give one of them to another tenant.
+    home.clear_storage()?;
     match target {
         Some(target) => backup.copy_into(target).await?,
         None => {

@@ -7,12 +7,13 @@ use egress::Egress;
 use home::Home;
 use model::{Code, Failure, Owner};
 use parking_lot::Mutex;
-use store::StoredValues;
+use store::{Store, StoredValues, Tenants};
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
+use tokio_util::task::TaskTracker;
 
 use super::call::Call;
-use super::imports::{CommandsImport, ContextImport, HttpImport, PlatformImport, StorageImport};
+use super::imports::{CommandsImport, ContextImport, HttpImport, PlatformImport, StorageFolder, StorageImport};
 use super::job::PluginPart;
 use super::kv_session::{CommitTurns, KvSession};
 use super::questions::RoundState;
@@ -30,6 +31,7 @@ const MAX_STARTS: u32 = 64;
 pub struct Launcher {
     home: Arc<Home>,
     catalog: Catalog,
+    tenants: Tenants,
     values: StoredValues,
     /// For a file that is only tried, which must not touch the values of the installed plugin of its name.
     throwaway_values: OnceCell<StoredValues>,
@@ -37,6 +39,7 @@ pub struct Launcher {
     egress: Arc<Egress>,
     notices: Notices,
     denials: Denials,
+    work: TaskTracker,
 }
 
 /// What to start, and for which call.
@@ -63,13 +66,15 @@ impl Launcher {
     pub fn new(
         home: Arc<Home>,
         catalog: Catalog,
-        values: StoredValues,
+        store: &Store,
         egress: Arc<Egress>,
         notices: Notices,
         denials: Denials,
+        work: TaskTracker,
     ) -> Self {
         let (throwaway_values, commit_turns) = Default::default();
-        Self { home, catalog, values, throwaway_values, commit_turns, egress, notices, denials }
+        let (tenants, values) = (store.tenants.clone(), store.kv.clone());
+        Self { home, catalog, tenants, values, throwaway_values, commit_turns, egress, notices, denials, work }
     }
 
     /// Gives the plugin's first reply, and the plugin for further invocations. The outer error says that it did not start.
@@ -97,7 +102,9 @@ impl Launcher {
         let (plugin, policy, owner) = (&part.plugin, &part.plugin.policy, kv_owner(launch));
         let (workspace, mounts) = self.folders(launch).await?;
         let values = if plugin.is_installed { &self.values } else { Box::pin(self.throwaway_values(&owner)).await? };
-        let storage = Arc::new(StorageImport::new(&self.home, &owner, plugin.limits, plugin.is_installed));
+        let folder = (plugin.is_installed && plugin.limits.storage.0 > 0)
+            .then(|| StorageFolder::new(&self.home, &owner, self.tenants.clone(), self.work.clone()));
+        let storage = Arc::new(StorageImport::new(folder, plugin.limits));
         let kv =
             KvSession::new(call.clone(), values, owner, (self.commit_turns.clone(), turn), policy.may_write_files());
         let run = Arc::new(Run {

@@ -100,7 +100,7 @@ impl Pipeline {
             denials: denials.clone(),
         };
         let results = home.settings.results.clone();
-        let launcher = Launcher::new(home, catalog, store.kv.clone(), egress.clone(), notices, denials);
+        let launcher = Launcher::new(home, catalog, store, egress.clone(), notices, denials, work.clone());
         let runner = Arc::new(Runner::new(launcher, work.clone()));
         let reports = ReportCache::new(store, runner.clone(), work.clone(), abort.clone());
         let executing = Executing { questions: Questions::new(approvals, store), reports, egress, runner };

@@ -10,4 +10,4 @@ pub use self::commands::CommandsImport;
 pub use self::context::ContextImport;
 pub use self::http::HttpImport;
 pub use self::platform::PlatformImport;
-pub use self::storage::StorageImport;
+pub use self::storage::{StorageFolder, StorageImport};

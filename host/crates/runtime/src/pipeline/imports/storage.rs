@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use async_trait::async_trait;
-use home::{Home, create_private_dir, write_atomically};
-use model::{Code, Digest, Failure, Limits, Owner, Size};
+use home::{Home, create_private_dir, remove_folder, write_atomically};
+use model::{Code, Digest, Failure, Limits, Owner, Size, TenantId};
 use parking_lot::Mutex;
+use store::Tenants;
+use tokio_util::task::TaskTracker;
 
 use crate::imports::Storage;
 
@@ -17,7 +19,7 @@ const MIN_COUNTED_BYTES: u64 = 4096;
 
 pub struct StorageImport {
     /// None for a file that is only tried. It must not see or change what the installed plugin of its name stored.
-    folder: Option<PathBuf>,
+    folder: Option<StorageFolder>,
     quota: Size,
     /// The largest value. The host holds a value whole, so it is bounded as the sandbox's own memory is.
     max_value: Size,
@@ -25,27 +27,51 @@ pub struct StorageImport {
     staged: Mutex<Vec<u8>>,
 }
 
+/// Where one plugin keeps its values for one tenant.
+#[derive(Clone)]
+pub struct StorageFolder {
+    path: PathBuf,
+    /// The tenant's folder, which holds this one.
+    tenants_path: PathBuf,
+    tenant: TenantId,
+    tenants: Tenants,
+    work: TaskTracker,
+}
+
 impl StorageImport {
-    pub fn new(home: &Home, owner: &Owner, limits: Limits, is_installed: bool) -> Self {
-        let (Owner { tenant, plugin, connection: _ }, quota) = (owner, limits.storage);
-        let folder = (is_installed && quota.0 > 0).then(|| home.storage_of(tenant).join(&**plugin));
+    pub fn new(folder: Option<StorageFolder>, limits: Limits) -> Self {
+        let quota = limits.storage;
         Self { folder, quota, max_value: Size(quota.0.min(limits.memory.0)), staged: Mutex::default() }
     }
+}
 
-    fn file(&self, key: &str) -> Option<PathBuf> {
-        Some(self.folder.as_ref()?.join(Digest::of(key.as_bytes()).hex()))
+impl StorageFolder {
+    pub fn new(home: &Home, owner: &Owner, tenants: Tenants, work: TaskTracker) -> Self {
+        let Owner { tenant, plugin, connection: _ } = owner;
+        let tenants_path = home.storage_of(tenant);
+        Self { path: tenants_path.join(&**plugin), tenants_path, tenant: tenant.clone(), tenants, work }
+    }
+
+    /// Writes a value, and deletes the tenant's folder if the tenant is gone by then. A removal commits before it
+    /// deletes that folder. So either this sees the removal, or the removal sees what this wrote.
+    async fn write(self, file: PathBuf, value: Vec<u8>, quota: u64) -> Result<()> {
+        let written = on_disk(move || write_within(&file, &value, quota)).await;
+        if self.tenants.exists(&self.tenant).await? {
+            return written;
+        }
+        on_disk(move || remove_folder(&self.tenants_path)).await
     }
 }
 
 #[async_trait]
 impl Storage for StorageImport {
     async fn get(&self, key: &str) -> Result<Option<Vec<u8>>, Failure> {
-        let Some(file) = self.file(key) else { return Ok(None) };
-        on_disk(move || match fs::read(file) {
+        let Some(file) = self.folder.as_ref().map(|folder| file_of(&folder.path, key)) else { return Ok(None) };
+        let read = move || match fs::read(file) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             read => Ok(Some(read?)),
-        })
-        .await
+        };
+        on_disk(read).await.map_err(unreachable_storage)
     }
 
     fn stage(&self, part: Vec<u8>) -> Result<(), Failure> {
@@ -65,9 +91,15 @@ impl Storage for StorageImport {
     async fn set(&self, key: &str, last_part: Vec<u8>) -> Result<(), Failure> {
         self.stage(last_part)?;
         let (value, quota) = (std::mem::take(&mut *self.staged.lock()), self.quota.0);
-        let Some(file) = self.file(key) else { return Ok(()) };
-        on_disk(move || write_within(&file, &value, quota)).await
+        let Some(folder) = &self.folder else { return Ok(()) };
+        // It is a task of its own, so that a call which is cancelled cannot leave the write without its check.
+        let write = folder.work.spawn(folder.clone().write(file_of(&folder.path, key), value, quota));
+        write.await.map_err(Into::into).flatten().map_err(unreachable_storage)
     }
+}
+
+fn file_of(folder: &Path, key: &str) -> PathBuf {
+    folder.join(Digest::of(key.as_bytes()).hex())
 }
 
 /// Writes a value, and removes the oldest others in its folder until all fit in `quota`.
@@ -96,58 +128,46 @@ fn counted(bytes: u64) -> u64 {
     bytes.max(MIN_COUNTED_BYTES)
 }
 
-async fn on_disk<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T, Failure> {
-    let done = tokio::task::spawn_blocking(work).await.map_err(Into::into).flatten();
-    done.map_err(|cause| Failure::internal(Code::Unavailable, "The plugin's storage could not be reached", cause))
+async fn on_disk<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await?
+}
+
+fn unreachable_storage(cause: anyhow::Error) -> Failure {
+    Failure::internal(Code::Unavailable, "The plugin's storage could not be reached", cause)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn storage(folder: &Path, quota: u64) -> StorageImport {
-        StorageImport {
-            folder: Some(folder.into()),
-            quota: Size(quota),
-            max_value: Size(quota),
-            staged: Mutex::default(),
+    #[test]
+    fn the_oldest_values_make_way() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = |key| file_of(folder.path(), key);
+        for (seconds, key) in [(1, "a"), (2, "../b"), (3, "c")] {
+            write_within(&file(key), &[1; 8000], 20_000).unwrap();
+            let written = std::time::UNIX_EPOCH + std::time::Duration::from_secs(seconds);
+            fs::File::open(file(key)).unwrap().set_modified(written).unwrap();
         }
+        write_within(&file("c"), &[3], 20_000).unwrap();
+        assert_eq!(["a", "../b", "c"].map(|key| fs::read(file(key)).ok()), [None, Some(vec![1; 8000]), Some(vec![3])]);
+        assert_eq!(folder.path().read_dir().unwrap().count(), 2);
     }
 
     #[tokio::test]
-    async fn the_oldest_values_make_way_and_one_over_the_quota_is_refused() {
-        let folder = tempfile::tempdir().unwrap();
-        let storage = storage(folder.path(), 20_000);
-        for (seconds, key) in [(1, "a"), (2, "../b"), (3, "c")] {
-            storage.stage(vec![1; 4000]).unwrap();
-            storage.set(key, vec![2; 4000]).await.unwrap();
-            let written = std::time::UNIX_EPOCH + std::time::Duration::from_secs(seconds);
-            fs::File::open(storage.file(key).unwrap()).unwrap().set_modified(written).unwrap();
+    async fn a_value_is_bounded_by_the_quota_and_by_the_sandboxs_memory() {
+        for (storage, memory) in [(Size(5000), Size::mib(1)), (Size::mib(1), Size(5000))] {
+            let storage = StorageImport::new(None, Limits { storage, memory, ..Limits::default() });
+            storage.stage(vec![0; 5000]).unwrap();
+            assert_eq!(storage.set("a", vec![0]).await.unwrap_err().code, Code::StorageLimit);
+            // The refusal has dropped the parts.
+            storage.set("a", vec![0; 5000]).await.unwrap();
         }
-        let whole = Some([vec![1; 4000], vec![2; 4000]].concat());
-        assert_eq!(storage.get("a").await.unwrap(), None);
-        assert_eq!(storage.get("../b").await.unwrap(), whole);
-
-        storage.stage(vec![0; 20_000]).unwrap();
-        assert_eq!(storage.set("c", vec![0]).await.unwrap_err().code, Code::StorageLimit);
-        assert_eq!(storage.get("c").await.unwrap(), whole);
-        storage.set("c", vec![3]).await.unwrap();
-        assert_eq!(storage.get("c").await.unwrap(), Some(vec![3]));
-    }
-
-    #[test]
-    fn a_value_is_bounded_by_the_sandboxs_memory_too() {
-        let home =
-            Home { root: "/".into(), plugins: "/".into(), cache: "/".into(), settings: model::Settings::default() };
-        let owner = crate::testing::principal(true, None).owner(&"probe".parse().unwrap());
-        let limits = Limits { storage: Size::mib(1), memory: Size(5000), ..Limits::default() };
-        let storage = StorageImport::new(&home, &owner, limits, false);
-        assert_eq!([storage.stage(vec![0; 5000]).is_ok(), storage.stage(vec![0]).is_ok()], [true, false]);
     }
 
     #[tokio::test]
     async fn without_a_quota_not_even_an_empty_value_is_kept() {
-        let folder = tempfile::tempdir().unwrap();
-        assert_eq!(storage(folder.path(), 0).set("a", Vec::new()).await.unwrap_err().code, Code::StorageLimit);
+        let storage = StorageImport::new(None, Limits { storage: Size(0), ..Limits::default() });
+        assert_eq!(storage.set("a", Vec::new()).await.unwrap_err().code, Code::StorageLimit);
     }
 }

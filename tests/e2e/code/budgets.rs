@@ -1,6 +1,6 @@
 //! Each code tool keeps within its caller's result budget, and its pages add up to the whole.
 
-use mortise_tests::{Home, Stdio, assert_contains, write};
+use mortise_tests::{Home, Reply, Stdio, assert_contains, messages, write};
 use serde_json::{Value, json};
 
 use super::git;
@@ -95,6 +95,70 @@ async fn the_budget_comes_from_a_flag_a_key_or_the_clients_name() {
     assert_eq!(home.json(&["key", "list", "--json"]).await[0]["resultBudget"], 6000);
     let size = home.serve().await.client(key.trim()).call("ts_get_references", hot()).await.text().len();
     assert!((4_000..=6_000).contains(&size), "{size}");
+}
+
+#[tokio::test]
+async fn a_clients_name_sets_its_budget_over_http_in_a_session_and_without_one() {
+    let home = crowded_home().await;
+    home.set("MORTISE_RESULTS_BUDGETS", r#"{ editor = "10 kB" }"#);
+    home.run(&["tenant", "set", "default", "--workspace", home.workspace().to_str().unwrap()]).await;
+    let (key, server) = (home.key("default").await, home.serve().await);
+    let client = server.client(&key);
+    let post = |method: &str, params: &Value| {
+        client.post().body(json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string())
+    };
+    for (name, sizes) in [("claude-code", 30_000..32_001), ("editor", 8_000..10_001), ("other", 500_000..usize::MAX)] {
+        let info = json!({ "name": name, "version": "1" });
+        let mut call = json!({ "name": "ts_get_references", "arguments": hot() });
+        let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": info });
+        let session = post("initialize", &hello).send().await.unwrap().headers()["mcp-session-id"].clone();
+        let in_session = post("tools/call", &call).header("mcp-session-id", session);
+
+        call["_meta"] = json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientCapabilities": {},
+            "io.modelcontextprotocol/clientInfo": info,
+        });
+        let alone = post("tools/call", &call).header("mcp-protocol-version", "2026-07-28");
+        let alone = alone.header("mcp-method", "tools/call").header("mcp-name", "ts_get_references");
+        for (way, request) in [("in a session", in_session), ("without one", alone)] {
+            let size = Reply(messages(request.send().await.unwrap()).await.pop().unwrap()).text().len();
+            assert!(sizes.contains(&size), "{name} got {size} bytes {way}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_checkers_pages_give_errors_first_and_run_nothing_again() {
+    let home = Home::with_only(&["ts_checker"]).await;
+    home.write_grant("ts_checker", "allow = { workspace = 'read', commands = ['sh ...'] }\nlimits.storage = '1 MiB'");
+    let script = "echo ran >> runs; for line in $(seq 150); do echo \"a.ts($line,1): $1 TS2322: Wrong.\"; done; exit 1";
+    write(home.workspace().join("check.sh"), script);
+    let mut arguments = json!({
+        "build_command": "sh check.sh warning", "typecheck_command": "sh check.sh error", "skip": ["lint", "test"],
+    });
+    let whole = client_named(&home, "other", &[]).await.call("ts_checker", arguments.clone()).await.value();
+    let lists = ["/typecheck/errors", "/build/errors", "/build/warnings"];
+    let entries = |report: &Value| lists.map(|list| report.pointer(list).unwrap().as_array().unwrap().clone()).concat();
+    assert!(entries(&whole).len() >= 300 && whole.get("truncated").is_none(), "{whole:#}");
+
+    let mut host = client_named(&home, "other", &["--result-budget", "4kB"]).await;
+    let mut paged = Vec::new();
+    loop {
+        let page = host.call("ts_checker", arguments.clone()).await;
+        assert!(page.text().len() <= 4000 && page.value()["ok"] == false, "{}", page.text());
+        paged.extend(entries(&page.value()));
+        let Some(cursor) = cursor_of(page.text()) else { break };
+        assert!(page.text().starts_with(r#"{"totals":"#) && page.value()["truncated"].is_string());
+        arguments["cursor"] = cursor.into();
+    }
+    assert_eq!(paged, entries(&whole));
+    assert_eq!(std::fs::read_to_string(home.workspace().join("runs")).unwrap().lines().count(), 4);
+
+    // A new run replaces the report, so the last cursor of the old one is refused.
+    let rerun = json!({ "typecheck_command": "sh check.sh error", "skip": ["lint", "build", "test"] });
+    host.call("ts_checker", rerun).await.value();
+    assert_eq!(host.call("ts_checker", arguments).await.error()["error"], "invalid_cursor");
 }
 
 #[tokio::test]

@@ -24,9 +24,10 @@ const TUNED = {
   msw: "2.15.0",
   "@tiptap/core": "2.27.3",
   "@grpc/grpc-js": "1.14.7",
+  bson: "8.0.0",
 };
 /** Nothing was mended for these. Once something is, move the package above and hold out another. */
-const HELD_OUT = { "@apollo/server": "4.13.0", bson: "8.0.0", "hls.js": "1.7.5" };
+const HELD_OUT = { "@apollo/server": "4.13.0", "hls.js": "1.7.5", "livekit-client": "2.25.0" };
 /** The packages that are compared with knip, and their entry points. */
 const ENTRY_POINTS = {
   mobx: ["src/mobx.ts"],

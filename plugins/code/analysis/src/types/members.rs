@@ -19,6 +19,23 @@ const DOM_LINKS: [&str; 8] = [
     "ownerDocument",
 ];
 
+/// The methods that every object inherits from `Object`, as far as `lib.d.ts` lists them.
+const OBJECT_METHODS: [&str; 2] = ["toString", "valueOf"];
+/// The built-in types, beside errors, that keep those methods as they are. Others, such as `Date`, declare their own.
+const PLAIN_OBJECTS: [&str; 11] = [
+    "ArrayBuffer",
+    "ArrayBufferView",
+    "DataView",
+    "Map",
+    "Promise",
+    "RegExp",
+    "Set",
+    "SharedArrayBuffer",
+    "WeakMap",
+    "WeakRef",
+    "WeakSet",
+];
+
 /// The members of one name that a type has.
 pub(crate) struct MemberLookup<'a> {
     /// Each declaration, with the type arguments under which it was reached.
@@ -75,6 +92,9 @@ impl<'a> Checker<'a> {
             Type::External(_) if EVENT_METHODS.contains(&name) => {
                 self.find_member(self.built_in("EventTarget", Type::Unknown), name)
             }
+            Type::External(global) if OBJECT_METHODS.contains(&name) && is_plain_object(global) => {
+                self.find_on_object(name)
+            }
             Type::External(_) => {
                 let added = self.project.added_to_globals(name).into_iter();
                 MemberLookup::closed(added.map(|member| (member, TypeEnv::default())).collect())
@@ -116,13 +136,19 @@ impl<'a> Checker<'a> {
         }
         let mut found =
             MemberLookup::first(self.bases(owner, arguments).into_iter().map(|it| self.find_on(it, name, receiver)));
-        if self.project.is_library(owner) {
+        let is_built_in = self.project.is_library(owner);
+        let is_inherited = found.members.is_empty() && OBJECT_METHODS.contains(&name);
+        if is_inherited && (!is_built_in || is_plain_object(owner.text())) {
+            return self.find_on_object(name);
+        } else if is_built_in {
             // `lib.d.ts` lists only some members of a built-in type, but an unlisted one cannot be the project's.
             found.is_open = false;
-        } else if found.members.is_empty() && matches!(name, "toString" | "valueOf") {
-            return self.find_member(self.built_in("Object", Type::Unknown), name);
         }
         found
+    }
+
+    fn find_on_object(&self, name: &'a str) -> MemberLookup<'a> {
+        self.find_member(self.built_in("Object", Type::Unknown), name)
     }
 
     fn find_static(&self, entity: Node<'a>, name: &'a str) -> MemberLookup<'a> {
@@ -210,10 +236,7 @@ impl<'a> Checker<'a> {
         while let Some(&owner) = owners.get(visited) {
             visited += 1;
             for supertype in self.supertypes(owner, &[]) {
-                // An error class is not in `lib.d.ts`, but inherits from `Object` as any class does.
-                let is_error = matches!(supertype, Type::External(global) if global.ends_with("Error"));
-                let declaring = if is_error { self.built_in("Object", Type::Unknown) } else { supertype };
-                override_chain.extend(self.find_member(declaring, name).declarations());
+                override_chain.extend(self.find_member(supertype, name).declarations());
                 if let Type::Instance(next, _) = supertype
                     && !owners.contains(&next)
                 {
@@ -327,6 +350,10 @@ impl<'a> Checker<'a> {
             }
         })
     }
+}
+
+fn is_plain_object(global: &str) -> bool {
+    global.ends_with("Error") || PLAIN_OBJECTS.contains(&global)
 }
 
 pub(super) fn own_members<'a>(owner: Node<'a>, name: &str) -> impl Iterator<Item = Node<'a>> {

@@ -45,10 +45,12 @@ bench-host: benchmarks ## Measure the host beside other servers. ONLY picks from
 bench-ads: benchmarks ## Time the waste report on 50,000 and 500,000 search terms
 	target/release/examples/bench-ads
 
-bench-code: benchmarks ## Time ts_get_references beside ts-morph
+bench-code: $(if $(MORTISE_BIN),,build) ## Time ts_get_references beside ts-morph
+	scripts/setup test
 	node tests/code/bench.mjs $(or $(MORTISE_BIN),target/release/mortise)
 
-accuracy-code: benchmarks ## Score the code tools against the compiler and knip. ONLY picks from: tuned held-out knip
+accuracy-code: $(if $(MORTISE_BIN),,build) ## Score the code tools against the compiler and knip. ONLY picks from: tuned held-out knip
+	scripts/setup test
 	node tests/code/accuracy.mjs $(or $(MORTISE_BIN),target/release/mortise) target/corpora $(ONLY)
 
 benchmarks:

@@ -10,7 +10,7 @@ import { setTimeout } from "node:timers/promises";
 import { connect } from "./client.mjs";
 import { copyCorpus } from "./corpus.mjs";
 
-const STARTS = 3;
+const STARTS = 5;
 const WARM_CALLS = 9;
 /** How many copies of rxjs make 10,000 files. */
 const LARGE_COPIES = 40;
@@ -68,19 +68,20 @@ async function once(start, file_path, symbol_name, warmCalls = WARM_CALLS) {
 }
 
 /**
- * Prints the medians of several starts as a row.
- * @param {string} label
+ * Prints a row for each case, with the medians of its starts. The cases take turns, since the machine's speed drifts.
  * @param {number} starts
- * @param {Parameters<typeof once>} run
- * @returns {Promise<Figures>}
+ * @param {Record<string, Parameters<typeof once>>} cases
+ * @returns {Promise<Figures[]>}
  */
-async function measure(label, starts, ...run) {
-  const runs = [];
-  while (runs.length < starts) runs.push(await once(...run));
-  const figures = ["references", "cold", "warm", "mebibytes"].map((key) => median(runs.map((it) => it[key])));
-  console.log(`| \`${run[2]}\` | ${label} | ${figures.map((figure) => figure.toFixed(0)).join(" | ")} |`);
-  const [references, cold, warm, mebibytes] = figures;
-  return { cold, warm, mebibytes, references };
+async function measure(starts, cases) {
+  const rows = Object.entries(cases).map(([label, run]) => ({ label, run, runs: [] }));
+  for (let start = 0; start < starts; start++) for (const row of rows) row.runs.push(await once(...row.run));
+  return rows.map(({ label, run, runs }) => {
+    const figures = ["references", "cold", "warm", "mebibytes"].map((key) => median(runs.map((it) => it[key])));
+    console.log(`| \`${run[2]}\` | ${label} | ${figures.map((figure) => figure.toFixed(0)).join(" | ")} |`);
+    const [references, cold, warm, mebibytes] = figures;
+    return { cold, warm, mebibytes, references };
+  });
 }
 
 try {
@@ -99,9 +100,11 @@ try {
   console.log("| symbol | server | references | start to first answer, ms | warm call, ms | peak MiB |");
   console.log("|---|---|---:|---:|---:|---:|");
   for (const [file, symbol] of QUESTIONS) {
-    const theirs = await measure("ts-morph", STARTS, () => startTsMorph(one), join(one, file), symbol);
-    const ours = await measure("Mortise", STARTS, () => startMortise(one), join(one, file), symbol);
-    const tenfold = await measure("Mortise, ten copies", STARTS, () => startMortise(ten), join(ten, "0", file), symbol);
+    const [theirs, ours, tenfold] = await measure(STARTS, {
+      "ts-morph": [() => startTsMorph(one), join(one, file), symbol],
+      Mortise: [() => startMortise(one), join(one, file), symbol],
+      "Mortise, ten copies": [() => startMortise(ten), join(ten, "0", file), symbol],
+    });
     assert.deepEqual([ours.references, tenfold.references], [theirs.references, theirs.references]);
     notes.push(
       `${symbol}: a warm call takes ${(ours.warm / theirs.warm).toFixed(2)} times as long as ts-morph's, ` +
@@ -109,8 +112,8 @@ try {
     );
   }
   const [file, symbol] = [join(large, "0", QUESTIONS[0][0]), QUESTIONS[0][1]];
-  const theirs = await measure("ts-morph, 10,000 files", 1, () => startTsMorph(large), file, symbol, 3);
-  const ours = await measure("Mortise, 10,000 files", STARTS, () => startMortise(large), file, symbol, 3);
+  const [theirs] = await measure(1, { "ts-morph, 10,000 files": [() => startTsMorph(large), file, symbol, 3] });
+  const [ours] = await measure(STARTS, { "Mortise, 10,000 files": [() => startMortise(large), file, symbol, 3] });
   assert.equal(ours.references, theirs.references);
   notes.push(`On 10,000 files the first answer comes ${(theirs.cold / ours.cold).toFixed(1)} times sooner.`);
   console.log(`\n${notes.join("\n")}`);

@@ -7,11 +7,17 @@ use code_analysis::{AnalysisError, EntryKind, FileSystem, FolderEntry};
 use code_paging::PageRequest;
 use mortise_sdk::{Error, Limits, Result, context, fs, storage};
 
+/// About what a search of a few hundred files takes.
+const FIRST_GROWTH_BYTES: usize = 6 << 20;
+
 /// The tenant's workspace, as the sandbox mounts it.
 pub struct Workspace(PathBuf);
 
 /// Runs one of the analysis library's functions on the tenant's workspace, and converts its error for the caller.
 pub fn analyze<T>(analysis: impl FnOnce(Workspace) -> Result<T, AnalysisError>) -> Result<T> {
+    // The allocator grows the memory by 64 KiB at a time, with a system call each. This grows it once, and pages that
+    // are never touched cost nothing.
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(FIRST_GROWTH_BYTES)));
     analysis(Workspace(context::workspace()?)).map_err(|error| Error::new(error.code, error.message))
 }
 

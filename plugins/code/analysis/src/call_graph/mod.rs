@@ -36,7 +36,7 @@ pub struct CallGraphQuery<'q> {
 /// Draws the tree of calls below each root.
 pub fn call_graph(files: impl FileSystem, query: &CallGraphQuery) -> Result<String, AnalysisError> {
     let arena = Arena::default();
-    let checker = Checker::new(Project::new(&arena, files))?;
+    let checker = Checker::new(Project::new(&arena, files));
     let project = &checker.project;
     let module = project.open(query.file_path)?;
     project.prepare_search(Some(module), false);

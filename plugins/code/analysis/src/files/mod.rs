@@ -267,7 +267,12 @@ fn decode(path: &Path, bytes: io::Result<Vec<u8>>) -> Result<String, AnalysisErr
         }
         _ => refuse("unreadable_file", format!("cannot be read: {error}")),
     })?;
-    let text = encoding_rs::UTF_8.decode(&bytes).0.into_owned();
+    // Nearly every file is UTF-8 with no byte order mark, and is then not copied.
+    let text = match String::from_utf8(bytes) {
+        Ok(text) if !text.starts_with('\u{feff}') => text,
+        Ok(text) => text['\u{feff}'.len_utf8()..].to_owned(),
+        Err(error) => encoding_rs::UTF_8.decode(error.as_bytes()).0.into_owned(),
+    };
     // Source code may hold a NUL in a string, so only a first line that has one marks a file as binary.
     if text.contains('\0') && (text.lines().next().is_some_and(|line| line.contains('\0')) || text.contains("\0\0")) {
         return Err(refuse("binary_file", "is a binary file. Name a source file.".into()));

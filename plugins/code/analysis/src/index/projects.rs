@@ -40,18 +40,23 @@ impl<'a> ProjectGraph<'a> {
         let mut graph =
             Self { numbers, of_file: Vec::new(), imports: FxHashSet::default(), open: FxHashSet::default() };
         let (mut folder, mut project, mut seen) = (Path::new(""), 0, FxHashSet::default());
-        let mut is_indirect = false;
+        let (mut is_indirect, mut levels_within) = (false, None);
+        let with_inner_projects = graph.with_inner_projects();
         for file in &index.files {
-            let parent = file.path.parent().unwrap_or(file.path);
-            if parent.as_os_str() != folder.as_os_str() {
-                (folder, project) = (parent, graph.project_of(parent));
+            let path = file.path.as_os_str().as_encoded_bytes();
+            if path[..memchr::memrchr(b'/', path).unwrap_or(0)] != *folder.as_os_str().as_encoded_bytes() {
+                folder = file.path.parent().unwrap_or(file.path);
+                let levels;
+                (project, levels) = graph.place_of(folder.as_os_str().as_encoded_bytes());
                 is_indirect = !tree.walk().links.is_empty() || resolver.has_root_dirs(file.path);
+                levels_within = Some(levels).filter(|_| !is_indirect && !with_inner_projects.contains(&project));
                 seen.clear();
             }
             graph.of_file.push(project);
             let specifiers = file.summary.specifiers().filter(|_| file.is_source && !file.is_ignored);
-            for specifier in specifiers.filter(|&it| seen.insert(it) && !is_built_in(it)) {
-                // Most imports are relative, and their text shows where they lead unless links or `rootDirs` exist.
+            // Most imports are relative, and their text shows where they lead unless links or `rootDirs` exist.
+            let may_leave = |it: &&str| levels_within.zip(levels_climbed(it)).is_none_or(|(within, up)| up > within);
+            for specifier in specifiers.filter(may_leave).filter(|&it| seen.insert(it) && !is_built_in(it)) {
                 let written = is_relative(specifier).then(|| join_lexically(folder, specifier));
                 let resolved = || resolver.resolve(file.path, specifier, ImportSyntax::Statement);
                 let target = if written.is_some() && !is_indirect { written } else { resolved().or(written) };
@@ -99,8 +104,28 @@ impl<'a> ProjectGraph<'a> {
     }
 
     fn project_of(&self, path: &Path) -> usize {
-        let path = path.as_os_str().as_encoded_bytes();
-        let mut ends = [path.len()].into_iter().chain(memchr::memrchr_iter(b'/', path));
-        ends.find_map(|end| self.numbers.get(&path[..end]).copied()).unwrap_or(0)
+        self.place_of(path.as_os_str().as_encoded_bytes()).0
     }
+
+    /// A path's project, and how many levels the path is below that project's folder.
+    fn place_of(&self, path: &[u8]) -> (usize, usize) {
+        let mut ends = [path.len()].into_iter().chain(memchr::memrchr_iter(b'/', path)).zip(0..);
+        ends.find_map(|(end, levels)| Some((*self.numbers.get(&path[..end])?, levels))).unwrap_or((0, 0))
+    }
+
+    /// The projects that have another's folder within their own. Number 0 is always one.
+    fn with_inner_projects(&self) -> FxHashSet<usize> {
+        let outer = |folder: &&[u8]| self.place_of(&folder[..memchr::memrchr(b'/', folder).unwrap_or(0)]).0;
+        self.numbers.keys().map(outer).chain([0]).collect()
+    }
+}
+
+/// How many folders an import such as `./a` or `../../a` goes up before it goes down. `None` for any other form.
+fn levels_climbed(specifier: &str) -> Option<usize> {
+    let (mut rest, mut levels) = (specifier.as_bytes(), 0);
+    while let [b'.', b'.', b'/', after @ ..] = rest {
+        (rest, levels) = (after, levels + 1);
+    }
+    let is_relative = levels > 0 || matches!(rest, [b'.', b'/', ..]);
+    (is_relative && !rest.windows(2).any(|pair| matches!(pair, b".."))).then_some(levels)
 }

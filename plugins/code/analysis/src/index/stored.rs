@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::FileSummary;
 
 /// Change the number whenever a summary's form or meaning changes, so that older indexes are made anew.
-const HEADER: &[u8] = b"code index 1\n";
+const HEADER: &[u8] = b"code index 2\n";
 
 pub(super) fn write(records: &[(&Path, u64, FileSummary)]) -> Vec<u8> {
     let mut bytes = HEADER.to_vec();

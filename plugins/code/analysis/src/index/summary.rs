@@ -7,7 +7,7 @@ use memchr::memmem;
 
 use super::stored::{push_field, split_field};
 use crate::components::Framework;
-use crate::syntax::has_module_syntax;
+use crate::syntax::{SourceFile, has_module_syntax, outside_comments};
 
 const MAY_DECLARE_GLOBALS: u8 = 1;
 const IS_MINIFIED: u8 = 2;
@@ -17,7 +17,8 @@ const MINIFIED_LINE_BYTES: usize = 400;
 /// How many recent words are remembered, so that most repeats are dropped before the sort.
 const RECENT_WORDS: usize = 1024;
 
-/// One byte of flags, the import specifiers with a line each, and then the sorted hashes of the file's words.
+/// One byte of flags, the import specifiers with a line each, and then the sorted hashes of the file's words. Words
+/// that stand only in comments may be left out.
 #[derive(Clone, Copy)]
 pub(crate) struct FileSummary<'a>(pub &'a [u8]);
 
@@ -77,7 +78,10 @@ impl Summarizer {
                 self.hashes.push(hash);
             }
         };
-        hash_words(text, &mut add);
+        match SourceFile::dialect(path) {
+            Some(dialect) => outside_comments(text, dialect.is_jsx()).for_each(|code| hash_words(code, &mut add)),
+            None => hash_words(text, &mut add),
+        }
         if framework == Some(Framework::Vue) {
             vue_spellings(text).for_each(|name| hash_words(&name, &mut add));
         }

@@ -67,6 +67,7 @@ fn a_summary_is_used_only_while_its_stamp_holds() {
         ("load() [[b.ts]] save()", None, "b.ts; read a.ts"),
         ("save() [[b.ts]] save()", None, "a.ts b.ts; read a.ts"),
         ("load() [[c.ts]] save()", Some(3), "c.ts; read a.ts c.ts"),
+        ("load(/* save */) [[c.ts]] save()", Some(4), "c.ts; read a.ts"),
     ] {
         assert_eq!(look_up(fixture, stamp, &storage), expected);
     }

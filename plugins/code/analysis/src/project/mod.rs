@@ -67,6 +67,8 @@ pub(crate) struct Project<'a> {
     nodes: Cell<usize>,
     search: OnceCell<SearchState<'a>>,
     /// The declarations of the built-in types. Set only when a type checker is made.
+    library_text: OnceCell<&'static str>,
+    /// The same, parsed when a global is first looked up.
     library: OnceCell<&'a Module<'a>>,
     exports: exports::ExportCache<'a>,
     entities: MemoTable<Node<'a>, Option<Node<'a>>>,
@@ -88,6 +90,7 @@ impl<'a> Project<'a> {
             read_bytes: Cell::new(0),
             nodes: Cell::new(0),
             search: OnceCell::new(),
+            library_text: OnceCell::new(),
             library: OnceCell::new(),
             exports: exports::ExportCache::default(),
             entities: MemoTable::default(),
@@ -107,12 +110,17 @@ impl<'a> Project<'a> {
     }
 
     /// Adds the declarations of built-in globals. They take precedence over the project's own globals.
-    pub fn add_library(&self, declarations: &str) -> Result<(), AnalysisError> {
-        let source =
-            self.arena.sources.alloc(SourceFile::new("lib.d.ts".into(), declarations.into(), SourceType::d_ts()));
-        let module = self.arena.modules.alloc(Module::parse(self.allocator(), source)?);
-        self.library.get_or_init(|| module);
-        Ok(())
+    pub fn add_library(&self, declarations: &'static str) {
+        self.library_text.get_or_init(|| declarations);
+    }
+
+    fn library(&self) -> Option<&'a Module<'a>> {
+        let &text = self.library_text.get()?;
+        Some(self.library.get_or_init(|| {
+            let source = self.arena.sources.alloc(SourceFile::new("lib.d.ts".into(), text.into(), SourceType::d_ts()));
+            let module = Module::parse(self.allocator(), source).expect("the library is not nested deeply");
+            self.arena.modules.alloc(module)
+        }))
     }
 
     pub fn is_library(&self, node: Node<'a>) -> bool {

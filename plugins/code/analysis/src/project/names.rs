@@ -35,7 +35,7 @@ impl<'a> Project<'a> {
 
     pub fn global(&self, name: &'a str) -> Option<Node<'a>> {
         self.globals.get(&self.guard, name, || {
-            let in_library = self.library.get().and_then(|library| self.export(library.root(), name));
+            let in_library = self.library().and_then(|library| self.export(library.root(), name));
             in_library.or_else(|| self.ambient_modules_with(name).into_iter().find_map(|it| self.global_in(it, name)))
         })
     }

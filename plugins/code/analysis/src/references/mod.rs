@@ -88,7 +88,7 @@ struct Reference {
 /// Finds the references to a symbol in the whole workspace.
 pub fn references(files: impl FileSystem, query: &ReferenceQuery) -> Result<References, AnalysisError> {
     let arena = Arena::default();
-    let checker = Checker::new(Project::new(&arena, files))?;
+    let checker = Checker::new(Project::new(&arena, files));
     let project = &checker.project;
     let module = project.open(query.file_path)?;
     project.prepare_search(Some(module), query.include_test);

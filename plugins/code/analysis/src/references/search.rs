@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::ptr;
 
 use oxc_ast::AstKind;
+use rustc_hash::FxHashMap;
 
 use super::entities::EntitySearch;
 use super::target::SearchTarget;
@@ -41,18 +43,23 @@ pub(super) fn search<'a>(checker: &Checker<'a>, targets: &[SearchTarget<'a>]) ->
         hits.possible.extend(found.possible);
         hits.passed_over.extend(found.passed_over);
     }
+    // Paths are slow to compare, so each file is ranked once, and the hits are sorted by that.
+    let files = hits.certain.iter().chain(&hits.possible).map(|node| (ptr::from_ref(node.module), node.module));
+    let mut files = Vec::from_iter(FxHashMap::from_iter(files).into_values());
+    files.sort_unstable_by_key(|module| module.source.path.as_os_str());
+    let ranks = FxHashMap::from_iter(files.iter().map(|&module| ptr::from_ref(module)).zip(0_usize..));
+
     // The named file and the declaring file are searched even if they are tests.
-    let in_tests = hits.certain.iter().chain(&hits.possible).map(|node| node.module.source.path.as_path());
-    let in_tests = BTreeSet::from_iter(in_tests.map(Path::as_os_str)).into_iter().map(Path::new);
-    let in_tests = Vec::from_iter(in_tests.filter(|path| checker.project.is_unwanted_test(path)));
+    let paths = files.iter().map(|module| module.source.path.as_path());
+    let in_tests = Vec::from_iter(paths.filter(|path| checker.project.is_unwanted_test(path)));
     hits.retain(|node| node.origin() != Origin::Added && !in_tests.contains(&node.module.source.path.as_path()));
     hits.passed_over.extend(in_tests.into_iter().map(|path| (SkipReason::Test, path)));
     hits.possible.extend(hits.certain.extract_if(.., |node| node.origin() == Origin::Guess));
 
     let place =
-        |node: &Node<'a>| (node.module.source.path.as_os_str(), node.module.source.file_offset(node.span().start));
+        |node: &Node<'a>| (ranks[&ptr::from_ref(node.module)], node.module.source.file_offset(node.span().start));
     for nodes in [&mut hits.certain, &mut hits.possible] {
-        nodes.sort_by_key(place);
+        nodes.sort_by_cached_key(place);
         nodes.dedup_by_key(|node| place(node));
     }
     hits.possible.retain(|node| hits.certain.binary_search_by_key(&place(node), place).is_err());

@@ -15,6 +15,8 @@ fn a_top_level_name_is_followed_through_every_renaming() {
         "f in export function f() {} [[b.ts]] import { ^f } from './a'; ^f()",
         "f in export function f() {} [[b.ts]] import { ^f as ^g } from './a'; ^g()",
         "f in export function f() {} [[b.ts]] export function f() {} f()",
+        "f in export function f() {} [[b.ts]] import * as a from './a'; `/* ${a.^f()} */`",
+        "f in export function f() {} [[b.tsx]] import * as a from './a'; <p>// {a.^f()}</p>",
         "f in export function f() {} [[b.ts]] import * as a from './a'; a.^f(); a['^f']",
         "f in export function f() {} [[b.ts]] export { ^f as ^g } from './a' [[c.ts]] import { ^g } from './b'; ^g()",
         "f in export default function f() {} [[b.ts]] import ^g from './a'; ^g()",
@@ -27,6 +29,21 @@ fn a_top_level_name_is_followed_through_every_renaming() {
         "f in export function f() {} [[a.test.ts]] import { f } from './a' \
          [[.gitignore]] b.ts [[b.ts]] import { f } from './a'",
     ]);
+}
+
+#[test]
+fn a_relative_import_joins_two_projects_however_it_climbs() {
+    for (importer, specifier) in
+        [("q/b.ts", "../p/x"), ("q/r/b.ts", "../../p/x"), ("q/r/b.ts", "./../../p/x"), ("q/r/b.ts", "../r/../../p/x")]
+    {
+        check_marks(&[&format!(
+            "f in import {{ ^f }} from './p/x' [[p/x.ts]] export function f() {{}} [[p/tsconfig.json]] {{}} \
+             [[q/tsconfig.json]] {{}} [[{importer}]] import {{ ^f }} from '{specifier}'"
+        )]);
+    }
+    // A project that holds the symbol's own reaches it without climbing.
+    check_marks(&["f in import { ^f } from './q/p/x' [[q/p/x.ts]] export function f() {} [[q/p/tsconfig.json]] {} \
+                   [[q/tsconfig.json]] {} [[q/b.ts]] import { ^f } from './p/x'"]);
 }
 
 #[test]
@@ -46,6 +63,10 @@ fn a_member_is_matched_by_the_type_of_its_receiver() {
         "A.m in class A { m() { this[`^m`] = function () { this.^m() } } }",
         "B.m in class A { static m() {} } class B extends A { m() {} } A.m(); new B().^m()",
         "A.toString in class A extends Error { toString() {} } Object.prototype.^toString",
+        "A.toString in class B {} class A extends B { toString() {} } /a/.^toString(); new Map().^toString(); \
+         (x as TypeError).^toString(); (x as DataView & { toString(): 'a' }).^toString(); \
+         new Date().toString(); [].toString(); (1).toString()",
+        "A.toString in class A { toString() {} } /a/.toString()",
         "A.m in export class A { m() {} } declare global { interface Node { a: A } } \
          declare const n: InstanceType<typeof window.Node>; n.a.^m()",
         "A.dispatchEvent in class A extends EventTarget { dispatchEvent() {} } (x as Request).signal.^dispatchEvent()",

@@ -1,5 +1,6 @@
 //! One file at a time: its text, its syntax tree and its scopes.
 
+mod comments;
 mod members;
 mod module;
 mod nesting;
@@ -10,6 +11,7 @@ mod source;
 mod tests;
 mod tokens;
 
+pub(crate) use comments::outside_comments;
 pub(crate) use members::{CALL, CONSTRUCT, Callable, INDEX, ITERATOR};
 pub(crate) use module::{Diagnostic, Module};
 pub(crate) use node::Node;

@@ -5,8 +5,8 @@ use std::fmt;
 
 use oxc_allocator::Allocator;
 use oxc_ast::AstKind;
-use oxc_ast::ast::Statement;
-use oxc_semantic::{NodeId, Semantic, SemanticBuilder};
+use oxc_ast::ast::{Program, Statement};
+use oxc_semantic::{NodeId, Semantic, SemanticBuilder, Stats};
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -17,6 +17,8 @@ use crate::components::Origin;
 
 /// How many syntax errors are reported for one file.
 const MAX_DIAGNOSTICS: usize = 20;
+/// Up to this many bytes of code, the sizes of a file's tables are estimated. A wrong guess then wastes little memory.
+const MAX_ESTIMATED_BYTES: u32 = 32 << 10;
 
 /// A syntax error.
 #[derive(Clone, Debug, JsonSchema, Serialize)]
@@ -72,7 +74,7 @@ impl<'a> Module<'a> {
             Diagnostic { file_path: source.display_path(), line, column, message }
         };
         let diagnostics = errors.into_iter().take(MAX_DIAGNOSTICS).map(diagnostic).collect();
-        let semantic = SemanticBuilder::new().with_build_nodes(true).build(allocator.alloc(parsed.program)).semantic;
+        let semantic = semantic_builder(&parsed.program).build(allocator.alloc(parsed.program)).semantic;
         Ok(Self {
             source,
             semantic,
@@ -145,5 +147,18 @@ impl<'a> Module<'a> {
 
     fn nodes(&'a self) -> impl Iterator<Item = Node<'a>> {
         (0..self.semantic.nodes().len()).map(move |index| Node::new(self, NodeId::new(index)))
+    }
+}
+
+/// Without sizes for its tables, the builder first walks the whole tree to count them. Tables that are too small grow.
+fn semantic_builder<'a>(program: &Program) -> SemanticBuilder<'a> {
+    let builder = SemanticBuilder::new().with_build_nodes(true);
+    let comment_bytes: u32 = program.comments.iter().map(|comment| comment.span.size()).sum();
+    match (program.source_text.len() as u32).saturating_sub(comment_bytes) {
+        // Ordinary code has a little less than a node in 5 bytes, a scope in 100, a symbol in 40 and a reference in 24.
+        bytes @ ..=MAX_ESTIMATED_BYTES => {
+            builder.with_stats(Stats::new(bytes / 5, bytes / 100, bytes / 40, bytes / 24))
+        }
+        _ => builder,
     }
 }

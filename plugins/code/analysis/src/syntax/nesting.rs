@@ -80,13 +80,13 @@ pub(super) fn find_too_deep(text: &str, has_jsx: bool) -> Option<usize> {
 
 fn starts_statement(previous: Token, token: Token) -> bool {
     if previous.text == b";" {
-        return token.text != b"else";
+        return !matches!(token.text, b"else");
     }
     let may_start = token.kind == TokenKind::Word && !token.is_infix()
         || token.text.starts_with(b"'")
         || token.text.starts_with(b"\"");
     let has_ended = previous.text == b"}" || token.starts_line && (previous.is_operand() || previous.text == b">");
-    may_start && has_ended || token.text == b"case"
+    may_start && has_ended || matches!(token.text, b"case")
 }
 
 fn is_call(previous: Token, bracket: Token) -> bool {

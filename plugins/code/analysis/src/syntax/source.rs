@@ -111,17 +111,15 @@ impl SourceFile {
 
     fn line_starts(&self) -> &[usize] {
         self.line_starts.get_or_init(|| {
-            // The last byte of U+2028 and of U+2029 stands in other characters too.
             let text = self.file_text().as_bytes();
-            let ends_line = |&at: &usize| match text[at] {
-                b'\r' => text.get(at + 1) != Some(&b'\n'),
-                b'\n' => true,
-                _ => text[..at].ends_with(b"\xE2\x80"),
+            let next_line = |at: usize| match text[at..] {
+                [b'\r', b'\n', ..] => None,
+                [b'\r' | b'\n', ..] => Some(at + 1),
+                // U+2028 and U+2029.
+                [0xE2, 0x80, 0xA8 | 0xA9, ..] => Some(at + 3),
+                _ => None,
             };
-            let marks = memchr::memchr2_iter(b'\n', b'\r', text).chain(memchr::memchr2_iter(0xA8, 0xA9, text));
-            let mut starts = Vec::from_iter(marks.filter(ends_line).map(|at| at + 1).chain([0]));
-            starts.sort_unstable();
-            starts
+            [0].into_iter().chain(memchr::memchr3_iter(b'\n', b'\r', 0xE2, text).filter_map(next_line)).collect()
         })
     }
 }

@@ -1,9 +1,11 @@
 use std::path::Path;
 
+use oxc_allocator::Allocator;
 use oxc_span::SourceType;
 
+use super::comments::CertainComments;
 use super::tokens::{TokenKind, Tokens};
-use super::{Node, SourceFile, nesting};
+use super::{Node, SourceFile, nesting, outside_comments, recovery};
 use crate::testing::{MemoryFiles, check_table, list, text, to_json, with_project};
 
 #[test]
@@ -35,6 +37,52 @@ fn tokens_hide_the_brackets_in_comments_strings_and_patterns() {
             ("`never closed (", "«`never closed (»"),
         ],
     );
+}
+
+#[test]
+fn a_comment_is_left_out_only_where_that_is_certain() {
+    // A comment is shown as `§`. A text that starts with `jsx` may hold tags.
+    check_table(
+        |source| Vec::from_iter(outside_comments(source, source.starts_with("jsx"))).join("§"),
+        &[
+            ("a /* b */ c // d\r\ne", "a § c §\r\ne"),
+            ("/*/ a */ b /**/ c // d\u{2028}e", "§ b § c §\u{2028}e"),
+            (r#"'/*' + "\"//" /* a */"#, r#"'/*' + "\"//" §"#),
+            ("`/* ${{ a: `//` /* b */ }} //` // c", "`/* ${{ a: `//` § }} //` §"),
+            ("a / 2 // b\n/* c */", "a / 2 // b\n§"),
+            ("/[/*]/.test(a) /* b */\n// c", "/[/*]/.test(a) /* b */\n// c"),
+            ("/`/.test(a)\n`// ${b}`", "/`/.test(a)\n`// ${b}`"),
+            ("f<T>(/* a */)", "f<T>(§)"),
+            ("jsx /* a */ = <p>/* {b} */</p>", "jsx § = <p>/* {b} */</p>"),
+            ("#!/bin/env node\n// a", "#!/bin/env node\n§"),
+            ("it's\n/* a */", "it's\n/* a */"),
+            ("/* never closed", "/* never closed"),
+        ],
+    );
+}
+
+#[test]
+fn the_parser_agrees_with_every_certain_comment() {
+    const PIECES: [&str; 28] = [
+        "a", "a", "a", ";", " ", "\n", "\n", "\u{2028}", "/", "/", "*", "/*", "*/", "/*a*/", "//", "'", "\"", "`", "`",
+        "${", "{", "}", "\\", "/[", "]/", "<p>", "</p>", "<!--",
+    ];
+    let (mut random, mut allocator, mut agreed) = (fastrand::Rng::with_seed(7), Allocator::new(), 0);
+    for round in 0..60_000 {
+        let source = String::from_iter((0..random.usize(2..12)).map(|_| PIECES[random.usize(..PIECES.len())]));
+        let dialect = [SourceType::ts(), SourceType::tsx(), SourceType::cjs()][round % 3];
+        allocator.reset();
+        let parsed = recovery::parse(&allocator, &source, dialect);
+        if parsed.panicked || parsed.diagnostics.errors().next().is_some() {
+            continue;
+        }
+        for comment in CertainComments::new(&source, dialect.is_jsx()) {
+            let mut spans = parsed.program.comments.iter().map(|it| it.span.start as usize..it.span.end as usize);
+            assert!(spans.any(|span| span == comment), "{source:?} has no comment at {comment:?}");
+            agreed += 1;
+        }
+    }
+    assert!(agreed > 1000, "only {agreed} comments were compared");
 }
 
 #[test]

@@ -1,4 +1,8 @@
 //! A rough tokenizer for text that cannot be given to the parser yet. It never recurses and never fails.
+//!
+//! Every file is tokenized before it is parsed. In WebAssembly a call costs more than a token does, hence the inlining.
+
+use super::comments::block_comment_length;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum TokenKind {
@@ -26,6 +30,7 @@ impl Token<'_> {
     pub const START: Self = Self { kind: TokenKind::Punctuation, text: b";", start: 0, starts_line: true };
 
     /// Whether an expression may end with this token.
+    #[inline(always)]
     pub fn is_operand(&self) -> bool {
         match self.kind {
             TokenKind::Word => !self.is_prefix() && !self.is_infix(),
@@ -35,12 +40,14 @@ impl Token<'_> {
     }
 
     /// Whether this is a keyword that an operand follows.
+    #[inline(always)]
     pub fn is_prefix(&self) -> bool {
         matches!(self.text, b"new" | b"typeof" | b"void" | b"delete" | b"await" | b"yield" | b"keyof" | b"readonly")
             || matches!(self.text, b"return" | b"case" | b"do")
     }
 
     /// Whether this is a keyword that continues the expression or statement before it.
+    #[inline(always)]
     pub fn is_infix(&self) -> bool {
         matches!(self.text, b"else" | b"in" | b"instanceof" | b"as" | b"satisfies" | b"extends")
     }
@@ -62,18 +69,20 @@ impl<'t> Tokens<'t> {
     }
 
     /// Skips spaces and comments, and says whether a line ended among them.
+    #[inline(always)]
     fn skip_blanks(&mut self) -> bool {
         let mut line_ended = self.position == 0;
         loop {
+            self.position += self.text[self.position..].iter().take_while(|&&byte| byte == b' ').count();
             let rest = &self.text[self.position..];
             self.position += match rest {
-                [b'/', b'/', ..] => rest.iter().position(|byte| matches!(byte, b'\n' | b'\r')).unwrap_or(rest.len()),
-                [b'/', b'*', body @ ..] => memchr::memmem::find(body, b"*/").map_or(rest.len(), |end| end + 4),
+                [b'/', b'/', ..] => memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len()),
+                [b'/', b'*', ..] => block_comment_length(rest).unwrap_or(rest.len()),
                 [b'\n' | b'\r', ..] => {
                     line_ended = true;
                     1
                 }
-                [b' ' | b'\t', ..] => 1,
+                [b'\t', ..] => 1,
                 _ => return line_ended,
             };
         }
@@ -96,6 +105,7 @@ impl<'t> Tokens<'t> {
         }
     }
 
+    #[inline(always)]
     fn read(&mut self, rest: &[u8]) -> Option<(TokenKind, usize)> {
         let literal = || quoted_length(rest).map_or((TokenKind::Punctuation, 1), |length| (TokenKind::Literal, length));
         Some(match *rest.first()? {
@@ -122,6 +132,7 @@ impl<'t> Tokens<'t> {
 impl<'t> Iterator for Tokens<'t> {
     type Item = Token<'t>;
 
+    #[inline(always)]
     fn next(&mut self) -> Option<Token<'t>> {
         let in_template = std::mem::take(&mut self.in_template);
         let starts_line = !in_template && self.skip_blanks();
@@ -161,7 +172,15 @@ pub(crate) fn has_module_syntax(text: &str, is_javascript: bool) -> bool {
 }
 
 fn is_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$' || !byte.is_ascii()
+    const IS_WORD_BYTE: [bool; 256] = {
+        let (mut table, mut byte) = ([true; 256], 0_u8);
+        while byte.is_ascii() {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$';
+            byte += 1;
+        }
+        table
+    };
+    IS_WORD_BYTE[usize::from(byte)]
 }
 
 /// The length of the string or regular expression that `rest` starts with, if it ends on its line.

@@ -16,7 +16,6 @@ mod tests;
 
 use std::cell::RefCell;
 
-use crate::AnalysisError;
 use crate::project::{MemoTable, Project};
 use crate::syntax::Node;
 use generics::TypeEnv;
@@ -91,10 +90,10 @@ pub(crate) struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(project: Project<'a>) -> Result<Self, AnalysisError> {
-        project.add_library(include_str!("lib.d.ts"))?;
+    pub fn new(project: Project<'a>) -> Self {
+        project.add_library(include_str!("lib.d.ts"));
         let (values, results, contextual_types) = Default::default();
-        Ok(Self { project, values, results, contextual_types, aliases: RefCell::default() })
+        Self { project, values, results, contextual_types, aliases: RefCell::default() }
     }
 
     fn alloc_types(&self, types: impl IntoIterator<Item = Type<'a>>) -> &'a [Type<'a>] {

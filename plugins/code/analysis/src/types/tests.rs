@@ -12,9 +12,7 @@ const PRELUDE: &str = "
 
 /// The type of the expression in `probe(...)`, written much as TypeScript would.
 fn type_of(source: &str) -> String {
-    with_project(&format!("{PRELUDE}{source}"), |project, module| {
-        show(Checker::new(project).unwrap().type_of(probed(module)))
-    })
+    with_project(&format!("{PRELUDE}{source}"), |project, module| show(Checker::new(project).type_of(probed(module))))
 }
 
 fn show(ty: Type) -> String {

@@ -76,7 +76,7 @@ struct UnusedDeclaration {
 #[expect(clippy::mutable_key_type, reason = "a node is hashed by its address and its id")]
 pub fn unused_code(files: impl FileSystem, query: &UnusedQuery) -> Result<UnusedCode, AnalysisError> {
     let arena = Arena::default();
-    let checker = Checker::new(Project::new(&arena, files))?;
+    let checker = Checker::new(Project::new(&arena, files));
     let project = &checker.project;
     let is_wanted = project.tree.prefix_filter(query.path_prefix)?;
     project.prepare_search(None, true);

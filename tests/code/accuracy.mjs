@@ -73,7 +73,7 @@ async function scoreReferences(packages) {
       const [names, methods] = [scores.exported.toJSON(), scores.methods.toJSON()];
       const cells = [names, methods].flatMap((it) => [it.expected, percent(it.precision), percent(it.recall)]);
       console.log(`| ${name} | ${cells.join(" | ")} | ${percent(methods.recallWithPossible)} |`);
-      for (const kind of ["extra", "missed"]) {
+      for (const kind of ["extra", "missed", "hedged"]) {
         differences.push(...[...names[kind], ...methods[kind]].map((it) => `${kind}: ${it.replace(folder, name)}`));
       }
     });

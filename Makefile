@@ -39,7 +39,7 @@ lint: ## Run the formatters' checks, the linters and the type checkers
 
 bench: bench-host bench-ads bench-code ## Run every benchmark, on a machine that is doing nothing else
 
-bench-host: benchmarks ## Measure the host beside other servers. ONLY picks from: others stdio start scale paths
+bench-host: benchmarks ## Measure the host beside other servers. ONLY picks from: others stdio start scale paths apis
 	target/release/examples/bench-host $(ONLY)
 
 bench-ads: benchmarks ## Time the waste report on 50,000 and 500,000 search terms
@@ -54,7 +54,7 @@ accuracy-code: $(if $(MORTISE_BIN),,build) ## Score the code tools against the c
 	node tests/code/accuracy.mjs $(or $(MORTISE_BIN),target/release/mortise) target/corpora $(ONLY)
 
 benchmarks:
-	scripts/setup test
+	scripts/setup bench
 	cargo build --locked --release --bins --example bench-host --example bench-ads
 
 conformance: ## Run the official MCP conformance suite

@@ -9,5 +9,6 @@ mod install;
 mod languages;
 mod manual;
 mod mcp;
+mod openapi;
 mod production;
 mod scripted;

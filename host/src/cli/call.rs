@@ -15,6 +15,9 @@ use super::output::{Reported, is_terminal, print_json, say};
 use super::report;
 use super::stdio::LocalCaller;
 
+/// The key in a text block's `_meta` that marks it as a remark about the result, and no part of it.
+const NOTE_META: &str = "mortise/note";
+
 /// Call one tool, and print its result
 #[derive(Args)]
 #[command(after_help = r#"Examples:
@@ -91,10 +94,18 @@ fn show(tool: &str, output: Output, as_json: bool) -> Result<()> {
         // The same note is the result's last block.
         result["content"].as_array_mut().and_then(Vec::pop);
     }
+    let blocks = result["content"].as_array_mut().into_iter();
+    for note in blocks.flat_map(|blocks| blocks.extract_if(.., |block| block["_meta"][NOTE_META] == true)) {
+        say(note["text"].as_str().unwrap_or_default());
+    }
     let lone_text =
         result["content"].as_array().filter(|blocks| blocks.len() == 1).and_then(|blocks| blocks[0]["text"].as_str());
-    let lone_text =
-        lone_text.map(|text| serde_json::from_str(text).ok().filter(Value::is_object).unwrap_or(text.into()));
+    let lone_text = lone_text.map(|text| {
+        serde_json::from_str(text)
+            .ok()
+            .filter(|value: &Value| value.is_object() || value.is_array())
+            .unwrap_or(text.into())
+    });
     print_json(&result.get_mut("structuredContent").map(Value::take).or(lone_text).unwrap_or(result))?;
     if is_error { Err(Reported.into()) } else { Ok(()) }
 }
@@ -105,10 +116,15 @@ fn show_failure(host: &Host, failure: &Failure) -> Result<()> {
     let is_logged = failure.code == Code::PluginCrashed && tracing::enabled!(tracing::Level::INFO);
     failure.for_operator.iter().filter(|_| !is_logged).for_each(say);
     if failure.code == Code::UnknownTool {
-        say(format!(
-            "The tools are: {}",
-            Vec::from_iter(host.catalog.current().tools.keys().map(String::as_str)).join(", ")
-        ));
+        let snapshot = host.catalog.current();
+        match snapshot.tools.len() {
+            count @ 100.. => {
+                say(format!("There are {count} tools. See those of one plugin: mortise plugin inspect NAME"))
+            }
+            _ => {
+                say(format!("The tools are: {}", Vec::from_iter(snapshot.tools.keys().map(String::as_str)).join(", ")))
+            }
+        }
     }
     Err(Reported.into())
 }

@@ -56,6 +56,7 @@ impl DemoCommand {
                 label: Some("demo".to_owned()),
                 expires_at: None,
                 result_budget: None,
+                searches: false,
             };
             admin::keys::create(&store, &Actor::CommandLine, key).await.map(|(_, key)| key)
         };

@@ -36,6 +36,9 @@ pub enum KeyCommand {
         /// How much text its caller takes in one result, such as `32kB`, or 0 for any size [default: by the client's name]
         #[arg(long, value_name = "SIZE", conflicts_with = "admin")]
         result_budget: Option<ResultBudget>,
+        /// List a tool that searches, and two that call what it finds, in place of all the tools
+        #[arg(long, conflicts_with = "admin")]
+        search: bool,
         /// A note for the list
         #[arg(long)]
         label: Option<String>,
@@ -55,12 +58,19 @@ impl KeyCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         let store = context.store().await?;
         match self {
-            Self::Create { tenant, tools, allow_unmatched, expires, result_budget, label, .. } => {
+            Self::Create { tenant, tools, allow_unmatched, expires, result_budget, search, label, .. } => {
                 let (tenant, scope) = (context.tenant_id(tenant).await?, Scope::from(tools));
                 if !allow_unmatched && scope != Scope::everything() {
                     admin::keys::check_scope(&scope, &*context.plugins(Source::Once).await?)?;
                 }
-                let new = NewKey { tenant, scope, label, result_budget, expires_at: expires.map(Moment::ahead) };
+                let new = NewKey {
+                    tenant,
+                    scope,
+                    label,
+                    result_budget,
+                    searches: search,
+                    expires_at: expires.map(Moment::ahead),
+                };
                 let (id, key) = admin::keys::create(store, &Actor::CommandLine, new).await?;
                 if context.as_json { print_json(&json!({ "id": id, "key": key })) } else { print(key) }
             }
@@ -90,6 +100,7 @@ fn row(key: &ApiKey) -> Value {
         "tools": key.tenant.as_ref().map(|_| &key.scope),
         "label": key.label,
         "resultBudget": key.result_budget.map(ResultBudget::bytes),
+        "search": key.searches,
         "createdAt": key.created_at,
         "expiresAt": key.expires_at,
         "revokedAt": key.revoked_at,

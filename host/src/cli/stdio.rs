@@ -20,6 +20,9 @@ pub struct StdioCommand {
     /// Offer only the tools, prompts and resources that match; repeat it, or separate with commas
     #[arg(long, value_name = "GLOB", value_delimiter = ',', default_value = "*")]
     tools: Vec<String>,
+    /// List a tool that searches, and two that call what it finds, in place of all the tools
+    #[arg(long)]
+    search: bool,
 }
 
 /// Whom a command at this machine calls as.
@@ -38,7 +41,7 @@ pub struct LocalCaller {
 
 impl StdioCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let caller = self.caller.resolve(context, self.tools.into()).await?;
+        let caller = Principal { searches: self.search, ..self.caller.resolve(context, self.tools.into()).await? };
         let host = context.host(Source::Watched).await?;
         tracing::info!("Plugins are in {}", host.home.plugins.display());
         let (catalog, scope) = (host.catalog.clone(), caller.scope.clone());

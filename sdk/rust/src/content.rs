@@ -14,6 +14,12 @@ impl Block {
         Self(json!({ "type": "text", "text": text.into() }))
     }
 
+    /// A remark about the other blocks, such as that one was cut. A model reads it as text, and `mortise call` prints it on
+    /// stderr, apart from the data.
+    pub fn note(text: impl Into<String>) -> Self {
+        Self(json!({ "type": "text", "text": text.into(), "_meta": { "mortise/note": true } }))
+    }
+
     /// An image file's bytes.
     pub fn image(bytes: &[u8], mime_type: &str) -> Self {
         Self(json!({ "type": "image", "data": BASE64_STANDARD.encode(bytes), "mimeType": mime_type }))

@@ -11,15 +11,15 @@ use crate::figures::Figures;
 use crate::load::{self, Work};
 use crate::{LENGTH, ROUNDS, WARM_UP, homes, settle};
 
-const CONNECTIONS: usize = 64;
+pub const CONNECTIONS: usize = 64;
 
-struct Running {
+pub struct Running {
     server: Server,
     keys: Vec<String>,
     _home: Option<Home>,
 }
 
-struct Case {
+pub struct Case {
     name: &'static str,
     running: Arc<Running>,
     work: Work,
@@ -27,16 +27,20 @@ struct Case {
 }
 
 impl Running {
-    async fn mortise(home: Home) -> Arc<Self> {
+    pub async fn mortise(home: Home) -> Arc<Self> {
         let keys = vec![home.key("default").await];
+        Self::with_keys(home, keys).await
+    }
+
+    pub async fn with_keys(home: Home, keys: Vec<String>) -> Arc<Self> {
         Arc::new(Self { server: home.serve().await, keys, _home: Some(home) })
     }
 
-    async fn other(command: Command) -> Arc<Self> {
+    pub async fn other(command: Command) -> Arc<Self> {
         Arc::new(Self { server: Server::start(command).await, keys: vec!["none".to_owned()], _home: None })
     }
 
-    fn case(self: &Arc<Self>, name: &'static str, work: &Work, connections: usize) -> Case {
+    pub fn case(self: &Arc<Self>, name: &'static str, work: &Work, connections: usize) -> Case {
         Case { name, running: self.clone(), work: work.clone(), connections }
     }
 }
@@ -52,13 +56,13 @@ pub fn script(file: &str) -> Command {
     command
 }
 
-fn native(kind: &str) -> Command {
+pub fn native(kind: &str) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());
     command.args(["--serve", kind]).stderr(Stdio::piped()).kill_on_drop(true);
     command
 }
 
-async fn take_turns(figures: &mut Figures, cases: &[Case]) {
+pub async fn take_turns(figures: &mut Figures, cases: &[Case]) {
     let run = async |case: &Case, length| {
         load::over_http(&case.running.server.origin, &case.running.keys, &case.work, case.connections, length).await
     };
@@ -108,7 +112,7 @@ pub async fn against_others(figures: &mut Figures) {
 
 pub async fn at_scale(figures: &mut Figures) {
     let ((home, keys), ping) = (homes::crowded().await, Work::ping());
-    let crowded = Arc::new(Running { server: home.serve().await, keys, _home: Some(home) });
+    let crowded = Running::with_keys(home, keys).await;
     let cases = [
         Running::mortise(homes::with_plugins(10).await).await.case("10 plugins", &ping, CONNECTIONS),
         Running::mortise(homes::with_plugins(1000).await).await.case("1,000 plugins", &ping, CONNECTIONS),

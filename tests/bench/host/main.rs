@@ -1,5 +1,6 @@
 //! Mortise beside other servers, in one run. Arguments pick groups. `MORTISE_BIN` names the host. Linux only.
 
+mod apis;
 mod cases;
 mod figures;
 mod homes;
@@ -22,7 +23,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const ROUNDS: usize = 11;
 const WARM_UP: Duration = Duration::from_secs(2);
 const LENGTH: Duration = Duration::from_secs(1);
-const GROUPS: [&str; 5] = ["others", "stdio", "start", "scale", "paths"];
+const GROUPS: &[&str] = &["others", "stdio", "start", "scale", "paths", "apis"];
 
 const PINGS: [&str; 6] = [
     "ping, Mortise",
@@ -34,7 +35,7 @@ const PINGS: [&str; 6] = [
 ];
 
 /// A case and its unit, over another.
-const RATIOS: [(&str, &str, &str, &str); 15] = [
+const RATIOS: &[(&str, &str, &str, &str)] = &[
     (PINGS[0], RATE, "ping, Mortise unsynced", RATE),
     ("ping, Mortise unsynced", RATE, PINGS[4], RATE),
     (PINGS[0], RATE, PINGS[1], RATE),
@@ -50,13 +51,15 @@ const RATIOS: [(&str, &str, &str, &str); 15] = [
     ("Mortise, nothing compiled", IDLE, "TypeScript SDK 1.x", IDLE),
     ("1,000 plugins", RATE, "10 plugins", RATE),
     ("a million audit rows, 10,000 tenants", RATE, "an empty home", RATE),
+    (apis::SMALL, RATE, apis::FASTMCP, RATE),
+    (apis::LARGE, RATE, apis::SMALL, RATE),
 ];
 
 fn main() {
     let arguments = Vec::from_iter(std::env::args().skip(1));
     match Vec::from_iter(arguments.iter().map(String::as_str)).as_slice() {
         ["--serve", kind] => tokio::runtime::Runtime::new().unwrap().block_on(native::serve(kind)),
-        [] => measure(&GROUPS),
+        [] => measure(GROUPS),
         groups => measure(groups),
     }
 }
@@ -77,6 +80,7 @@ async fn measure(groups: &[&str]) {
             "start" => start::measure(&mut figures).await,
             "scale" => cases::at_scale(&mut figures).await,
             "paths" => cases::other_paths(&mut figures).await,
+            "apis" => apis::measure(&mut figures).await,
             other => panic!("there is no group {other}; the groups are {GROUPS:?}"),
         }
     }

@@ -1,8 +1,9 @@
-//! The limits: the same `ping` with no sandbox, key or audit, on rmcp and on axum alone.
+//! The limits: the same `ping` with no sandbox, key or audit, on rmcp and on axum alone. The second is also the API
+//! that tools from a document call.
 
 use std::sync::Arc;
 
-use axum::routing::post;
+use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
 use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, ServerCapabilities, ServerConfig};
@@ -45,7 +46,7 @@ pub async fn serve(kind: &str) {
             "/mcp",
             StreamableHttpService::new(|| Ok(Native), Arc::new(NeverSessionManager::default()), config),
         ),
-        _ => Router::new().route("/mcp", post(answer_by_hand)),
+        _ => Router::new().route("/mcp", post(answer_by_hand)).route("/things/{*rest}", get(async || Json(pong()))),
     };
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     eprintln!("Serving MCP at http://{}/mcp", listener.local_addr().unwrap());

@@ -39,7 +39,7 @@ pub async fn measure(figures: &mut Figures) {
     }
 }
 
-async fn start_once(figures: &mut Figures, name: &str, mut command: Command, key: &str, tools: usize) {
+pub async fn start_once(figures: &mut Figures, name: &str, mut command: Command, key: &str, tools: usize) {
     let (client, start) = (http(), Instant::now());
     let mut server = command.spawn().unwrap();
     let mut log = BufReader::new(server.stderr.take().unwrap()).lines();

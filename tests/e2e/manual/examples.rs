@@ -15,7 +15,7 @@ use std::process::Stdio;
 
 use futures::StreamExt;
 use mortise_tests::fakes::{Account, Platforms, VENDOR_ORIGINS};
-use mortise_tests::{Home, PATIENCE, Postgres, binary, free_port, root, write};
+use mortise_tests::{Home, PATIENCE, Postgres, binary, free_port, guest, root, write};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::Command;
 
@@ -135,6 +135,10 @@ async fn faults_of(page: &Page) -> Vec<String> {
         home.set(variable, &address);
         places.push((shown, address));
     }
+    // A page's own little API, whose port is also given by itself.
+    let port = free_port();
+    places
+        .extend([("127.0.0.1:8000", format!("127.0.0.1:{port}")), ("http.server 8000", format!("http.server {port}"))]);
     for (shown, real) in &places {
         script = script.replace(shown, real);
     }
@@ -180,6 +184,10 @@ fn assert_stays_on_this_machine(line: &str) {
 async fn built_already(script: &str, line: &str) -> Option<PathBuf> {
     let made_by = script.lines().rfind(|earlier| earlier.starts_with("mortise plugin new "));
     let made_by = made_by.filter(|_| line == "mortise plugin build")?;
+    if made_by.contains(" snippets ") {
+        // Another test checks that the page has this guest's source.
+        return Some(guest("snippets"));
+    }
     let mut slow = [Language::Rust, Language::Python, Language::TypeScript].into_iter();
     let language = slow.find(|language| made_by.contains(&format!("--lang {}", language.flag())))?;
     Some(match made_by.contains("--adapter") {

@@ -29,6 +29,8 @@ pub struct Principal {
     pub workspace: Option<PathBuf>,
     /// The budget that its key or its command line sets, in place of the one for its client's name.
     pub result_budget: Option<ResultBudget>,
+    /// Whether it is listed a tool that searches, in place of all the others.
+    pub searches: bool,
 }
 
 /// What let a caller in. It is checked again after a call has waited for a person.
@@ -61,11 +63,20 @@ impl Principal {
             is_local: true,
             workspace: Some(workspace),
             result_budget: None,
+            searches: false,
         }
     }
 
     pub fn remote(tenant: Arc<Tenant>, credential: Credential, scope: Scope) -> Self {
-        Self { workspace: tenant.workspace.clone(), tenant, credential, scope, is_local: false, result_budget: None }
+        Self {
+            workspace: tenant.workspace.clone(),
+            tenant,
+            credential,
+            scope,
+            is_local: false,
+            result_budget: None,
+            searches: false,
+        }
     }
 
     /// The credential as the audit log names it.

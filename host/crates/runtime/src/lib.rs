@@ -20,6 +20,7 @@ mod plugin_audit;
 mod removed_storage;
 mod request;
 mod scheduler;
+mod search;
 #[cfg(test)]
 mod testing;
 
@@ -33,5 +34,5 @@ pub use self::host::{Host, NoticeListener};
 pub use self::lists::ListKind;
 pub use self::notices::Notice;
 pub use self::pipeline::{BLANKED_META, BLANKED_NOTE};
-pub use self::request::{Asking, Client, LogLevel, Message, Output, Request, Target};
+pub use self::request::{Asking, Client, LogLevel, Message, Output, Request, Target, Wrapper};
 pub use self::scheduler::LongRunFlag;

@@ -7,8 +7,8 @@ use model::Principal;
 use serde_json::Value;
 use store::Connection;
 
-use crate::accounts;
 use crate::catalog::{Listed, Plugin, ServedTool, Snapshot};
+use crate::{accounts, search};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum ListKind {
@@ -27,7 +27,13 @@ pub fn entries(snapshot: &Snapshot, principal: &Principal, kind: ListKind, conne
     match kind {
         ListKind::Tools => {
             let visible = snapshot.tools.values().filter(|tool| sees(principal, &tool.name, &tool.plugin));
-            visible.map(|tool| with_accounts(tool, connections)).collect()
+            let is_always_listed = |tool: &Listed<ServedTool>| {
+                let naming = tool.plugin.naming();
+                naming.means(&naming.grant.always_listed, &tool.item.offer.declared) && !search::is_own_name(&tool.name)
+            };
+            let listed = visible.filter(|tool| !principal.searches || is_always_listed(tool));
+            let own = principal.searches.then(search::listings).into_iter().flatten();
+            own.chain(listed.map(|tool| with_accounts(tool, connections))).collect()
         }
         ListKind::Prompts => plain(&snapshot.prompts, principal),
         ListKind::Resources => plain(&snapshot.resources, principal),
@@ -43,7 +49,8 @@ pub fn sees(principal: &Principal, name: &str, plugin: &Plugin) -> bool {
     can_work && principal.scope.allows(name)
 }
 
-fn with_accounts(tool: &Listed<ServedTool>, connections: &[Connection]) -> Value {
+/// A tool's entry, with the argument that chooses among the tenant's connections.
+pub fn with_accounts(tool: &Listed<ServedTool>, connections: &[Connection]) -> Value {
     let to = |plugin: &Arc<Plugin>| Vec::from_iter(connections.iter().filter(|own| own.plugin == plugin.name).cloned());
     let own = Vec::from_iter(tool.plugin.manifest().connection.as_ref().map(|_| to(&tool.plugin)));
     let mut listing = tool.listing.clone();

@@ -61,6 +61,16 @@ pub struct Request {
     pub state: Option<String>,
     /// The stored connection that a plugin which is not installed may use. Without this it gets none.
     pub connection_for_tried_file: Option<Name>,
+    /// How it was wrapped, if a caller who searches sent it inside a call of another tool.
+    pub wrapper: Option<Wrapper>,
+}
+
+/// The two tools by which a caller who searches calls the others. A client approves by the outer tool, so there is one that
+/// it can safely allow for good.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Wrapper {
+    ReadsOnly,
+    Any,
 }
 
 #[derive(Debug, Clone)]
@@ -125,7 +135,7 @@ impl Target {
 
 impl Request {
     pub fn new(target: Target, arguments: Map<String, Value>) -> Self {
-        Self { target, arguments, answers: Map::new(), state: None, connection_for_tried_file: None }
+        Self { target, arguments, answers: Map::new(), state: None, connection_for_tried_file: None, wrapper: None }
     }
 }
 

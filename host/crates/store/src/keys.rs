@@ -21,7 +21,7 @@ macro_rules! select_keys {
     ($rest:literal) => {
         concat!(
             "SELECT api_keys.id, tenant_id, scope, label, api_keys.created_at, expires_at, revoked_at, result_budget, ",
-            "name, workspace, tenants.created_at AS tenant_created_at ",
+            "searches, name, workspace, tenants.created_at AS tenant_created_at ",
             "FROM api_keys LEFT JOIN tenants ON tenants.id = tenant_id ",
             $rest
         )
@@ -36,6 +36,7 @@ pub struct ApiKey {
     pub scope: Scope,
     pub label: Option<String>,
     pub result_budget: Option<ResultBudget>,
+    pub searches: bool,
     pub created_at: Timestamp,
     pub expires_at: Option<Timestamp>,
     pub revoked_at: Option<Timestamp>,
@@ -47,6 +48,7 @@ pub struct NewKey {
     pub scope: Scope,
     pub label: Option<String>,
     pub result_budget: Option<ResultBudget>,
+    pub searches: bool,
     pub expires_at: Option<Timestamp>,
 }
 
@@ -91,6 +93,7 @@ impl ApiKey {
             scope: serde_json::from_str(&row.try_get::<String, _>("scope")?)?,
             label: row.try_get("label")?,
             result_budget: budget.map(|bytes| Size(bytes as u64).try_into()).transpose()?,
+            searches: row.try_get::<i64, _>("searches")? != 0,
             created_at: time(row.try_get("created_at")?)?,
             expires_at: optional_time("expires_at")?,
             revoked_at: optional_time("revoked_at")?,
@@ -104,8 +107,8 @@ impl Keys {
         let id = hex::encode(random::<6>());
         let key = format!("{}{id}_{}", ApiKey::PREFIX, hex::encode(random::<24>()));
         sqlx::query(
-            "INSERT INTO api_keys (id, tenant_id, hash, scope, label, created_at, expires_at, result_budget) \
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+            "INSERT INTO api_keys (id, tenant_id, hash, scope, label, created_at, expires_at, result_budget, searches) \
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
         )
         .bind(&id)
         .bind(new.tenant.as_deref())
@@ -115,6 +118,7 @@ impl Keys {
         .bind(now())
         .bind(new.expires_at.map(Timestamp::as_millisecond))
         .bind(new.result_budget.map(|budget| budget.bytes() as i64))
+        .bind(i64::from(new.searches))
         .execute(change.connection())
         .await?;
         Ok((id, key))

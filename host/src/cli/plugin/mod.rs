@@ -28,7 +28,7 @@ pub enum PluginCommand {
     Inspect(show::InspectCommand),
     Grant(grant::GrantCommand),
     Revoke(grant::RevokeCommand),
-    Add(add::AddCommand),
+    Add(Box<add::AddCommand>),
     Remove(remove::RemoveCommand),
     Push(push::PushCommand),
 }

@@ -10,6 +10,7 @@ mod naming;
 mod offers;
 mod plugin;
 mod scanner;
+mod search_index;
 mod snapshot;
 mod version;
 
@@ -29,6 +30,7 @@ pub use self::naming::Naming;
 pub use self::offers::{Note, Offers, ToolOffer};
 pub use self::plugin::{Plugin, PluginState, Status};
 use self::scanner::Scanner;
+pub use self::search_index::SearchIndex;
 pub use self::snapshot::{Listed, LocatedResource, ServedTool, Snapshot};
 pub use self::version::{Described, Version};
 

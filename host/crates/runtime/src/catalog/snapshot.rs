@@ -8,9 +8,11 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
+use tokio::sync::OnceCell;
+use tokio::task::JoinError;
 
 use super::listing::{as_report, without_nulls};
-use super::{Note, Plugin, Status, ToolOffer};
+use super::{Note, Plugin, SearchIndex, Status, ToolOffer};
 
 /// Clients put a prefix of their own before a name, and then allow 64 characters.
 const LONG_NAME: usize = 40;
@@ -31,6 +33,7 @@ pub struct Snapshot {
     pub is_complete: bool,
     /// The real paths of the folders that any grant allows writing to.
     pub split_folders: Vec<PathBuf>,
+    pub(super) search_index: OnceCell<SearchIndex>,
 }
 
 pub struct Listed<T> {
@@ -113,6 +116,16 @@ impl Snapshot {
             Some(located(&found.name, &found.plugin, &found.item.mime_type, found.item.uri_template.read(uri)?))
         });
         fixed.into_iter().chain(templates).min_by_key(|found| !found.plugin.is_granted)
+    }
+
+    /// The first search builds it, off the serving threads.
+    pub async fn search_index(&self) -> Result<&SearchIndex, JoinError> {
+        self.search_index
+            .get_or_try_init(|| {
+                let tools = self.tools.values().cloned().collect();
+                tokio::task::spawn_blocking(|| SearchIndex::new(tools))
+            })
+            .await
     }
 
     /// The drivers whose own pins hold, by name.

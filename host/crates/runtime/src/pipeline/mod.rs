@@ -38,6 +38,8 @@ mod report;
 
 mod execute;
 
+mod searching;
+
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
@@ -66,7 +68,7 @@ use crate::approval::Approvals;
 use crate::catalog::Catalog;
 use crate::denials::Denials;
 use crate::notices::Notices;
-use crate::{Client, Output, Request};
+use crate::{Client, Output, Request, search};
 
 pub struct Pipeline {
     preparing: Preparing,
@@ -114,6 +116,7 @@ impl Pipeline {
         request: Request,
         cancel: &CancellationToken,
     ) -> Result<Output, Failure> {
+        let request = search::unwrapped(&principal, request);
         let call = Arc::new(Call::new(principal, client, request, self.audit.clone(), &self.results));
         let span = tracing::error_span!("call", request_id = call.id, tenant = &*call.principal.tenant.id);
         let cancel = cancel.child_token();
@@ -127,6 +130,9 @@ impl Pipeline {
 
     async fn run(self: Arc<Self>, call: Arc<Call>, cancel: CancellationToken) -> Result<Output, Failure> {
         let stages = async {
+            if let Some(name) = search::own_tool(&call.principal, &call.request) {
+                return Box::pin(searching::answer(&self.preparing, &call, name)).await;
+            }
             let job = prepare(&self.preparing, &call).await?;
             execute(&self.executing, &call, job).await
         };

@@ -7,7 +7,7 @@ use store::AuditEntry;
 use telemetry::{METRICS, trace_outcome};
 
 use super::call::{Call, Facts, unaudited};
-use crate::{Output, Target};
+use crate::{Output, Target, search};
 
 /// The key in a result's `_meta` that says that the host blanked something in it.
 pub const BLANKED_META: &str = "mortise/blanked";
@@ -87,7 +87,8 @@ impl Outcome {
             Ok(_) => "ok",
         };
         let facts = call.facts();
-        let name = facts.found.as_ref().map_or("", |(name, _)| name);
+        let name = facts.found.as_ref().map(|(name, _)| name.as_str());
+        let name = name.or(search::own_tool(&call.principal, request)).unwrap_or_default();
         METRICS.count_call(name, label, call.started.elapsed());
         trace_outcome(name, label);
         reply

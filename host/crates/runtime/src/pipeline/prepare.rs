@@ -11,7 +11,7 @@ use super::job::{Job, JobKind, PluginPart, ReportJob};
 use crate::admission::Admission;
 use crate::catalog::{Catalog, Listed, Plugin, ServedTool};
 use crate::denials::Denials;
-use crate::{Invocation, Target, accounts};
+use crate::{Invocation, Target, accounts, search};
 
 /// The parts of the host that [`prepare`] uses.
 pub struct Preparing {
@@ -53,6 +53,7 @@ async fn tool_job(host: &Preparing, call: &Call, name: &str) -> Result<Job, Fail
     }
     let tool = tool.ok_or_else(|| unknown(call, name))?;
     authorize(call, name, &tool.name, &tool.plugin)?;
+    search::check_wrapper(&call.request, &tool)?;
     note_choices(call, &tool.listing["inputSchema"]);
 
     let (declared, mut arguments) = (&tool.item.offer.declared, call.request.arguments.clone());

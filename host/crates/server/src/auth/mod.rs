@@ -99,7 +99,7 @@ impl Authenticator {
                 let no_tenant = || forbidden_key("admin_key", "An admin key calls no tools. Use a tenant's key.", &key);
                 let tenant = key.tenant.clone().ok_or_else(no_tenant)?;
                 let caller = Principal::remote(tenant, Credential::Key(key.id.clone()), key.scope.clone());
-                Ok((Principal { result_budget: key.result_budget, ..caller }, key.expires_at))
+                Ok((Principal { result_budget: key.result_budget, searches: key.searches, ..caller }, key.expires_at))
             }
         }
     }

@@ -20,6 +20,7 @@ pub struct KeyForm {
     label: String,
     tools: String,
     expires: String,
+    search: Option<String>,
 }
 
 pub async fn create(operator: Operator, Path(tenant): Path<String>, Form(entered): Form<KeyForm>) -> PageResult {
@@ -59,6 +60,7 @@ pub fn list(keys: &[ApiKey]) -> Markup {
                 td {
                     @if key.tenant.is_some() { code { (plain(&Vec::from(key.scope.clone()).join(", "))) } }
                     @else { span .muted { "None" } }
+                    @if key.searches { span .muted { " by search" } }
                 }
                 td { (time(key.created_at)) }
                 td { @if let Some(end) = key.expires_at { (time(end)) } @else { span .muted { "Never" } } }
@@ -82,6 +84,10 @@ pub fn form(tenant: &Tenant, entered: &KeyForm) -> Markup {
             (text_field("Label", &entered.label, "Who will use it"))
             (text_field("Tools", &entered.tools, "All, or globs such as get_*"))
             (text_field("Expires", &entered.expires, "Never, or a span such as 90d"))
+            label .row {
+                input type="checkbox" name="search" checked[entered.search.is_some()];
+                "List a search in place of the tools"
+            }
             button .primary { "Create key" }
         }
     }
@@ -102,6 +108,7 @@ impl KeyForm {
             label: filled(&self.label),
             expires_at,
             result_budget: None,
+            searches: self.search.is_some(),
         })
     }
 }

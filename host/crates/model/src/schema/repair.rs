@@ -52,7 +52,7 @@ pub fn repair_schema(original: &Value, drop_nulls: bool) -> Repaired {
     }
     repair.visit(&mut schema, 0);
     if repair.kept_reference {
-        repair.budget = 0;
+        (repair.budget, repair.is_out_of_reach) = (0, true);
         for (key, mut group) in definitions {
             members(&mut group).into_iter().for_each(|definition| repair.visit(definition, 0));
             schema[key] = group;
@@ -65,6 +65,8 @@ pub fn repair_schema(original: &Value, drop_nulls: bool) -> Repaired {
 struct Repair<'a> {
     root: &'a Value,
     drop_nulls: bool,
+    /// Whether this part is one that `coerce` does not reach, so that it cannot fill in a required null.
+    is_out_of_reach: bool,
     budget: usize,
     inlining: Vec<String>,
     kept_reference: bool,
@@ -80,13 +82,16 @@ impl Repair<'_> {
         let Some(object) = schema.as_object_mut() else { return };
         let outer_references = self.inlining.len();
         while self.inline(object, depth) {}
+        let (was_out_of_reach, reached) = (self.is_out_of_reach, keys_reached(object));
         for (key, inner) in object.iter_mut() {
+            self.is_out_of_reach = was_out_of_reach || !reached.contains(&key.as_str());
             if HOLD_MANY.contains(&key.as_str()) {
                 members(inner).into_iter().for_each(|member| self.visit(member, depth + 1));
             } else if HOLD_ONE.contains(&key.as_str()) && !(inner.is_boolean() && key.ends_with("Properties")) {
                 self.visit(inner, depth + 1);
             }
         }
+        self.is_out_of_reach = was_out_of_reach;
         self.inlining.truncate(outer_references);
         if self.drop_nulls {
             self.make_nullable_fields_optional(object);
@@ -132,9 +137,20 @@ impl Repair<'_> {
         if !nullable.is_empty() {
             self.notes.insert("a field that may be null gets one type, and is not required");
         }
-        if let Some(Value::Array(required)) = object.get_mut("required") {
+        if let Some(Value::Array(required)) = object.get_mut("required").filter(|_| !self.is_out_of_reach) {
             required.retain(|name| !nullable.iter().any(|other| name == other));
         }
+    }
+}
+
+/// The keywords of a schema into which `coerce` follows a value.
+fn keys_reached(schema: &Map<String, Value>) -> &'static [&'static str] {
+    let branches = ["anyOf", "oneOf"].into_iter().filter_map(|key| schema.get(key)?.as_array()).flatten();
+    match () {
+        _ if schema.contains_key("prefixItems") => &["properties"],
+        _ if schema.contains_key("properties") || schema.contains_key("items") => &["properties", "items"],
+        _ if branches.filter(|branch| branch["type"] != "null").count() == 1 => &["anyOf", "oneOf"],
+        _ => &[],
     }
 }
 
@@ -241,6 +257,8 @@ mod tests {
     #[test]
     fn what_fits_the_advertised_schema_is_accepted() {
         let mut random = fastrand::Rng::with_seed(5);
+        let needs_null =
+            json!({ "type": "object", "properties": { "c": { "type": ["integer", "null"] } }, "required": ["c"] });
         let fields = [
             json!(true),
             json!({ "type": ["integer", "null"] }),
@@ -248,10 +266,13 @@ mod tests {
             json!({ "$ref": "#/$defs/N" }),
             json!({ "enum": ["a", null] }),
             json!({ "anyOf": [{ "$ref": "#/$defs/N" }, { "type": "null" }] }),
+            json!({ "anyOf": [needs_null, { "type": "null" }] }),
+            json!({ "anyOf": [needs_null, { "type": "string" }] }),
+            json!({ "allOf": [needs_null] }),
         ];
-        let values = [json!(1), json!("a"), json!([1]), json!(null)];
+        let values = [json!(1), json!("a"), json!([1]), json!(null), json!({})];
         let mut fitting = 0;
-        for _ in 0..300 {
+        for _ in 0..1000 {
             let (mut declared, mut value) =
                 (json!({ "required": [], "$defs": { "N": { "type": "integer" } } }), json!({}));
             for name in ["a", "b"] {

@@ -2,7 +2,7 @@ SHELL := /bin/sh
 export PATH := $(CURDIR)/.tools/node/bin:$(CURDIR)/.tools/python/bin:$(PATH)
 CODE := --manifest-path plugins/code/Cargo.toml --target-dir target/code
 
-.PHONY: help build run dist release-check test stress lint bench bench-host bench-ads bench-code accuracy-code benchmarks conformance manifests docs
+.PHONY: help build run dist release-check test stress lint bench bench-host bench-ads bench-code accuracy-code benchmarks conformance agents manifests docs
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -31,7 +31,7 @@ test: ## Run every test
 stress: $(if $(MORTISE_BIN),,build) ## Run the load and failure tests at full size, on MORTISE_BIN or the release build
 	scripts/setup test
 	MORTISE_STRESS=1 MORTISE_BIN=$(abspath $(or $(MORTISE_BIN),target/release/mortise)) timeout --foreground 30m \
-		cargo test --locked --test e2e -- --test-threads=1 --nocapture production::stress production::replicas
+		cargo test --locked --test e2e -- --test-threads=1 --nocapture production::stress production::replicas mcp::streams
 
 lint: ## Run the formatters' checks, the linters and the type checkers
 	scripts/setup test
@@ -39,7 +39,7 @@ lint: ## Run the formatters' checks, the linters and the type checkers
 
 bench: bench-host bench-ads bench-code ## Run every benchmark, on a machine that is doing nothing else
 
-bench-host: benchmarks ## Measure the host beside other servers. ONLY picks from: others stdio start scale paths apis
+bench-host: benchmarks ## Measure the host beside other servers. ONLY picks from: sessions others stdio start scale paths apis
 	target/release/examples/bench-host $(ONLY)
 
 bench-ads: benchmarks ## Time the waste report on 50,000 and 500,000 search terms
@@ -60,7 +60,12 @@ benchmarks:
 conformance: ## Run the official MCP conformance suite
 	scripts/setup test
 	cargo build --locked --bins --example conformance
-	@target/debug/examples/conformance
+	@target/debug/examples/conformance agents agents: ## Have Claude Code, Codex and Gemini CLI list the tools, with no network but loopback (Linux)
+	scripts/setup test
+	npm install --prefix .tools/agents --no-audit --no-fund @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
+	scripts/build-stock
+	cargo test --locked --no-run
+	unshare --map-root-user --net sh -c 'ip link set lo up && cargo test --offline --test e2e -- --ignored mcp::agents'
 
 manifests: ## Rewrite the stock plugins' manifest.json files, and schemas/manifest.json
 	UPDATE=1 cargo test --locked manifests

@@ -1,5 +1,6 @@
 //! The harness of the end-to-end tests: a home, the real binary over it, and small MCP clients.
 
+mod client;
 pub mod fakes;
 mod files;
 mod home;
@@ -12,11 +13,12 @@ mod terminal;
 
 use std::time::{Duration, Instant};
 
+pub use client::Client;
 pub use files::{binary, guest, node, python, root, with_manifest, write};
 pub use home::{Home, Output};
 pub use postgres::Postgres;
 pub use reply::Reply;
-pub use server::{Client, Server, free_port, http, messages};
+pub use server::{Server, free_port, http, messages};
 pub use sqlite::query_sqlite;
 pub use stdio::Stdio;
 pub use terminal::Terminal;

@@ -3,12 +3,11 @@ use std::sync::atomic::{AtomicU16, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
-use crate::reply::tool_names;
-use crate::{PATIENCE, Reply, eventually};
+use crate::{Client, PATIENCE, eventually};
 
 /// A running host, killed when this is dropped.
 pub struct Server {
@@ -16,14 +15,6 @@ pub struct Server {
     pub origin: String,
     child: Child,
     log: Log,
-}
-
-/// Calls a server with a key, one lone request at a time.
-#[derive(Clone)]
-pub struct Client {
-    pub url: String,
-    pub key: String,
-    http: reqwest::Client,
 }
 
 /// All that a process has written to stderr.
@@ -64,7 +55,7 @@ impl Server {
     }
 
     pub fn client(&self, key: &str) -> Client {
-        Client { url: format!("{}/mcp", self.origin), key: key.to_owned(), http: http() }
+        Client::new(format!("{}/mcp", self.origin), key)
     }
 
     pub fn log(&self) -> String {
@@ -101,35 +92,6 @@ impl Drop for Server {
         if std::thread::panicking() {
             eprintln!("The server's log:\n{}", self.log());
         }
-    }
-}
-
-impl Client {
-    /// A POST with the key and the usual headers, and no body yet.
-    pub fn post(&self) -> reqwest::RequestBuilder {
-        let request = self.http.post(&self.url).header("x-api-key", &self.key);
-        request.header("content-type", "application/json").header("accept", "application/json, text/event-stream")
-    }
-
-    /// Sends one request, and gives the JSON-RPC reply.
-    pub async fn request(&self, method: &str, params: Value) -> Value {
-        let body = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
-        messages(self.post().body(body.to_string()).send().await.unwrap()).await.pop().unwrap()
-    }
-
-    pub async fn call(&self, tool: &str, arguments: Value) -> Reply {
-        Reply(self.request("tools/call", json!({ "name": tool, "arguments": arguments })).await)
-    }
-
-    /// The names in `tools/list`.
-    pub async fn tools(&self) -> Vec<String> {
-        tool_names(&self.request("tools/list", json!({})).await)
-    }
-
-    /// One entry of `tools/list`, or null.
-    pub async fn tool(&self, name: &str) -> Value {
-        let list = self.request("tools/list", json!({})).await;
-        list["result"]["tools"].as_array().unwrap().iter().find(|tool| tool["name"] == name).cloned().into()
     }
 }
 

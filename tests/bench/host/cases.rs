@@ -40,6 +40,10 @@ impl Running {
         Arc::new(Self { server: Server::start(command).await, keys: vec!["none".to_owned()], _home: None })
     }
 
+    pub fn pid(&self) -> u32 {
+        self.server.pid()
+    }
+
     pub fn case(self: &Arc<Self>, name: &'static str, work: &Work, connections: usize) -> Case {
         Case { name, running: self.clone(), work: work.clone(), connections }
     }
@@ -81,9 +85,7 @@ pub async fn against_others(figures: &mut Figures) {
     write(root().join("target/bench/report.json"), text);
     let (mortise, rmcp) = (Running::mortise(home).await, Running::other(native("rmcp")).await);
     let axum = Running::other(native("axum")).await;
-    let (unsynced, ..) = homes::with_cached_report().await;
-    unsynced.set("MORTISE_AUDIT_DURABILITY", "process");
-    let unsynced = Running::mortise(unsynced).await;
+    let unsynced = Running::mortise(homes::unsynced(homes::with_cached_report().await.0)).await;
     let (first, second) =
         (Running::other(script("typescript-1.mjs")).await, Running::other(script("typescript-2.mjs")).await);
     let (ping, current) = (Work::ping(), Work { is_current: true, ..Work::ping() });
@@ -139,6 +141,11 @@ pub async fn other_paths(figures: &mut Figures) {
         python.case("a Python plugin, one client", &greet, 1),
         javascript.case("a JavaScript plugin", &greet, CONNECTIONS),
         javascript.case("a JavaScript plugin, one client", &greet, 1),
+        Running::mortise(homes::with_defaults(Home::new().await)).await.case(
+            "ping on SQLite",
+            &Work::ping(),
+            CONNECTIONS,
+        ),
         on_postgres.case("ping on PostgreSQL", &Work::ping(), CONNECTIONS),
         on_postgres.case("ping on PostgreSQL, one client", &Work::ping(), 1),
         // Concurrent misses would share one fetch.

@@ -33,6 +33,11 @@ pub fn with_defaults(home: Home) -> Home {
     home
 }
 
+pub fn unsynced(home: Home) -> Home {
+    home.set("MORTISE_AUDIT_DURABILITY", "process");
+    with_defaults(home)
+}
+
 /// A home that has a full waste report in its cache, the call for that, and its text.
 pub async fn with_cached_report() -> (Home, Work, String) {
     let mut account = Account { generated_terms: 5000, ..Account::new("1111111111") };

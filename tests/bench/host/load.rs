@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use mortise_tests::Client;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
@@ -11,11 +12,14 @@ use tokio::process::Child;
 /// A call, and text that its reply must hold.
 #[derive(Clone)]
 pub struct Work {
+    pub method: &'static str,
     pub tool: String,
     pub arguments: Value,
     pub expected: &'static str,
     /// Whether it is sent as 2026-07-28 has it.
     pub is_current: bool,
+    /// Whether each connection has a session, and each call a progress token.
+    pub has_session: bool,
 }
 
 pub struct Sample {
@@ -26,7 +30,11 @@ pub struct Sample {
 
 impl Work {
     pub fn new(tool: &str, arguments: Value, expected: &'static str) -> Self {
-        Self { tool: tool.to_owned(), arguments, expected, is_current: false }
+        Self { method: "tools/call", tool: tool.to_owned(), arguments, expected, is_current: false, has_session: false }
+    }
+
+    pub fn in_session(self) -> Self {
+        Self { has_session: true, ..self }
     }
 
     pub fn ping() -> Self {
@@ -35,19 +43,24 @@ impl Work {
 
     fn params(&self) -> Value {
         let mut params = json!({ "name": self.tool, "arguments": self.arguments });
+        if self.has_session {
+            params["_meta"]["progressToken"] = 1.into();
+        }
         if self.is_current {
             params["_meta"] = json!({ "io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {} });
         }
         params
     }
 
-    fn http_request(&self, address: &str, key: &str) -> Vec<u8> {
-        let body = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": self.params() }).to_string();
+    fn http_request(&self, address: &str, key: &str, session: Option<&str>) -> Vec<u8> {
+        let body = json!({ "jsonrpc": "2.0", "id": 1, "method": self.method, "params": self.params() }).to_string();
         let revision = match self.is_current {
             true => {
                 format!("mcp-protocol-version: 2026-07-28\r\nmcp-method: tools/call\r\nmcp-name: {}\r\n", self.tool)
             }
-            false => String::new(),
+            false => session
+                .map(|id| format!("mcp-protocol-version: 2025-11-25\r\nmcp-session-id: {id}\r\n"))
+                .unwrap_or_default(),
         };
         let headers = format!(
             "host: {address}\r\nx-api-key: {key}\r\ncontent-type: application/json\r\naccept: application/json, text/event-stream"
@@ -68,12 +81,18 @@ impl Sample {
 /// Each call takes one of the keys at random.
 pub async fn over_http(origin: &str, keys: &[String], work: &Work, connections: usize, length: Duration) -> Sample {
     let address = origin.trim_start_matches("http://");
-    let requests: Arc<[_]> = keys.iter().map(|key| work.http_request(address, key)).collect();
+    let lone: Arc<[_]> = keys.iter().map(|key| work.http_request(address, key, None)).collect();
+    let mut requests = vec![lone; connections];
+    let client = Client::new(format!("{origin}/mcp"), &keys[0]);
+    for own in requests.iter_mut().filter(|_| work.has_session) {
+        *own = [work.http_request(address, &keys[0], Some(&client.open_session().await.unwrap()))].into();
+    }
     let streams = futures::future::try_join_all((0..connections).map(|_| TcpStream::connect(address))).await.unwrap();
     let start = Instant::now();
     let clients = streams
         .into_iter()
-        .map(|stream| tokio::spawn(keep_calling(stream, requests.clone(), work.expected, start + length)));
+        .zip(requests)
+        .map(|(stream, requests)| tokio::spawn(keep_calling(stream, requests, work.expected, start + length)));
     Sample::of(futures::future::try_join_all(clients).await.unwrap().concat(), start.elapsed())
 }
 

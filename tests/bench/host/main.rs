@@ -6,6 +6,7 @@ mod figures;
 mod homes;
 mod load;
 mod native;
+mod sessions;
 mod start;
 mod stdio;
 
@@ -23,7 +24,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const ROUNDS: usize = 11;
 const WARM_UP: Duration = Duration::from_secs(2);
 const LENGTH: Duration = Duration::from_secs(1);
-const GROUPS: &[&str] = &["others", "stdio", "start", "scale", "paths", "apis"];
+const GROUPS: &[&str] = &["sessions", "others", "stdio", "start", "scale", "paths", "apis"];
 
 const PINGS: [&str; 6] = [
     "ping, Mortise",
@@ -36,6 +37,15 @@ const PINGS: [&str; 6] = [
 
 /// A case and its unit, over another.
 const RATIOS: &[(&str, &str, &str, &str)] = &[
+    (sessions::IN_SESSION, RATE, sessions::LONE, RATE),
+    (sessions::IN_SESSION, RATE, sessions::TYPESCRIPT, RATE),
+    (sessions::BY_DEFAULT, RATE, sessions::IN_SESSION, RATE),
+    (sessions::ONE_IN_SESSION, MEDIAN, sessions::ONE_LONE, MEDIAN),
+    (sessions::LIST, RATE, sessions::IN_SESSION, RATE),
+    (sessions::REVOKING, RATE, sessions::QUIET, RATE),
+    ("a Python plugin", RATE, PINGS[3], RATE),
+    ("a JavaScript plugin", RATE, PINGS[1], RATE),
+    ("ping on PostgreSQL", RATE, "ping on SQLite", RATE),
     (PINGS[0], RATE, "ping, Mortise unsynced", RATE),
     ("ping, Mortise unsynced", RATE, PINGS[4], RATE),
     (PINGS[0], RATE, PINGS[1], RATE),
@@ -76,9 +86,13 @@ async fn measure(groups: &[&str]) {
                     figures.chart("ping over HTTP, calls a second", &PINGS),
                 );
             }
+            "sessions" => sessions::measure(&mut figures).await,
             "stdio" => stdio::measure(&mut figures).await,
             "start" => start::measure(&mut figures).await,
-            "scale" => cases::at_scale(&mut figures).await,
+            "scale" => {
+                cases::at_scale(&mut figures).await;
+                sessions::with_revocations(&mut figures).await;
+            }
             "paths" => cases::other_paths(&mut figures).await,
             "apis" => apis::measure(&mut figures).await,
             other => panic!("there is no group {other}; the groups are {GROUPS:?}"),

@@ -55,8 +55,11 @@ pub async fn start_once(figures: &mut Figures, name: &str, mut command: Command,
 
     let pid = server.id().unwrap();
     settle(pid).await;
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let resident = status.split_whitespace().skip_while(|word| *word != "VmRSS:").nth(1).unwrap();
-    figures.add(name, IDLE, resident.parse::<f64>().unwrap() / 1024.0);
+    figures.add(name, IDLE, resident_mib(pid));
     server.kill().await.unwrap();
+}
+
+pub fn resident_mib(pid: u32) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    status.split_whitespace().skip_while(|word| *word != "VmRSS:").nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
 }

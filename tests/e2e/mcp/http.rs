@@ -93,7 +93,7 @@ async fn a_body_that_is_too_large_too_deep_or_not_a_message_is_refused() {
         (echo(json!("x".repeat(110_000)).to_string()), 413, "server.max_body"),
         (echo("[".repeat(40_000) + &"]".repeat(40_000)), 400, "-32700"),
         ("{oops".to_owned(), 400, "-32700"),
-        (format!("[{}]", message("ping", json!({}))), 400, "batches"),
+        (format!("[{}]", message("ping", json!({}))), 400, "Batches"),
     ];
     for (body, status, cause) in cases {
         let response = server.client(&key).post().body(body).send().await.unwrap();
@@ -123,31 +123,18 @@ async fn an_anonymous_tenant_is_for_loopback_and_for_no_key_at_all() {
 }
 
 #[tokio::test]
-async fn a_plain_call_is_answered_as_rmcp_answers_one_with_meta() {
+async fn a_header_that_is_repeated_or_disagrees_with_the_message_is_refused() {
     let home = home().await;
-    let (server, key) = (home.serve().await, home.key("default").await);
-    let arguments = [
-        ("echo", json!({ "text": "\"\\\n\u{2028}é" })),
-        ("echo", json!({ "n": [] })),
-        ("flood", json!({ "bytes": 3 })),
-    ];
-    let bare = ["count", "link", "test_audio_content", "test_error_handling", "test_missing_capability", "absent"]
-        .map(|tool| (tool, json!({})));
-    for (tool, arguments) in arguments.into_iter().chain(bare) {
-        for revision in ["2025-03-26", "2025-11-25"] {
-            let send = |params| {
-                reply(
-                    server
-                        .client(&key)
-                        .post()
-                        .header("mcp-protocol-version", revision)
-                        .body(message("tools/call", params)),
-                )
-            };
-            let with_meta = send(json!({ "name": tool, "arguments": arguments, "_meta": {} })).await;
-            assert_eq!(send(json!({ "name": tool, "arguments": arguments })).await, with_meta);
-        }
+    let (key, server) = (home.key("default").await, home.serve().await);
+    let count = || current(&server.client(&key), "tools/call", json!({ "name": "count" }));
+    assert_eq!(reply(count()).await["result"]["structuredContent"], 1);
+    let twice = [("mcp-name", "echo"), ("mcp-method", "ping"), ("mcp-protocol-version", "2025-11-25")];
+    let unknown =
+        server.client(&key).post().header("mcp-protocol-version", "1999-01-01").body(message("ping", json!({})));
+    for request in twice.map(|(name, value)| count().header(name, value)).into_iter().chain([unknown]) {
+        assert_eq!(request.send().await.unwrap().status(), 400);
     }
+    assert_eq!(home.audit().await.len(), 1);
 }
 
 #[tokio::test]

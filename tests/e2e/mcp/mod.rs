@@ -1,13 +1,15 @@
 //! The protocol: both transports, both eras, the official clients, and OAuth.
 
+mod agents;
 mod asking;
 mod clients;
-mod direct;
+
 mod http;
 mod oauth;
 mod offers;
 mod sessions;
 mod stdio;
+mod streams;
 
 use mortise_tests::{Client, Home, PATIENCE, messages};
 use reqwest::{RequestBuilder, Response};

@@ -31,6 +31,7 @@ async fn a_client_that_stops_sending_or_reading_is_disconnected() {
     let site = Site::on_sqlite().await;
     site.home.install("probe");
     site.home.set("MORTISE_SERVER_READ_TIMEOUT", "2s");
+    site.home.set("MORTISE_SERVER_IDLE_TIMEOUT", "3s");
     let (server, client) = site.serve().await;
     let params = json!({ "name": "flood", "arguments": { "bytes": 8_000_000 } });
     let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params }).to_string();
@@ -48,6 +49,26 @@ async fn a_client_that_stops_sending_or_reading_is_disconnected() {
     eventually("the deaf one is gone", async || metric(&server, "mortise_open_connections").await == 1).await;
     let received = rest_of(deaf).await;
     assert!(received.starts_with("HTTP/1.1 200") && received.len() < 8_000_000);
+}
+
+#[tokio::test]
+async fn a_connection_stays_open_between_requests_long_after_a_slow_head_would_have_ended_it() {
+    let site = Site::on_sqlite().await;
+    site.home.set("MORTISE_SERVER_READ_TIMEOUT", "1s");
+    let (server, _) = site.serve().await;
+    let request = "GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n";
+    let mut kept = stalled(&server, request).await;
+    for _ in 0..2 {
+        rest_of(stalled(&server, "POST /mcp HT").await).await;
+    }
+    // The head that follows the second request is never finished, which ends the connection.
+    kept.write_all(request.as_bytes()).await.unwrap();
+    let mut received = String::new();
+    while received.matches("ok\n").count() < 2 {
+        received.push(kept.read_u8().await.unwrap().into());
+    }
+    kept.write_all(b"GET /hea").await.unwrap();
+    assert_eq!(rest_of(kept).await, "");
 }
 
 #[tokio::test]

@@ -53,16 +53,16 @@ use tokio::process::{Child, Command};
 
 /// A home with `ping` and the frozen plugins, on one of the databases.
 pub struct Site {
-    home: Home,
-    postgres: Option<Postgres>,
+    pub home: Home,
+    pub postgres: Option<Postgres>,
 }
 
 impl Site {
-    async fn on_sqlite() -> Self {
+    pub async fn on_sqlite() -> Self {
         Self::on(None).await
     }
 
-    async fn on_postgres() -> Self {
+    pub async fn on_postgres() -> Self {
         Self::on(Some(Postgres::new().await)).await
     }
 
@@ -76,14 +76,14 @@ impl Site {
     }
 
     /// A server, and a client of its tenant `default`.
-    async fn serve(&self) -> (Server, Client) {
+    pub async fn serve(&self) -> (Server, Client) {
         let (key, server) = (self.home.key("default").await, self.home.serve().await);
         let client = server.client(&key);
         (server, client)
     }
 
     /// Another machine's home, given only the database's URL, the master key and the plugins directory.
-    fn replica(&self) -> Home {
+    pub fn replica(&self) -> Home {
         let replica = Home::absent();
         for (name, value) in self.home.variables().iter().filter(|(name, _)| *name != "MORTISE_HOME") {
             replica.set(name, value);
@@ -128,7 +128,7 @@ fn frozen_home() -> PathBuf {
 }
 
 /// Whether this is `make stress`, which runs at full size and also checks the times.
-fn is_stress() -> bool {
+pub fn is_stress() -> bool {
     std::env::var_os("MORTISE_STRESS").is_some()
 }
 
@@ -156,7 +156,7 @@ async fn metric(server: &Server, sample: &str) -> u64 {
 }
 
 /// Starts a server that `scripts/setup` unpacked, or else the one on the `PATH`. It is killed when dropped.
-fn start_program(name: &str, arguments: &[&str]) -> Child {
+pub fn start_program(name: &str, arguments: &[&str]) -> Child {
     let unpacked = root().join(".tools/servers");
     let program = Some(unpacked.join("bin").join(name)).filter(|program| program.exists());
     let mut command = Command::new(program.unwrap_or_else(|| name.into()));

@@ -55,7 +55,11 @@ pub async fn connect(home: &Home, tenant: &str) {
 
 /// A report. Each `n` is cached apart.
 pub async fn totals(client: &Client, n: u64) -> Reply {
-    client.call("totals", json!({ "platform": "adapter", "n": n })).await
+    Reply(client.request("tools/call", totals_call(n)).await)
+}
+
+pub fn totals_call(n: u64) -> serde_json::Value {
+    json!({ "name": "totals", "arguments": { "platform": "adapter", "n": n } })
 }
 
 fn token(account: &str) -> String {

@@ -57,13 +57,17 @@ pub fn not_connected(tenant: &Name, plugin: &Name) -> Failure {
     Failure::new(Code::NotConnected, format!("The tenant {tenant} has no connection to {plugin}. Add one: {fix}"))
 }
 
-/// Adds the argument to a tool's input schema, if there is something to choose. `by_plugin` has the connections that the
+/// Whether a tool needs the argument at all. `by_plugin` is as for [`offer_choice`].
+pub fn has_choice(by_plugin: &[Vec<Connection>]) -> bool {
+    let mut names = by_plugin.iter().flatten().map(|connection| &connection.name);
+    names.next().is_some_and(|first| names.any(|other| other != first)) || by_plugin.iter().any(|own| is_a_choice(own))
+}
+
+/// Adds the argument to a tool's input schema. `by_plugin` has the connections that the
 /// tool could use: those to its own plugin, or for a report those to each adapter that can serve it.
 pub fn offer_choice(schema: &mut Value, argument: &str, by_plugin: &[Vec<Connection>]) {
     let names = BTreeSet::from_iter(by_plugin.iter().flatten().map(|connection| &*connection.name));
-    if names.len() < 2 && !by_plugin.iter().any(|own| is_a_choice(own)) {
-        return;
-    }
+
     let is_required = by_plugin.iter().all(|own| implicit_connection(own).is_none());
     let description = match is_required {
         true => "Which connected account to use.",
@@ -114,7 +118,10 @@ mod tests {
         ];
         for (by_plugin, names, is_required) in cases {
             let mut schema = json!({});
-            offer_choice(&mut schema, "account", &Vec::from_iter(by_plugin.iter().map(|own| connections(own))));
+            let usable = Vec::from_iter(by_plugin.iter().map(|own| connections(own)));
+            if has_choice(&usable) {
+                offer_choice(&mut schema, "account", &usable);
+            }
             assert_eq!(schema["properties"]["account"]["enum"], names, "{by_plugin:?}");
             assert_eq!(schema["required"] == json!(["account"]), is_required, "{by_plugin:?}");
         }

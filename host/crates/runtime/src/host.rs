@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use home::Home;
@@ -15,11 +16,14 @@ use tokio_util::task::TaskTracker;
 use crate::approval::{Approvals, ConsoleApprovals};
 use crate::catalog::{Catalog, Snapshot, Source};
 use crate::denials::{Denial, Denials};
-use crate::lists::{self, ListKind};
+use crate::lists::{self, Entry, ListKind, ListPage, ListQuery};
 use crate::notices::{Notice, Notices};
 use crate::pipeline::{Pipeline, Wiring, unreadable_connections};
 use crate::plugin_audit::audit_plugins;
 use crate::{Client, Loaders, Output, Request, removed_storage};
+
+/// A list shows a `connect` of a moment ago, without waiting for the next revision. Lists in quick succession share a reading.
+const JUST_NOW: Duration = Duration::from_millis(5);
 
 /// The lists that each notice is about.
 const LISTS: [(Notice, &[ListKind]); 3] = [
@@ -102,14 +106,33 @@ impl Host {
         self.pipeline.call(principal, client, request, cancel).await
     }
 
-    /// The entries of one of MCP's lists.
+    /// One page of one of MCP's lists.
+    pub async fn list_page(&self, principal: &Principal, query: ListQuery<'_>) -> Result<ListPage, Failure> {
+        self.with_list(principal, query.kind, JUST_NOW, |entries| lists::page(entries, query)).await
+    }
+
+    /// All the entries of one of MCP's lists.
     pub async fn list(&self, principal: &Principal, kind: ListKind) -> Result<Vec<Value>, Failure> {
+        self.with_list(principal, kind, JUST_NOW, |entries| {
+            entries.into_iter().map(|entry| entry.listing.into_owned()).collect()
+        })
+        .await
+    }
+
+    /// `age` is how long ago the tenant's connections may have been read.
+    async fn with_list<T>(
+        &self,
+        principal: &Principal,
+        kind: ListKind,
+        age: Duration,
+        read: impl FnOnce(Vec<Entry<'_>>) -> T,
+    ) -> Result<T, Failure> {
         let snapshot = self.catalog.complete().await;
         let connections = match kind {
-            ListKind::Tools => self.store.connections.read_of_tenant(&principal.tenant.id).await,
+            ListKind::Tools => self.store.connections.of_tenant_within(&principal.tenant.id, age).await,
             _ => Ok(Arc::default()),
         };
-        Ok(lists::entries(&snapshot, principal, kind, &connections.map_err(unreadable_connections)?))
+        Ok(read(lists::entries(&snapshot, principal, kind, &connections.map_err(unreadable_connections)?)))
     }
 
     pub async fn has_resource(&self, principal: &Principal, uri: &str) -> bool {
@@ -173,8 +196,10 @@ impl NoticeListener {
         for ((notice, kinds), known) in LISTS.into_iter().zip(&mut self.hashes) {
             let mut hasher = DefaultHasher::new();
             for kind in kinds {
-                let Ok(entries) = self.host.list(&self.principal, *kind).await else { return notices };
-                entries.hash(&mut hasher);
+                let hash = |entries: Vec<Entry<'_>>| entries.iter().for_each(|entry| entry.text().hash(&mut hasher));
+                let Ok(()) = self.host.with_list(&self.principal, *kind, Duration::MAX, hash).await else {
+                    return notices;
+                };
             }
             if std::mem::replace(known, hasher.finish()) != hasher.finish() {
                 notices.push(notice);

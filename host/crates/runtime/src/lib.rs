@@ -31,7 +31,7 @@ pub use self::denials::Denial;
 pub use self::executor::{Description, Executor, Instance, Invocation, Loader, Mount, Reply, Setup};
 pub use self::folders::tenant_folder;
 pub use self::host::{Host, NoticeListener};
-pub use self::lists::ListKind;
+pub use self::lists::{ListKind, ListPage, ListQuery};
 pub use self::notices::Notice;
 pub use self::pipeline::{BLANKED_META, BLANKED_NOTE};
 pub use self::request::{Asking, Client, LogLevel, Message, Output, Request, Target, Wrapper};

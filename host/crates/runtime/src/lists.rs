@@ -1,7 +1,8 @@
 //! What a caller sees in MCP's lists.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use model::Principal;
 use serde_json::Value;
@@ -9,6 +10,9 @@ use store::Connection;
 
 use crate::catalog::{Listed, Plugin, ServedTool, Snapshot};
 use crate::{accounts, search};
+
+/// The entries on one page. Many clients read only the first, so it holds the largest of real APIs whole.
+const PAGE: usize = 2000;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum ListKind {
@@ -18,26 +22,87 @@ pub enum ListKind {
     Templates,
 }
 
+/// Which page of which list a client asks for.
+#[derive(Clone, Copy)]
+pub struct ListQuery<'a> {
+    pub kind: ListKind,
+    /// The `last` of the page before.
+    pub after: Option<&'a str>,
+    /// Whether the client takes an output schema of anything but an object.
+    pub takes_any_output: bool,
+}
+
+pub struct ListPage {
+    /// A JSON array.
+    pub entries: String,
+    /// The key of its last entry, if there are more.
+    pub last: Option<String>,
+}
+
+/// One entry of a list, as one caller sees it.
+pub struct Entry<'a> {
+    /// Entries are in the order of their keys.
+    key: &'a str,
+    pub listing: Cow<'a, Value>,
+    /// The listing as JSON, which all callers share for as long as it is not changed for one.
+    shared_text: Option<&'a OnceLock<String>>,
+}
+
 /// The entries of one list. `connections` are the tenant's, which only the list of tools needs.
-pub fn entries(snapshot: &Snapshot, principal: &Principal, kind: ListKind, connections: &[Connection]) -> Vec<Value> {
-    fn plain<T>(table: &BTreeMap<String, Arc<Listed<T>>>, principal: &Principal) -> Vec<Value> {
-        let visible = table.values().filter(|entry| sees(principal, &entry.name, &entry.plugin));
-        visible.map(|entry| entry.listing.clone()).collect()
+pub fn entries<'a>(
+    snapshot: &'a Snapshot,
+    principal: &Principal,
+    kind: ListKind,
+    connections: &[Connection],
+) -> Vec<Entry<'a>> {
+    fn plain<'a, T>(table: &'a BTreeMap<String, Arc<Listed<T>>>, principal: &Principal) -> Vec<Entry<'a>> {
+        let visible = table.iter().filter(|(_, entry)| sees(principal, &entry.name, &entry.plugin));
+        visible
+            .map(|(key, entry)| Entry { key, listing: Cow::Borrowed(&entry.listing), shared_text: Some(&entry.text) })
+            .collect()
     }
     match kind {
         ListKind::Tools => {
-            let visible = snapshot.tools.values().filter(|tool| sees(principal, &tool.name, &tool.plugin));
             let is_always_listed = |tool: &Listed<ServedTool>| {
                 let naming = tool.plugin.naming();
                 naming.means(&naming.grant.always_listed, &tool.item.offer.declared) && !search::is_own_name(&tool.name)
             };
+            let visible = snapshot.tools.values().filter(|tool| sees(principal, &tool.name, &tool.plugin));
             let listed = visible.filter(|tool| !principal.searches || is_always_listed(tool));
+            let listed = listed.map(|tool| Entry {
+                key: &tool.name,
+                listing: with_accounts(tool, connections),
+                shared_text: Some(&tool.text),
+            });
             let own = principal.searches.then(search::listings).into_iter().flatten();
-            own.chain(listed.map(|tool| with_accounts(tool, connections))).collect()
+            own.map(|listing| Entry { key: "", listing: Cow::Borrowed(listing), shared_text: None })
+                .chain(listed)
+                .collect()
         }
         ListKind::Prompts => plain(&snapshot.prompts, principal),
         ListKind::Resources => plain(&snapshot.resources, principal),
         ListKind::Templates => plain(&snapshot.templates, principal),
+    }
+}
+
+pub fn page(mut entries: Vec<Entry<'_>>, query: ListQuery<'_>) -> ListPage {
+    entries.retain(|entry| query.after.is_none_or(|after| entry.key > after));
+    let last = (entries.len() > PAGE).then(|| entries[PAGE - 1].key.to_owned());
+    entries.truncate(PAGE);
+    for entry in entries.iter_mut().filter(|_| !query.takes_any_output) {
+        if entry.listing.get("outputSchema").is_some_and(|schema| schema["type"] != "object") {
+            entry.listing.to_mut().as_object_mut().map(|listing| listing.shift_remove("outputSchema"));
+        }
+    }
+    ListPage { entries: ["[", &Vec::from_iter(entries.iter().map(Entry::text)).join(","), "]"].concat(), last }
+}
+
+impl Entry<'_> {
+    pub fn text(&self) -> Cow<'_, str> {
+        match (&self.listing, self.shared_text) {
+            (Cow::Borrowed(listing), Some(text)) => text.get_or_init(|| listing.to_string()).into(),
+            (listing, _) => listing.to_string().into(),
+        }
     }
 }
 
@@ -50,18 +115,26 @@ pub fn sees(principal: &Principal, name: &str, plugin: &Plugin) -> bool {
 }
 
 /// A tool's entry, with the argument that chooses among the tenant's connections.
-pub fn with_accounts(tool: &Listed<ServedTool>, connections: &[Connection]) -> Value {
+pub fn with_accounts<'a>(tool: &'a Listed<ServedTool>, connections: &[Connection]) -> Cow<'a, Value> {
     let to = |plugin: &Arc<Plugin>| Vec::from_iter(connections.iter().filter(|own| own.plugin == plugin.name).cloned());
     let own = Vec::from_iter(tool.plugin.manifest().connection.as_ref().map(|_| to(&tool.plugin)));
-    let mut listing = tool.listing.clone();
+    let mut listing = Cow::Borrowed(&tool.listing);
     let by_plugin = match &tool.item.offer.declared.report {
         Some(report) => {
-            accounts::offer_choice(&mut listing["inputSchema"], accounts::REPORTS_OWN_ARGUMENT, &own);
+            if accounts::has_choice(&own) {
+                accounts::offer_choice(&mut listing.to_mut()["inputSchema"], accounts::REPORTS_OWN_ARGUMENT, &own);
+            }
             tool.item.adapters.iter().filter(|adapter| adapter.can_serve(report)).map(to).collect()
         }
         None => own,
     };
-    accounts::offer_choice(&mut listing["inputSchema"], accounts::argument_name(&tool.item.offer.declared), &by_plugin);
+    if accounts::has_choice(&by_plugin) {
+        accounts::offer_choice(
+            &mut listing.to_mut()["inputSchema"],
+            accounts::argument_name(&tool.item.offer.declared),
+            &by_plugin,
+        );
+    }
     listing
 }
 

@@ -53,8 +53,8 @@ static TOOLS: LazyLock<[(Value, Schema); 3]> = LazyLock::new(|| {
     ]
 });
 
-pub fn listings() -> impl Iterator<Item = Value> {
-    TOOLS.iter().map(|(listing, _)| listing.clone())
+pub fn listings() -> impl Iterator<Item = &'static Value> {
+    TOOLS.iter().map(|(listing, _)| listing)
 }
 
 pub fn is_own_name(name: &str) -> bool {
@@ -112,7 +112,7 @@ pub fn search(
     let limit = arguments["limit"].as_f64().map_or(DEFAULT_LIMIT as usize, |limit| limit as usize);
     let found = index.find(arguments["query"].as_str().unwrap_or_default());
     let entries = found.filter(|tool| lists::sees(principal, &tool.name, &tool.plugin)).take(limit).map(|tool| {
-        let mut listing = lists::with_accounts(tool, connections);
+        let mut listing = lists::with_accounts(tool, connections).into_owned();
         let call_with = if tool.item.offer.declared.is_read_only() { CALL_READ } else { CALL_ANY };
         json!({ "name": tool.name, "description": listing["description"].take(), "callWith": call_with, "inputSchema": listing["inputSchema"].take() })
     });

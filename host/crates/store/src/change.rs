@@ -9,6 +9,7 @@ use tokio::sync::MutexGuard;
 use crate::AuditEntry;
 use crate::audit::{Chain, insert_rows};
 use crate::database::Database;
+use crate::revision::Changed;
 
 /// Who makes a change, for the audit log.
 #[derive(Debug, Clone, PartialEq)]
@@ -51,9 +52,10 @@ impl<'a> Change<'a> {
         let mut chain = self.chain.take().unwrap_or_else(Chain::new);
         let row = chain.link(AuditEntry::by(self.by, event, tenant, metadata).into(), &self.database.keyring);
         insert_rows(&mut self.transaction, &[row], "").await?;
+        let changed = Changed::record(&mut self.transaction, self.revision, tenant).await?;
         self.transaction.commit().await?;
         *self.chain = Some(chain);
-        self.database.revisions.note(Some(self.revision));
+        self.database.revisions.note(Some(self.revision), changed);
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! Tenants' connections, and the encrypted logins that they use. Several connections can share one login.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -57,17 +58,22 @@ pub struct Connections(pub(crate) Arc<Database>);
 impl Connections {
     /// All of a tenant's connections as of the last revision seen, by plugin and name.
     pub async fn of_tenant(&self, tenant: &TenantId) -> Result<Arc<[Connection]>> {
+        self.of_tenant_within(tenant, Duration::MAX).await
+    }
+
+    /// The same, and also read no longer ago than `age`.
+    pub async fn of_tenant_within(&self, tenant: &TenantId, age: Duration) -> Result<Arc<[Connection]>> {
         match self.0.revisions.read_cache().connections.get(tenant) {
-            Some(connections) => Ok(connections),
-            None => self.read_of_tenant(tenant).await,
+            Some((read_at, connections)) if read_at.elapsed() <= age => Ok(connections),
+            _ => self.read_of_tenant(tenant).await,
         }
     }
 
     /// The same, as they are at this moment.
     pub async fn read_of_tenant(&self, tenant: &TenantId) -> Result<Arc<[Connection]>> {
-        let cache = self.0.revisions.read_cache();
+        let (cache, read_at) = (self.0.revisions.read_cache(), Instant::now());
         let connections: Arc<[_]> = select(&mut *self.0.pool.acquire().await?, tenant).await?.into();
-        cache.connections.insert(tenant.clone(), connections.clone());
+        cache.keep(|tables| tables.connections.insert(tenant.clone(), (read_at, connections.clone())));
         Ok(connections)
     }
 
@@ -148,28 +154,29 @@ impl Connections {
     /// A login as this process last saw it. It may lack a token that another process has just saved.
     pub async fn login(&self, id: &str) -> Result<Arc<Login>> {
         match self.0.revisions.read_cache().logins.get(id) {
-            Some(login) => Ok(login),
+            Some((_, login)) => Ok(login),
             None => self.read_login(id).await,
         }
     }
 
     pub async fn read_login(&self, id: &str) -> Result<Arc<Login>> {
         let cache = self.0.revisions.read_cache();
-        let select = sqlx::query_scalar("SELECT sealed FROM logins WHERE id = $1").bind(id);
-        let sealed: Vec<u8> = select.fetch_optional(&self.0.pool).await?.context("the connection has just changed")?;
+        let select = sqlx::query_as("SELECT sealed, tenant_id FROM logins WHERE id = $1").bind(id);
+        let (sealed, tenant): (Vec<u8>, String) =
+            select.fetch_optional(&self.0.pool).await?.context("the connection has just changed")?;
         let plain = self.0.keyring.secrets.open(&sealed, id.as_bytes()).context("a stored login is damaged")?;
         let login = Arc::new(serde_json::from_slice::<Login>(&plain)?);
-        cache.logins.insert(id.to_owned(), login.clone());
+        let entry = (tenant.parse()?, login.clone());
+        cache.keep(|tables| tables.logins.insert(id.to_owned(), entry));
         Ok(login)
     }
 
     /// Saves new tokens.
     pub async fn update_login(&self, id: &str, login: &Arc<Login>) -> Result<()> {
-        let update =
-            sqlx::query("UPDATE logins SET sealed = $2 WHERE id = $1").bind(id).bind(self.seal_login(id, login)?);
-        let was_there = update.execute(&self.0.pool).await?.rows_affected() == 1;
-        if was_there {
-            self.0.revisions.read_cache().logins.insert(id.to_owned(), login.clone());
+        let update = sqlx::query_scalar::<_, String>("UPDATE logins SET sealed = $2 WHERE id = $1 RETURNING tenant_id");
+        // All rows are fetched, since SQLite commits only once the statement has run to its end.
+        for tenant in update.bind(id).bind(self.seal_login(id, login)?).fetch_all(&self.0.pool).await? {
+            self.0.revisions.read_cache().logins.insert(id.to_owned(), (tenant.parse()?, login.clone()));
         }
         Ok(())
     }

@@ -157,7 +157,7 @@ impl Keys {
         let cache = self.0.revisions.read_cache();
         let row = sqlx::query(select_keys!("WHERE hash = $1")).bind(hash(key)).fetch_optional(&self.0.pool).await?;
         let found = row.as_ref().map(ApiKey::from_row).transpose()?.map(Arc::new);
-        Ok(found.inspect(|found| cache.keys.insert(hash(key), found.clone())))
+        Ok(found.inspect(|found| cache.keep(|tables| tables.keys.insert(hash(key), found.clone()))))
     }
 }
 

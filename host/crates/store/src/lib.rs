@@ -21,6 +21,7 @@ mod read_cache;
 mod reports;
 mod revision;
 mod served_plugins;
+mod session_notes;
 mod sqlite_file;
 mod tenants;
 
@@ -47,6 +48,7 @@ pub use self::migrations::Migrating;
 pub use self::reports::{CachedReport, Reports};
 pub use self::revision::Revisions;
 pub use self::served_plugins::ServedPlugins;
+pub use self::session_notes::{SessionNote, SessionNotes};
 pub use self::sqlite_file::UseLock;
 pub use self::tenants::Tenants;
 
@@ -62,6 +64,7 @@ pub struct Store {
     pub reports: Reports,
     pub revisions: Revisions,
     pub served_plugins: ServedPlugins,
+    pub session_notes: SessionNotes,
     pub tenants: Tenants,
     database: Arc<Database>,
 }
@@ -84,6 +87,7 @@ impl Store {
             reports: Reports(database.clone()),
             revisions: database.revisions.clone(),
             served_plugins: ServedPlugins { pool: database.pool.clone(), audit: audit.clone(), leases: leases.clone() },
+            session_notes: SessionNotes::new(database.clone()),
             tenants: Tenants(database.clone()),
             audit,
             leases,

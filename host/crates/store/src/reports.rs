@@ -45,16 +45,19 @@ impl CachedReport {
 impl Reports {
     pub async fn get(&self, key: &str) -> Result<Option<Arc<CachedReport>>> {
         let cache = self.0.revisions.read_cache();
-        if let Some(report) = cache.reports.get(key).filter(|report| report.expires_at > Timestamp::now()) {
+        if let Some((_, report)) = cache.reports.get(key).filter(|(_, report)| report.expires_at > Timestamp::now()) {
             return Ok(Some(report));
         }
-        let select =
-            sqlx::query_as("SELECT value, expires_at, is_blanked FROM cache WHERE key = $1 AND expires_at > $2");
-        let found: Option<(String, i64, i64)> = select.bind(key).bind(now()).fetch_optional(&self.0.pool).await?;
-        let Some((text, end, is_blanked)) = found else { return Ok(None) };
+        let select = sqlx::query_as(
+            "SELECT value, expires_at, is_blanked, tenant_id FROM cache WHERE key = $1 AND expires_at > $2",
+        );
+        let found: Option<(String, i64, i64, String)> =
+            select.bind(key).bind(now()).fetch_optional(&self.0.pool).await?;
+        let Some((text, end, is_blanked, tenant)) = found else { return Ok(None) };
         serde_json::from_str::<IgnoredAny>(&text)?;
         let report = Arc::new(CachedReport::new(text, time(end)?, is_blanked != 0));
-        cache.reports.insert(key.to_owned(), report.clone());
+        let entry = (tenant.parse()?, report.clone());
+        cache.keep(|tables| tables.reports.insert(key.to_owned(), entry));
         Ok(Some(report))
     }
 
@@ -96,7 +99,7 @@ impl Reports {
         .execute(&mut *write)
         .await?;
         write.commit().await?;
-        cache.reports.insert(key.to_owned(), report.clone());
+        cache.keep(|tables| tables.reports.insert(key.to_owned(), (tenant.clone(), report.clone())));
         Ok(())
     }
 

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use arc_swap::ArcSwap;
-use model::{Settings, Size};
-use sqlx::AnyPool;
+use model::{Settings, Size, TenantId};
+use sqlx::{AnyConnection, AnyPool};
 use tokio::sync::watch;
 
 use crate::pool;
@@ -21,6 +21,15 @@ const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const POLL_TIMEOUT: Duration = Duration::from_millis(1500);
 /// After this many failed polls the database counts as lost, and callers are refused at once, without a wait each.
 const MISSES_TOLERATED: u32 = 2;
+
+/// How many revisions' tenants the database keeps. A process that is further behind forgets everything.
+const CHANGES_KEPT: i64 = 100;
+
+/// The only tenants that have changed since a revision.
+pub(crate) struct Changed {
+    since: i64,
+    tenants: Vec<TenantId>,
+}
 
 #[derive(Clone)]
 pub struct Revisions(Arc<Poller>);
@@ -69,12 +78,17 @@ impl Revisions {
         Ok(())
     }
 
-    pub(crate) fn note(&self, revision: Option<i64>) {
-        // While the database does not answer, a revocation could be missed, so nothing remembered is trusted.
-        if revision.is_none() || revision != *self.0.revision.borrow() {
-            self.0.read_cache.store(Arc::new(ReadCache::new(self.0.report_memory)));
-        }
-        self.0.revision.send_if_modified(|known| std::mem::replace(known, revision) != revision);
+    pub(crate) fn note(&self, revision: Option<i64>, changed: Option<Changed>) {
+        self.0.revision.send_if_modified(|known| {
+            // While the database does not answer, a revocation could be missed, so nothing remembered is trusted.
+            if revision.is_none() || revision != *known {
+                self.0.read_cache.store(Arc::new(match changed.filter(|changed| Some(changed.since) == *known) {
+                    Some(changed) => self.0.read_cache.load().without(&changed.tenants),
+                    None => ReadCache::new(self.0.report_memory),
+                }));
+            }
+            std::mem::replace(known, revision) != revision
+        });
     }
 
     pub(crate) async fn close(&self) {
@@ -82,15 +96,51 @@ impl Revisions {
     }
 }
 
+impl Changed {
+    /// Notes the tenant that a change is about. None for a change that is about no one tenant.
+    pub(crate) async fn record(
+        into: &mut AnyConnection,
+        revision: i64,
+        tenant: Option<&TenantId>,
+    ) -> Result<Option<Self>> {
+        let Some(tenant) = tenant else { return Ok(None) };
+        let insert = sqlx::query("INSERT INTO changed_tenants (revision, tenant_id) VALUES ($1, $2)");
+        insert.bind(revision).bind(&**tenant).execute(&mut *into).await?;
+        sqlx::query("DELETE FROM changed_tenants WHERE revision <= $1")
+            .bind(revision - CHANGES_KEPT)
+            .execute(into)
+            .await?;
+        Ok(Some(Self { since: revision - 1, tenants: vec![tenant.clone()] }))
+    }
+
+    /// None unless each of these revisions was about one tenant.
+    async fn read(pool: &AnyPool, since: i64, until: i64) -> Result<Option<Self>> {
+        let select = sqlx::query_scalar::<_, String>(
+            "SELECT tenant_id FROM changed_tenants WHERE revision > $1 AND revision <= $2",
+        );
+        let tenants = select.bind(since).bind(until).fetch_all(pool).await?;
+        let tenants = tenants.iter().map(|id| id.parse()).collect::<Result<Vec<_>>>()?;
+        Ok((tenants.len() as i64 == until - since).then_some(Self { since, tenants }))
+    }
+}
+
 async fn poll(poller: Weak<Poller>) {
     loop {
         tokio::time::sleep(POLL_INTERVAL).await;
         let Some(poller) = poller.upgrade().filter(|poller| !poller.connection.is_closed()) else { return };
-        let revision = tokio::time::timeout(POLL_TIMEOUT, read(&poller.connection)).await.map_err(Into::into).flatten();
+        let (known, mut changed) = (*poller.revision.borrow(), None);
+        let reading = async {
+            let revision = read(&poller.connection).await?;
+            if let Some(known) = known.filter(|known| *known < revision) {
+                changed = Changed::read(&poller.connection, known, revision).await?;
+            }
+            anyhow::Ok(revision)
+        };
+        let revision = tokio::time::timeout(POLL_TIMEOUT, reading).await.map_err(Into::into).flatten();
         let before = poller.misses.load(Ordering::Relaxed);
         let misses = if revision.is_ok() { 0 } else { before.saturating_add(1) };
         poller.misses.store(misses, Ordering::Relaxed);
-        Revisions(poller).note(revision.as_ref().ok().copied());
+        Revisions(poller).note(revision.as_ref().ok().copied(), changed);
         match revision {
             Err(cause) if before == MISSES_TOLERATED => {
                 tracing::error!("The database does not answer. Calls are refused until it does. The cause: {cause:#}");

@@ -31,7 +31,7 @@ impl Tenants {
         self.0.revisions.ensure_reachable()?;
         let row = sqlx::query(select_tenants!("WHERE name = $1")).bind(&**name).fetch_optional(&self.0.pool).await?;
         let tenant = row.as_ref().map(tenant_from_row).transpose()?.map(Arc::new);
-        Ok(tenant.inspect(|tenant| cache.tenants.insert(name.clone(), tenant.clone())))
+        Ok(tenant.inspect(|tenant| cache.keep(|tables| tables.tenants.insert(name.clone(), tenant.clone()))))
     }
 
     /// Whether the tenant is still there at this moment.

@@ -85,10 +85,13 @@ table!(ServerSettings {
     max_body: Size = Size::mib(4),
     /// The open connections on each listener. At the limit, the one that has been idle longest is closed.
     max_connections: NonZeroUsize = count(4096),
-    /// How long the host waits for a TLS handshake, a request's head, its body, the next request, or a client that has
-    /// stopped reading.
+    /// How long the host waits for a TLS handshake, a request's head, its body, or a client that has stopped reading.
     #[serde(with = "humantime_serde")]
     read_timeout: Duration = Duration::from_secs(30),
+    /// How long a connection stays open between requests. Keep it above your load balancer's own, or that may send a
+    /// request as the host closes, and answer 502.
+    #[serde(with = "humantime_serde")]
+    idle_timeout: Duration = Duration::from_secs(65 * 60),
     /// How long a host that was told to stop goes on taking calls while `/readyz` fails, so that a load balancer can
     /// notice.
     #[serde(with = "humantime_serde")]
@@ -158,9 +161,9 @@ table!(TenantSettings {
     concurrency: NonZeroUsize = count(32),
     /// The calls that may wait beyond those.
     queue: usize = 256,
-    /// The sessions of clients older than MCP 2026-07-28.
+    /// The sessions that a process keeps in memory. Past it, an idle one is read again when it is next used.
     sessions: usize = 256,
-    /// The open streams of notifications.
+    /// The open streams of notifications. All tenants together may have half of `server.max_connections`.
     streams: usize = 256,
     /// The size of its stored values, for each plugin.
     kv: Size = Size::mib(8),

@@ -12,6 +12,7 @@ mod plugin;
 mod scanner;
 mod search_index;
 mod snapshot;
+mod spool;
 mod version;
 
 use std::path::Path;
@@ -105,14 +106,14 @@ impl Catalog {
     }
 }
 
-async fn follow(mut scanner: Scanner, sender: &watch::Sender<Arc<Snapshot>>, mut precompile: bool) {
+async fn follow(mut scanner: Scanner, sender: &watch::Sender<Arc<Snapshot>>, precompile: bool) {
     log_changes(&Snapshot::default(), &sender.borrow());
-    let (mut next_poll, mut last_error) = (Instant::now() + QUICKEST_POLL, None);
+    let (mut next_poll, mut last_error, mut is_starting) = (Instant::now() + QUICKEST_POLL, None, true);
     while !sender.is_closed() {
         if tokio::time::timeout_at(next_poll, scanner.prepared()).await.is_err() {
             // After the first pause and the first list, so that a client's first requests have the cores.
-            if sender.borrow().is_complete && std::mem::take(&mut precompile) {
-                scanner.compile_all();
+            if sender.borrow().is_complete && std::mem::take(&mut is_starting) {
+                scanner.put_away_all(precompile);
             }
             let started = Instant::now();
             let error = scanner.read_changes().await.err().map(|error| format!("{error:#}"));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use anyhow::Result;
 use futures::{FutureExt, StreamExt};
@@ -11,6 +11,7 @@ use tokio::sync::Notify;
 
 use super::directory::{PluginFiles, scan};
 use super::entry::{Entry, Reader};
+use super::spool::Spool;
 use super::{Kind, Loaders, PluginState, Snapshot, Version};
 
 pub struct Scanner {
@@ -94,14 +95,19 @@ impl Scanner {
         self.prepared.notified().await;
     }
 
-    /// Compiles in the background, one at a time, so that a call for another plugin need not wait its turn.
-    pub fn compile_all(&self) {
+    /// Moves the files out of memory, so that a plugin which is never called costs little. With `precompile` it also
+    /// fills the compile cache, one at a time, so that a call for another plugin need not wait its turn.
+    pub fn put_away_all(&self, precompile: bool) {
         let versions: Vec<_> = self.entries.values().filter_map(Entry::version).map(Arc::downgrade).collect();
+        let (folder, to_spool) = (self.home.cache.clone(), versions.clone());
+        let spool_all = move || {
+            let Ok(mut spool) = Spool::create(&folder) else { return };
+            to_spool.iter().filter_map(Weak::upgrade).for_each(|version| version.move_to(&mut spool));
+        };
         tokio::spawn(async move {
-            for version in versions {
-                if let Some(version) = version.upgrade() {
-                    version.precompile().await;
-                }
+            let _ = tokio::task::spawn_blocking(spool_all).await;
+            for version in versions.iter().filter(|_| precompile).filter_map(Weak::upgrade) {
+                version.precompile().await;
             }
         });
     }

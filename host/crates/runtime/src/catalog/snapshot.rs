@@ -4,7 +4,7 @@ use model::{Code, Dataset, Failure, Name, Prompt, Report, Resource, ResourceTemp
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -43,6 +43,8 @@ pub struct Listed<T> {
     pub item: T,
     /// Its entry in MCP's list.
     pub listing: Value,
+    /// The same as JSON, once a client has listed it.
+    pub text: OnceLock<String>,
 }
 
 pub struct ServedTool {
@@ -150,7 +152,12 @@ impl Snapshot {
                 as_report(&mut listing, &item.able_adapters());
             }
             listing["name"] = name.as_str().into();
-            claim(&mut self.tools, name.clone(), Listed { name, plugin: plugin.clone(), item, listing }, notes);
+            claim(
+                &mut self.tools,
+                name.clone(),
+                Listed { name, plugin: plugin.clone(), item, listing, text: OnceLock::new() },
+                notes,
+            );
         }
         let manifest = plugin.manifest();
         for prompt in &manifest.prompts {
@@ -178,7 +185,7 @@ impl Snapshot {
 fn listed<T: Clone + Serialize>(plugin: &Arc<Plugin>, name: String, item: &T) -> Listed<T> {
     let mut listing = without_nulls(json!(item));
     listing["name"] = name.as_str().into();
-    Listed { name, plugin: plugin.clone(), item: item.clone(), listing }
+    Listed { name, plugin: plugin.clone(), item: item.clone(), listing, text: OnceLock::new() }
 }
 
 fn public_name(plugin: &Plugin, declared: &str, notes: &mut Vec<Note>) -> String {

@@ -11,6 +11,7 @@ use model::{Digest, Limits, Manifest, Name};
 use tokio::sync::{Mutex, OnceCell, Semaphore};
 use tokio::time::Instant;
 
+use super::spool::{PluginBytes, Spool};
 use super::{Note, Offers};
 use crate::imports::Imports;
 use crate::{Description, Executor, Loader, LongRunFlag, Setup};
@@ -33,7 +34,7 @@ pub struct Version {
     /// Where the manifest is kept, for a file that does not carry it.
     remembered: PathBuf,
     /// Held until they are loaded. They are locked while they compile, so that a call waits for that work to end.
-    bytes: Mutex<Option<Arc<[u8]>>>,
+    bytes: Mutex<Option<PluginBytes>>,
     offers: OnceCell<Settled<Offers>>,
     executor: OnceCell<Settled<dyn Executor>>,
 }
@@ -74,7 +75,7 @@ impl Version {
         Ok(Arc::new(Self {
             offers: OnceCell::new_with(offers.map(|offers| Ok(Arc::new(offers)))),
             executor: OnceCell::new(),
-            bytes: Mutex::new(Some(bytes)),
+            bytes: Mutex::new(Some(PluginBytes::InMemory(bytes))),
             limits: Limits { timeout: DESCRIBE_TIMEOUT, ..home.settings.limits },
             name: name.clone(),
             loader: loader.clone(),
@@ -119,10 +120,16 @@ impl Version {
         tokio::spawn(compile).await.map_err(|error| error.to_string())?
     }
 
-    /// Fills the compile cache and keeps nothing, so that a plugin which is never called costs only its file's size.
+    /// Waits for the disk, so it is for a blocking thread.
+    pub(super) fn move_to(&self, spool: &mut Spool) {
+        self.bytes.blocking_lock().iter_mut().for_each(|bytes| spool.take(bytes));
+    }
+
+    /// Fills the compile cache, and keeps nothing.
     pub async fn precompile(&self) {
         let bytes = self.bytes.lock().await;
         if let Some(bytes) = bytes.clone()
+            && let Ok(bytes) = bytes.read().await
             && let Err(cause) = self.loader.load(bytes).await
         {
             let _ = self.executor.set(settled(Err(cause)));
@@ -147,7 +154,7 @@ impl Version {
 
     async fn load(&self) -> Result<Arc<dyn Executor>> {
         let bytes = self.bytes.lock().await.take().context("it was compiled before")?;
-        self.loader.load(bytes).await
+        self.loader.load(bytes.read().await.context("cannot read the copy of its file")?).await
     }
 }
 

@@ -1,8 +1,10 @@
 //! The routes of the MCP listener, and what a request passes before it is read.
 
-mod direct;
-mod dispatch;
+mod events;
+mod headers;
 mod refusal;
+mod route;
+mod sessions;
 
 use model::Code;
 use runtime::Host;
@@ -14,8 +16,8 @@ use axum::routing::{any, get};
 use axum::{Extension, Json, Router};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 
-use self::dispatch::RmcpServices;
 use self::refusal::{refuse, refuse_credential};
+use self::sessions::Sessions;
 use super::{OriginCheck, Peer};
 use crate::auth::{Authenticator, OAuth};
 
@@ -23,13 +25,13 @@ struct Endpoint {
     host: Arc<Host>,
     authenticator: Arc<Authenticator>,
     guard: OriginCheck,
-    services: RmcpServices,
+    sessions: Arc<Sessions>,
 }
 
 pub fn router(host: Arc<Host>, authenticator: Arc<Authenticator>) -> Router {
     let endpoint = Endpoint {
         guard: OriginCheck::new(&host.home.settings),
-        services: RmcpServices::new(&host),
+        sessions: Sessions::start(&host),
         host,
         authenticator,
     };
@@ -49,17 +51,18 @@ async fn mcp(
     Extension(Peer(from)): Extension<Peer>,
     request: Request,
 ) -> Response {
-    let headers = request.headers();
+    let (head, body) = request.into_parts();
+    let headers = &head.headers;
     if let Err(message) = endpoint.guard.check(headers) {
         return refuse(StatusCode::FORBIDDEN, Code::Forbidden, message);
     }
     let cors = endpoint.guard.lists_origin(headers).then(|| cors_headers(headers));
-    if request.method() == Method::OPTIONS {
+    if head.method == Method::OPTIONS {
         return (StatusCode::NO_CONTENT, cors, ()).into_response();
     }
-    let credential = credential(headers).map(str::to_owned);
-    let response = match endpoint.authenticator.admit(credential.as_deref(), from).await {
-        Ok(caller) => endpoint.dispatch(caller, credential, request).await,
+
+    let response = match endpoint.authenticator.admit(credential(headers), from).await {
+        Ok(caller) => endpoint.route(caller, &head.method, headers, body).await,
         Err(refusal) => refuse_credential(&refusal, endpoint.authenticator.oauth()),
     };
     (cors, response).into_response()

@@ -10,6 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 const BUSY: u64 = u64::MAX;
+const NO_HEAD: u64 = u64::MAX;
 /// How long a connection must be idle before it can be evicted. Until then it may be about to send its request, or to
 /// read the end of its reply.
 const GRACE: Duration = Duration::from_millis(250);
@@ -22,9 +23,11 @@ pub struct ConnectionLimit {
 }
 
 pub struct ConnectionPermit {
-    pub evicted: CancellationToken,
+    evicted: CancellationToken,
     /// When the connection became idle, in microseconds since `opened`. It is `BUSY` during a request.
     idle_since: AtomicU64,
+    /// The same for when a request's head began to arrive, or a new connection was accepted. It is `NO_HEAD` otherwise.
+    head_since: AtomicU64,
     opened: Instant,
     _permit: OwnedSemaphorePermit,
 }
@@ -52,9 +55,15 @@ impl ConnectionLimit {
             }
         };
         METRICS.connections.inc();
-        let (opened, idle_since) = (self.opened, AtomicU64::new(microseconds(self.opened.elapsed())));
-        let permit =
-            Arc::new(ConnectionPermit { evicted: CancellationToken::new(), idle_since, opened, _permit: free });
+        let (opened, [idle_since, head_since]) =
+            (self.opened, [microseconds(self.opened.elapsed()); 2].map(AtomicU64::new));
+        let permit = Arc::new(ConnectionPermit {
+            evicted: CancellationToken::new(),
+            idle_since,
+            head_since,
+            opened,
+            _permit: free,
+        });
         self.taken.push(Arc::downgrade(&permit));
         permit
     }
@@ -73,7 +82,32 @@ impl ConnectionLimit {
 impl ConnectionPermit {
     pub fn occupy(self: &Arc<Self>) -> InUse {
         self.idle_since.store(BUSY, Ordering::Relaxed);
+        self.head_since.store(NO_HEAD, Ordering::Relaxed);
         InUse(self.clone())
+    }
+
+    pub fn note_received(&self, bytes: &[u8]) {
+        let is_between_requests =
+            self.idle_since.load(Ordering::Relaxed) != BUSY && self.head_since.load(Ordering::Relaxed) == NO_HEAD;
+        if is_between_requests && !bytes.is_empty() {
+            self.head_since.store(microseconds(self.opened.elapsed()), Ordering::Relaxed);
+        }
+    }
+
+    /// Ends when the connection is evicted, has taken `read_timeout` over a head, or has been idle for `idle_timeout`.
+    pub async fn until_unwanted(&self, read_timeout: Duration, idle_timeout: Duration) {
+        let left = |since: &AtomicU64, most: Duration| {
+            most.saturating_sub(
+                self.opened.elapsed().saturating_sub(Duration::from_micros(since.load(Ordering::Relaxed))),
+            )
+        };
+        // A wait that has not begun has all of its time left, so this wakes no later than either could end.
+        loop {
+            let wait = left(&self.head_since, read_timeout).min(left(&self.idle_since, idle_timeout));
+            if wait.is_zero() || tokio::time::timeout(wait, self.evicted.cancelled()).await.is_ok() {
+                return;
+            }
+        }
     }
 }
 

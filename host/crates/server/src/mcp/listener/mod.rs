@@ -14,11 +14,12 @@ use futures::TryFutureExt;
 use http_body_util::BodyExt;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_io_timeout::TimeoutWriter;
+use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -74,8 +75,14 @@ pub async fn serve_connections(
                 let Some(permit) = closing.run_until_cancelled(limit.take()).await else { break };
                 let (router, patience, closing) = (router.clone(), settings.read_timeout, closing.child_token());
                 let connection = Accepted { peer: Peer(from.ip()), router, permit: permit.clone(), patience, closing };
-                let served = connection.open(stream, listener.tls.clone());
-                connections.spawn(async move { permit.evicted.run_until_cancelled(served).await });
+                let (served, idle_timeout) = (connection.open(stream, listener.tls.clone()), settings.idle_timeout);
+                connections.spawn(async move {
+                    tokio::select! {
+                     biased;
+                     () = served => {}
+                     () = permit.until_unwanted(patience, idle_timeout) => {}
+                    }
+                });
             }
             Err(cause) => {
                 tracing::warn!("A connection could not be accepted: {cause}");
@@ -95,14 +102,15 @@ impl Accepted {
         stream.set_timeout(Some(self.patience));
         let stream = Box::pin(stream);
         let Some(tls) = tls else { return self.serve(stream).await };
-        let handshake = tokio::time::timeout(self.patience, tls.0.accept(stream));
-        if let Some(Ok(Ok(stream))) = self.closing.run_until_cancelled(handshake).await {
+        if let Some(Ok(stream)) = self.closing.run_until_cancelled(tls.0.accept(stream)).await {
             Box::pin(self.serve(stream)).await;
         }
     }
 
     async fn serve(self, stream: impl AsyncRead + AsyncWrite + Unpin) {
-        let Self { peer, router, permit, patience, closing } = self;
+        let Self { peer, router, permit, closing, .. } = self;
+        let reading = permit.clone();
+        let stream = InspectReader::new(stream, move |bytes: &[u8]| reading.note_received(bytes));
         let router = TowerToHyperService::new(router);
         let service = service_fn(move |mut request: http::Request<_>| {
             request.extensions_mut().insert(peer);
@@ -112,7 +120,8 @@ impl Accepted {
             router.call(request).map_ok(|response| response.map(|body| body.map_err(holding)))
         });
         let mut builder = http1::Builder::new();
-        builder.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(MAX_HEAD);
+        // The permit times a request's head. hyper would count the wait for it too, and so close idle connections.
+        builder.header_read_timeout(None).max_buf_size(MAX_HEAD);
         let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
         if closing.run_until_cancelled(&mut connection).await.is_none() {
             connection.as_mut().graceful_shutdown();

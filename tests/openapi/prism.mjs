@@ -35,8 +35,9 @@ async function serve(name, file) {
   const check = server.prism.request;
   server.prism.request = (input, ...rest) => async () => {
     const outcome = await (async () => check(input, ...rest)())().catch((error) => ({ _tag: "Left", left: error }));
-    const [first] = faultsOf(outcome);
-    if (first) appendFileSync(process.env.FAULTS, `${name} ${input.method.toUpperCase()} ${input.url.path} ${first}\n`);
+    for (const fault of faultsOf(outcome)) {
+      appendFileSync(process.env.FAULTS, `${name} ${input.method.toUpperCase()} ${input.url.path} ${fault}\n`);
+    }
     return { _tag: "Right", right: { output: { statusCode: 204 }, validations: { input: [], output: [] } } };
   };
   return server.listen(0, "127.0.0.1");

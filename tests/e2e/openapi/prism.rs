@@ -13,16 +13,17 @@ use super::home;
 const ANYTHING: &str = "anything";
 
 /// A part of each complaint that is no fault of the driver's, and why.
-const EXCUSED: [(&str, &str); 11] = [
+const EXCUSED: [(&str, &str); 12] = [
     ("directCircular was not sent", "its schema requires a value to hold itself"),
     ("IncompatibleAllOf was not sent", "no value fits its schema"),
     ("incompatibleNestedAllOf was not sent", "no value fits its schema"),
     ("delimited style is only applicable to array", "Prism cannot read a delimited object"),
     ("is not a function", "Prism crashes on an object in a path, unless it is exploded and has a prefix"),
-    ("/anything/form-data/form body.array: Reserved", "Prism wants percent-encoding inside a multipart body"),
-    ("v30-circular-paths PUT /anything header.content.0", "Prism cannot read objects in a header's list"),
+    ("/anything/form-data/form body.", "Prism wants percent-encoding inside a multipart body"),
+    ("v30-circular-paths PUT /anything header.content.", "Prism cannot read objects in a header's list"),
     ("POST /anything/form-data body.array", "Prism reads only one of the parts that have one name"),
     ("PUT /anything/multipart-formdata body.filename", "the same, for files"),
+    ("POST /anything/form-data body.object", "Prism takes a part of JSON for text"),
     ("v30-schema-circular PUT /circular header", "it declares `Authorization`, and this test sends no credentials"),
     ("/owlbot/ask header.accept", "the standard says to pass over a parameter named `Accept`"),
 ];
@@ -71,6 +72,10 @@ fn sample(root: &Value, schema: &Value, depth: usize) -> Value {
         (_, Some("date-time")) => Some("2026-01-02T03:04:05Z".into()),
         (_, Some("time")) => Some("03:04:05Z".into()),
         (_, Some("duration")) => Some("P1D".into()),
+        (_, Some("ipv4")) => Some("192.0.2.1".into()),
+        (_, Some("ipv6")) => Some("2001:db8::1".into()),
+        (_, Some("json-pointer")) => Some("/a".into()),
+        (_, Some("relative-json-pointer")) => Some("0/a".into()),
         (_, Some("uuid")) => Some("123e4567-e89b-12d3-a456-426614174000".into()),
         (_, Some("uri" | "url")) => Some("https://a.example/b".into()),
         (_, Some("email")) => Some("a@example.com".into()),

@@ -42,8 +42,8 @@ bench: bench-host bench-ads bench-code ## Run every benchmark, on a machine that
 bench-host: benchmarks ## Measure the host beside other servers. ONLY picks from: sessions others stdio start scale paths apis
 	target/release/examples/bench-host $(ONLY)
 
-bench-ads: benchmarks ## Time the waste report on 50,000 and 500,000 search terms
-	target/release/examples/bench-ads
+bench-ads: benchmarks ## Time the waste report and the portfolio on large accounts. ONLY picks from: waste portfolio
+	target/release/examples/bench-ads $(ONLY)
 
 bench-code: $(if $(MORTISE_BIN),,build) ## Time ts_get_references beside ts-morph
 	scripts/setup test

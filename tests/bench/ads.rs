@@ -1,6 +1,7 @@
-//! Time and peak memory of the waste report as an account grows. `MORTISE_BIN` names the host. Linux only.
+//! Time and peak memory of the waste report as an account grows, and the time of a portfolio as it gains accounts.
+//! `MORTISE_BIN` names the host, and the argument `waste` or `portfolio` picks one. Linux only.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use mortise_tests::Home;
 use mortise_tests::fakes::{Account, Platforms, VENDOR_ORIGINS};
@@ -11,9 +12,58 @@ const TICKS_PER_SECOND: f64 = 100.0;
 
 const SIZES: [usize; 2] = [50_000, 500_000];
 const ROUNDS: usize = 5;
+/// How long the fakes take over each request of a portfolio.
+const LATENCY: Duration = Duration::from_millis(200);
 
 #[tokio::main]
 async fn main() {
+    let is_wanted = |name: &str| std::env::args().nth(1).is_none_or(|only| only == name);
+    if is_wanted("waste") {
+        waste().await;
+    }
+    if is_wanted("portfolio") {
+        portfolio().await;
+    }
+}
+
+/// One client, 25 and 100, on one origin, which is the slowest case.
+async fn portfolio() {
+    let accounts = Vec::from_iter((0..100).map(|index| Account::new(&(1_000_000_000 + index).to_string())));
+    let (home, fakes) = (Home::new().await, Platforms::start(accounts.clone()));
+    home.rewrite(&VENDOR_ORIGINS, fakes.url());
+    for (index, account) in accounts.iter().enumerate() {
+        let name = format!("client-{}-{index:02}", index / 25);
+        home.connect_with(&["default", "meta", "--name", &name], &account.connection("meta")).await;
+    }
+    let server = home.serve().await;
+    let client = server.client(&home.key("default").await);
+    // Each round has other dates, so that none finds its accounts in the cache. The first call compiles the plugins.
+    let mut days_ago = 1..;
+    let mut time = async |clients: &str, count: usize| {
+        let day = accounts[0].days_ago(days_ago.next().unwrap());
+        let (arguments, mut seconds) = (json!({ "client": clients, "from": day, "to": day }), [0.0; 2]);
+        for (cache, seconds) in ["miss", "hit"].into_iter().zip(&mut seconds) {
+            let start = Instant::now();
+            let reply = client.call("get_portfolio", arguments.clone()).await.value();
+            *seconds = start.elapsed().as_secs_f64();
+            assert!(reply["cache"] == cache && reply["data"]["totals"][0]["accounts"] == count, "{reply}");
+        }
+        seconds
+    };
+    time("client-0-00", 1).await;
+    fakes.delay_replies_by(LATENCY);
+    println!("| accounts | not cached, s | cached, s |\n|---:|---:|---:|");
+    for (clients, count) in [("client-0-00", 1), ("client-0", 25), ("client", 100)] {
+        let mut runs = Vec::new();
+        for _ in 0..ROUNDS {
+            runs.push(time(clients, count).await);
+        }
+        let [miss, hit] = [0, 1].map(|column| median(runs.iter().map(|run| run[column])));
+        println!("| {count} | {miss:.2} | {hit:.3} |");
+    }
+}
+
+async fn waste() {
     let mut runs = SIZES.map(|_| Vec::new());
     for _ in 0..ROUNDS {
         for (terms, runs) in SIZES.into_iter().zip(&mut runs) {

@@ -7,7 +7,7 @@ import axe from "axe-core";
 import { chromium } from "playwright-core";
 
 export const scene = JSON.parse(process.env.SCENE);
-export const origin = new URL(scene.link).origin;
+export const origin = new URL(scene.link ?? scene.mcp).origin;
 
 const onPath = () => execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
 const executablePath = process.env.CHROMIUM ?? onPath();
@@ -21,7 +21,7 @@ export const dialogs = { agree: true };
 const mishaps = [];
 page.on("pageerror", (error) => mishaps.push(error.message));
 page.on("console", (message) => /Security Policy|Trusted/i.test(message.text()) && mishaps.push(message.text()));
-page.on("request", (request) => request.url().startsWith(origin) || mishaps.push(request.url()));
+page.on("request", (request) => request.url().replace("blob:", "").startsWith(origin) || mishaps.push(request.url()));
 page.on("dialog", (dialog) => {
   if (dialog.type() !== "confirm") mishaps.push(`a dialog: ${dialog.message()}`);
   return dialogs.agree ? dialog.accept() : dialog.dismiss();
@@ -45,11 +45,11 @@ export async function press(control) {
   await page.keyboard.press("Enter");
 }
 
-/** Holds the page to WCAG 2.1 AA, as far as axe can tell. */
-export async function assertAccessible() {
-  await page.evaluate(axe.source);
-  const options = { runOnly: ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"], preload: false };
-  const { violations } = await page.evaluate((options) => globalThis.axe.run(options), options);
+/** Holds the page, or a frame of it, to WCAG 2.1 AA, as far as axe can tell. */
+export async function assertAccessible(where = page) {
+  await where.evaluate(axe.source);
+  const options = { runOnly: ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"], preload: false, iframes: false };
+  const { violations } = await where.evaluate((options) => globalThis.axe.run(options), options);
   const faults = violations.map(({ id, nodes }) => `${page.url()} ${id}: ${nodes[0].html} ${nodes[0].failureSummary}`);
   assert.deepEqual(faults, []);
 }

@@ -12,3 +12,4 @@ mod mcp;
 mod openapi;
 mod production;
 mod scripted;
+mod views;

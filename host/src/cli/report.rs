@@ -18,7 +18,7 @@ pub fn show(tool: &str, report: &Value) -> Result<()> {
     let size = rustix::termios::tcgetwinsize(io::stdout()).ok();
     let width = size.map(|size| size.ws_col).filter(|&width| width > 0).unwrap_or(80);
     let data = report["data"].as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value));
-    let (mut lists, facts): (Vec<_>, Vec<_>) = data.partition(|(_, value)| value.is_array());
+    let (mut lists, facts): (Vec<_>, Vec<_>) = data.partition(|(_, value)| value.is_array() || has_lines(value));
 
     let mut about = Table::new();
     about.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic).set_width(width);
@@ -31,6 +31,10 @@ pub fn show(tool: &str, report: &Value) -> Result<()> {
     // Notes come first, then the rows, then any other tables.
     lists.sort_by_key(|&(name, list)| (name == "rows" || list[0].is_object(), name != "rows"));
     for (name, list) in lists {
+        if let Some(text) = list.as_str() {
+            print_section(name, text.lines().map(|line| printable(line).into_owned()))?;
+            continue;
+        }
         match list.as_array().map_or(&[][..], Vec::as_slice) {
             [] if name == "rows" => print_section(name, ["(none)".to_owned()])?,
             rows @ [Value::Object(_), ..] => print_under(name, &table(rows, width))?,
@@ -38,6 +42,10 @@ pub fn show(tool: &str, report: &Value) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn has_lines(value: &Value) -> bool {
+    value.as_str().is_some_and(|text| text.contains('\n'))
 }
 
 fn print_under(heading: &str, body: &str) -> Result<()> {

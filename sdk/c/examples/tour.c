@@ -105,7 +105,8 @@ void exports_mortise_plugin_manifest_describe(plugin_string_t *manifest) {
                     "additionalProperties": false
                 },
                 "outputSchema": {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]},
-                "annotations": {"readOnlyHint": true}
+                "annotations": {"readOnlyHint": true},
+                "_meta": {"ui": {"resourceUri": "ui://tour/card.html"}}
             },
             {
                 "name": "download",
@@ -129,6 +130,14 @@ void exports_mortise_plugin_manifest_describe(plugin_string_t *manifest) {
             },
             {"name": "interview", "description": "Asks the user's name.", "inputSchema": {"type": "object"}},
             {"name": "crash", "description": "Shows what a bug looks like.", "inputSchema": {"type": "object"}}
+        ],
+        "resources": [
+            {
+                "name": "card",
+                "uri": "ui://tour/card.html",
+                "text": "<p>A greeting.</p>",
+                "_meta": {"ui": {"csp": {"resourceDomains": ["https://fonts.example.com"]}}}
+            }
         ]
     }));
 }

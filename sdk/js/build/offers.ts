@@ -75,17 +75,28 @@ function add(
     const unset = requiredOf(input).find((key) => !uri.includes(`{${key}}`) && !uri.includes(`{+${key}}`));
     if (unset) throw new SourceError(`It takes \`${unset}\`, but ${uri} has no such variable.`);
     const [section, key] = uri.includes("{") ? ["resourceTemplates", "uriTemplate"] : ["resources", "uri"];
-    list(section, { ...entry, [key]: uri, mimeType: tags.get("mimeType") });
+    list(section, { ...entry, [key]: uri, mimeType: tags.get("mimeType"), _meta: viewNeeds(tags.get("ui")) });
   } else if (kind === "prompt") {
     list("prompts", { ...entry, arguments: promptArguments(input) });
   } else {
     const hints = HINTS.filter((hint) => tags.has(hint)).map((hint) => [`${hint}Hint`, tags.get(hint) !== "false"]);
+    const ui = { resourceUri: tags.get("view"), visibility: tags.has("viewOnly") ? ["app"] : undefined };
     list("tools", {
       ...entry,
       inputSchema: { ...input, additionalProperties: false },
       outputSchema: outputSchema(checker, schemas, signature),
       annotations: hints.length > 0 ? Object.fromEntries(hints) : undefined,
+      _meta: ui.resourceUri || ui.visibility ? { ui } : undefined,
     });
+  }
+}
+
+/** A view's `_meta`, from the JSON after its `@ui`. */
+function viewNeeds(json: string | undefined): object | undefined {
+  try {
+    return json === undefined ? undefined : { ui: JSON.parse(json) };
+  } catch {
+    throw new SourceError('Write a JSON object after `@ui`, such as {"csp": {"connectDomains": []}}.');
   }
 }
 

@@ -9,6 +9,7 @@ export const manifest: Manifest = { permissions: { http: ["https://api.example.c
  * @param name Who to greet.
  * @param excited Whether to end on an exclamation mark.
  * @readOnly
+ * @view ui://tour/card.html
  */
 export function greet(name: string, excited = false): { text: string } {
   if (!name) throw new Failure("invalid_arguments", "Give a name to greet.");
@@ -92,4 +93,13 @@ export function review(topic: string): string {
 /** A note, by its id. @resource notes://{id} */
 export function note(id: string): string {
   return `Note ${id}`;
+}
+
+/**
+ * The view of `greet`.
+ * @resource ui://tour/card.html
+ * @ui {"csp": {"resourceDomains": ["https://fonts.example.com"]}}
+ */
+export function card(): string {
+  return "<p>A greeting.</p>";
 }

@@ -88,3 +88,12 @@ test("what cannot be a tool says why", () => {
   assert.throws(() => offersOf("export function f(...all: string[]) {}"), /plain name/);
   assert.throws(() => offersOf("export function f(n: string): number { return n; }"), /app\.ts\(1,\d+\): error TS2322/);
 });
+
+test("a tool can have a view, or be only for one", () => {
+  const { lists } = offersOf(`
+    /** @view ui://a/b */ export function a() {}
+    /** @viewOnly */ export function b() {}`);
+  const [shown, hidden] = lists.tools;
+  assert.deepEqual([shown._meta.ui, hidden._meta.ui], [{ resourceUri: "ui://a/b" }, { visibility: ["app"] }]);
+  assert.throws(() => offersOf("/** @resource ui://a/b\n@ui csp */ export function f() {}"), /JSON object after/);
+});

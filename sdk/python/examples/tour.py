@@ -10,7 +10,7 @@ class Greeting:
     text: str
 
 
-@plugin.tool(read_only=True)
+@plugin.tool(read_only=True, view="ui://tour/card.html")
 def greet(name: str, excited: bool = False) -> Greeting:
     """Greets someone by name.
 
@@ -96,3 +96,9 @@ def review(topic: str) -> str:
 def note(id: str) -> str:
     """A note, by its id."""
     return f"Note {id}"
+
+
+@plugin.resource("ui://tour/card.html", ui={"csp": {"resourceDomains": ["https://fonts.example.com"]}})
+def card() -> str:
+    """The view of `greet`."""
+    return "<p>A greeting.</p>"

@@ -56,6 +56,8 @@ class Plugin:
         destructive: bool | None = None,
         idempotent: bool | None = None,
         open_world: bool | None = None,
+        view: str | None = None,
+        view_only: bool = False,
     ) -> Callable[[F], F]: ...
 
     def tool(
@@ -69,8 +71,15 @@ class Plugin:
         destructive: bool | None = None,
         idempotent: bool | None = None,
         open_world: bool | None = None,
+        view: str | None = None,
+        view_only: bool = False,
     ) -> F | Callable[[F], F]:
-        """Makes a function a tool. Its parameters are the arguments, and its docstring is the description."""
+        """Makes a function a tool. Its parameters are the arguments, and its docstring is the description.
+
+        `view` is the URI of a `ui://` resource, which clients show beside the result. `view_only` keeps the tool from
+        models, for the plugin's views to call.
+        """
+        ui = _given(resourceUri=view, visibility=["app"] if view_only else None)
         hints = _given(
             readOnlyHint=read_only, destructiveHint=destructive, idempotentHint=idempotent, openWorldHint=open_world
         )
@@ -84,6 +93,7 @@ class Plugin:
                 # Before MCP 2026-07-28, an output schema had to describe an object.
                 outputSchema=output if output.get("type") == "object" else None,
                 annotations=hints or None,
+                _meta={"ui": ui} if ui else None,
             )
             return function
 
@@ -100,8 +110,11 @@ class Plugin:
         ]
         return function
 
-    def resource(self, uri: str, *, mime_type: str | None = None) -> Callable[[F], F]:
-        """Makes a function a resource. Its parameters are the variables of a URI such as `notes://{id}`."""
+    def resource(self, uri: str, *, mime_type: str | None = None, ui: Json | None = None) -> Callable[[F], F]:
+        """Makes a function a resource. Its parameters are the variables of a URI such as `notes://{id}`.
+
+        With a `ui://` URI it is a view, and returns HTML. `ui` is what that needs of the client, such as its `csp`.
+        """
         section, key = ("resourceTemplates", "uriTemplate") if "{" in uri else ("resources", "uri")
 
         def offer(function: F) -> F:
@@ -110,7 +123,7 @@ class Plugin:
             for name in resource.input_schema.get("required", []):
                 if f"{{{name}}}" not in uri and f"{{+{name}}}" not in uri:
                     raise TypeError(f"`{resource.name}` takes `{name}`, but {uri} has no such variable.")
-            entry |= {key: uri} | _given(mimeType=mime_type)
+            entry |= {key: uri} | _given(mimeType=mime_type, _meta={"ui": ui} if ui else None)
             return function
 
         return offer

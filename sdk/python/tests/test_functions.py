@@ -101,6 +101,16 @@ class SchemaTest(unittest.TestCase):
             self.assertRaisesRegex(TypeError, reason, Plugin("test").tool, function)
         self.assertRaisesRegex(TypeError, "no JSON form", schema_of, dict[int, str])
 
+    def test_a_tool_can_have_a_view_or_be_only_for_one(self):
+        def show() -> str:
+            return ""
+
+        plugin = Plugin("test")
+        plugin.tool(view="ui://a/b")(show)
+        plugin.tool(name="pan", view_only=True)(show)
+        shown, hidden = (tool["_meta"]["ui"] for tool in plugin.manifest["tools"])
+        self.assertEqual([shown, hidden], [{"resourceUri": "ui://a/b"}, {"visibility": ["app"]}])
+
     def test_prompts_and_resources_take_only_what_they_can_be_given(self):
         def by_number(id: int): ...
 

@@ -17,6 +17,7 @@ use crate::{
 /// | key | value |
 /// |---|---|
 /// | `tools`, `prompts`, `resources` | `[names]` of functions with the matching attribute |
+/// | `account_reports` | `[names]` of reports that only [`platform::run_report`](crate::platform::run_report) runs |
 /// | `datasets` | `[names]` of functions `fn(query: Q, cursor: Option<String>) -> Result<Page<Row>>` |
 /// | `completions` | a function `fn(Completion) -> Result<Vec<String>>` |
 /// | `driver` | a [`Driver`](crate::driver::Driver) |
@@ -93,6 +94,7 @@ pub struct Plugin {
     /// The crate's name, version and description.
     about: [&'static str; 3],
     tools: Vec<Handler>,
+    account_reports: Vec<Handler>,
     prompts: Vec<Handler>,
     resources: Vec<Handler>,
     datasets: Vec<(&'static str, Fetch)>,
@@ -120,6 +122,11 @@ impl Plugin {
 
     pub fn tools<T: Offer<Tool>>(mut self) -> Self {
         self.tools.push(Handler { name: T::NAME, describe: || T::describe().0, run: T::run });
+        self
+    }
+
+    pub fn account_reports<T: Offer<Tool>>(mut self) -> Self {
+        self.account_reports.push(Handler { name: T::NAME, describe: || T::describe().0, run: T::run });
         self
     }
 
@@ -174,6 +181,7 @@ impl Plugin {
         let [name, version, description] = self.about;
         let mut manifest = json!({ "name": name, "version": version, "description": description });
         self.tools.iter().for_each(|tool| push(&mut manifest, "tools", (tool.describe)()));
+        self.account_reports.iter().for_each(|report| push(&mut manifest, "accountReports", (report.describe)()));
         self.prompts.iter().for_each(|prompt| push(&mut manifest, "prompts", (prompt.describe)()));
         for resource in self.resources.iter().map(|resource| (resource.describe)()) {
             let list = if resource.get("uriTemplate").is_some() { "resourceTemplates" } else { "resources" };
@@ -229,7 +237,9 @@ impl<P: Default + Into<Plugin>> exports::manifest::Guest for P {
 
 impl<P: Default + Into<Plugin>> exports::tools::Guest for P {
     fn call(name: String, arguments: String) -> Result<Reply, Failure> {
-        dispatch(&P::default().into().tools, &name, &arguments)
+        let Plugin { mut tools, account_reports, .. } = P::default().into();
+        tools.extend(account_reports);
+        dispatch(&tools, &name, &arguments)
     }
 }
 

@@ -34,6 +34,7 @@ pub struct Host {
     pub(crate) staged: Vec<u8>,
     pub(crate) result_budget: Option<u64>,
     pub(crate) pages: BTreeMap<&'static str, String>,
+    pub(crate) accounts: Vec<(Value, Value)>,
     pub(crate) server: Option<Server>,
     pub(crate) commands: Option<Commands>,
 }
@@ -74,6 +75,16 @@ impl Host {
     /// A dataset's rows, served as its only page.
     pub fn page<Row: Dataset + Serialize>(mut self, page: Page<Row>) -> Self {
         self.pages.insert(Row::ID, json!(Page { next: None, ..page }).to_string());
+        self
+    }
+
+    /// One of the caller's accounts, with what [`crate::platform::run_report`] gives for it.
+    pub fn account(mut self, platform: &str, account: &str, result: Result<Value>) -> Self {
+        let result = match result {
+            Ok(data) => json!({ "data": data, "cache": "miss" }),
+            Err(error) => json!({ "error": error.code(), "message": error.message() }),
+        };
+        self.accounts.push((json!({ "platform": platform, "account": account }), result));
         self
     }
 

@@ -20,11 +20,13 @@ pub fn pairs(supported: bool) -> impl Iterator<Item = (&'static str, &'static st
 }
 
 #[tokio::test]
-async fn an_http_tenant_lists_the_seven_reports_and_the_tools_that_need_no_workspace() {
+async fn an_http_tenant_lists_the_reports_and_the_tools_that_need_no_workspace() {
     let ads = Ads::on(&["google"]).await;
     let mut tools = ads.client.tools().await;
     tools.sort();
-    assert_eq!(tools, [&["ask_choice"], &REPORTS[..], &["ping"]].concat());
+    let mut expected = [&["ask_choice", "get_portfolio", "ping"], &REPORTS[..]].concat();
+    expected.sort_unstable();
+    assert_eq!(tools, expected);
     for name in REPORTS {
         let able = Vec::from_iter(pairs(true).filter(|(tool, _)| *tool == name).map(|(_, platform)| platform));
         let input = ads.client.tool(name).await["inputSchema"].take();
@@ -33,9 +35,10 @@ async fn an_http_tenant_lists_the_seven_reports_and_the_tools_that_need_no_works
             input["properties"]["dateRange"]["enum"],
             json!(["last_7_days", "last_30_days", "last_90_days", "last_month", "this_month"])
         );
+        let own = usize::from(["get_budget_optimizer", WASTE, "get_weekly_anomaly"].contains(&name));
         assert_eq!(
             (input["properties"].as_object().unwrap().len(), &input["additionalProperties"]),
-            (5, &json!(false))
+            (7 + own, &json!(false))
         );
     }
 }

@@ -15,6 +15,7 @@ fn varied_account() -> Account {
     let [brand, generic, prospecting, retired, catalogue] = &mut account.campaigns[..] else { unreachable!() };
     (brand.budget_changed_days_ago, brand.meta_result, brand.second_budget) = (Some(0), "mixed", Some(2000));
     (generic.budget_changed_days_ago, generic.second_budget) = (Some(1), Some(50_000));
+    (brand.paused_days_ago, generic.paused_days_ago) = (Some(2), Some(2));
     (prospecting.kind, prospecting.for_reach) = ("DEMAND_GEN", true);
     (retired.deleted, retired.ended_days_ago) = (false, Some(5));
     catalogue.meta_result = "actions:offsite_conversion.custom.55";
@@ -33,6 +34,7 @@ async fn exchanges(ads: &Ads, platform: &str) -> Vec<Value> {
     for (tool, _) in support::pairs(true).filter(|&(_, served)| served == platform) {
         ads.data(tool, platform, 7).await;
     }
+    ads.client.call("get_weekly_anomaly", json!({ "platform": platform, "day": account().days_ago(1) })).await.value();
     let failure = match platform {
         "google" => google_failure(401, "authenticationError", "TWO_STEP_VERIFICATION_NOT_ENROLLED"),
         "meta" => meta_failure(80000, "There have been too many calls"),

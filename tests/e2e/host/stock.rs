@@ -17,17 +17,18 @@ async fn first_starts_that_race_make_one_home() {
 }
 
 #[tokio::test]
-async fn stdio_offers_all_nineteen_tools_and_a_plain_http_tenant_nine() {
+async fn stdio_offers_all_twenty_tools_and_a_plain_http_tenant_ten() {
     let home = Home::absent();
-    assert_eq!(home.stdio(&[]).await.tools().await.len(), 19);
+    assert_eq!(home.stdio(&[]).await.tools().await.len(), 20);
     let server = home.serve().await;
     let tools = server.client(&home.key("default").await).tools().await;
     assert!(
-        tools.len() == 9 && tools.iter().all(|name| name == "ping" || name == "ask_choice" || name.starts_with("get_")),
+        tools.len() == 10
+            && tools.iter().all(|name| name == "ping" || name == "ask_choice" || name.starts_with("get_")),
         "{tools:?}"
     );
     home.run(&["tenant", "add", "coder", "--workspace", "."]).await;
-    assert_eq!(server.client(&home.key("coder").await).tools().await.len(), 18);
+    assert_eq!(server.client(&home.key("coder").await).tools().await.len(), 19);
     assert_contains!(server.log(), home.plugins().display());
 }
 

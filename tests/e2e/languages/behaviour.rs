@@ -32,6 +32,7 @@ in_every_language! {
     kv_outlasts_the_call_is_apart_for_each_tenant_and_loses_no_visit,
     storage_has_a_quota_for_each_tenant_and_the_budget_is_told,
     progress_and_questions_reach_the_client,
+    a_view_is_served_once_it_is_granted,
     a_crash_is_explained_to_its_author_and_not_to_a_remote_caller,
 }
 
@@ -43,6 +44,16 @@ async fn home_with_tour(language: Language) -> Home {
     let home = Home::with_only(&[]).await;
     home.install_file("tour", &tour(language).await);
     home
+}
+
+async fn a_view_is_served_once_it_is_granted(language: Language) {
+    let home = home_with_tour(language).await;
+    home.run(&["plugin", "grant", "tour"]).await;
+    let mut client = crate::views::client_with_views(&home, &[]).await;
+    let meta = crate::views::meta_of(&mut client, "greet").await;
+    let view = crate::views::read(&mut client, meta["ui"]["resourceUri"].as_str().unwrap()).await;
+    assert_eq!(view["text"], "<p>A greeting.</p>");
+    assert_eq!(view["_meta"]["ui"]["csp"]["resourceDomains"], json!(["https://fonts.example.com"]));
 }
 
 async fn a_built_file_copied_in_is_listed_at_the_next_start_and_runs(language: Language) {

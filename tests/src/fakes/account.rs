@@ -50,7 +50,10 @@ pub struct Campaign {
     pub budget_on_ad_set: bool,
     /// On TikTok, a budget on the other level too: the campaign's cap, or an ad group's that is ignored.
     pub second_budget: Option<u64>,
+    /// How long ago its budget was halved to that.
     pub budget_changed_days_ago: Option<i64>,
+    /// How long ago it was paused, as the change history has it. Its delivery says whether it spent since.
+    pub paused_days_ago: Option<i64>,
     /// How long ago its schedule ended.
     pub ended_days_ago: Option<i64>,
     /// The indicator of its result on Meta. With `mixed` it has two ad sets, which each get its conversions.
@@ -97,6 +100,7 @@ impl Account {
             budget_on_ad_set: false,
             second_budget: None,
             budget_changed_days_ago: None,
+            paused_days_ago: None,
             ended_days_ago: None,
             meta_result: "actions:offsite_conversion.fb_pixel_purchase",
             shares: None,

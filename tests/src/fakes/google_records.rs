@@ -53,7 +53,7 @@ pub fn fields_of(resource: &str) -> Option<&'static [&'static str]> {
         ],
         "change_event" => &[
             "change_event.change_date_time change_event.change_resource_type change_event.change_resource_name",
-            "change_event.changed_fields",
+            "change_event.changed_fields change_event.old_resource change_event.new_resource",
         ],
         "currency_constant" => {
             &["currency_constant.code currency_constant.demand_gen_info.minimum_budget_per_day_micros"]
@@ -84,7 +84,7 @@ pub fn records(account: &Account, query: &Query) -> Vec<Value> {
         "campaign_search_term_view" => items(&account.terms, term),
         "keyword_view" => items(&account.keywords, keyword),
         "asset_group" => items(&account.asset_groups, asset_group),
-        "change_event" => campaigns.filter_map(|campaign| budget_change(account, campaign, span)).collect(),
+        "change_event" => campaigns.flat_map(|campaign| changes(account, campaign, span)).collect(),
         "currency_constant" => vec![json!({
             "currency_constant.code": account.currency,
             "currency_constant.demand_gen_info.minimum_budget_per_day_micros": "5000000",
@@ -150,18 +150,28 @@ fn campaign(account: &Account, campaign: &Campaign) -> Value {
     })
 }
 
-/// The last change to a campaign's budget, if that falls in the span.
-fn budget_change(account: &Account, campaign: &Campaign, span: Span) -> Option<Value> {
-    let day = account.days_ago(campaign.budget_changed_days_ago?);
-    // A date without a time stands for the start of that day.
-    (span.start..span.end).contains(&day).then(|| {
-        json!({
-            "change_event.change_date_time": format!("{day} 09:30:00.123456"),
-            "change_event.change_resource_type": "CAMPAIGN_BUDGET",
-            "change_event.change_resource_name": format!("customers/{}/campaignBudgets/9{}", account.id, campaign.id),
-            "change_event.changed_fields": "amountMicros,name",
+/// The last changes to a campaign's budget and status, if they fall in the span.
+fn changes(account: &Account, campaign: &Campaign, span: Span) -> impl Iterator<Item = Value> {
+    let event = |days_ago: Option<i64>, [kind, name, fields]: [&str; 3], [old, new]: [Value; 2]| {
+        let day = account.days_ago(days_ago?);
+        // A date without a time stands for the start of that day.
+        (span.start..span.end).contains(&day).then(|| {
+            json!({
+                "change_event.change_date_time": format!("{day} 09:30:00.123456"),
+                "change_event.change_resource_type": kind,
+                "change_event.change_resource_name": format!("customers/{}/{name}{}", account.id, campaign.id),
+                "change_event.changed_fields": fields,
+                "change_event.old_resource": old,
+                "change_event.new_resource": new,
+            })
         })
-    })
+    };
+    let amount = |times: u64| (times * campaign.daily_budget * 10_000).to_string();
+    let amounts = [2, 1].map(|times| json!({"campaignBudget": {"amountMicros": amount(times)}}));
+    let statuses = ["ENABLED", "PAUSED"].map(|status| json!({"campaign": {"status": status}}));
+    let budget = ["CAMPAIGN_BUDGET", "campaignBudgets/9", "amountMicros,name"];
+    let status = event(campaign.paused_days_ago, ["CAMPAIGN", "campaigns/", "status"], statuses);
+    event(campaign.budget_changed_days_ago, budget, amounts).into_iter().chain(status)
 }
 
 fn channel(channel: &Item) -> Value {

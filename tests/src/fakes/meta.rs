@@ -9,7 +9,7 @@ use super::{Reply, Request, World, form, select};
 
 const VERSIONS: [&str; 3] = ["v25.0", "v26.0", "v27.0"];
 const DEFAULT_PAGE_ROWS: usize = 25;
-const PARAMETERS: [&str; 10] = [
+const PARAMETERS: [&str; 11] = [
     "fields",
     "limit",
     "after",
@@ -19,6 +19,7 @@ const PARAMETERS: [&str; 10] = [
     "filtering",
     "category",
     "since",
+    "until",
     "appsecret_proof",
 ];
 /// A job's id is this and its index.
@@ -114,9 +115,10 @@ fn rows(account: &Account, request: &Request, edge: Option<&str>) -> Result<Vec<
             "id name effective_status daily_budget lifetime_budget start_time end_time campaign_id learning_stage_info \
              billing_event bid_amount daily_min_spend_target",
         ),
-        Some("activities") => {
-            (live().filter_map(|one| budget_change(account, one, request)).collect(), "object_id event_type event_time")
-        }
+        Some("activities") => (
+            live().filter_map(|one| change(account, one, request)).collect(),
+            "object_id object_name event_type event_time extra_data",
+        ),
         Some("minimum_budgets") => (
             vec![minimums("XCD", 270), minimums(account.currency, 100)],
             "currency min_daily_budget_imp min_daily_budget_video_views min_daily_budget_high_freq \
@@ -186,16 +188,31 @@ fn end_time(account: &Account, campaign: &Campaign) -> Option<String> {
     Some(account.late_on(campaign.ended_days_ago?).strftime("%FT%T%z").to_string())
 }
 
-/// The last change to a budget, if it is since the day that was asked for. Its time is in UTC.
-fn budget_change(account: &Account, campaign: &Campaign, request: &Request) -> Option<Value> {
-    let time = account.late_on(campaign.budget_changed_days_ago?);
-    let (id, event) = match campaign.budget_on_ad_set {
-        true => (format!("2{}", campaign.id), "update_ad_set_budget"),
-        false => (campaign.id.to_string(), "update_campaign_budget"),
+/// The last change of the category that was asked for, if it is within those dates. Its time is in UTC.
+fn change(account: &Account, campaign: &Campaign, request: &Request) -> Option<Value> {
+    let amount = |key: &str, times: u64| json!({"type": "payment_amount", key: times * campaign.daily_budget});
+    let (days_ago, what, extra) = match request.parameter("category")? {
+        "BUDGET" => {
+            let extra = json!({"old_value": amount("old_value", 2), "new_value": amount("new_value", 1)});
+            (campaign.budget_changed_days_ago, "budget", extra)
+        }
+        "STATUS" => (campaign.paused_days_ago, "run_status", json!({"old_value": "Active", "new_value": "Inactive"})),
+        _ => return None,
     };
-    let event_time = time.timestamp().strftime("%FT%T+0000").to_string();
-    (time.date() >= request.parameter("since")?.parse().ok()?)
-        .then(|| json!({"object_id": id, "event_type": event, "event_time": event_time}))
+    let (id, name, level) = match campaign.budget_on_ad_set {
+        true => (format!("2{}", campaign.id), format!("{} group", campaign.name), "ad_set"),
+        false => (campaign.id.to_string(), campaign.name.to_owned(), "campaign"),
+    };
+    let (time, date) = (account.late_on(days_ago?), |name| request.parameter(name)?.parse().ok());
+    (time.date() >= date("since")? && date("until").is_none_or(|until| time.date() < until)).then(|| {
+        json!({
+            "object_id": id,
+            "object_name": name,
+            "event_type": format!("update_{level}_{what}"),
+            "event_time": time.timestamp().strftime("%FT%T+0000").to_string(),
+            "extra_data": extra.to_string(),
+        })
+    })
 }
 
 /// An ad set that pays by the click needs five times the budget of one that pays by the impression.

@@ -74,6 +74,9 @@ struct World {
     /// Meta's background jobs: what each was asked, and whether it has been polled.
     jobs: Vec<(Request, bool)>,
     latency: Duration,
+    holds_replies: bool,
+    /// The requests that have no reply yet, and the most that there have been.
+    open_requests: (usize, usize),
     interceptor: Option<Interceptor>,
 }
 
@@ -136,6 +139,16 @@ impl Platforms {
         self.world().latency = latency;
     }
 
+    /// Makes every reply wait, until this is called with false.
+    pub fn hold_replies(&self, holds: bool) {
+        self.world().holds_replies = holds;
+    }
+
+    /// The most requests that have waited for their replies at one time.
+    pub fn most_at_once(&self) -> usize {
+        self.world().open_requests.1
+    }
+
     pub fn expire_access_tokens(&self) {
         self.world().access_tokens.clear();
     }
@@ -181,11 +194,18 @@ async fn answer(
     body: String,
 ) -> Response {
     let request = Request { method, path: uri.path().into(), query: form(uri.query().unwrap_or("")), headers, body };
+    let world = || world.lock().expect("the fake did not panic");
     let (reply, latency) = {
-        let mut world = world.lock().expect("the fake did not panic");
+        let mut world = world();
+        let (open, most) = world.open_requests;
+        world.open_requests = (open + 1, most.max(open + 1));
         (world.answer(request), world.latency)
     };
     tokio::time::sleep(latency).await;
+    while world().holds_replies {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    world().open_requests.0 -= 1;
     if reply.status == Reply::BROKEN_CONNECTION {
         let broken =
             futures::stream::once(async { Err::<Vec<u8>, _>(std::io::Error::other("a fault that a test asked for")) });

@@ -21,6 +21,7 @@ mod schema;
 mod settings;
 mod size;
 mod text;
+pub mod views;
 
 pub use code::Code;
 pub use event::Event;
@@ -33,7 +34,7 @@ pub use moment::Moment;
 pub use permissions::*;
 pub use principal::{Credential, Owner, Principal, Tenant};
 pub use result_budget::ResultBudget;
-pub use schema::{Repaired, ResultKind, Schema, coerce, declares_property, repair_name, repair_schema};
+pub use schema::{Repaired, ResultKind, Schema, coerce, declares_property, outline_schema, repair_name, repair_schema};
 pub use settings::*;
 pub use size::Size;
 pub use text::{printable, shortened, without_bom};

@@ -27,6 +27,7 @@ struct Capacity {
     /// For calls, running or waiting.
     places: Arc<Semaphore>,
     sandboxes: Arc<Semaphore>,
+    all_sandboxes: usize,
 }
 
 struct TenantShare {
@@ -42,6 +43,25 @@ pub struct Ticket {
     /// Its place in its tenant's capacity, and in the host's.
     places: [(Capacity, OwnedSemaphorePermit); 2],
     pub cpu_usage: Arc<CpuUsage>,
+}
+
+/// The right to run a tool and its adapter. Dropping it frees that.
+pub enum SandboxPermit {
+    /// One of the tenant's sandboxes, and one of the host's.
+    Own {
+        _permits: [OwnedSemaphorePermit; 2],
+    },
+    Spare {
+        _turn: OwnedSemaphorePermit,
+        _spare: Arc<SpareSandbox>,
+    },
+}
+
+/// A sandbox that is kept for the reports which a tool waits for. Without it, enough such tools would hold every
+/// sandbox, and each would wait for the others.
+pub struct SpareSandbox {
+    _permits: [Option<OwnedSemaphorePermit>; 2],
+    turn: Arc<Semaphore>,
 }
 
 impl Admission {
@@ -87,7 +107,11 @@ impl Admission {
 impl Capacity {
     fn new(sandboxes: usize, queue: usize) -> Self {
         let semaphore = |permits: usize| Arc::new(Semaphore::new(permits.min(Semaphore::MAX_PERMITS)));
-        Self { places: semaphore(sandboxes.saturating_add(queue)), sandboxes: semaphore(sandboxes) }
+        Self {
+            places: semaphore(sandboxes.saturating_add(queue)),
+            sandboxes: semaphore(sandboxes),
+            all_sandboxes: sandboxes,
+        }
     }
 
     fn free(&self) -> (usize, usize) {
@@ -103,9 +127,27 @@ impl Capacity {
 impl Ticket {
     /// Waits for the permits to run a tool and its adapter. The tenant's is taken first, so that one tenant's queue holds
     /// up nobody else.
-    pub async fn wait_for_sandbox(&self, deadline: Instant) -> Result<[OwnedSemaphorePermit; 2], Failure> {
-        let take =
-            async |index: usize| self.places[index].0.sandboxes.clone().acquire_owned().await.expect("never closed");
+    pub async fn wait_for_sandbox(&self, deadline: Instant) -> Result<SandboxPermit, Failure> {
+        Ok(SandboxPermit::Own { _permits: self.wait_for(1, deadline).await? })
+    }
+
+    /// Takes both at once, so that no call holds one while it waits for the other. An allowance of one has no second
+    /// to take, and then the spare runs beside it.
+    pub async fn wait_for_sandbox_and_spare(
+        &self,
+        deadline: Instant,
+    ) -> Result<(SandboxPermit, Arc<SpareSandbox>), Failure> {
+        let mut permits = self.wait_for(2, deadline).await?;
+        let second = permits.each_mut().map(|both| if both.num_permits() > 1 { both.split(1) } else { None });
+        let spare = SpareSandbox { _permits: second, turn: Arc::new(Semaphore::new(1)) };
+        Ok((SandboxPermit::Own { _permits: permits }, Arc::new(spare)))
+    }
+
+    async fn wait_for(&self, count: usize, deadline: Instant) -> Result<[OwnedSemaphorePermit; 2], Failure> {
+        let take = async |index: usize| {
+            let Capacity { sandboxes, all_sandboxes, .. } = &self.places[index].0;
+            sandboxes.clone().acquire_many_owned(count.min(*all_sandboxes) as u32).await.expect("never closed")
+        };
         let permits = tokio::time::timeout_at(deadline, async { [take(0).await, take(1).await] }).await;
         permits.map_err(|_| {
             Failure::retry_after(Code::Overloaded, "The call's time ran out while it waited its turn.", RETRY)
@@ -113,9 +155,38 @@ impl Ticket {
     }
 }
 
+impl SpareSandbox {
+    /// Waits for this sandbox, or for any other of the tenant's if that is free sooner.
+    pub async fn or_another(self: &Arc<Self>, ticket: &Ticket, deadline: Instant) -> Result<SandboxPermit, Failure> {
+        tokio::select! {
+            biased;
+            turn = self.turn.clone().acquire_owned() => {
+                Ok(SandboxPermit::Spare { _turn: turn.expect("never closed"), _spare: self.clone() })
+            }
+            another = ticket.wait_for_sandbox(deadline) => another,
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn a_tool_that_holds_the_last_sandboxes_can_still_run_its_reports_one_by_one() {
+        use futures::FutureExt;
+        for limits in ["tenant.concurrency = 1", "tenant.concurrency = 2", "sandbox.concurrency = 1"] {
+            let admission = Admission::new(&Settings::parse(limits, "", |_| Ok(None)).unwrap());
+            let (ticket, deadline) = (admission.enter(&"acme".parse().unwrap()).unwrap(), Instant::now() + RETRY * 300);
+            let (tool, spare) = ticket.wait_for_sandbox_and_spare(deadline).await.unwrap();
+            let first = spare.or_another(&ticket, deadline).await.unwrap();
+            assert!(spare.or_another(&ticket, deadline).now_or_never().is_none(), "{limits}");
+            drop(first);
+            assert!(spare.or_another(&ticket, deadline).await.is_ok());
+            drop((tool, spare, ticket));
+            assert_eq!(admission.load(), (0, 0));
+        }
+    }
 
     #[test]
     fn a_tenant_past_its_share_is_refused_and_another_is_not() {

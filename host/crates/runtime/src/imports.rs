@@ -5,6 +5,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use egress::{OutboundRequest, OutboundResponse};
@@ -124,6 +125,19 @@ pub trait Platform: Send + Sync {
     async fn fetch(&self, _dataset: String, _query: String, _cursor: Option<String>) -> Result<String, Failure> {
         outside_a_call()
     }
+
+    /// The way to the caller's accounts, for a tool that was granted it.
+    async fn accounts(&self) -> Result<Arc<dyn Accounts>, Failure> {
+        outside_a_call()
+    }
+}
+
+/// The caller's accounts on the adapters that can serve one of the plugin's `accountReports`. All that crosses is JSON.
+#[async_trait]
+pub trait Accounts: Send + Sync {
+    async fn list(&self, report: &str) -> Result<String, Failure>;
+
+    async fn run(&self, report: &str, arguments: &str, accounts: &str, patience: Duration) -> Result<String, Failure>;
 }
 
 #[async_trait]
@@ -159,5 +173,5 @@ impl Imports {
 }
 
 fn outside_a_call<T>() -> Result<T, Failure> {
-    Err(Failure::new(Code::Denied, "`describe` runs with no permissions."))
+    Err(Failure::new(Code::Denied, "`describe` runs with no permissions. So does the reading of a view."))
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use model::Principal;
+use model::{Principal, views};
 use serde_json::Value;
 use store::Connection;
 
@@ -30,6 +30,8 @@ pub struct ListQuery<'a> {
     pub after: Option<&'a str>,
     /// Whether the client takes an output schema of anything but an object.
     pub takes_any_output: bool,
+    /// Without this, the list has no views, and none of the tools that are only for them.
+    pub shows_views: bool,
 }
 
 pub struct ListPage {
@@ -87,6 +89,9 @@ pub fn entries<'a>(
 
 pub fn page(mut entries: Vec<Entry<'_>>, query: ListQuery<'_>) -> ListPage {
     entries.retain(|entry| query.after.is_none_or(|after| entry.key > after));
+    if !query.shows_views {
+        entries.retain(|entry| !views::is_view(entry.key) && views::is_visible_to(&entry.listing["_meta"], "model"));
+    }
     let last = (entries.len() > PAGE).then(|| entries[PAGE - 1].key.to_owned());
     entries.truncate(PAGE);
     for entry in entries.iter_mut().filter(|_| !query.takes_any_output) {

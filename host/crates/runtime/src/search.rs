@@ -4,7 +4,7 @@
 
 use std::sync::LazyLock;
 
-use model::{Code, Failure, JsonText, Principal, Schema, coerce};
+use model::{Code, Failure, JsonText, Principal, Schema, coerce, views};
 use serde_json::{Map, Value, json};
 use store::Connection;
 
@@ -90,8 +90,16 @@ pub fn checked_arguments(name: &str, arguments: &Map<String, Value>) -> Result<V
     Ok(arguments)
 }
 
-/// Fails for a tool that may change something, if it was called through the tool that promises not to.
+fn is_for_model(tool: &Listed<ServedTool>) -> bool {
+    views::is_visible_to(&tool.listing["_meta"], "model")
+}
+
+/// Fails for a tool that may change something, if it was called through the tool that promises not to. Fails too for a
+/// tool that is only for a view: a client keeps those from its model, and cannot see one inside a wrapper.
 pub fn check_wrapper(request: &Request, tool: &Listed<ServedTool>) -> Result<(), Failure> {
+    if request.wrapper.is_some() && !is_for_model(tool) {
+        return Err(Failure::new(Code::InvalidArguments, format!("{} is only for a view to call.", tool.name)));
+    }
     if request.wrapper == Some(Wrapper::ReadsOnly) && !tool.item.offer.declared.is_read_only() {
         return Err(Failure::new(
             Code::InvalidArguments,
@@ -111,7 +119,8 @@ pub fn search(
 ) -> Output {
     let limit = arguments["limit"].as_f64().map_or(DEFAULT_LIMIT as usize, |limit| limit as usize);
     let found = index.find(arguments["query"].as_str().unwrap_or_default());
-    let entries = found.filter(|tool| lists::sees(principal, &tool.name, &tool.plugin)).take(limit).map(|tool| {
+    let usable = found.filter(|tool| is_for_model(tool) && lists::sees(principal, &tool.name, &tool.plugin));
+    let entries = usable.take(limit).map(|tool| {
         let mut listing = lists::with_accounts(tool, connections).into_owned();
         let call_with = if tool.item.offer.declared.is_read_only() { CALL_READ } else { CALL_ANY };
         json!({ "name": tool.name, "description": listing["description"].take(), "callWith": call_with, "inputSchema": listing["inputSchema"].take() })

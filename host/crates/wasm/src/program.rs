@@ -102,10 +102,11 @@ impl Executor for Program {
     }
 
     fn faults(&self, manifest: &Manifest) -> Vec<String> {
+        let computed = manifest.resources.iter().filter(|resource| resource.text.is_none()).count();
         let lists = [
             ("tools", manifest.tools.len(), Export::CallTool),
             ("prompts", manifest.prompts.len(), Export::GetPrompt),
-            ("resources", manifest.resources.len() + manifest.resource_templates.len(), Export::ReadResource),
+            ("resources", computed + manifest.resource_templates.len(), Export::ReadResource),
             ("datasets", manifest.datasets.len(), Export::Fetch),
             ("a driver", manifest.driver.into(), Export::CallPlan),
         ];

@@ -3,7 +3,10 @@
 use admin::plugins::{self, Granting};
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
-use model::{Access, AddressRange, CommandPattern, GrantFile, Manifest, Name, Permission, RequestPattern};
+use model::views::BrowserFeature;
+use model::{
+    Access, AddressRange, CommandPattern, GrantFile, Manifest, Name, OriginPattern, Permission, RequestPattern,
+};
 use store::Actor;
 
 use super::installed;
@@ -72,6 +75,18 @@ struct PermissionOptions {
     /// Asking the person at this machine
     #[arg(long)]
     approval: bool,
+    /// Listing the caller's accounts, and reporting on all of them
+    #[arg(long)]
+    accounts: bool,
+    /// Showing views in the user's client
+    #[arg(long)]
+    views: bool,
+    /// An origin that those views may reach
+    #[arg(long, value_name = "ORIGIN")]
+    view_origin: Vec<OriginPattern>,
+    /// What those views may ask the browser for: camera, microphone, geolocation or clipboardWrite
+    #[arg(long, value_name = "FEATURE", value_parser = parse_feature)]
+    view_feature: Vec<BrowserFeature>,
 }
 
 impl GrantCommand {
@@ -135,7 +150,20 @@ fn show(plugin: &Name, grant: &GrantFile) {
 
 impl PermissionOptions {
     fn list(self) -> Vec<Permission> {
-        let Self { http, address, dataset, workspace, env, command, remote_commands, approval } = self;
+        let Self {
+            http,
+            address,
+            dataset,
+            workspace,
+            env,
+            command,
+            remote_commands,
+            approval,
+            accounts,
+            views,
+            view_origin,
+            view_feature,
+        } = self;
         let mut list = Vec::from_iter(http.into_iter().map(Permission::Http));
         list.extend(address.into_iter().map(Permission::Address));
         list.extend(dataset.into_iter().map(Permission::Dataset));
@@ -144,12 +172,20 @@ impl PermissionOptions {
         list.extend(command.into_iter().map(Permission::Command));
         list.extend(remote_commands.then_some(Permission::RemoteCommands));
         list.extend(approval.then_some(Permission::Approval));
+        list.extend(accounts.then_some(Permission::Accounts));
+        list.extend(views.then_some(Permission::Views));
+        list.extend(view_origin.into_iter().map(Permission::ViewOrigin));
+        list.extend(view_feature.into_iter().map(Permission::ViewFeature));
         list
     }
 }
 
 fn parse_access(text: &str) -> Result<Access> {
     Access::from_word(text).context("write read or write")
+}
+
+fn parse_feature(text: &str) -> Result<BrowserFeature> {
+    BrowserFeature::from_word(text).context("write camera, microphone, geolocation or clipboardWrite")
 }
 
 fn parse_folder(text: &str) -> Result<Permission> {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use mortise_ads::datasets::{Campaign, SeparateSpend};
 use mortise_ads::evidence::{Evidence, FEW_CONVERSIONS, WATCH_AT_CPAS, WATCH_Z, clear_z};
-use mortise_ads::{Analysis, Coverage, Figures, Money, Period, Tally, change, round, top};
+use mortise_ads::{Analysis, Change, Coverage, Figures, Money, Period, Tally, round};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -20,10 +20,9 @@ pub struct Summary {
     previous_dates: Period,
     previous_totals: Figures,
     change: Change,
-    /// The cost in `totals` and that of all separate campaigns together, if there are any.
     #[serde(skip_serializing_if = "Option::is_none")]
     cost_with_separate_campaigns: Option<Money>,
-    /// The 50 dearest campaigns whose results are not conversions, such as GMV Max. They are not in `totals`.
+    /// Such as GMV Max. They are not in `totals`.
     #[serde(skip_serializing_if = "Option::is_none")]
     separate_campaigns: Option<Vec<SeparateCampaign>>,
 }
@@ -44,14 +43,6 @@ struct Thresholds {
     silent_days: u16,
 }
 
-/// Against the previous period, as fractions: 0.25 is a quarter more. Null if rows are missing.
-#[derive(Default, Serialize, JsonSchema)]
-struct Change {
-    cost: Option<f64>,
-    conversions: Option<f64>,
-    cpa: Option<f64>,
-}
-
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
@@ -65,6 +56,7 @@ pub struct Row {
     #[serde(flatten)]
     figures: Figures,
     change: Change,
+    previous_cost: Money,
     /// Whether it runs today; null if the platform does not say.
     active: Option<bool>,
     campaign_id: String,
@@ -111,16 +103,16 @@ pub fn analyse(
         totals: now.figures(),
         previous_dates: coverage.dates.period.previous(),
         previous_totals: before.figures(),
-        change: Change::between(coverage, &now, &before),
+        change: Change::between(coverage.complete, &now, &before),
         cost_with_separate_campaigns: separate_cost.map(|cost| now.cost + cost),
-        separate_campaigns: separate_cost.map(|_| top(separate).0),
+        separate_campaigns: separate_cost.map(|_| separate),
     };
     let nothing_converted = campaigns.values().all(|campaign| !campaign.now.tally.converted());
     let describes_today = rows
         .iter()
         .flat_map(|row| &row.findings)
         .any(|finding| matches!(finding, Finding::NotServing | Finding::AdsDisapproved | Finding::LimitedByBudget));
-    Analysis::new(summary, rows)
+    Analysis::new(coverage.window, summary, rows)
         .note_if(
             coverage.complete && yardsticks.tested > 0 && nothing_converted,
             "The whole account spent without one conversion. Check conversion tracking before cutting any campaign.",
@@ -144,22 +136,9 @@ fn row(coverage: &Coverage, id: &str, campaign: &History, problems: &[Problem]) 
         watch: with(Evidence::Watch).collect(),
         at_stake: at_stake(problems),
         figures: campaign.now.tally.figures(),
-        change: Change::between(coverage, &campaign.now.tally, &campaign.before.tally),
+        change: Change::between(coverage.complete, &campaign.now.tally, &campaign.before.tally),
+        previous_cost: campaign.before.tally.cost,
         active: campaign.state.as_ref().map(|state| state.active),
-    }
-}
-
-impl Change {
-    fn between(coverage: &Coverage, now: &Tally, before: &Tally) -> Self {
-        if !coverage.complete {
-            return Self::default();
-        }
-        let known = now.conversions_are_known() && before.conversions_are_known();
-        Self {
-            cost: change(now.cost.units(), before.cost.units()),
-            conversions: change(now.conversions(), before.conversions()).filter(|_| known),
-            cpa: now.cpa().zip(before.cpa()).and_then(|(now, before)| change(now, before)),
-        }
     }
 }
 

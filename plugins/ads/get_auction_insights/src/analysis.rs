@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use mortise_ads::datasets::{Competitor, ImpressionShare};
-use mortise_ads::{AdRow, Analysis, Coverage, Figures, Money, Tally, WeightedMean, divide, millionths, round, top};
+use mortise_ads::{AdRow, Analysis, Coverage, Figures, Money, Tally, WeightedMean, divide, millionths, round};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -18,8 +18,9 @@ const OVER_NINETY_PERCENT: f64 = 0.9001;
 pub struct Summary {
     thresholds: Thresholds,
     totals: Totals,
-    /// Rivals, those met most often first. Empty unless the platform names them.
+    /// Empty unless the platform names them.
     competitors: Vec<Rival>,
+    // Paging cuts the list, and sets this.
     competitors_left_out: usize,
 }
 
@@ -97,15 +98,19 @@ pub fn analyse(
         approximate: campaigns.iter().any(is_approximate),
         figures: campaigns.iter().map(|campaign| campaign.metrics).sum::<Tally>().figures(),
     };
-    let (competitors, competitors_left_out) = top(rivals(&campaigns, competitors));
+    let competitors = rivals(&campaigns, competitors);
 
     let mut rows: Vec<Row> = campaigns.into_iter().map(|campaign| row(adviser.advice(&campaign), campaign)).collect();
     rows.sort_by_cached_key(|row| (Reverse((row.missed_spend, row.figures.cost)), row.campaign_id.clone()));
     let none = rows.is_empty() && coverage.complete;
     let blames_conversions = rows.iter().any(|row| row.advice == Some(Advice::ImproveConversionsFirst));
-    Analysis::new(Summary { thresholds: THRESHOLDS, totals, competitors, competitors_left_out }, rows)
-        .note_if(none, "No campaign has an impression share for these dates.")
-        .with_note(note_on_groups.filter(|_| blames_conversions))
+    Analysis::new(
+        coverage.window,
+        Summary { thresholds: THRESHOLDS, totals, competitors, competitors_left_out: 0 },
+        rows,
+    )
+    .note_if(none, "No campaign has an impression share for these dates.")
+    .with_note(note_on_groups.filter(|_| blames_conversions))
 }
 
 fn row(advice: Option<Advice>, campaign: ImpressionShare) -> Row {

@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 
 use mortise_ads::datasets::Budget;
 use mortise_ads::evidence::Evidence;
-use mortise_ads::{Analysis, CampaignKey, Coverage, Date, Figures, Money, Tally, divide, round};
+use mortise_ads::{
+    Analysis, CampaignKey, Coverage, Date, EditorFile, Figures, MAX_ROWS, Money, Tally, Window, divide, round,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -17,6 +19,8 @@ const MAX_NAMES: usize = 3;
 pub struct Summary {
     thresholds: Thresholds,
     totals: Totals,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    csv: Option<EditorFile>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -57,6 +61,9 @@ pub struct Row {
     lost_to_budget: Option<f64>,
     expected_conversions_change: f64,
     budget_id: String,
+    /// Whether it is the budget of one whole campaign, and neither shared nor an ad set's.
+    #[serde(skip)]
+    is_one_campaigns: bool,
 }
 
 pub fn analyse(coverage: &Coverage, budgets: impl IntoIterator<Item = Budget>) -> Analysis<Summary, Row> {
@@ -79,7 +86,7 @@ pub fn analyse(coverage: &Coverage, budgets: impl IntoIterator<Item = Budget>) -
         figures: all.figures(),
     };
     let more_could_move = rows.iter().any(|row| row.reason == Reason::NextRound);
-    Analysis::new(Summary { thresholds: THRESHOLDS, totals }, rows)
+    Analysis::new(coverage.window, Summary { thresholds: THRESHOLDS, totals, csv: None }, rows)
         .note_if(changed == 0 && coverage.complete, "No move is worth making. Each row's reason says why.")
         .note_if(
             is_filtered,
@@ -97,6 +104,26 @@ pub fn analyse(coverage: &Coverage, budgets: impl IntoIterator<Item = Budget>) -
         .with_note(note_on_groups)
 }
 
+/// The budgets that change, as a file for Google Ads Editor.
+pub fn as_file(coverage: &Coverage, budgets: impl IntoIterator<Item = Budget>) -> Analysis<Summary, Row> {
+    // The rows that change come first, and a plan changes no more than this many.
+    let plan = analyse(&Coverage { window: Window { skipped: 0, most: MAX_ROWS }, ..coverage.clone() }, budgets);
+    let (mut file, mut left_out) = (EditorFile::new(&["Campaign", "Campaign Daily Budget"]), 0);
+    for row in plan.rows.iter().filter(|row| row.change != Money::ZERO) {
+        match row.proposed_daily_budget.filter(|_| row.is_one_campaigns) {
+            Some(budget) => file.push(&[&row.name, &budget.units().to_string()]),
+            None => left_out += 1,
+        }
+    }
+    let by_hand = format!(
+        "The file lacks {left_out} of the changes, to budgets that are shared or an ad set's. Make those by hand, from \
+         the rows, or the plan does not balance."
+    );
+    let mut analysis = Analysis::of_file(file, |file| Summary { csv: Some(file), ..plan.summary });
+    analysis.notes.splice(..0, plan.notes);
+    analysis.note_if(left_out > 0, &by_hand)
+}
+
 fn row(pool: Pool, decision: Decision, days: u16) -> Row {
     let change = Money::from_micros(decision.change_micros);
     let daily_budget = pool.daily_micros.map(Money::from_micros);
@@ -107,6 +134,7 @@ fn row(pool: Pool, decision: Decision, days: u16) -> Row {
         name += &format!(" and {} more", pool.names.len() - MAX_NAMES);
     }
     Row {
+        is_one_campaigns: pool.campaigns.len() == 1 && pool.campaigns.iter().all(|campaign| campaign.name == name),
         budget_id: pool.id,
         name,
         daily_budget,

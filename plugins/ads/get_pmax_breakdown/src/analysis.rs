@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mortise_ads::datasets::{AssetGroup, CampaignChannel};
 use mortise_ads::evidence::{Evidence, Expected, Sample, WATCH_AT_CPAS};
-use mortise_ads::{AdRow, Analysis, CampaignKey, Coverage, Figures, Money, Tally, top};
+use mortise_ads::{AdRow, Analysis, CampaignKey, Coverage, Figures, Money, Tally};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -21,6 +21,7 @@ pub struct Summary {
     channels: Vec<Slice<Channel>>,
     /// The same money as the channels, cut another way.
     asset_groups: Vec<Slice<Group>>,
+    // Paging cuts the list, and sets this.
     asset_groups_left_out: usize,
 }
 
@@ -124,14 +125,13 @@ pub fn analyse(coverage: &Coverage, rows: Vec<CampaignChannel>, groups: Vec<Asse
     let all: Tally = by_channel.values().map(|part| part.tally).sum();
     let unsplit = by_channel.keys().any(|(_, of)| of.channel == UNSPLIT_CHANNEL);
     let none = by_channel.is_empty() && coverage.complete;
-    let (asset_groups, asset_groups_left_out) = top(yardsticks.slices(by_group, &all));
-    let (channels, _) = top(yardsticks.slices(by_channel, &all));
+    let (asset_groups, channels) = (yardsticks.slices(by_group, &all), yardsticks.slices(by_channel, &all));
     let thresholds = Thresholds {
         flagged_ad_strength: FLAGGED_AD_STRENGTH,
         no_conversions_from_cost: Money::estimate(yardsticks.account.cpa().unwrap_or(0.0) * WATCH_AT_CPAS),
     };
-    let summary = Summary { thresholds, totals: all.figures(), channels, asset_groups, asset_groups_left_out };
-    Analysis::new(summary, yardsticks.slices(by_campaign, &all))
+    let summary = Summary { thresholds, totals: all.figures(), channels, asset_groups, asset_groups_left_out: 0 };
+    Analysis::new(coverage.window, summary, yardsticks.slices(by_campaign, &all))
         .note_if(none, "No Performance Max campaign ran on these dates.")
         .note_if(unsplit, "The channel \"mixed\" is spend that the platform did not split.")
 }

@@ -203,7 +203,7 @@ pub fn analyse(coverage: &Coverage, Ratings { basis, campaigns }: Ratings) -> An
     };
     let rows =
         rated.into_iter().map(|(Reverse((_, tally)), subject, place)| Row { subject, figures: tally.figures(), place });
-    Analysis::new(summary, rows).note_if(
+    Analysis::new(coverage.window, summary, rows).note_if(
         basis == Basis::AdRankings,
         "This platform ranks ads against their rivals and has no 1-10 quality score.",
     )

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 
 use mortise_ads::datasets::CampaignDay;
 use mortise_ads::evidence::WATCH_AT_CPAS;
-use mortise_ads::{Analysis, CampaignKey, Coverage, Figures, Money, Tally, ratio, round};
+use mortise_ads::{Analysis, CampaignKey, Coverage, EditorFile, Figures, Format, Money, Tally, ratio, round};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::negatives::{self, MATCH_TYPE};
 use crate::terms::{Place, Terms};
 use crate::verdict::{Action, EXCLUDE_AT_CPAS, MIN_CLICKS, Verdict, Yardsticks};
 
@@ -18,10 +19,12 @@ const MAX_CAMPAIGNS_NAMED: usize = 3;
 pub struct Summary {
     thresholds: Thresholds,
     totals: Totals,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    csv: Option<EditorFile>,
 }
 
-/// The costs are for a campaign that converts like the whole account, and are null if nothing converted. Each term is
-/// judged by its own campaigns.
+// The costs are for a campaign that converts like the whole account, and are null if nothing converted. Each term is
+// judged by its own campaigns.
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Thresholds {
@@ -50,6 +53,8 @@ struct Totals {
 pub struct Row {
     term: String,
     action: Action,
+    /// Of the negative keyword to add. Null if there is none.
+    match_type: Option<&'static str>,
     /// What it cost in the campaigns where it is waste, and is not yet excluded.
     cost: Money,
     clicks: u64,
@@ -65,7 +70,7 @@ pub struct Row {
 }
 
 /// `days` is the whole account's delivery, hidden terms included. Without it, the terms' own sums stand in.
-pub fn analyse(coverage: &Coverage, terms: &Terms, days: Vec<CampaignDay>) -> Analysis<Summary, Row> {
+pub fn analyse(coverage: &Coverage, terms: &Terms, days: Vec<CampaignDay>, format: Format) -> Analysis<Summary, Row> {
     let yardsticks = yardsticks(terms, days);
     let selected = Vec::from_iter(terms.campaigns.iter().map(|(key, _)| coverage.selection.has(key.parts())));
     let is_selected = |place: &&Place| selected[place.campaign as usize];
@@ -98,11 +103,27 @@ pub fn analyse(coverage: &Coverage, terms: &Terms, days: Vec<CampaignDay>) -> An
             wasted_cost,
             wasted_share: ratio(wasted_cost.units(), all.cost.units()).filter(|_| coverage.complete),
         },
+        csv: None,
     };
     let nothing_converted = cpa.is_none() && !wasted.is_empty();
     // Only the listed terms are judged a second time, which is cheaper than keeping every verdict.
-    let rows = wasted.into_iter().map(|(_, text)| row(terms, text, judge(&terms.places[text]).expect("it was waste")));
-    Analysis::new(summary, rows).note_if(
+    let verdicts = wasted.into_iter().map(|(_, text)| (&**text, judge(&terms.places[text]).expect("it was waste")));
+    let analysis = match format {
+        Format::Json => Analysis::new(coverage.window, summary, verdicts.map(|(text, it)| row(terms, text, it))),
+        Format::Csv => {
+            let (file, unfit) = negatives::file(terms, verdicts);
+            let left_out = format!(
+                "Google takes {unfit} of the terms to exclude as no keyword, for their length or symbols. The file lacks those."
+            );
+            Analysis::of_file(file, |file| Summary { csv: Some(file), ..summary })
+                .note_if(
+                    true,
+                    "The file has only negative keywords. Keywords to pause and terms to review are in the rows.",
+                )
+                .note_if(unfit > 0, &left_out)
+        }
+    };
+    analysis.note_if(
         nothing_converted,
         "Nothing converted, so there is no cost per conversion to judge by and terms are ranked by cost alone. \
          Check conversion tracking before excluding any.",
@@ -132,6 +153,7 @@ fn row(terms: &Terms, text: &str, Verdict { action, mut places, tally, expected 
     Row {
         term: text.to_owned(),
         action,
+        match_type: (action != Action::Review && places.iter().any(|place| !place.is_keyword)).then_some(MATCH_TYPE),
         cost: tally.cost,
         clicks: tally.clicks,
         campaigns: places.iter().take(MAX_CAMPAIGNS_NAMED).map(name).collect(),

@@ -1,11 +1,12 @@
 mod analysis;
+mod negatives;
 mod terms;
 mod verdict;
 
 use std::time::Duration;
 
 use mortise_ads::datasets::{CampaignDay, SearchTerm};
-use mortise_ads::{Outcome, Question, Source, limits, read_datasets};
+use mortise_ads::{Format, Outcome, Paged, Paging, Question, Source, limits, read_datasets, view};
 use mortise_sdk::{Report, Result, plugin, tool};
 
 use crate::analysis::{Row, Summary, analyse};
@@ -17,11 +18,23 @@ fn report() -> Report {
 
 /// Finds search terms that cost several conversions' worth and brought next to none. It says which to add as negative
 /// keywords, which keywords to pause, and which only to review, since they may be chance.
-#[tool(title = "Search term waste", read_only, report = report())]
-fn get_search_term_waste(#[serde(flatten)] question: Question) -> Result<Outcome<Summary, Row>> {
+#[tool(title = "Search term waste", read_only, report = report(), view = VIEW, listed_output_levels = 1)]
+fn get_search_term_waste(
+    #[serde(flatten)] question: Question,
+    /// `csv` gives all negative keywords as a file for Google Ads Editor.
+    format: Option<Format>,
+    #[serde(flatten)] paging: Paging,
+) -> Result<Paged<Outcome<Summary, Row>>> {
     let (mut source, terms) = Source::open(&question, |_| 0, |_, rows| Terms::collect(rows))?;
     let days = source.optional()?;
-    source.finish(|coverage| analyse(coverage, &terms, days))
+    source.finish((&paging, format), |coverage| analyse(coverage, &terms, days, format.unwrap_or_default()))
 }
 
-plugin! { tools: [get_search_term_waste], permissions: read_datasets(), limits: limits().memory("512 MiB") }
+view!(search_term_waste_view);
+
+plugin! {
+    tools: [get_search_term_waste],
+    resources: [search_term_waste_view],
+    permissions: read_datasets(),
+    limits: limits().memory("512 MiB"),
+}

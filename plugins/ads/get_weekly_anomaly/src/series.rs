@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use mortise_ads::datasets::CampaignDay;
-use mortise_ads::{Dates, Tally};
+use mortise_ads::{Date, Dates, Money, Tally};
 
 use crate::anomaly::Anomaly;
 use crate::baseline::{WEEKS, expected};
@@ -20,6 +20,34 @@ pub struct CampaignDays {
     pub name: String,
     /// By how many days after the start of the baseline they fall.
     days: BTreeMap<usize, Tally>,
+}
+
+/// A campaign that the report is about.
+pub struct SelectedCampaign<'a> {
+    pub id: &'a str,
+    pub days: &'a CampaignDays,
+    /// The last day of its schedule.
+    pub ends_on: Option<Date>,
+}
+
+impl CampaignDays {
+    pub fn cost(&self, index: usize) -> Money {
+        self.days.get(&index).map_or(Money::ZERO, |day| day.cost)
+    }
+
+    pub fn usual_cost(&self, history: Range<usize>) -> Money {
+        usual_cost(history, |index| self.cost(index))
+    }
+}
+
+/// What the day that follows `history` usually costs: the median of its weekday, or in a first week the day before.
+pub fn usual_cost(history: Range<usize>, cost: impl Fn(usize) -> Money) -> Money {
+    if history.len() < 7 {
+        return cost(history.end - 1);
+    }
+    let mut costs = Vec::from_iter(history.rev().skip(6).step_by(7).map(cost));
+    costs.sort_unstable();
+    (costs[(costs.len() - 1) / 2] + costs[costs.len() / 2]).scaled(0.5)
 }
 
 pub fn days_by_campaign(dates: Dates, days: &mut dyn Iterator<Item = CampaignDay>) -> DaysByCampaign {

@@ -12,9 +12,9 @@ use crate::datasets::filled_in;
 use crate::record::Record;
 
 /// Google keeps changes for 30 days, and refuses a query that starts earlier.
-const HISTORY_DAYS: i32 = 28;
+pub const HISTORY_DAYS: i32 = 28;
 /// The most changes that Google gives for one query.
-const MAX_CHANGES: usize = 10_000;
+pub const MAX_CHANGES: usize = 10_000;
 /// The first API version that states the least budget of a Demand Gen campaign.
 const MINIMUM_SINCE_VERSION: u32 = 26;
 

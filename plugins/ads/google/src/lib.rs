@@ -1,5 +1,6 @@
 mod api;
 mod budgets;
+mod changes;
 mod datasets;
 mod errors;
 mod record;
@@ -11,6 +12,7 @@ use serde_json::json;
 
 use crate::api::{DEFAULT_VERSION, ORIGIN};
 use crate::budgets::budgets;
+use crate::changes::campaign_changes;
 use crate::datasets::*;
 
 const TOKEN_ORIGIN: &str = "https://oauth2.googleapis.com";
@@ -37,7 +39,7 @@ fn connection() -> Connection {
 plugin! {
     datasets: [
         campaign_days, campaigns, budgets, search_terms, keyword_scores, impression_shares, competitors,
-        campaign_channels, asset_groups,
+        campaign_channels, asset_groups, campaign_changes,
     ],
     connection: connection(),
     permissions: Permissions::default().http(ORIGIN).http(TOKEN_ORIGIN),

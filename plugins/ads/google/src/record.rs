@@ -52,7 +52,14 @@ resources! {
     Budget { id: String, amount_micros: Number, period: String }
     Group { name: String }
     AssetGroup { name: String, status: String, ad_strength: Option<String>, primary_status_reasons: Vec<String> }
-    ChangeEvent { change_date_time: Option<Date>, change_resource_name: String, changed_fields: String }
+    ChangeEvent {
+        change_date_time: Option<Date>,
+        change_resource_name: String,
+        changed_fields: String,
+        old_resource: ChangedResource,
+        new_resource: ChangedResource,
+    }
+    ChangedResource { campaign: Campaign, campaign_budget: Budget }
     Currency { demand_gen_info: DemandGenInfo }
     DemandGenInfo { minimum_budget_per_day_micros: Number }
     Criterion { keyword: Keyword, quality_info: Quality }

@@ -1,5 +1,6 @@
 mod api;
 mod budgets;
+mod changes;
 mod datasets;
 mod errors;
 mod insights;
@@ -14,6 +15,7 @@ use serde_json::json;
 
 use crate::api::{DEFAULT_VERSION, ORIGIN};
 use crate::budgets::budgets;
+use crate::changes::campaign_changes;
 use crate::datasets::{ad_rankings, campaign_days, campaigns};
 
 fn connection() -> Connection {
@@ -29,7 +31,7 @@ fn connection() -> Connection {
 }
 
 plugin! {
-    datasets: [campaign_days, campaigns, budgets, ad_rankings],
+    datasets: [campaign_days, campaigns, budgets, ad_rankings, campaign_changes],
     connection: connection(),
     permissions: Permissions::default().http(ORIGIN),
     limits: mortise_ads::limits(),

@@ -3,10 +3,10 @@ mod account;
 use mortise_ads::adapter::{Account, Fetch};
 use mortise_ads::datasets::Rating::{AboveAverage, Average, BelowAverage};
 use mortise_ads::datasets::*;
-use mortise_ads::millionths;
+use mortise_ads::{millionths, shift};
 use mortise_sdk::{Page, Result, plugin};
 
-use crate::account::{BOOTS, BRAND, CATALOGUE, PLANS, Part, TENTS};
+use crate::account::{BOOTS, BRAND, CATALOGUE, DISPLAY, PLANS, Part, TENTS};
 
 /// A dataset of one page, labelled as made up.
 fn dataset<Row>(rows: fn(&Fetch) -> Vec<Row>) -> impl Fn(Query, Option<String>) -> Result<Page<Row>> {
@@ -49,6 +49,21 @@ fn campaigns(_: &Fetch) -> Vec<Campaign> {
         limited_by_budget: plan.id == BRAND.id,
         ..Campaign::default()
     }))
+}
+
+/// The budget that somebody mistyped three days ago, and mended the day after.
+fn campaign_changes(fetch: &Fetch) -> Vec<CampaignChange> {
+    let (usual, mistyped) = (millionths(DISPLAY.daily_budget), millionths(DISPLAY.daily_budget * 10.0));
+    let changes = [(-2, usual, mistyped), (-1, mistyped, usual)].map(|(days, old, new)| CampaignChange {
+        date: shift(fetch.yesterday, days),
+        campaign_id: DISPLAY.id.into(),
+        campaign_name: DISPLAY.name.into(),
+        kind: ChangeKind::Budget,
+        old_micros: Some(old),
+        new_micros: Some(new),
+        ..CampaignChange::default()
+    });
+    changes.into_iter().filter(|change| fetch.period.contains(change.date)).collect()
 }
 
 fn budgets(fetch: &Fetch) -> Vec<Budget> {
@@ -175,5 +190,6 @@ plugin! {
     datasets: [
         dataset(campaign_days), dataset(campaigns), dataset(budgets), dataset(search_terms), dataset(keyword_scores),
         dataset(impression_shares), dataset(competitors), dataset(campaign_channels), dataset(asset_groups),
+        dataset(campaign_changes),
     ],
 }

@@ -3,28 +3,43 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-/// The longest list in a result. Fifty rows take a few thousand tokens of a model's context.
+use crate::EditorFile;
+use crate::paging::{OtherRows, Window, fingerprint};
+
+/// The longest list in a page, unless its caller asks for more. Fifty rows take a few thousand tokens of a model's context.
 pub const MAX_ROWS: usize = 50;
 
-/// A summary over all rows, and the rows with the most money at stake.
+// A summary over all rows, and one page of the rows. A doc comment here would be in every tool's listing.
 #[derive(Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Analysis<Summary, Row> {
-    /// What a reader should know before acting on the figures.
+    /// Read these before acting.
     pub notes: Vec<String>,
     #[serde(flatten)]
     pub summary: Summary,
-    /// Ordered by money at stake, most first.
+    // In the order of the money at stake, unless the report has no one currency.
     pub rows: Vec<Row>,
-    /// How many more rows there are. Totals count them too.
+    /// Totals count these too.
     pub rows_left_out: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
+    next_cursor: Option<String>,
+    /// The fingerprint of the rows on earlier pages.
+    #[serde(skip)]
+    earlier_rows: u32,
 }
 
-impl<Summary, Row> Analysis<Summary, Row> {
-    /// Keeps the first of `rows`, which are already in order.
-    pub fn new(summary: Summary, rows: impl IntoIterator<Item = Row, IntoIter: ExactSizeIterator>) -> Self {
-        let (rows, rows_left_out) = top(rows);
-        Self { notes: Vec::new(), summary, rows, rows_left_out }
+impl<Summary, Row: Serialize> Analysis<Summary, Row> {
+    /// Keeps the window's part of `rows`, which are already in order. Those after it are never made.
+    pub fn new(
+        window: Window,
+        summary: Summary,
+        rows: impl IntoIterator<Item = Row, IntoIter: ExactSizeIterator>,
+    ) -> Self {
+        let mut all = rows.into_iter();
+        let earlier_rows = fingerprint(all.by_ref().take(window.skipped));
+        let rows = Vec::from_iter(all.by_ref().take(window.most));
+        Self { notes: Vec::new(), summary, rows, rows_left_out: all.len(), next_cursor: None, earlier_rows }
     }
 
     pub fn note_if(mut self, applies: bool, note: &str) -> Self {
@@ -38,11 +53,14 @@ impl<Summary, Row> Analysis<Summary, Row> {
         self.notes.extend(note);
         self
     }
-}
 
-/// The first [`MAX_ROWS`] items, and how many more there are.
-pub fn top<T>(items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>) -> (Vec<T>, usize) {
-    let items = items.into_iter();
-    let left_out = items.len().saturating_sub(MAX_ROWS);
-    (items.take(MAX_ROWS).collect(), left_out)
+    /// An analysis whose summary holds `file`, which takes the place of its rows.
+    pub fn of_file(file: EditorFile, summary: impl FnOnce(EditorFile) -> Summary) -> Self {
+        let note = file.note();
+        Self::new(Window::default(), summary(file), []).with_note(note)
+    }
+
+    pub fn other_rows(&self) -> OtherRows {
+        OtherRows { before: self.earlier_rows, after: self.rows_left_out }
+    }
 }

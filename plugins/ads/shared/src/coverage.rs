@@ -2,7 +2,7 @@
 
 use jiff::civil::Date;
 
-use crate::{CampaignGroups, Period, Selection};
+use crate::{CampaignGroups, Period, Selection, Window};
 
 /// The period of a report, and where it lies from today.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,6 +20,8 @@ pub struct Coverage {
     /// The campaigns to show. The others still serve as their yardstick.
     pub selection: Selection,
     pub groups: CampaignGroups,
+    /// The rows to make for this page.
+    pub window: Window,
 }
 
 /// An assumption about how late conversions are reported. Platforms credit one to the day of its click.

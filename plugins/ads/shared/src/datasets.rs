@@ -125,6 +125,40 @@ pub struct Campaign {
     pub ends_on: Option<Date>,
 }
 
+/// A change that somebody made to a campaign's status or budget. Whatever the platform does not tell is left out.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CampaignChange {
+    /// The day in the account's time zone, as YYYY-MM-DD.
+    #[schemars(with = "String", pattern(r"^\d{4}-\d{2}-\d{2}$"))]
+    pub date: Date,
+    pub campaign_id: String,
+    #[serde(default)]
+    pub campaign_name: String,
+    pub kind: ChangeKind,
+    /// The name of the ad set that was changed, if it was not the campaign itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<String>,
+    /// Any labels, such as enabled and paused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub old_status: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub new_status: Option<String>,
+    /// The budget's amounts, in millionths of the account's currency.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub old_micros: Option<i64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub new_micros: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeKind {
+    #[default]
+    Status,
+    Budget,
+}
+
 /// A running budget and what it bought. Rows with one `budgetId` are the campaigns that share that budget.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

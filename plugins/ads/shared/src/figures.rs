@@ -4,7 +4,7 @@ use std::iter::Sum;
 use std::ops::AddAssign;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::datasets::Metrics;
 use crate::money::{Money, UNIT, millionths};
@@ -13,7 +13,7 @@ use crate::money::{Money, UNIT, millionths};
 const MAX_UNKNOWN_SHARE: f64 = 0.1;
 
 /// A sum of metrics. It holds whole numbers only, so the order of the rows cannot change it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Tally {
     pub cost: Money,
     pub impressions: u64,
@@ -26,7 +26,7 @@ pub struct Tally {
     unknown_clicks: u64,
 }
 
-/// A tally as a result shows it. Money is in whole currency units, and a ratio with nothing to divide by is null.
+// A tally as a result shows it. Money is in whole currency units, and a ratio with nothing to divide by is null.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Figures {
@@ -44,6 +44,29 @@ pub struct Figures {
     /// The part of the cost whose conversions the platform did not give. It is left out of `cpa` and `cvr`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_with_unknown_conversions: Option<Money>,
+}
+
+/// Against the period before, as fractions. Null if rows are missing.
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Change {
+    pub cost: Option<f64>,
+    pub conversions: Option<f64>,
+    pub cpa: Option<f64>,
+}
+
+impl Change {
+    /// `complete` is whether all the rows of both periods arrived.
+    pub fn between(complete: bool, now: &Tally, before: &Tally) -> Self {
+        if !complete {
+            return Self::default();
+        }
+        let known = now.conversions_are_known() && before.conversions_are_known();
+        Self {
+            cost: change(now.cost.units(), before.cost.units()),
+            conversions: change(now.conversions(), before.conversions()).filter(|_| known),
+            cpa: now.cpa().zip(before.cpa()).and_then(|(now, before)| change(now, before)),
+        }
+    }
 }
 
 impl Tally {

@@ -6,28 +6,34 @@ mod analysis;
 mod campaigns;
 mod coverage;
 pub mod datasets;
+mod editor_file;
 pub mod evidence;
 mod figures;
 mod money;
+mod paging;
 mod period;
 mod question;
 mod rows;
 mod source;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod view;
 
-pub use analysis::{Analysis, MAX_ROWS, top};
+pub use analysis::{Analysis, MAX_ROWS};
 pub use campaigns::{CampaignGroups, CampaignKey, Selection};
 pub use coverage::{Coverage, Dates, ReportingDelay};
-pub use figures::{Figures, Tally, WeightedMean, change, divide, ratio, round};
+pub use editor_file::{EditorFile, Format};
+pub use figures::{Change, Figures, Tally, WeightedMean, change, divide, ratio, round};
 pub use jiff::Timestamp;
 pub use jiff::civil::Date;
 pub use money::{Money, millionths, minor_unit};
 use mortise_sdk::{Limits, Permissions};
+pub use paging::{Paged, Paging, Window};
 pub use period::{Period, shift};
 pub use question::Question;
 pub use rows::AdRow;
 pub use source::{Outcome, Source};
+pub use view::view_page;
 
 /// All that a report asks for.
 pub fn read_datasets() -> Permissions {

@@ -3,7 +3,7 @@
 use jiff::civil::Date;
 use mortise_sdk::{Error, Result};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Period, shift};
 
@@ -14,28 +14,28 @@ const MAX_DAYS_BACK: i32 = 730;
 const MAX_FILTER_CHARS: usize = 500;
 
 // The arguments of a report. The comments on the fields are what a model reads.
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Default, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Question {
-    /// Whole days in the ad account's time zone, up to yesterday at the latest. Give this, or else `from`.
+    /// Whole days in the account's time zone. Give this or `from`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "DateRange")]
     date_range: Option<DateRange>,
-    /// The first day, as YYYY-MM-DD, in place of `dateRange`. A period is at most 365 days.
+    /// First day, YYYY-MM-DD. 365 days at most.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "String")]
     from: Option<String>,
-    /// The last day, as YYYY-MM-DD. Yesterday if left out.
+    /// Last day. Yesterday if left out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "String")]
     to: Option<String>,
-    /// Only this campaign, by its name or id. Part of a name gives every campaign that has it. Case does not matter.
+    /// Only the campaigns with this id, name or part of a name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "String")]
     campaign: Option<String>,
 }
 
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum DateRange {
     #[serde(rename = "last_7_days")]
@@ -58,6 +58,21 @@ pub enum AskedDays {
 }
 
 impl Question {
+    /// Fails if the question is wrong for every account.
+    pub fn check(&self) -> Result<()> {
+        self.days().and(self.filter()).map(drop)
+    }
+
+    /// Reads the argument `day`, which asks about one day. Without other dates, the period becomes the week that ends on
+    /// it. Without `day`, a period of one day is that day.
+    pub fn with_day(mut self, day: &Option<String>) -> Result<(Self, Option<Date>)> {
+        let (day, from, to) = (date("day", day)?, date("from", &self.from)?, date("to", &self.to)?);
+        if let (Some(day), None, None, None) = (day, self.date_range, from, to) {
+            (self.from, self.to) = (Some(shift(day, -6).to_string()), Some(day.to_string()));
+        }
+        Ok((self, day.or(from.filter(|_| from == to))))
+    }
+
     pub(crate) fn days(&self) -> Result<AskedDays> {
         let refuse = |message| Err(Error::invalid_arguments(message));
         match (self.date_range, date("from", &self.from)?, date("to", &self.to)?) {

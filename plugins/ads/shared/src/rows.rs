@@ -60,6 +60,7 @@ macro_rules! datasets {
 datasets! {
     CampaignDay: "ads/campaign-days@1", Daily, |row| (&row.campaign_id, &row.campaign_name), Some(row.date);
     SeparateSpend: "ads/separate-spend@1", Daily, |row| (&row.campaign_id, &row.campaign_name), Some(row.date);
+    CampaignChange: "ads/campaign-changes@1", Daily, |row| (&row.campaign_id, &row.campaign_name), Some(row.date);
     Campaign: "ads/campaigns@1", Current, |row| (&row.campaign_id, &row.campaign_name), None;
     Budget: "ads/budgets@1", Summed,
         |row| (or_empty(&row.campaign_id), row.campaign_name.as_ref().unwrap_or(&row.name)), None;

@@ -1,6 +1,7 @@
 //! Feeds an adapter's rows to an analysis, and labels what comes out.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::Hash;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -8,11 +9,14 @@ use mortise_sdk::{Error, Page, Result, context, platform};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::adapter::says_incomplete;
+use crate::adapter::{is_warning, says_incomplete};
 use crate::datasets::{Meta, Query, SeparateSpend};
 use crate::question::AskedDays;
 use crate::rows::Timing;
-use crate::{AdRow, Analysis, CampaignGroups, CampaignKey, Coverage, Dates, Money, Period, Question, Selection, top};
+use crate::{
+    AdRow, Analysis, CampaignGroups, CampaignKey, Coverage, Dates, Money, Paged, Paging, Period, Question, Selection,
+    Window,
+};
 
 /// The most `days` that every adapter must serve. Only one that obeys the query's `end` is asked for more.
 const BASIC_DAYS: u16 = 180;
@@ -35,14 +39,13 @@ pub struct Source {
 pub struct Outcome<Summary, Row> {
     #[serde(skip_serializing_if = "Option::is_none")]
     account_name: Option<String>,
-    /// All money is in whole units of this currency.
+    /// Money is in whole units of it.
     currency: String,
     time_zone: String,
     dates: Period,
     fetched_at: String,
-    /// False if rows are missing. Totals are then too low, and advice that needs them is withheld.
+    /// False if rows are missing: totals are too low, and advice is withheld.
     complete: bool,
-    /// The first 50 campaigns that the `campaign` argument matched.
     #[serde(skip_serializing_if = "Option::is_none")]
     matched_campaigns: Option<Vec<String>>,
     #[serde(flatten)]
@@ -85,19 +88,24 @@ impl Source {
         if asked.is_cut_short(yesterday) {
             source.notes.push(format!("The period ends on {yesterday}, which is the account's last whole day."));
         }
-        let collected = source.read(opened, |rows| collect(dates, rows))?;
+        let collected = source.read(span, opened, |rows| collect(dates, rows))?;
         Ok((source, collected))
     }
 
     /// Every row of a dataset that the report can do without. If the account has no such data, or the grant does not
     /// cover it, a note says so.
     pub fn optional<Row: AdRow>(&mut self) -> Result<Vec<Row>> {
+        self.optional_within(self.span)
+    }
+
+    /// The same, for other days than the report's.
+    pub fn optional_within<Row: AdRow>(&mut self, span: Period) -> Result<Vec<Row>> {
         if !platform::supplies::<Row>() {
             return Ok(Vec::new());
         }
-        let rows = Opened::covering(self.span, self.dates.yesterday).and_then(|opened| {
+        let rows = Opened::covering(span, self.dates.yesterday).and_then(|opened| {
             let opened = opened.ok_or_else(|| Error::unsupported(no_such_dates::<Row>()))?;
-            self.read(opened, |rows| rows.collect())
+            self.read(span, opened, |rows| rows.collect())
         });
         rows.or_else(|error| match error.code() {
             "unsupported" | "denied" => {
@@ -126,12 +134,30 @@ impl Source {
         Ok(rows)
     }
 
-    /// Runs the analysis, now that it is known whether all rows arrived and which campaigns there are.
-    pub fn finish<Summary, Row>(
+    pub fn period(&self) -> Period {
+        self.dates.period
+    }
+
+    /// Runs the analysis, and gives the page that was asked for. `variant` is any argument of the report's own.
+    pub fn finish<Summary: Serialize, Row: Serialize>(
         self,
+        (paging, variant): (&Paging, impl Hash),
+        analyse: impl FnOnce(&Coverage) -> Analysis<Summary, Row>,
+    ) -> Result<Paged<Outcome<Summary, Row>>> {
+        let subject =
+            (platform::name(), self.meta.account_name.clone(), self.dates.period, self.filter.clone(), variant);
+        let outcome = self.analysed(paging.window()?, analyse)?;
+        paging.cut(subject, &outcome, outcome.analysis.other_rows())
+    }
+
+    /// Runs the analysis, now that it is known whether all rows arrived and which campaigns there are.
+    pub fn analysed<Summary, Row>(
+        self,
+        window: Window,
         analyse: impl FnOnce(&Coverage) -> Analysis<Summary, Row>,
     ) -> Result<Outcome<Summary, Row>> {
         let Self { dates, meta, filter, campaigns, mut notes, .. } = self;
+        notes.sort_by_key(|note| !is_warning(note));
         let complete = !says_incomplete(&notes);
         if !complete {
             notes.push("Totals are too low, so advice that rests on them is withheld. Ask again later.".to_owned());
@@ -141,10 +167,11 @@ impl Source {
             resolved => resolved.transpose()?.unwrap_or(Selection::All),
         };
         let matched = campaigns.into_iter().filter(|key| !key.name.is_empty() && selection.has(key.parts()));
-        let matched_campaigns = filter.map(|_| top(BTreeSet::from_iter(matched.map(|key| key.name))).0);
+        let matched_campaigns = filter.map(|_| Vec::from_iter(BTreeSet::from_iter(matched.map(|key| key.name))));
 
         let groups = CampaignGroups::new(meta.campaign_groups);
-        let mut analysis = analyse(&Coverage { dates, currency: meta.currency.clone(), complete, selection, groups });
+        let mut analysis =
+            analyse(&Coverage { dates, currency: meta.currency.clone(), complete, selection, groups, window });
         analysis.notes.splice(..0, notes);
         Ok(Outcome {
             account_name: meta.account_name,
@@ -158,9 +185,10 @@ impl Source {
         })
     }
 
-    /// Streams all the pages into `collect`. If any page fails, so does this.
+    /// Streams the rows of all the pages, as far as they are within `span`, into `collect`. If any page fails, so does this.
     fn read<Row: AdRow, Collected>(
         &mut self,
+        span: Period,
         Opened { query, page }: Opened<Row>,
         collect: impl FnOnce(&mut dyn Iterator<Item = Row>) -> Collected,
     ) -> Result<Collected> {
@@ -171,7 +199,7 @@ impl Source {
             cursor.clone_from(&page.next);
             Some(page)
         });
-        let Self { span, filter, campaigns, notes, .. } = self;
+        let Self { filter, campaigns, notes, .. } = self;
         let rows = std::iter::once(page).chain(later).flat_map(|page| {
             add_new(notes, page.notes);
             page.rows

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::datasets::Metrics;
 use crate::money::{Money, millionths};
-use crate::{CampaignGroups, Coverage, Date, Dates, Period, Selection};
+use crate::{CampaignGroups, Coverage, Date, Dates, Period, Selection, Window};
 
 /// The last day of the periods that [`coverage`] gives.
 pub const YESTERDAY: Date = Date::constant(2026, 12, 24);
@@ -18,6 +18,7 @@ pub fn coverage(days: u16) -> Coverage {
         complete: true,
         selection: Selection::All,
         groups: CampaignGroups::default(),
+        window: Window::default(),
     }
 }
 

@@ -67,6 +67,24 @@ impl Tool {
         self.set("outputSchema", schema)
     }
 
+    /// Has the host list only this many levels of the output schema's fields, which saves a model's tokens. It still
+    /// checks each result against the whole schema.
+    pub fn listed_output_levels(self, levels: u8) -> Self {
+        self.set("listedOutputLevels", levels)
+    }
+
+    /// Has clients show a view beside the result. `uri` is that of one of the plugin's `ui://` resources.
+    pub fn view(mut self, uri: &str) -> Self {
+        self.0["_meta"]["ui"]["resourceUri"] = uri.into();
+        self
+    }
+
+    /// Keeps the tool from models, for the plugin's views to call.
+    pub fn view_only(mut self) -> Self {
+        self.0["_meta"]["ui"]["visibility"] = json!(["app"]);
+        self
+    }
+
     /// Has the host send the schemas as written, without its repairs for clients that reject some schema keywords.
     pub fn verbatim_schemas(self) -> Self {
         self.set("verbatimSchemas", true)
@@ -77,9 +95,10 @@ impl Tool {
         self.set("icons", icons)
     }
 
-    /// MCP's `_meta`.
-    pub fn meta(self, meta: Value) -> Self {
-        self.set("_meta", meta)
+    /// Adds to MCP's `_meta`.
+    pub fn meta(mut self, meta: Value) -> Self {
+        meta.as_object().into_iter().flatten().for_each(|(key, value)| self.0["_meta"][key] = value.clone());
+        self
     }
 
     fn hint(mut self, name: &str, value: bool) -> Self {
@@ -134,5 +153,11 @@ impl Resource {
     /// The resource's media type, such as `text/markdown`.
     pub fn mime_type(self, mime_type: &str) -> Self {
         self.set("mimeType", mime_type)
+    }
+
+    /// For a view, whose URI starts with `ui://`: what it needs of the client, as `_meta.ui` of MCP Apps has it, such as
+    /// `json!({"csp": {"resourceDomains": ["https://tiles.example.com"]}})`. The operator must grant those origins.
+    pub fn ui(self, ui: Value) -> Self {
+        self.set("_meta", json!({ "ui": ui }))
     }
 }

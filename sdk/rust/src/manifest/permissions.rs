@@ -68,6 +68,11 @@ impl Permissions {
         self.set("approval", true)
     }
 
+    /// Listing the caller's accounts, and running the plugin's `account_reports` on them. See [`crate::platform`].
+    pub fn accounts(self) -> Self {
+        self.set("accounts", true)
+    }
+
     fn push(mut self, key: &str, item: &str) -> Self {
         push(&mut self.0, key, item);
         self

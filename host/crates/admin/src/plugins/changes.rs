@@ -1,6 +1,6 @@
 //! What a version of a plugin changes, for the person who decides whether to install it.
 
-use model::{Attach, Manifest};
+use model::{Attach, Digest, Manifest, Resource, views};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::Serialize;
@@ -78,12 +78,22 @@ fn difference(old: &[String], new: &[String]) -> Vec<String> {
 fn offers(manifest: &Manifest) -> BTreeMap<String, Value> {
     let tools = manifest.tools.iter().map(|tool| (format!("tool {}", tool.name), json!(tool)));
     let prompts = manifest.prompts.iter().map(|prompt| (format!("prompt {}", prompt.name), json!(prompt)));
-    let resources = manifest.resources.iter().map(|resource| (format!("resource {}", resource.uri), json!(resource)));
+    let resources =
+        manifest.resources.iter().map(|resource| (format!("resource {}", resource.uri), in_short(resource)));
     let templates = manifest.resource_templates.iter();
     let templates = templates.map(|template| (format!("resource {}", template.uri_template), json!(template)));
     let datasets = manifest.datasets.iter().map(|dataset| (format!("dataset {}", dataset.id), json!(dataset)));
     // Of two with one name the host serves the first, which must not hide behind the second.
     tools.chain(prompts).chain(resources).chain(templates).chain(datasets).rev().collect()
+}
+
+/// A resource's entry, with a digest in place of a view's HTML, which no model reads and no terminal has room for.
+fn in_short(resource: &Resource) -> Value {
+    let mut entry = json!(resource);
+    if let Some(html) = resource.text.as_ref().filter(|_| views::is_view(&resource.uri)) {
+        entry["text"] = format!("{} bytes of HTML, {}", html.len(), Digest::of(html.as_bytes())).into();
+    }
+    entry
 }
 
 /// A line for each value inside an entry, with its path.

@@ -30,6 +30,9 @@ pub struct Manifest {
     pub prompts: Vec<Prompt>,
     pub resources: Vec<Resource>,
     pub resource_templates: Vec<ResourceTemplate>,
+    /// Reports that no client sees. The plugin's tools run them on the caller's accounts, through `platform`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub account_reports: Vec<Tool>,
     /// What the plugin supplies as an adapter.
     pub datasets: Vec<Dataset>,
     /// Whether the plugin exports `driver`, and so serves the documents that have its name as their middle word.
@@ -50,7 +53,7 @@ pub struct Manifest {
 impl Manifest {
     pub fn parse(json: &[u8]) -> Result<Self> {
         ensure!(json.len() <= MAX_MANIFEST_BYTES, "its manifest is over {} MiB", MAX_MANIFEST_BYTES >> 20);
-        let manifest: Self = serde_json::from_slice(json).map_err(|cause| match cause.is_data() {
+        let mut manifest: Self = serde_json::from_slice(json).map_err(|cause| match cause.is_data() {
             true => anyhow::anyhow!(
                 "its manifest is not valid: {cause}. If that is no slip, the plugin may need a newer Mortise"
             ),
@@ -59,6 +62,7 @@ impl Manifest {
         if let Some(connection) = &manifest.connection {
             connection.check().context("its manifest's `connection` is not valid")?;
         }
+        manifest.ask_for_views();
         Ok(manifest)
     }
 

@@ -16,6 +16,9 @@ pub struct Tool {
     /// A JSON Schema of an object.
     pub input_schema: Value,
     pub output_schema: Option<Value>,
+    /// List only this many levels of the output schema's fields. Results are still checked against all of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub listed_output_levels: Option<u8>,
     pub annotations: Option<Annotations>,
     pub icons: Option<Vec<Icon>>,
     #[serde(rename = "_meta")]
@@ -144,6 +147,9 @@ pub struct Resource {
     pub title: Option<String>,
     pub description: Option<String>,
     pub mime_type: Option<String>,
+    /// What it holds, if that never changes. The host then serves it without running the plugin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
     pub icons: Option<Vec<Icon>>,
     #[serde(rename = "_meta")]
     pub meta: Option<Object>,

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, CommandPattern, Name, Permission, RequestPattern};
+use super::grant::is_default;
+use crate::views::BrowserFeature;
+use crate::{Access, CommandPattern, Name, OriginPattern, Permission, RequestPattern};
 
 /// What a plugin asks for.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -29,11 +31,36 @@ pub struct Permissions {
     pub commands: Vec<CommandPattern>,
     /// Putting questions to the person at the host's machine.
     pub approval: bool,
+    /// Listing the caller's accounts, and running its `accountReports` on them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub accounts: bool,
+    /// Offering views. A plugin that lists a `ui://` resource asks for this by that alone.
+    #[serde(skip_serializing_if = "is_default")]
+    pub views: bool,
+    /// Origins that its views may reach, beyond those in the `_meta.ui.csp` of its resources.
+    #[serde(rename = "viewOrigins", skip_serializing_if = "is_default")]
+    #[schemars(with = "Vec<String>")]
+    pub view_origins: Vec<OriginPattern>,
+    /// What its views may ask the browser for, beyond the `_meta.ui.permissions` of its resources.
+    #[serde(rename = "viewFeatures", skip_serializing_if = "is_default")]
+    pub view_features: Vec<BrowserFeature>,
 }
 
 impl Permissions {
     pub fn list(&self) -> Vec<Permission> {
-        let Self { http, datasets, workspace, folders, env, commands, approval } = self.clone();
+        let Self {
+            http,
+            datasets,
+            workspace,
+            folders,
+            env,
+            commands,
+            approval,
+            accounts,
+            views,
+            view_origins,
+            view_features,
+        } = self.clone();
         let mut list = Vec::from_iter(http.into_iter().map(Permission::Http));
         list.extend(datasets.into_iter().map(Permission::Dataset));
         list.extend(workspace.map(Permission::Workspace));
@@ -41,6 +68,10 @@ impl Permissions {
         list.extend(env.into_iter().map(Permission::Env));
         list.extend(commands.into_iter().map(Permission::Command));
         list.extend(approval.then_some(Permission::Approval));
+        list.extend(accounts.then_some(Permission::Accounts));
+        list.extend(views.then_some(Permission::Views));
+        list.extend(view_origins.into_iter().map(Permission::ViewOrigin));
+        list.extend(view_features.into_iter().map(Permission::ViewFeature));
         list
     }
 

@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::grant::is_default;
-use crate::{Access, AddressRange, CommandPattern, Manifest, Name, Permission, RequestPattern};
+use crate::views::BrowserFeature;
+use crate::{Access, AddressRange, CommandPattern, Manifest, Name, OriginPattern, Permission, RequestPattern};
 
 /// What an operator allows a plugin. The fields are the file's keys; other code sees a list of [`Permission`]s.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -28,6 +29,14 @@ pub struct Granted {
     commands_for: Callers,
     #[serde(skip_serializing_if = "is_default")]
     approval: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    accounts: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    views: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    view_origins: Vec<OriginPattern>,
+    #[serde(skip_serializing_if = "is_default")]
+    view_features: Vec<BrowserFeature>,
     #[serde(skip_serializing_if = "is_default")]
     folders: BTreeMap<Name, FolderGrant>,
 }
@@ -52,8 +61,21 @@ struct FolderGrant {
 
 impl Granted {
     pub fn list(&self) -> Vec<Permission> {
-        let Self { http, addresses, datasets, workspace, env, commands, commands_for, approval, folders } =
-            self.clone();
+        let Self {
+            http,
+            addresses,
+            datasets,
+            workspace,
+            env,
+            commands,
+            commands_for,
+            approval,
+            accounts,
+            views,
+            view_origins,
+            view_features,
+            folders,
+        } = self.clone();
         let folder = |(name, FolderGrant { path, access })| Permission::Folder { name, access, path: Some(path) };
         let mut list = Vec::from_iter(http.into_iter().map(Permission::Http));
         list.extend(datasets.into_iter().map(Permission::Dataset));
@@ -62,6 +84,10 @@ impl Granted {
         list.extend(env.into_iter().map(Permission::Env));
         list.extend(commands.into_iter().map(Permission::Command));
         list.extend(approval.then_some(Permission::Approval));
+        list.extend(accounts.then_some(Permission::Accounts));
+        list.extend(views.then_some(Permission::Views));
+        list.extend(view_origins.into_iter().map(Permission::ViewOrigin));
+        list.extend(view_features.into_iter().map(Permission::ViewFeature));
         list.extend(addresses.into_iter().map(Permission::Address));
         list.extend((commands_for == Callers::All).then_some(Permission::RemoteCommands));
         list
@@ -99,6 +125,10 @@ impl Granted {
             Permission::Command(pattern) => add(&mut self.commands, pattern),
             Permission::RemoteCommands => self.commands_for = Callers::All,
             Permission::Approval => self.approval = true,
+            Permission::Accounts => self.accounts = true,
+            Permission::Views => self.views = true,
+            Permission::ViewOrigin(origin) => add(&mut self.view_origins, origin),
+            Permission::ViewFeature(feature) => add(&mut self.view_features, feature),
         }
     }
 
@@ -190,6 +220,7 @@ mod tests {
 
     const WHOLE: &str = "http = ['a.example']\naddresses = ['10.0.0.0/24']\ndatasets = ['ads/*']\nworkspace = 'read'\n\
         env = ['A']\ncommands = ['make ...']\ncommands_for = 'all'\napproval = true\n\
+        accounts = true\nviews = true\nview_origins = ['v.example']\nview_features = ['camera']\n\
         folders.drafts = { path = '/srv/drafts', access = 'write' }";
 
     fn granted(text: &str) -> Granted {

@@ -22,6 +22,7 @@ pub use self::patterns::{AddressRange, CommandPattern, OriginPattern};
 pub use self::policy::Policy;
 pub use self::requests::RequestPattern;
 use crate::Name;
+use crate::views::BrowserFeature;
 
 /// One thing that a plugin may do.
 #[derive(Debug, Clone, PartialEq)]
@@ -45,6 +46,13 @@ pub enum Permission {
     RemoteCommands,
     /// Putting questions to the person at the host's machine.
     Approval,
+    /// Listing the caller's accounts, and running its own reports on several of them.
+    Accounts,
+    /// Offering views, which run in the user's client.
+    Views,
+    /// An origin that its views may reach from there.
+    ViewOrigin(OriginPattern),
+    ViewFeature(BrowserFeature),
 }
 
 word_enum! {
@@ -64,6 +72,7 @@ impl Permission {
                 name == other && access >= less && (path == other_path || path.is_none() || other_path.is_none())
             }
             (Self::Command(own), Self::Command(other)) => own.covers(other),
+            (Self::ViewOrigin(own), Self::ViewOrigin(other)) => own.covers(other),
             _ => self == other,
         }
     }
@@ -94,6 +103,10 @@ impl Permission {
             Self::Command(pattern) => ("--command", Some(pattern.to_string())),
             Self::RemoteCommands => ("--remote-commands", None),
             Self::Approval => ("--approval", None),
+            Self::Accounts => ("--accounts", None),
+            Self::Views => ("--views", None),
+            Self::ViewOrigin(origin) => ("--view-origin", Some(origin.to_string())),
+            Self::ViewFeature(feature) => ("--view-feature", Some(feature.to_string())),
         };
         std::iter::once(option.to_owned()).chain(value).collect()
     }
@@ -112,6 +125,10 @@ impl fmt::Display for Permission {
             Self::Command(pattern) => write!(formatter, "run `{pattern}` outside the sandbox"),
             Self::RemoteCommands => formatter.write_str("run commands for remote callers too"),
             Self::Approval => formatter.write_str("ask the person at this machine"),
+            Self::Accounts => formatter.write_str("list the caller's accounts, and report on all of them"),
+            Self::Views => formatter.write_str("show views in the user's client, which can ask it to call any tool"),
+            Self::ViewOrigin(origin) => write!(formatter, "have its views reach {origin}"),
+            Self::ViewFeature(feature) => write!(formatter, "have its views ask the browser for `{feature}`"),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! JSON Schemas: checking values against them, and repairing them for clients.
 
 mod coerce;
+mod outline;
 mod repair;
 mod results;
 
@@ -13,6 +14,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
 pub use self::coerce::coerce;
+pub use self::outline::outline_schema;
 pub use self::repair::{Repaired, repair_name, repair_schema};
 pub use self::results::ResultKind;
 use crate::shortened;

@@ -161,6 +161,8 @@ table!(TenantSettings {
     concurrency: NonZeroUsize = count(32),
     /// The calls that may wait beyond those.
     queue: usize = 256,
+    /// The accounts that are fetched from one origin at once, for tools that report on many.
+    accounts_per_origin: NonZeroUsize = count(25),
     /// The sessions that a process keeps in memory. Past it, an idle one is read again when it is next used.
     sessions: usize = 256,
     /// The open streams of notifications. All tenants together may have half of `server.max_connections`.

@@ -14,6 +14,7 @@ mod search_index;
 mod snapshot;
 mod spool;
 mod version;
+mod views;
 
 use std::path::Path;
 use std::sync::Arc;

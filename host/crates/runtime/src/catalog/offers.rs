@@ -1,6 +1,6 @@
 //! A manifest made ready to serve: schemas compiled, and repaired for clients.
 
-use model::{Dataset, Manifest, Name, Schema, repair_schema};
+use model::{Dataset, Manifest, Name, Schema, outline_schema, repair_schema};
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -16,6 +16,7 @@ pub struct Offers {
     pub prefix: Option<Name>,
     /// Those that are not withheld.
     pub tools: Vec<Arc<ToolOffer>>,
+    pub account_reports: Vec<Arc<ToolOffer>>,
     pub notes: Vec<Note>,
 }
 
@@ -54,14 +55,17 @@ impl Note {
 impl Offers {
     pub fn new(manifest: Manifest) -> Self {
         let mut notes = Vec::from_iter(manifest.withheld.iter().map(|part| Note::withheld(&part.name, &part.reason)));
-        let mut tools = Vec::new();
-        for tool in &manifest.tools {
-            match ToolOffer::new(tool, &mut notes) {
-                Ok(offer) => tools.push(Arc::new(offer)),
-                Err(cause) => notes.push(Note::withheld(&tool.name, format!("{cause:#}"))),
+        let [tools, account_reports] = [&manifest.tools, &manifest.account_reports].map(|declared| {
+            let mut offers = Vec::new();
+            for tool in declared {
+                match ToolOffer::new(tool, &mut notes) {
+                    Ok(offer) => offers.push(Arc::new(offer)),
+                    Err(cause) => notes.push(Note::withheld(&tool.name, format!("{cause:#}"))),
+                }
             }
-        }
-        Self { manifest: Arc::new(manifest), prefix: None, tools, notes }
+            offers
+        });
+        Self { manifest: Arc::new(manifest), prefix: None, tools, account_reports, notes }
     }
 }
 
@@ -91,6 +95,9 @@ impl ToolOffer {
             listing["outputSchema"] = Some(advertise(schema, false))
                 .filter(Value::is_object)
                 .context("its output schema is not an object")?;
+            if let Some(levels) = tool.listed_output_levels {
+                listing["outputSchema"] = outline_schema(&listing["outputSchema"], levels);
+            }
         }
         if let Some(meta) = &tool.meta {
             listing["_meta"] = meta.clone().into();

@@ -1,6 +1,6 @@
 //! Everything that serves at one moment, by the names that clients use.
 
-use model::{Code, Dataset, Failure, Name, Prompt, Report, Resource, ResourceTemplate, repair_name};
+use model::{Code, Dataset, Failure, Name, Prompt, Report, Resource, ResourceTemplate, repair_name, views};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::path::PathBuf;
@@ -12,6 +12,7 @@ use tokio::sync::OnceCell;
 use tokio::task::JoinError;
 
 use super::listing::{as_report, without_nulls};
+use super::views::admit_resource;
 use super::{Note, Plugin, SearchIndex, Status, ToolOffer};
 
 /// Clients put a prefix of their own before a name, and then allow 64 characters.
@@ -114,7 +115,8 @@ impl Snapshot {
         };
         let fixed =
             self.resources.get(uri).map(|found| located(&found.name, &found.plugin, &found.item.mime_type, Map::new()));
-        let templates = self.templates.values().filter_map(|found| {
+        // A view is always a fixed resource, so that no template can stand in for one.
+        let templates = self.templates.values().filter(|_| !views::is_view(uri)).filter_map(|found| {
             Some(located(&found.name, &found.plugin, &found.item.mime_type, found.item.uri_template.read(uri)?))
         });
         fixed.into_iter().chain(templates).min_by_key(|found| !found.plugin.is_granted)
@@ -143,11 +145,21 @@ impl Snapshot {
     }
 
     fn add(&mut self, plugin: &Arc<Plugin>, notes: &mut Vec<Note>) {
+        let manifest = plugin.manifest();
+        for resource in &manifest.resources {
+            let mut entry = listed(plugin, resource.name.clone(), resource);
+            if admit_resource(plugin, resource, &mut entry.listing) {
+                claim(&mut self.resources, resource.uri.clone(), entry, notes);
+            }
+        }
         for offer in &plugin.tools {
             let name = public_name(plugin, &offer.declared.name, notes);
             let report = offer.declared.report.as_ref();
             let adapters = report.map(|report| self.family_of(report)).unwrap_or_default();
             let (mut listing, item) = (offer.listing.clone(), ServedTool { offer: offer.clone(), adapters });
+            if !self.admit_tool(plugin, &offer.declared, &mut listing, notes) {
+                continue;
+            }
             if report.is_some() {
                 as_report(&mut listing, &item.able_adapters());
             }
@@ -159,16 +171,16 @@ impl Snapshot {
                 notes,
             );
         }
-        let manifest = plugin.manifest();
         for prompt in &manifest.prompts {
             let name = public_name(plugin, &prompt.name, notes);
             claim(&mut self.prompts, name.clone(), listed(plugin, name, prompt), notes);
         }
-        for resource in &manifest.resources {
-            claim(&mut self.resources, resource.uri.clone(), listed(plugin, resource.name.clone(), resource), notes);
-        }
         for template in &manifest.resource_templates {
             let key = template.uri_template.to_string();
+            if views::is_view(&key) {
+                notes.push(Note::withheld(&key, "a view must have a fixed URI, so that its plugin's pin covers it"));
+                continue;
+            }
             claim(&mut self.templates, key, listed(plugin, template.name.clone(), template), notes);
         }
     }

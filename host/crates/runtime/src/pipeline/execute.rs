@@ -6,24 +6,31 @@ use egress::Egress;
 use model::Failure;
 use serde_json::json;
 
+use super::across_accounts::{AcrossAccounts, CallersAccounts};
 use super::call::Call;
 use super::job::{Job, JobKind};
 use super::questions::Questions;
 use super::report::ReportCache;
-use super::results;
 use super::runner::Runner;
+use super::{fixed_resource, results};
 use crate::{Output, Reply};
 
 /// The parts of the host that [`execute`] uses.
 pub struct Executing {
     pub questions: Questions,
-    pub reports: ReportCache,
+    pub reports: Arc<ReportCache>,
+    pub accounts: Arc<AcrossAccounts>,
     pub egress: Arc<Egress>,
     pub runner: Arc<Runner>,
 }
 
 /// The steps that few calls take are boxed, since every call copies a future that is as large as its largest step.
 pub async fn execute(host: &Executing, call: &Arc<Call>, job: Job) -> Result<Output, Failure> {
+    // A view, or a text in the manifest, is read with no permissions, so it takes none of the steps below.
+    if let Some(resource) = fixed_resource::of(&job) {
+        return Box::pin(fixed_resource::read(call, &job, resource)).await;
+    }
+
     // A request may continue a call that had questions for the client.
     let mut round = host.questions.resume(call, &job).await?;
 
@@ -53,7 +60,16 @@ pub async fn execute(host: &Executing, call: &Arc<Call>, job: Job) -> Result<Out
 
     loop {
         // Run: in a fresh sandbox, with the answers so far.
-        let reply = host.runner.run(call, job.part.clone(), job.invocation.clone(), round.clone()).await?;
+        let (part, invocation) = (job.part.clone(), job.invocation.clone());
+        let reply = if job.uses_accounts() {
+            let accounts = |deadline, spare| {
+                let (host, call, part) = (host.accounts.clone(), call.clone(), job.part.clone());
+                CallersAccounts { host, call, part, deadline, spare }
+            };
+            Box::pin(host.runner.run_with_accounts(call, part, invocation, round.clone(), accounts)).await?
+        } else {
+            host.runner.run(call, part, invocation, round.clone()).await?
+        };
 
         // Ask: a plugin asks by returning its questions, so no sandbox waits on a person.
         if let Reply::NeedsInput { questions, state } = reply {

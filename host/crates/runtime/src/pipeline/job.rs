@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use model::{Failure, Owner, Policy, Report};
+use model::{Failure, Owner, Permission, Policy, Report};
 use serde_json::Value;
 use store::Connection;
 
 use crate::Invocation;
+use crate::admission::SpareSandbox;
 use crate::catalog::{Listed, LocatedResource, Plugin, ServedTool};
 
 pub struct Job {
@@ -41,6 +42,8 @@ pub struct ReportJob {
     pub adapter: PluginPart,
     /// Less those that the host has taken: the platform and the account.
     pub arguments: Value,
+    /// The sandbox that is kept for it, if a tool waits for this report.
+    pub spare: Option<Arc<SpareSandbox>>,
 }
 
 impl Job {
@@ -54,17 +57,29 @@ impl Job {
         self.part.plugin.needs_approval.contains(&tool.item.offer.declared.name).then_some(tool)
     }
 
+    /// Whether it is a tool that may run reports on its caller's accounts.
+    pub fn uses_accounts(&self) -> bool {
+        let plugin = &self.part.plugin;
+        matches!(self.kind, JobKind::Tool(_))
+            && !plugin.offers.account_reports.is_empty()
+            && plugin.policy.check(&Permission::Accounts).is_ok()
+    }
+
     /// Whether running it may change something outside the host, which must leave a row even if the host is killed.
     pub fn may_have_effects(&self) -> bool {
         let adapter = match &self.kind {
             JobKind::Report(report) => Some(&report.adapter),
             _ => None,
         };
-        [&self.part].into_iter().chain(adapter).any(|part| may_have_effects(&part.plugin.policy, part.is_read_only))
+        [&self.part].into_iter().chain(adapter).any(PluginPart::may_have_effects)
     }
 }
 
 impl PluginPart {
+    pub fn may_have_effects(&self) -> bool {
+        may_have_effects(&self.plugin.policy, self.is_read_only)
+    }
+
     pub fn chosen_connection(&self) -> Option<&Connection> {
         self.connection.as_ref()?.as_ref().ok()
     }

@@ -20,7 +20,7 @@ use super::questions::RoundState;
 use super::run::Run;
 use crate::catalog::Catalog;
 use crate::denials::Denials;
-use crate::imports::{Imports, Platform};
+use crate::imports::{Accounts, Imports, Platform};
 use crate::keyed_locks::KeyGuard;
 use crate::notices::Notices;
 use crate::{Executor, Instance, Invocation, LongRunFlag, Mount, Reply, Setup, folders};
@@ -49,6 +49,7 @@ pub struct Launch {
     pub executor: Arc<dyn Executor>,
     pub round: RoundState,
     pub adapter: Option<Arc<dyn Platform>>,
+    pub accounts: Option<Arc<dyn Accounts>>,
     pub deadline: Instant,
     pub long_run: LongRunFlag,
 }
@@ -121,7 +122,11 @@ impl Launcher {
             kv: run.kv.clone(),
             storage,
             http: Arc::new(HttpImport { run: run.clone(), egress: self.egress.clone() }),
-            platform: Arc::new(PlatformImport { run: run.clone(), adapter: launch.adapter.clone() }),
+            platform: Arc::new(PlatformImport {
+                run: run.clone(),
+                adapter: launch.adapter.clone(),
+                accounts: launch.accounts.clone(),
+            }),
             commands: Arc::new(CommandsImport(run.clone())),
         };
         let setup = Setup {

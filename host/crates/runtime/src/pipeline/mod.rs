@@ -36,6 +36,10 @@ mod single_flight;
 
 mod report;
 
+mod across_accounts;
+
+mod fixed_resource;
+
 mod execute;
 
 mod searching;
@@ -52,6 +56,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
+use self::across_accounts::{AcrossAccounts, OriginTurns};
 use self::call::Call;
 use self::execute::{Executing, execute};
 use self::finish_on_drop::FinishOnDrop;
@@ -102,10 +107,13 @@ impl Pipeline {
             denials: denials.clone(),
         };
         let results = home.settings.results.clone();
-        let launcher = Launcher::new(home, catalog, store, egress.clone(), notices, denials, work.clone());
+        let origin_turns = OriginTurns::new(home.settings.tenant.accounts_per_origin.get());
+        let launcher = Launcher::new(home, catalog.clone(), store, egress.clone(), notices, denials, work.clone());
         let runner = Arc::new(Runner::new(launcher, work.clone()));
-        let reports = ReportCache::new(store, runner.clone(), work.clone(), abort.clone());
-        let executing = Executing { questions: Questions::new(approvals, store), reports, egress, runner };
+        let reports = Arc::new(ReportCache::new(store, runner.clone(), work.clone(), abort.clone()));
+        let connections = store.connections.clone();
+        let accounts = Arc::new(AcrossAccounts { catalog, connections, reports: reports.clone(), origin_turns });
+        let executing = Executing { questions: Questions::new(approvals, store), reports, accounts, egress, runner };
         Arc::new(Self { preparing, executing, results, audit: store.audit.clone(), work, abort })
     }
 

@@ -107,7 +107,7 @@ async fn report_job(
     Ok(Job {
         part: PluginPart { is_read_only: declared.is_read_only(), ..part },
         invocation: Invocation::of_tool(declared, arguments.to_string()),
-        kind: JobKind::Report(Box::new(ReportJob { tool: tool.clone(), adapter, arguments })),
+        kind: JobKind::Report(Box::new(ReportJob { tool: tool.clone(), adapter, arguments, spare: None })),
     })
 }
 
@@ -129,7 +129,11 @@ async fn prompt_job(host: &Preparing, call: &Call, name: &str) -> Result<Job, Fa
 
 async fn resource_job(host: &Preparing, call: &Call, uri: &str) -> Result<Job, Failure> {
     let resource = host.catalog.find(|snapshot| snapshot.locate(uri)).await.ok_or_else(|| unknown(call, uri))?;
-    authorize(call, uri, &resource.name, &resource.plugin)?;
+    // A scope that has a tool also has that tool's view.
+    let snapshot = host.catalog.current();
+    let by_tool =
+        snapshot.tool_with_view(&call.principal, uri).filter(|_| !call.principal.scope.allows(&resource.name));
+    authorize(call, uri, by_tool.unwrap_or(&resource.name), &resource.plugin)?;
     let variables = json!(resource.variables).to_string();
     Ok(Job {
         part: part_of(host, call, &resource.plugin, NO_CHOICE).await?,
@@ -210,7 +214,7 @@ fn checked_arguments(tool: &Listed<ServedTool>, arguments: Map<String, Value>) -
 }
 
 /// Fails unless the report may read one dataset of each group that it requires.
-fn check_datasets(tool: &Plugin, report: &Report, adapter: &Plugin) -> Result<(), Failure> {
+pub fn check_datasets(tool: &Plugin, report: &Report, adapter: &Plugin) -> Result<(), Failure> {
     report.requires.iter().try_for_each(|group| {
         let supplied = group.iter().filter(|need| adapter.manifest().supplies(&need.dataset));
         supplied.map(|need| tool.policy.dataset(&need.dataset)).reduce(Result::or).unwrap_or(Ok(()))

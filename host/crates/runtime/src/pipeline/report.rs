@@ -9,6 +9,7 @@ use model::{Code, Digest, Failure, JsonText, Owner, Principal};
 use serde_json::{Value, json};
 use store::{CachedReport, Leases, Reports, Store};
 use telemetry::METRICS;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -37,6 +38,8 @@ struct ReportFetch {
     invocation: Invocation,
     job: ReportJob,
     runner: Arc<Runner>,
+    /// Its turns at the adapter's origins, if it is one of many.
+    _turns: Vec<OwnedSemaphorePermit>,
 }
 
 impl ReportCache {
@@ -57,23 +60,38 @@ impl ReportCache {
         invocation: Invocation,
         job: ReportJob,
     ) -> Result<Output, Failure> {
+        let (report, cache) = self.get(call, part, invocation, job, std::future::ready(Vec::new())).await?;
+        call.note("cache", cache);
+        let reply = || JsonText::checked(format!(r#"{{"data":{},"cache":"{cache}"}}"#, report.data));
+        Ok(Output::Value(if cache == "miss" { reply() } else { report.hit.get_or_init(reply).clone() }))
+    }
+
+    /// Gives the report, and `hit` or `miss`. Only a report that is not cached waits for `turns`, and holds them while it
+    /// is fetched.
+    pub async fn get(
+        &self,
+        call: &Arc<Call>,
+        part: PluginPart,
+        invocation: Invocation,
+        job: ReportJob,
+        turns: impl Future<Output = Vec<OwnedSemaphorePermit>>,
+    ) -> Result<(Arc<CachedReport>, &'static str), Failure> {
         // What a file that is only tried gives must neither come from the cache nor go into it.
         let is_cacheable = part.plugin.is_installed && job.adapter.plugin.is_installed;
         let key = is_cacheable.then(|| cache_key(call, &part, &job));
-        let fetch = ReportFetch { call: call.clone(), part, invocation, job, runner: self.runner.clone() };
+        let fetch =
+            |_turns| ReportFetch { call: call.clone(), part, invocation, job, runner: self.runner.clone(), _turns };
         let (report, is_miss) = match key {
-            None => (Box::pin(fetch.run()).await?, true),
+            None => (Box::pin(fetch(turns.await).run()).await?, true),
             Some(key) => match read(&self.reports, &key).await {
                 Some(cached) => (cached, false),
-                None => Box::pin(self.fetch_once(key, fetch)).await?,
+                None => Box::pin(self.fetch_once(key, fetch(turns.await))).await?,
             },
         };
         let cache = if is_miss { "miss" } else { "hit" };
-        call.note("cache", cache);
         call.facts().has_blanked |= report.is_blanked;
         METRICS.count_report(cache);
-        let reply = || JsonText::checked(format!(r#"{{"data":{},"cache":"{cache}"}}"#, report.data));
-        Ok(Output::Value(if is_miss { reply() } else { report.hit.get_or_init(reply).clone() }))
+        Ok((report, cache))
     }
 
     /// Also says whether this call has a miss, which only the one whose plugins ran does.

@@ -1,6 +1,6 @@
 //! Checks what a plugin returned, and puts it into MCP's form.
 
-use model::{Code, Failure, JsonText, MAX_RESULT_VALUES, ResultKind, is_wider_than, shortened};
+use model::{Code, Failure, JsonText, MAX_RESULT_VALUES, ResultKind, is_wider_than, shortened, views};
 use serde_json::{Value, json};
 
 use super::job::{Job, JobKind};
@@ -105,7 +105,11 @@ pub fn invalid(plugin: &Plugin, what: &str) -> Failure {
 
 fn content(plugin: &Plugin, kind: ResultKind, reply: Reply) -> Result<Value, Failure> {
     match reply {
-        Reply::Content(json) => shaped(plugin, kind, &json),
+        Reply::Content(json) => {
+            let mut result = shaped(plugin, kind, &json)?;
+            views::remove_from_result(&mut result);
+            Ok(result)
+        }
         _ => Err(invalid(plugin, "a question, where none can be asked")),
     }
 }

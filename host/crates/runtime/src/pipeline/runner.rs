@@ -14,6 +14,8 @@ use super::call::Call;
 use super::job::{PluginPart, ReportJob};
 use super::launcher::{Launch, Launcher};
 use super::questions::RoundState;
+use crate::admission::{SandboxPermit, SpareSandbox, Ticket};
+use crate::imports::Accounts;
 use crate::scheduler::Scheduler;
 use crate::{Invocation, LongRunFlag, Reply};
 
@@ -35,7 +37,25 @@ impl Runner {
         invocation: Invocation,
         round: RoundState,
     ) -> Result<Reply, Failure> {
-        self.schedule(Launch { round, ..launch(call, part).await? }, invocation, None).await.map(|(reply, _)| reply)
+        let launch = Launch { round, ..launch(call, part).await? };
+        let permit = ticket_of(call).wait_for_sandbox(launch.deadline).await?;
+        self.schedule(permit, launch, invocation, None).await.map(|(reply, _)| reply)
+    }
+
+    /// Runs a tool that may wait for reports on its caller's accounts. `accounts` is given the tool's deadline, and the
+    /// sandbox that is kept for those reports.
+    pub async fn run_with_accounts<A: Accounts + 'static>(
+        &self,
+        call: &Arc<Call>,
+        part: PluginPart,
+        invocation: Invocation,
+        round: RoundState,
+        accounts: impl FnOnce(Instant, Arc<SpareSandbox>) -> A,
+    ) -> Result<Reply, Failure> {
+        let launch = Launch { round, ..launch(call, part).await? };
+        let (permit, spare) = ticket_of(call).wait_for_sandbox_and_spare(launch.deadline).await?;
+        let launch = Launch { accounts: Some(Arc::new(accounts(launch.deadline, spare))), ..launch };
+        self.schedule(permit, launch, invocation, None).await.map(|(reply, _)| reply)
     }
 
     /// Runs a report's tool with its adapter. Also gives the time until which the adapter's pages hold.
@@ -51,7 +71,12 @@ impl Runner {
         let (tool, adapter) = (launch(call, part).await?, launch(call, report.adapter.clone()).await?);
         let adapter =
             Launch { deadline: adapter.deadline.min(tool.deadline), long_run: tool.long_run.clone(), ..adapter };
+        let permit = match &report.spare {
+            Some(spare) => spare.or_another(ticket_of(call), tool.deadline).await?,
+            None => ticket_of(call).wait_for_sandbox(tool.deadline).await?,
+        };
         self.schedule(
+            permit,
             tool,
             invocation,
             Some(Adapter::new(self.launcher.clone(), adapter, report.tool.item.offer.clone())),
@@ -62,13 +87,13 @@ impl Runner {
     /// One permit covers a tool and its adapter, so that no tool holds a sandbox while it waits for another.
     async fn schedule(
         &self,
+        permit: SandboxPermit,
         launch: Launch,
         invocation: Invocation,
         adapter: Option<Adapter>,
     ) -> Result<(Reply, Timestamp), Failure> {
         let (call, long_run) = (launch.call.clone(), launch.long_run.clone());
-        let ticket = call.ticket.get().expect("`prepare` admits the call");
-        let held = (ticket.wait_for_sandbox(launch.deadline).await?, self.work.token());
+        let (ticket, held) = (ticket_of(&call), (permit, self.work.token()));
         let span = tracing::trace_span!(target: TRACES, "plugin", plugin = &*launch.part.plugin.name);
         let launcher = self.launcher.clone();
         let work = async move {
@@ -83,9 +108,22 @@ impl Runner {
     }
 }
 
+fn ticket_of(call: &Call) -> &Ticket {
+    call.ticket.get().expect("`prepare` admits the call")
+}
+
 /// A plugin's time starts once it is compiled, and covers the wait for a sandbox.
 async fn launch(call: &Arc<Call>, part: PluginPart) -> Result<Launch, Failure> {
     let executor = part.plugin.executor().await?;
     let (deadline, long_run) = (Instant::now() + part.plugin.limits.timeout, LongRunFlag::default());
-    Ok(Launch { call: call.clone(), part, executor, round: RoundState::default(), adapter: None, deadline, long_run })
+    Ok(Launch {
+        call: call.clone(),
+        part,
+        executor,
+        round: RoundState::default(),
+        adapter: None,
+        accounts: None,
+        deadline,
+        long_run,
+    })
 }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use http::header::CONTENT_SECURITY_POLICY;
 use http::{HeaderMap, Method, StatusCode};
 
 use crate::mcp::OriginCheck;
 
 /// The content security policy. It allows nothing inline and nothing from elsewhere, except a result's images.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
-    connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'; \
+    connect-src 'self'; frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
 
 const HEADERS: [(&str, &str); 6] = [
@@ -26,7 +27,16 @@ const HEADERS: [(&str, &str); 6] = [
 pub async fn check_request(State(guard): State<Arc<OriginCheck>>, request: Request, next: Next) -> Response {
     let verdict = guard.check_host(request.headers()).and_then(|()| check_site(request.method(), request.headers()));
     match verdict {
-        Ok(()) => (HEADERS, next.run(request).await).into_response(),
+        Ok(()) => {
+            // Only a tool's view comes with a policy of its own.
+            let response = next.run(request).await;
+            let own_policy = response.headers().get(CONTENT_SECURITY_POLICY).cloned();
+            let mut response = (HEADERS, response).into_response();
+            if let Some(policy) = own_policy {
+                response.headers_mut().insert(CONTENT_SECURITY_POLICY, policy);
+            }
+            response
+        }
         Err(message) => (StatusCode::FORBIDDEN, HEADERS, message).into_response(),
     }
 }

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
-use model::Principal;
+use model::{Principal, views};
 use rmcp::ErrorData;
 use rmcp::model::{ErrorCode, ProtocolVersion};
 use runtime::{Asking, Client, Host, ListKind, LogLevel, Target};
@@ -83,6 +83,7 @@ fn capabilities() -> Value {
         "prompts": { "listChanged": true },
         "resources": { "subscribe": true, "listChanged": true },
         "tools": { "listChanged": true },
+        "extensions": { views::EXTENSION: { "mimeTypes": [views::MIME_TYPE] } },
     })
 }
 
@@ -184,7 +185,9 @@ async fn list(sender: &Sender, (kind, key): (ListKind, &str), mut params: Params
         text.strip_prefix(&prefix).map(str::to_owned).ok_or_else(wrong)
     };
     let after = params.optional::<String>("cursor")?.filter(|cursor| !cursor.is_empty()).map(read).transpose()?;
-    let query = runtime::ListQuery { kind, after: after.as_deref(), takes_any_output: sender.terms.is_current() };
+    let (takes_any_output, shows_views) =
+        (sender.terms.is_current(), views::is_supported_by(&sender.terms.capabilities));
+    let query = runtime::ListQuery { kind, after: after.as_deref(), takes_any_output, shows_views };
     let page = sender.host.list_page(&sender.caller, query).await.map_err(protocol_error)?;
     let cursor = page.last.map(|last| BASE64_URL_SAFE_NO_PAD.encode(prefix + &last));
     Ok(replies::of_list(key, &page.entries, cursor, &sender.terms))

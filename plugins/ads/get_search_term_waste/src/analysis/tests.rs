@@ -17,7 +17,7 @@ fn good(campaign: &str) -> SearchTerm {
 }
 
 fn report(coverage: &Coverage, rows: impl IntoIterator<Item = SearchTerm>) -> Analysis<Summary, Row> {
-    analyse(coverage, &Terms::collect(rows.into_iter()), vec![])
+    analyse(coverage, &Terms::collect(rows.into_iter()), vec![], Format::Json)
 }
 
 fn by_own_cpa(rows: impl IntoIterator<Item = SearchTerm>) -> Analysis<Summary, Row> {
@@ -86,7 +86,10 @@ fn a_campaigns_whole_delivery_comes_before_its_terms_sum() {
     let terms = Terms::collect([term("good", "a", 100.0, 100.0), term("dear", "a", 50.0, 0.0)].into_iter());
     let metrics = Metrics { clicks: 1050, ..spent(1050.0, 100.0) };
     let whole = CampaignDay { campaign_name: "a".into(), metrics, ..CampaignDay::default() };
-    assert_eq!(actions(&analyse(&coverage(30), &terms, vec![whole])), [("dear", Action::Review, money(50.0))]);
+    assert_eq!(
+        actions(&analyse(&coverage(30), &terms, vec![whole], Format::Json)),
+        [("dear", Action::Review, money(50.0))]
+    );
 }
 
 #[test]

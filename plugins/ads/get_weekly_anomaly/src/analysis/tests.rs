@@ -30,7 +30,7 @@ fn campaign(name: &str, clicks: impl Fn(i32) -> u64) -> Vec<CampaignDay> {
 }
 
 fn report(coverage: &Coverage, days: Vec<CampaignDay>, states: &[Campaign]) -> Analysis<Summary, Row> {
-    analyse(coverage, days_by_campaign(coverage.dates, &mut days.into_iter()), states)
+    analyse(coverage, days_by_campaign(coverage.dates, &mut days.into_iter()), states, None)
 }
 
 fn week(days: Vec<CampaignDay>) -> Analysis<Summary, Row> {
@@ -161,4 +161,23 @@ fn row_order_is_irrelevant() {
         |random| day(&random.u8(..9).to_string(), random.i32(0..63), random_metrics(random)),
         week,
     );
+}
+
+#[test]
+fn a_day_that_is_no_anomaly_is_still_traced_to_its_campaigns() {
+    let tuesday = shift(END, -2);
+    let dips = |by: u64| move |back: i32| if back == 2 { 1000 - by } else { 1000 };
+    let days = [campaign("steady", |_| 1000), campaign("a little", dips(5)), campaign("more", dips(40))].concat();
+    let (coverage, asked) = (coverage(7), AskedDay { date: tuesday, changes: Vec::new() });
+    let ended = [Campaign { campaign_id: "more".into(), ends_on: Some(tuesday), ..Campaign::default() }];
+    let explain = |coverage: &Coverage| {
+        analyse(coverage, days_by_campaign(coverage.dates, &mut days.clone().into_iter()), &ended, Some(&asked))
+    };
+    let Analysis { rows, summary: Summary { days: series, movers, .. }, .. } = explain(&coverage);
+    let day = &series[4];
+    assert_eq!((rows.len(), day.date, day.cost, day.expected_cost), (0, tuesday, money(5910.0), Some(money(6000.0))));
+    assert_eq!((day.moved_by.as_deref(), series[5].moved_by.as_deref()), (Some("more"), None));
+    let moves = Vec::from_iter(movers.iter().flatten().map(|it| (&*it.campaign, it.difference, it.changes.len())));
+    assert_eq!(moves, [("more", money(-80.0), 1), ("a little", money(-10.0), 0)]);
+    assert!(explain(&Coverage { complete: false, ..coverage }).summary.movers.is_none());
 }

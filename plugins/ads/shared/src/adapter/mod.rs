@@ -24,6 +24,8 @@ use crate::{Period, shift};
 const MAX_DAYS: u16 = 730;
 /// How a note starts if it says that rows are missing.
 const INCOMPLETE: &str = "Incomplete";
+/// How a note starts if it says that the account is not in good standing.
+const BAD_STATUS: &str = "This account's status is";
 
 thread_local! {
     /// An instance serves one report, so its pages and datasets agree on the dates even across midnight.
@@ -112,6 +114,11 @@ pub(crate) fn says_incomplete(notes: &[String]) -> bool {
     notes.iter().any(|note| note.starts_with(INCOMPLETE))
 }
 
+/// Whether a note says that the account is in trouble or that rows are missing. Such notes come first.
+pub fn is_warning(note: &str) -> bool {
+    note.starts_with(BAD_STATUS) || note.starts_with(INCOMPLETE)
+}
+
 fn describe(account: Account) -> Result<(Meta, Option<String>)> {
     let today = context::today(&account.time_zone)?;
     let meta = Meta {
@@ -123,8 +130,7 @@ fn describe(account: Account) -> Result<(Meta, Option<String>)> {
         valid_until: Some(today.ends_at),
         campaign_groups: settings::groups(account.campaign_groups.as_deref().unwrap_or_default())?,
     };
-    let warning =
-        |status| format!("This account's status is {status}, so its ads may have stopped. See to that first.");
+    let warning = |status| format!("{BAD_STATUS} {status}, so its ads may have stopped. See to that first.");
     Ok((meta, account.trouble.map(warning)))
 }
 

@@ -1,3 +1,4 @@
+use mortise_sdk::serde_json::json;
 use mortise_sdk::{Error, Permissions, Result, ask, context, http, kv, plugin, prompt, resource, tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,7 @@ struct Greeting {
 }
 
 /// Greets someone by name.
-#[tool(read_only)]
+#[tool(read_only, view = "ui://tour/card.html")]
 fn greet(
     /// Who to greet.
     name: String,
@@ -101,9 +102,15 @@ fn note(id: String) -> String {
     format!("Note {id}")
 }
 
+/// The view of `greet`.
+#[resource(uri = "ui://tour/card.html", ui = json!({ "csp": { "resourceDomains": ["https://fonts.example.com"] } }))]
+fn card() -> &'static str {
+    "<p>A greeting.</p>"
+}
+
 plugin! {
     tools: [greet, download, count_visit, forget, swap_note, work, interview, crash],
     prompts: [review],
-    resources: [note],
+    resources: [note, card],
     permissions: Permissions::default().http("https://api.example.com"),
 }

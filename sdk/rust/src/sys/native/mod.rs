@@ -127,6 +127,18 @@ pub mod platform {
     pub fn fetch(dataset: &str, _query: &str, _cursor: Option<&str>) -> Result<String, Failure> {
         with_host(|host| host.pages.get(dataset).cloned()).ok_or_else(|| Error::unsupported(dataset).into_failure())
     }
+
+    pub fn accounts(_report: &str) -> Result<String, Failure> {
+        let accounts = with_host(|host| Vec::from_iter(host.accounts.iter().map(|(account, _)| account.clone())));
+        Ok(serde_json::Value::from(accounts).to_string())
+    }
+
+    pub fn run_report(_report: &str, _arguments: &str, accounts: &str, _patience: u32) -> Result<String, Failure> {
+        let wanted: Vec<serde_json::Value> = serde_json::from_str(accounts).unwrap_or_default();
+        let result_of = |wanted| with_host(|host| Some(host.accounts.iter().find(|(it, _)| it == wanted)?.1.clone()));
+        let results = wanted.iter().map(result_of).collect::<Option<serde_json::Value>>();
+        results.map(|results| results.to_string()).ok_or_else(|| not_set_up("account"))
+    }
 }
 
 pub mod process {

@@ -1,17 +1,20 @@
-//! The `platform` import: a report's way to its adapter, for the datasets that it was granted.
+//! The `platform` import: a report's way to its adapter, for the datasets that it was granted, and a tool's way to its
+//! caller's accounts.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use model::{Code, Failure};
+use model::{Code, Failure, Permission};
 
-use crate::imports::Platform;
+use crate::imports::{Accounts, Platform};
 use crate::pipeline::run::Run;
 
 pub struct PlatformImport {
     pub run: Arc<Run>,
     /// None for anything but a report.
     pub adapter: Option<Arc<dyn Platform>>,
+    /// None for anything but a tool that may use them.
+    pub accounts: Option<Arc<dyn Accounts>>,
 }
 
 #[async_trait]
@@ -34,5 +37,17 @@ impl Platform for PlatformImport {
             false => run.kv.before_effect().await?,
         }
         adapter.fetch(dataset, query, cursor).await
+    }
+
+    async fn accounts(&self) -> Result<Arc<dyn Accounts>, Failure> {
+        let run = &self.run;
+        run.noting_denial(run.part.plugin.policy.check(&Permission::Accounts))?;
+        let refusal = || Failure::new(Code::Denied, "Only a tool that is not itself a report can use accounts.");
+        let accounts = self.accounts.clone().ok_or_else(refusal)?;
+        match run.part.is_read_only {
+            true => run.kv.give_up_turn().await,
+            false => run.kv.before_effect().await?,
+        }
+        Ok(accounts)
     }
 }

@@ -11,6 +11,7 @@ mod overview;
 mod plugins;
 mod sign_in;
 mod tenants;
+mod tool_view;
 mod trial;
 
 use runtime::Host;
@@ -37,6 +38,7 @@ pub fn router(host: Arc<Host>, authenticator: Arc<Authenticator>) -> Router {
     Router::new()
         .route("/console.css", asset("text/css", include_str!("../assets/console.css")))
         .route("/console.js", asset("text/javascript", include_str!("../assets/console.js")))
+        .route("/views.js", asset("text/javascript", include_str!("../assets/views.js")))
         .route("/icon.svg", asset("image/svg+xml", include_str!("../assets/icon.svg")))
         .route("/sign-in", get(sign_in::show).post(sign_in::enter).layer(DefaultBodyLimit::max(MAX_SIGN_IN)))
         .route("/sign-out", post(sign_in::leave))
@@ -44,6 +46,7 @@ pub fn router(host: Arc<Host>, authenticator: Arc<Authenticator>) -> Router {
         .route("/plugins", get(plugins::list))
         .route("/plugins/{plugin}", get(plugins::show))
         .route("/try", get(trial::show).post(trial::run))
+        .route("/try/view", get(tool_view::document).post(tool_view::call))
         .route("/tenants", get(tenants::list).post(tenants::add))
         .route("/tenants/{tenant}", get(tenants::show))
         .route("/tenants/{tenant}/keys", post(keys::create))

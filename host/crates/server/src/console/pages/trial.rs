@@ -13,6 +13,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::arguments::{self, Typed};
+use super::tool_view;
 use crate::console::session::Operator;
 use crate::console::view::format::{latency, plain};
 use crate::console::view::{Page, PageResult, Problem, Section, Tone, address, badge, data, empty, notice, refusal};
@@ -21,7 +22,7 @@ use crate::console::view::{Page, PageResult, Problem, Section, Tone, address, ba
 #[serde(default)]
 pub struct TrialQuery {
     tenant: String,
-    tool: String,
+    pub(super) tool: String,
 }
 
 /// A tenant, and the tools as its clients see them.
@@ -44,25 +45,31 @@ pub async fn run(operator: Operator, Query(choice): Query<TrialQuery>, Form(type
     let tool = trial.tool(&choice.tool).ok_or_else(|| Problem::absent("such tool for this tenant"))?;
     let result = match arguments::read(&tool["inputSchema"], &typed) {
         Ok(arguments) => {
-            let (request, started) = (Request::new(Target::Tool(choice.tool), arguments), Instant::now());
+            let (request, started) = (Request::new(Target::Tool(choice.tool), arguments.clone()), Instant::now());
             let never = CancellationToken::new();
             let outcome = operator.host.call(trial.caller.clone(), Client::default(), request, &never).await;
-            result(&outcome, started.elapsed().as_micros() as i64)
+            let microseconds = started.elapsed().as_micros() as i64;
+            result(&outcome, tool_view::frame(&trial.caller, tool, &arguments, &outcome), microseconds)
         }
         Err(cause) => refusal(&cause),
     };
     Ok(trial.page(&operator, Some(tool), &typed, result))
 }
 
+/// The chosen tenant, or else the first, as the caller of what this operator tries.
+pub(super) fn caller_of(operator: &Operator, tenants: &[Tenant], choice: &TrialQuery) -> Result<Principal, Problem> {
+    let tenant = match choice.tenant.as_str() {
+        "" => tenants.iter().min_by_key(|tenant| tenant.created_at),
+        name => tenants.iter().find(|tenant| *tenant.name == *name),
+    };
+    let tenant = tenant.ok_or_else(|| Problem::absent("such tenant"))?.clone();
+    Ok(Principal::remote(tenant.into(), Credential::Key(operator.key.id.clone()), Scope::everything()))
+}
+
 impl Trial {
     async fn open(operator: &Operator, choice: &TrialQuery) -> Result<Self, Problem> {
         let tenants = operator.host.store.tenants.all().await?;
-        let tenant = match choice.tenant.as_str() {
-            "" => tenants.iter().min_by_key(|tenant| tenant.created_at),
-            name => tenants.iter().find(|tenant| *tenant.name == *name),
-        };
-        let tenant = tenant.ok_or_else(|| Problem::absent("such tenant"))?.clone();
-        let caller = Principal::remote(tenant.into(), Credential::Key(operator.key.id.clone()), Scope::everything());
+        let caller = caller_of(operator, &tenants, choice)?;
         Ok(Self { tools: operator.host.list(&caller, ListKind::Tools).await?, tenants, caller })
     }
 
@@ -131,7 +138,8 @@ impl Trial {
     }
 }
 
-fn result(outcome: &Result<Output, Failure>, microseconds: i64) -> Markup {
+/// `frame` has the tool's own view, which takes the place of the console's.
+fn result(outcome: &Result<Output, Failure>, frame: Option<Markup>, microseconds: i64) -> Markup {
     let (raw, view) = match outcome {
         Ok(Output::Value(value)) => {
             let value = value.parse().unwrap_or_default();
@@ -158,7 +166,11 @@ fn result(outcome: &Result<Output, Failure>, microseconds: i64) -> Markup {
     html! {
         section #result .card tabindex="-1" autofocus aria-label="Result" {
             header { h2 { "Result" } (verdict) span .muted { (latency(microseconds)) } }
-            div .padded .stack { (view) details { summary { "JSON" } (data::json(&raw)) } }
+            @if let Some(frame) = &frame { (frame) }
+            div .padded .stack {
+                @if frame.is_none() { (view) }
+                details { summary { "JSON" } (data::json(&raw)) }
+            }
         }
     }
 }

@@ -66,8 +66,10 @@ fn nested(value: &Value, depth: usize) -> Markup {
 
 /// Shows an object. Fields that hold rows come first, since they are what the caller asked for.
 fn object(fields: &Map<String, Value>, depth: usize) -> Markup {
+    // An empty list may be one of rows too.
+    let may_be_rows = |value: &Value| is_table(value) || value.as_array().is_some_and(Vec::is_empty);
     let holds_rows =
-        |value: &Value| is_table(value) || value.as_object().is_some_and(|inner| inner.values().any(is_table));
+        |value: &Value| is_table(value) || value.as_object().is_some_and(|inner| inner.values().any(may_be_rows));
     let (large, small): (Vec<_>, Vec<_>) = fields.iter().take(MAX_ROWS).partition(|(_, value)| holds_rows(value));
     html! {
         @for (name, value) in large {
@@ -101,7 +103,7 @@ fn table(all: &[Value]) -> Markup {
                     tr { @for (name, is_numeric) in shown { th .number[*is_numeric] scope="col" { (plain(name)) } } }
                 }
                 tbody { @for row in rows {
-                    tr { @for (name, is_numeric) in shown { td .number[*is_numeric] { (cell(&row[*name])) } } }
+                    tr { @for (name, is_numeric) in shown { td .number[*is_numeric] { (in_words(&row[*name])) } } }
                 } }
             }
         }
@@ -117,6 +119,17 @@ fn cell(value: &Value) -> String {
         Value::Array(items) if items.is_empty() => "–".to_owned(),
         Value::Array(items) => plain(&Vec::from_iter(items.iter().map(as_text)).join(", ")),
         other => plain(&as_text(other)),
+    }
+}
+
+/// A table's cell, in which an object reads `cost 1, clicks 2`.
+fn in_words(value: &Value) -> String {
+    match value {
+        Value::Object(fields) => {
+            Vec::from_iter(fields.iter().map(|(name, value)| format!("{} {}", plain(name), in_words(value)))).join(", ")
+        }
+        Value::Array(items) if is_table(value) => Vec::from_iter(items.iter().map(in_words)).join("; "),
+        other => cell(other),
     }
 }
 
@@ -137,6 +150,16 @@ mod tests {
         let shown = value(&json!({ "data": { "rows": rows } })).into_string();
         assert_eq!((shown.matches("<th ").count(), shown.matches("<tr>").count()), (2, MAX_ROWS + 1));
         assert!(shown.contains("5 more rows are not shown."));
+    }
+
+    #[test]
+    fn neither_an_empty_report_nor_a_nested_cell_is_shown_as_json() {
+        let row = json!({ "change": { "cost": 0.5, "cpa": null }, "parts": [{ "n": 1 }, { "n": 2 }] });
+        for (rows, part) in [(json!([]), "<dt>totals"), (json!([row]), "cost 0.5, cpa –</td><td class=\"\">n 1; n 2")]
+        {
+            let shown = value(&json!({ "data": { "totals": { "cost": 1 }, "rows": rows } })).into_string();
+            assert!(shown.contains(part) && !shown.contains('{'), "{shown}");
+        }
     }
 
     #[test]

@@ -25,9 +25,10 @@ const TUNED = {
   "@tiptap/core": "2.27.3",
   "@grpc/grpc-js": "1.14.7",
   bson: "8.0.0",
+  "livekit-client": "2.25.0",
 };
 /** Nothing was mended for these. Once something is, move the package above and hold out another. */
-const HELD_OUT = { "@apollo/server": "4.13.0", "hls.js": "1.7.5", "livekit-client": "2.25.0" };
+const HELD_OUT = { "@apollo/server": "4.13.0", "hls.js": "1.7.5", mediabunny: "1.66.7" };
 /** The packages that are compared with knip, and their entry points. */
 const ENTRY_POINTS = {
   mobx: ["src/mobx.ts"],

@@ -80,7 +80,10 @@ fn search_member<'a>(checker: &Checker<'a>, member: Node<'a>) -> Hits<'a> {
     let mut hits = Hits::default();
     let (Some(name), Some(owner)) = (member.member_name(), member.owner()) else { return hits };
     let override_chain = checker.override_chain(member);
-    let may_override_external = override_chain.iter().any(|&it| checker.has_external_supertype(it));
+    let external_supertypes = Vec::from_iter(override_chain.iter().flat_map(|&it| checker.external_supertypes(it)));
+    let may_override_external = !external_supertypes.is_empty();
+    // The external supertypes that some use shows to have the member, and the uses of other classes' members.
+    let (mut overridden_globals, mut other_uses) = (Vec::new(), Vec::new());
     let is_related = |other: Node<'a>| {
         override_chain.contains(&other) || checker.override_chain(other).iter().any(|it| override_chain.contains(it))
     };
@@ -93,17 +96,27 @@ fn search_member<'a>(checker: &Checker<'a>, member: Node<'a>) -> Hits<'a> {
         if let Some(receiver) = key.map_or_else(|| receiver(checker, node), |key| indexed_receiver(checker, node, key))
         {
             let found = checker.find_member(receiver, name);
-            let is_match = found.declarations().any(is_related);
+            let mut is_match = found.declarations().any(is_related);
+            let mut may_be_global = may_override_external && matches!(receiver, Type::External(_));
+            if may_override_external && !member.is_static() {
+                let mut globals = checker.globals_with_member(receiver, name);
+                globals.retain(|global| external_supertypes.contains(global) && !is_static_access(node, global));
+                may_be_global |= !globals.is_empty();
+                // In a union with a type that declares the member, the compiler may have narrowed the global away.
+                if found.members.is_empty() {
+                    is_match |= !globals.is_empty();
+                    overridden_globals.extend(globals);
+                }
+                if !is_match {
+                    other_uses.extend(found.declarations().map(|other| (node, receiver, other)));
+                }
+            }
             // A Vue template reads through a `ref`, so the member may be on the value inside.
             let may_be_unwrapped =
                 found.members.is_empty() && node.origin() == Origin::Template && !receiver.is_external();
             if is_match && !receiver.is_partly_unknown() {
                 hits.certain.push(node);
-            } else if is_match
-                || found.is_open
-                || may_be_unwrapped
-                || may_override_external && matches!(receiver, Type::External(_))
-            {
+            } else if is_match || found.is_open || may_be_unwrapped || may_be_global {
                 hits.possible.push(node);
             }
         } else if let Some(property) = node.parent().kind().as_object_property()
@@ -115,7 +128,19 @@ fn search_member<'a>(checker: &Checker<'a>, member: Node<'a>) -> Hits<'a> {
             hits.possible.push(node);
         }
     }
+    // Two classes with the same external supertype share a member only if that type has it too.
+    for (node, receiver, other) in other_uses {
+        if !other.is_static() && checker.external_supertypes(other).iter().any(|it| overridden_globals.contains(it)) {
+            let list = if receiver.is_partly_unknown() { &mut hits.possible } else { &mut hits.certain };
+            list.push(node);
+        }
+    }
     Hits { passed_over: scope.passed_over, ..hits }
+}
+
+/// Whether `name` is read from the global class itself, as in `URL.parse`. Its type is the same as an instance's here.
+fn is_static_access(name: Node, global: &str) -> bool {
+    name.parent().access().is_some_and(|(object, _)| object.access().map_or(object, |(_, last)| last).text() == global)
 }
 
 /// The type of the value whose member `name` reads, in an access or in destructuring.

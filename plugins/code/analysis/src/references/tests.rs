@@ -70,13 +70,38 @@ fn a_member_is_matched_by_the_type_of_its_receiver() {
         "A.m in export class A { m() {} } declare global { interface Node { a: A } } \
          declare const n: InstanceType<typeof window.Node>; n.a.^m()",
         "A.dispatchEvent in class A extends EventTarget { dispatchEvent() {} } (x as Request).signal.^dispatchEvent()",
-        "A.focus in class A extends HTMLElement { focus() { super.~focus() } } (x as Element).~focus()",
+        "A.focus in class A extends HTMLElement { focus() { super.^focus() } } (x as Element).~focus()",
         "o.m in const o = { m() {} }; o.^m()",
         "A.map in class A { map() {} } [1].map(); 'text'.map; document.map",
         "A.m in class A { m() {} } declare const x: any; x.~m()",
         "A.m in class A { m() {} } import { x } from 'not-installed'; x.~m()",
         "A.m in class A { m() {} } declare const x: any; (x ? x : new A()).~m()",
         "I.m in interface I { m(): void } const i: I = { ~m: () => {} }, other = { m: 1 }",
+    ]);
+}
+
+#[test]
+fn a_member_is_matched_through_a_global_that_its_class_extends_or_implements() {
+    check_marks(&[
+        "A.stop in class A implements MediaStreamTrack { stop() {} } \
+         (x as MediaStreamTrack).^stop(); (x as MediaRecorder).~stop(); (x as any).~stop()",
+        "B.focus in class A extends HTMLElement {} class B extends A { focus() {} } \
+         (x as HTMLElement).^focus(); new A().^focus(); (x as Window).~focus()",
+        "A.focus in class A extends HTMLElement { focus() {} } interface I extends HTMLElement {} (x as I).^focus(); \
+         (x as HTMLElement | Window).^focus(); function f<T extends HTMLElement>(t: T) { t.^focus() }",
+        "A.focus in class A extends HTMLElement { focus() {} } (x ? (x as any) : (x as HTMLElement)).~focus()",
+        "A.stop in class A implements MediaStreamTrack { stop() {} } class B { stop() {} } \
+         (x as B | MediaStreamTrack).~stop()",
+        // The member may come from the other part of an intersection.
+        "A.play in class A extends HTMLElement { play() {} } class B { play() {} } \
+         (x as HTMLElement & B).play(); (x as HTMLElement & Animation).play()",
+        // A static member and an instance's member are apart.
+        "A.parse in class A extends URL { parse() {} } URL.~parse(); window.URL.~parse()",
+        "A.toJSON in class A extends URL { static toJSON() {} } (x as URL).~toJSON()",
+        // Two subclasses share a member only if a use shows that the global has it.
+        "A.focus in class A extends HTMLElement { focus() {} } class B extends HTMLElement { focus() {} } \
+         class C extends Window { focus() {} } new B().^focus(); new C().focus(); (x as HTMLElement).^focus()",
+        "A.draw in class A extends HTMLElement { draw() {} } class B extends HTMLElement { draw() {} } new B().draw()",
     ]);
 }
 

@@ -182,7 +182,7 @@ impl<'a> Checker<'a> {
     }
 
     /// What a class or interface extends.
-    fn bases(&self, owner: Node<'a>, arguments: &[Type<'a>]) -> Vec<Type<'a>> {
+    pub(super) fn bases(&self, owner: Node<'a>, arguments: &[Type<'a>]) -> Vec<Type<'a>> {
         let mut bases = Vec::new();
         for node in self.project.declarations(owner) {
             let env = || self.bind_arguments(TypeEnv::default(), node, arguments);
@@ -231,12 +231,21 @@ impl<'a> Checker<'a> {
         let (Some(name), Some(owner), false) = (member.member_name(), member.owner(), member.is_static()) else {
             return override_chain;
         };
-        let mut owners = vec![self.entity_of(owner)];
+        for supertype in self.all_supertypes(owner) {
+            override_chain.extend(self.find_member(supertype, name).declarations());
+        }
+        override_chain
+    }
+
+    /// What a class or interface extends or implements, and what those do in turn, nearest first.
+    pub(super) fn all_supertypes(&self, declaration: Node<'a>) -> Vec<Type<'a>> {
+        let mut all = Vec::new();
+        let mut owners = vec![self.entity_of(declaration)];
         let mut visited = 0;
         while let Some(&owner) = owners.get(visited) {
             visited += 1;
             for supertype in self.supertypes(owner, &[]) {
-                override_chain.extend(self.find_member(supertype, name).declarations());
+                all.push(supertype);
                 if let Type::Instance(next, _) = supertype
                     && !owners.contains(&next)
                 {
@@ -244,14 +253,7 @@ impl<'a> Checker<'a> {
                 }
             }
         }
-        override_chain
-    }
-
-    /// Whether a member's class extends or implements a global that `lib.d.ts` lacks. The member may then override one
-    /// of that global's, and so be reached through any value of a built-in type.
-    pub fn has_external_supertype(&self, member: Node<'a>) -> bool {
-        let supertypes = member.owner().map_or(Vec::new(), |owner| self.supertypes(self.entity_of(owner), &[]));
-        supertypes.iter().any(|it| matches!(it, Type::External(global) if !global.ends_with("Error")))
+        all
     }
 
     pub(super) fn entity_of(&self, declaration: Node<'a>) -> Node<'a> {

@@ -8,6 +8,7 @@ mod bindings;
 mod calls;
 mod context;
 mod expressions;
+mod external;
 mod generics;
 mod members;
 mod narrowing;

@@ -40,6 +40,9 @@ pub struct Parameter {
     /// In a path, whether `/` may stay. In a query, whether the reserved characters that separate nothing may.
     #[serde(skip_serializing_if = "is_default")]
     pub keeps_reserved: bool,
+    /// Whether it is a field of a PATCH that the document lets nobody clear. A null for it is left out, with a note.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_never_null: bool,
     /// The media type of its part in a multipart body.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub media_type: Option<String>,

@@ -55,8 +55,7 @@ pub async fn measure(figures: &mut Figures) {
     }
     let keys = vec![home.run(&["key", "create", "default", "--search"]).await];
     let searching = Running::with_keys(home, keys).await;
-    let search =
-        Work::new("search_tools", json!({ "query": "list the open pull requests of a repository" }), "pulls_list");
+    let search = Work::new("search_tools", json!({ "query": "list the open pull requests of a repository" }), "/pulls");
     cases.push(searching.case("a search among five copies of GitHub's tools, one client", &search, 1));
     take_turns(figures, &cases).await;
 }

@@ -81,6 +81,9 @@ async fn each_argument_goes_where_and_how_the_document_says() {
         let seen = api.take().unwrap();
         assert_eq!((&*seen.line, seen.header("content-type"), &*seen.body), (line, media_type, sent));
     }
+    let uncleared = client.call("api_patch", json!({ "id__path": 1, "id": null, "a": "b" })).await;
+    assert_contains!(uncleared.0.to_string(), "takes no null for them: id");
+    assert_eq!(api.take().unwrap().body, r#"{"a":"b"}"#);
 
     let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": "api_form", "arguments": { "sid": "a; b", "X-Trace": "t" } } });
     client

@@ -225,7 +225,8 @@ fn parse_base_url(text: &str) -> Result<Url> {
 }
 
 fn next_steps(Installation { name, offers, grant, old, .. }: &Installation) {
-    if !grant.read_only && grant.clone().with_all_asked(&offers.manifest).allow != grant.allow {
+    let (held, whole) = (grant.allow.list(), grant.clone().with_all_asked(&offers.manifest).allow.list());
+    if !whole.iter().all(|ask| held.iter().any(|held| held.covers(ask))) {
         say(format!("It asks for more than it has. To grant the rest: mortise plugin grant {name}"));
     }
     point_out_folders(name, &offers.manifest, grant);

@@ -15,9 +15,14 @@ use serde_json::Value;
 use self::styles::Escaping;
 use crate::plan::{Parameter, Place, Plan, Style};
 
-pub fn call(plan: Plan, arguments: Arguments) -> Result<Content> {
+pub fn call(plan: Plan, mut arguments: Arguments) -> Result<Content> {
+    let never_null = plan.parameters.iter().filter(|field| field.is_never_null).map(Parameter::argument);
+    let left_out = Vec::from_iter(never_null.filter(|name| arguments.get(*name).is_some_and(Value::is_null)));
+    arguments.retain(|name, _| !left_out.contains(&name.as_str()));
+    let note = (!left_out.is_empty())
+        .then(|| format!("These were not changed, since the API takes no null for them: {}", left_out.join(", ")));
     let request = request(&plan, &arguments)?;
-    reply::to_result(&plan, &request.url, &request.send()?, context::result_budget())
+    reply::to_result(&plan, &request.url, &request.send()?, context::result_budget(), note)
 }
 
 fn request(plan: &Plan, arguments: &Arguments) -> Result<Request> {

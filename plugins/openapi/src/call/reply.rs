@@ -23,14 +23,21 @@ const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"]
 /// Headers that say where the rest is, which documents seldom declare.
 const ALWAYS_SHOWN: [&str; 4] = ["location", "link", "x-total-count", "x-next-page"];
 
-pub fn to_result(plan: &Plan, url: &str, response: &Response, budget: Option<u64>) -> Result<Content> {
+/// `remark` is a note about the request.
+pub fn to_result(
+    plan: &Plan,
+    url: &str,
+    response: &Response,
+    budget: Option<u64>,
+    remark: Option<String>,
+) -> Result<Content> {
     let (budget, size) = (budget.map_or(MAX_TEXT, |budget| budget.min(MAX_TEXT as u64) as usize), response.body.len());
     if !(200..300).contains(&response.status) {
         return Err(to_error(response, budget));
     }
     let headers = shown_headers(plan, response);
     let (room, media_type) = (
-        budget.saturating_sub(headers.len() + NOTE_ROOM),
+        budget.saturating_sub(headers.len() + remark.as_ref().map_or(0, String::len) + NOTE_ROOM),
         response.header("content-type").unwrap_or("application/octet-stream"),
     );
     let essence = media::essence(media_type);
@@ -59,7 +66,7 @@ pub fn to_result(plan: &Plan, url: &str, response: &Response, budget: Option<u64
             None,
         ),
     };
-    let notes = note.into_iter().chain((!headers.is_empty()).then_some(headers));
+    let notes = note.into_iter().chain(remark).chain((!headers.is_empty()).then_some(headers));
     Ok(Content::new([block].into_iter().chain(notes.map(Block::note))))
 }
 

@@ -171,11 +171,16 @@ fn a_reply_goes_by_its_real_type_and_keeps_to_the_budget() {
             headers: headers.map(|(name, value)| (name.to_owned(), value.to_owned())).into(),
             body: body.to_vec(),
         };
-        let text =
-            match reply::to_result(&plan("/a", json!([]), Value::Null), "https://a.example/a", &response, Some(2048)) {
-                Ok(content) => content.into_json().to_string(),
-                Err(error) => format!("{} {error}", error.code()),
-            };
+        let text = match reply::to_result(
+            &plan("/a", json!([]), Value::Null),
+            "https://a.example/a",
+            &response,
+            Some(2048),
+            None,
+        ) {
+            Ok(content) => content.into_json().to_string(),
+            Err(error) => format!("{} {error}", error.code()),
+        };
         assert!(text.contains(part) && text.len() < 2048 + 200 && !text.contains("sid=1"), "{text}");
     }
 }

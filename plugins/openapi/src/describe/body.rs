@@ -232,6 +232,10 @@ impl<'a> Fields<'a> {
                 describe(&mut schema, "May be null.");
             }
             let is_listed = self.required.contains(name);
+            // The host would drop a null that the schema does not allow, and the caller would think the field cleared.
+            if method == "PATCH" && !is_listed && schema["type"].is_string() && !takes_null {
+                (parameter.is_never_null, schema) = (true, or_null(schema));
+            }
             if is_listed && !body.required {
                 describe(&mut schema, "Required whenever a body is sent.");
             }

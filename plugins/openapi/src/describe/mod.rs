@@ -55,22 +55,28 @@ fn describe_root(root: &Value, options: BTreeMap<String, String>) -> Result<Desc
     unreadable.iter().for_each(|(path, reason)| description.withhold(path, reason));
     let servers = Servers::new(document, &options)?;
     let security = Security::choose(document, &operations, &options, &servers)?;
+    security.token_url().map(|url| servers.check_token_url(url)).transpose()?;
     let mut schemas = Schemas::new(document, operations.len());
 
-    let mut used_servers = BTreeSet::new();
+    let (mut used_servers, mut servers_with_credentials) = (BTreeSet::new(), BTreeSet::new());
     for (operation, name) in operations.iter().zip(names::of_tools(&operations)) {
         match operation::to_tool(document, operation, &name, (&servers, &security), &mut schemas) {
             Ok((tool, plan)) => {
                 description.tool(tool, &plan).map_err(|error| error.to_string())?;
+                // A server that only public operations name, such as a CDN, is sent no credentials.
+                let is_public = operation.own["security"].as_array().is_some_and(Vec::is_empty);
+                if !(is_public && servers::own_server(operation).is_some()) {
+                    servers_with_credentials.insert(plan.server.clone());
+                }
                 used_servers.insert(plan.server);
             }
             Err(reason) => description.withhold(&name, &format!("{} {}: {reason}", operation.method, operation.path)),
         }
     }
     let requests = used_servers.iter().map(|server| format!("{server}/**"));
-    let requests = requests.chain(security.token_url().map(|url| format!("POST {url}")));
+    let requests = requests.chain(security.token_url().map(|url| format!("POST {}", &url[..url::Position::AfterPath])));
     description.permissions(requests.fold(Permissions::default(), |asked, requests| asked.http(&requests)));
-    if let Some(connection) = security.connection(&used_servers) {
+    if let Some(connection) = security.connection(&servers_with_credentials) {
         description.connection(connection);
     }
     Ok(description)

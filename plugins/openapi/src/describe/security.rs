@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use mortise_sdk::{Auth, Connection, Field};
 use serde_json::Value;
-use url::{Position, Url};
+use url::Url;
 
 use super::document::{Document, Operation, Version, entries, items, shortened, text};
 use super::names::plain;
@@ -94,9 +94,9 @@ impl Security {
         self.0.iter().any(|scheme| scheme.method.fills(place, name))
     }
 
-    pub fn token_url(&self) -> Option<&str> {
+    pub fn token_url(&self) -> Option<&Url> {
         self.0.iter().find_map(|scheme| match &scheme.method {
-            Method::ClientCredentials { token_url, .. } => Some(&token_url[..Position::AfterPath]),
+            Method::ClientCredentials { token_url, .. } => Some(token_url),
             _ => None,
         })
     }

@@ -38,8 +38,9 @@ impl<'a> Servers<'a> {
         let url = match own_server(operation) {
             None => self.main()?,
             Some(server) => {
-                let own = absolute(&filled_in(server, self.options)?, self.main().ok().as_ref())?;
-                self.moved(&own).ok_or_else(|| {
+                let top = self.declared.clone().or_else(|_| self.main());
+                let own = absolute(&filled_in(server, self.options)?, top.ok().as_ref())?;
+                self.chosen_for(&own).or_else(|| self.below_base(&own)).or_else(|| self.moved(&own)).ok_or_else(|| {
                     let host = own.host_str().unwrap_or_default();
                     format!(
                         "it has a server of its own, {host}, which would get the credentials that are meant for the \
@@ -57,7 +58,36 @@ impl<'a> Servers<'a> {
     /// A URL that a security scheme names. It may well be on another host than the API.
     pub fn token_url(&self, written: &str) -> Result<Url, Reason> {
         let url = absolute(written, self.main().ok().as_ref())?;
-        Ok(self.moved(&url).unwrap_or(url))
+        let on_chosen_host = self.chosen_for(&url).map(|mut chosen| {
+            chosen.set_path(url.path());
+            chosen
+        });
+        Ok(on_chosen_host.or_else(|| self.moved(&url)).unwrap_or(url))
+    }
+
+    /// Refuses a token URL that stayed with the old deployment when the API was moved, since it gets the client's secret.
+    pub fn check_token_url(&self, url: &Url) -> Result<(), Reason> {
+        let mut typed = self.options.token_url.iter().chain(self.options.servers.values());
+        if self.declared.is_err() || self.moved(url).is_some() || typed.any(|typed| typed.origin() == url.origin()) {
+            return Ok(());
+        }
+        Err(format!(
+            "the base URL moves its API, and its tokens would still come from {url}. Say where to get them, there or elsewhere: --option token_url=URL"
+        ))
+    }
+
+    fn chosen_for(&self, url: &Url) -> Option<Url> {
+        self.options.servers.get(url.host_str()?).cloned()
+    }
+
+    /// What is below the document's server is as far below the base URL.
+    fn below_base(&self, url: &Url) -> Option<Url> {
+        let (declared, mut base) = (self.declared.as_ref().ok()?, self.options.base_url.clone()?);
+        let top = Some(declared.path().trim_end_matches('/'))
+            .filter(|top| !top.is_empty() && declared.origin() == url.origin())?;
+        let rest = url.path().strip_prefix(top).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
+        base.set_path(&format!("{}{rest}", base.path().trim_end_matches('/')));
+        Some(base)
     }
 
     fn main(&self) -> Result<Url, Reason> {
@@ -67,9 +97,6 @@ impl<'a> Servers<'a> {
     /// Where a URL of the document's is, given that the operator may have put the API elsewhere. None if the API was
     /// moved and nothing says where this went.
     fn moved(&self, url: &Url) -> Option<Url> {
-        if let Some(chosen) = url.host_str().and_then(|host| self.options.servers.get(host)) {
-            return Some(chosen.clone());
-        }
         let Some(base) = &self.options.base_url else { return Some(url.clone()) };
         let declared = self.declared.as_ref().ok().map(Url::origin);
         if url.origin() == base.origin() || declared == Some(base.origin()) {
@@ -81,7 +108,7 @@ impl<'a> Servers<'a> {
     }
 }
 
-fn own_server<'a>(operation: &Operation<'a>) -> Option<&'a Value> {
+pub fn own_server<'a>(operation: &Operation<'a>) -> Option<&'a Value> {
     [operation.own, operation.item].into_iter().find_map(|level| items(&level["servers"]).first())
 }
 

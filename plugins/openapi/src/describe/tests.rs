@@ -147,6 +147,7 @@ fn each_operation_goes_to_the_server_that_the_document_and_the_operator_say() {
         (json!({}), at("https://up.example"), vec![], Ok("https://up.example")),
         (json!({}), at("/v2"), vec![base], Ok("https://own.example/v2")),
         (json!({}), at("https://a.example/v2"), vec![base], Ok("https://own.example/v2")),
+        (json!({}), at("https://a.example/v1/beta"), vec![base], Ok("https://own.example/api/beta")),
         (json!({}), at("https://up.example"), vec![base], Err("--option server.up.example=")),
         (
             json!({}),
@@ -172,6 +173,26 @@ fn each_operation_goes_to_the_server_that_the_document_and_the_operator_say() {
             (Err(reason), Err(part)) => assert!(reason.contains(part), "{reason}"),
             (found, expected) => assert_eq!(found.as_deref().ok(), expected.ok(), "{top} {options:?}: {found:?}"),
         }
+    }
+}
+
+#[test]
+fn credentials_go_only_where_the_api_and_its_tokens_now_are() {
+    let machine =
+        json!({ "type": "oauth2", "flows": { "clientCredentials": { "tokenUrl": "https://id.example/token" } } });
+    let document = document(
+        json!({ "/a": { "get": {}, "put": { "security": [], "servers": [{ "url": "https://cdn.example" }] } } }),
+        json!({ "security": [{ "machine": [] }], "components": { "securitySchemes": { "machine": machine } } }),
+    );
+    let base = ("base_url", "https://staging.example/v1");
+    assert!(described(&document, &[base]).unwrap_err().contains("--option token_url="));
+    for (options, token_url) in [
+        (vec![], "https://id.example/token"),
+        (vec![base, ("token_url", "https://id.example/token")], "https://id.example/token"),
+        (vec![base, ("server.id.example", "https://own.example/files")], "https://own.example/token"),
+    ] {
+        let rules = described(&document, &options).unwrap()["connection"]["auth"].to_string();
+        assert!(rules.contains(token_url) && !rules.contains("cdn.example"), "{rules}");
     }
 }
 

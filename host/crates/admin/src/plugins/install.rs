@@ -315,9 +315,10 @@ fn grant_for(
     if options.widen {
         // What the old version asked for too is left out, so that what the operator withheld from it stays withheld.
         let asked_before = reviewed.map(|old| old.permissions.list()).unwrap_or_default();
-        grant
-            .allow
-            .extend(new.permissions.list().into_iter().filter(|ask| !asked_before.iter().any(|old| old.covers(ask))));
+        let asks = new.permissions.list().into_iter().filter(|ask| !asked_before.iter().any(|old| old.covers(ask)));
+        // An API that has moved would otherwise get all of its new place, where it had only a part of the old.
+        let was_narrowed = asked_before.iter().any(|ask| is_partly_granted(ask, before));
+        grant.allow.extend(asks.filter(|ask| !(was_narrowed && matches!(ask, Permission::Http(_)))));
         if reviewed.is_none_or(|old| old.limits != new.limits) {
             grant.limits = grant.limits.or(new.limits);
         }
@@ -333,6 +334,14 @@ fn grant_for(
     grant
 }
 
+/// Whether the operator has kept a request for HTTP to some of its methods or paths.
+fn is_partly_granted(ask: &Permission, grant: &GrantFile) -> bool {
+    let Permission::Http(requests) = ask else { return false };
+    let whole = Permission::Http(if grant.read_only { requests.clone().for_reading() } else { requests.clone() });
+    let held = grant.allow.list();
+    held.iter().any(|held| ask.covers(held)) && !held.iter().any(|held| held.covers(&whole))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -345,7 +354,7 @@ mod tests {
         let (digest, new) = (Digest::of(b"new"), asking(&["a.example", "b.example"]));
         let parse = |text: &str| GrantFile::parse(&text.replace("PIN", &format!("digest = '{digest}'\n"))).unwrap();
         let (both, only_b) = ("PIN allow.http = ['a.example', 'b.example']", "PIN allow.http = ['b.example']");
-        let cases: [(&str, Option<&[&str]>, bool, &str); 7] = [
+        let cases: [(&str, Option<&[&str]>, bool, &str); 8] = [
             ("", None, true, both),
             ("", None, false, "PIN"),
             ("allow.http = ['a.example']", None, true, both),
@@ -353,6 +362,7 @@ mod tests {
             ("PIN", Some(&["a.example"]), true, only_b),
             ("PIN allow.http = ['gone.example']", Some(&["a.example", "gone.example"]), true, only_b),
             ("PIN", Some(&["*.example"]), true, "PIN"),
+            ("PIN allow.http = ['GET https://old.example/orders/**']", Some(&["old.example"]), true, "PIN"),
         ];
         for (before, reviewed, widen, after) in cases {
             let options = InstallOptions { widen, pin: true, ..InstallOptions::default() };

@@ -58,8 +58,12 @@ impl GrantFile {
     }
 
     /// Widens this grant to all that the manifest asks for, bar the folders, whose paths only the operator knows.
+    /// A read-only grant stays with the safe methods.
     pub fn with_all_asked(mut self, manifest: &Manifest) -> Self {
         self.allow.extend(manifest.permissions.list());
+        if self.read_only {
+            self.allow.narrow_to_reading();
+        }
         Self { limits: self.limits.or(manifest.limits), ..self }
     }
 

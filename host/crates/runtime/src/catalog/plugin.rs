@@ -45,7 +45,8 @@ pub struct Status {
     pub problem: Option<String>,
     /// The file as it is now, if it could be read and described.
     pub on_disk: Option<Described>,
-    /// What serves, which may be an earlier version than the file.
+    /// What serves, which may be an earlier version than the file. A file that awaits its grant is here for the operator to
+    /// look at, and offers nothing.
     pub serving: Option<Arc<Plugin>>,
     pub notes: Vec<Note>,
 }
@@ -100,7 +101,11 @@ impl Plugin {
     ) -> Self {
         let manifest = &offers.manifest;
         let limits = defaults.with(&grant.as_ref().map_or_else(LimitOverrides::default, |grant| grant.limits));
-        let allowed = grant.as_ref().filter(|_| is_granted).map_or_else(Granted::default, |grant| grant.allow.clone());
+        let mut allowed =
+            grant.as_ref().filter(|_| is_granted).map_or_else(Granted::default, |grant| grant.allow.clone());
+        if grant.as_ref().is_some_and(|grant| grant.read_only) {
+            allowed.narrow_to_reading();
+        }
         let [asked, held] = [manifest.permissions.phrases(), allowed.phrases()].map(BTreeSet::from_iter);
         let naming = Naming { offers: &offers, grant: grant.as_ref().unwrap_or(&NO_GRANT) };
         let needs_approval = manifest.tools.iter().filter(|tool| naming.means(&naming.grant.needs_approval, tool));

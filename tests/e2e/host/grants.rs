@@ -157,7 +157,7 @@ async fn a_grant_is_for_one_file_unless_told_otherwise() {
     home.write_grant("probe", "# Reviewed.\n");
     home.run(&["plugin", "grant", "probe", "--env", "SHOWN"]).await;
     change_file();
-    assert!(!sees().await);
+    assert_contains!(home.fail(&["call", "env", r#"{"name":"SHOWN"}"#]).await, "unknown_tool");
     assert_contains!(home.run(&["plugin", "list"]).await, "awaiting grant", "mortise plugin grant probe");
     home.run(&["plugin", "grant", "probe", "--no-pin", "--yes"]).await;
     change_file();

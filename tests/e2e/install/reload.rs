@@ -120,12 +120,15 @@ async fn a_half_copied_or_broken_replacement_leaves_the_old_version_serving() {
 }
 
 #[tokio::test]
-async fn a_replacement_waits_for_its_pin_and_a_new_start_grants_it_nothing() {
+async fn a_replacement_waits_for_its_pin_and_a_new_start_serves_none_of_it() {
     let (home, server, client) = serving(&pinned(&version("1"), &["SHOWN"])).await;
     replace(&home.plugins().join("probe.wasm"), version("2"));
     server.wait_for_log("mortise plugin grant probe").await;
     assert!(client.tool("env").await["description"] == "1" && may_read(&client, "SHOWN").await);
-    assert_eq!(home.json(&["call", "env", r#"{"name":"SHOWN"}"#]).await, json!({ "value": null }));
+    assert_eq!(
+        home.stdio(&[]).await.request("tools/list", json!({})).await["result"]["tools"].to_string().find("\"env\""),
+        None
+    );
 
     home.run(&["plugin", "grant", "probe", "--yes"]).await;
     serves(&client, "env", "2").await;

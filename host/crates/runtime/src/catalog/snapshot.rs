@@ -13,7 +13,7 @@ use tokio::task::JoinError;
 
 use super::listing::{as_report, without_nulls};
 use super::views::admit_resource;
-use super::{Note, Plugin, SearchIndex, Status, ToolOffer};
+use super::{Note, Plugin, PluginState, SearchIndex, Status, ToolOffer};
 
 /// Clients put a prefix of their own before a name, and then allow 64 characters.
 const LONG_NAME: usize = 40;
@@ -96,7 +96,10 @@ impl Snapshot {
         ranked.sort_by_key(|(plugin, status)| (status.is_installed, !plugin.is_granted, plugin.grant.is_none()));
         for (plugin, status) in ranked {
             status.notes.clone_from(&plugin.offers.notes);
-            snapshot.add(&plugin, &mut status.notes);
+            // No model may read the words of a file that changed behind its pin. Only the operator is shown them.
+            if plugin.is_granted || status.state != PluginState::AwaitingGrant {
+                snapshot.add(&plugin, &mut status.notes);
+            }
         }
         Self { statuses, is_complete, ..snapshot }
     }

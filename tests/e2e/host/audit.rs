@@ -23,8 +23,9 @@ async fn every_reply_has_its_row_though_the_host_is_killed_at_once() {
 #[tokio::test]
 async fn a_call_whose_connection_closes_is_stopped_and_has_one_row() {
     let Probed { home, server, client } = Probed::with_grant("limits.timeout = '1h'").await;
+    let lone = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": "spin" } });
     tokio::select! {
-        reply = client.call("spin", json!({})) => panic!("{reply:?}"),
+        reply = async { client.post().body(lone.to_string()).send().await?.text().await } => panic!("{reply:?}"),
         () = server.wait_for_log("spinning") => {}
     }
     eventually("the row is written", async || !home.audit().await.is_empty()).await;

@@ -77,7 +77,7 @@ async fn a_scoped_key_neither_sees_nor_calls_other_tools() {
     assert_eq!(client.call("count", json!({})).await.value(), 1);
     let (forbidden, absent) = (client.call("echo", json!({})).await.0, client.call("ohce", json!({})).await.0);
     assert_eq!(forbidden["error"]["code"], -32602);
-    assert_eq!(forbidden.to_string().replace("echo", "ohce"), absent.to_string());
+    assert_eq!(forbidden["error"].to_string().replace("echo", "ohce"), absent["error"].to_string());
     let reasons = Vec::from_iter(home.audit().await.into_iter().map(|row| row["metadata"]["reason"].clone()));
     assert_eq!(reasons, [Value::Null, json!("forbidden"), json!("unknown_tool")]);
 }

@@ -193,6 +193,24 @@ async fn changes_reach_only_the_tenants_subscribers_in_both_eras() {
 }
 
 #[tokio::test]
+async fn a_change_waits_for_the_first_stream_and_a_newer_stream_takes_over() {
+    let home = home().await;
+    let server = home.serve().await;
+    let session = Session::open(server.client(&home.key("default").await)).await;
+    let mut older = None::<Events>;
+    session.client.call("test_trigger_prompt_change", json!({})).await.value();
+    for _ in 0..2 {
+        let mut events = Events::open(session.http(Method::GET)).await;
+        if let Some(mut older) = older.take() {
+            assert_eq!(older.next().await, None);
+            session.client.call("test_trigger_prompt_change", json!({})).await.value();
+        }
+        assert_eq!(events.next().await.unwrap()["method"], "notifications/prompts/list_changed");
+        older = Some(events);
+    }
+}
+
+#[tokio::test]
 async fn revoking_a_key_ends_its_streams() {
     let home = home().await;
     let (server, key) = (home.serve().await, home.key("default").await);

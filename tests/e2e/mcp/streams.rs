@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::sessions::Session;
 use super::{Events, current, home, message, reply};
-use crate::production::platform::{Platform, connect, totals_call};
+use crate::production::platform::{Platform, connect, totals, totals_call};
 use crate::production::{Site, is_stress, start_program};
 
 /// The same call as a lone request, in a session of each older revision, and in 2026-07-28.
@@ -125,8 +125,8 @@ async fn idle_streams_of_many_tenants_leave_half_of_the_connections_for_calls() 
     let (mut open, mut refused) = (Vec::new(), 0);
     for tenant in 0..16 {
         let client = server.client(&home.tenant(&format!("t{tenant}")).await);
-        let session = Session::of_revision(client, "2025-11-25").await;
         for _ in 0..share {
+            let session = Session::of_revision(client.clone(), "2025-11-25").await;
             let response = session.http(Method::GET).send().await.unwrap();
             match response.status().as_u16() {
                 200 => open.push(response),
@@ -182,4 +182,22 @@ async fn a_long_list_has_pages_whose_cursors_survive_a_reload() {
         let response = client.post().body(message(list, params)).send().await.unwrap();
         assert_eq!(messages(response).await[0]["error"]["code"], -32602);
     }
+}
+
+#[tokio::test]
+async fn a_key_that_is_revoked_during_a_call_gets_a_refusal_and_another_its_result() {
+    let site = Site::on_sqlite().await;
+    let platform = Platform::behind(&site.home).await;
+    connect(&site.home, "default").await;
+    let (server, kept) = site.serve().await;
+    let revoked = server.client(&site.home.key("default").await);
+    platform.set_answering(false);
+    let revoke = async {
+        eventually("both wait", async || platform.requests().len() == 2).await;
+        site.home.run(&["key", "revoke", &revoked.key]).await;
+        eventually("the host knows", async || revoked.open_session().await.is_err()).await;
+        platform.set_answering(true);
+    };
+    let (refusal, result, ()) = tokio::join!(totals(&revoked, 1), totals(&kept, 2), revoke);
+    assert_eq!((&refusal.error()["error"], result.is_error()), (&json!("unauthorized"), false));
 }

@@ -9,6 +9,7 @@ CREATE TABLE changed_tenants (revision BIGINT PRIMARY KEY, tenant_id TEXT NOT NU
 -- What replicas tell each other about clients' sessions. `last_note` is the number of the newest.
 ALTER TABLE revision ADD COLUMN last_note BIGINT NOT NULL DEFAULT 0;
 CREATE TABLE session_notes (
+        tenant_id TEXT NOT NULL,
     session TEXT NOT NULL,
     topic TEXT NOT NULL,
     number BIGINT NOT NULL,

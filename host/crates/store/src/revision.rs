@@ -64,6 +64,11 @@ impl Revisions {
         self.0.revision.subscribe()
     }
 
+    /// None while the database does not answer.
+    pub fn current(&self) -> Option<i64> {
+        *self.0.revision.borrow()
+    }
+
     pub fn is_database_up(&self) -> bool {
         self.0.revision.borrow().is_some()
     }

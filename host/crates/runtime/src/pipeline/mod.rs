@@ -44,6 +44,8 @@ mod execute;
 
 mod searching;
 
+mod revocation;
+
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
@@ -67,6 +69,7 @@ pub use self::prepare::unreadable_connections;
 use self::prepare::{Preparing, prepare};
 use self::questions::Questions;
 use self::report::ReportCache;
+use self::revocation::Revocations;
 use self::runner::Runner;
 use crate::admission::Admission;
 use crate::approval::Approvals;
@@ -78,6 +81,7 @@ use crate::{Client, Output, Request, search};
 pub struct Pipeline {
     preparing: Preparing,
     executing: Executing,
+    revocations: Revocations,
     results: ResultSettings,
     audit: AuditLog,
     work: TaskTracker,
@@ -114,7 +118,15 @@ impl Pipeline {
         let connections = store.connections.clone();
         let accounts = Arc::new(AcrossAccounts { catalog, connections, reports: reports.clone(), origin_turns });
         let executing = Executing { questions: Questions::new(approvals, store), reports, accounts, egress, runner };
-        Arc::new(Self { preparing, executing, results, audit: store.audit.clone(), work, abort })
+        Arc::new(Self {
+            preparing,
+            executing,
+            revocations: Revocations::new(store),
+            results,
+            audit: store.audit.clone(),
+            work,
+            abort,
+        })
     }
 
     pub async fn call(
@@ -144,6 +156,8 @@ impl Pipeline {
             let job = prepare(&self.preparing, &call).await?;
             execute(&self.executing, &call, job).await
         };
+        let stages = std::pin::pin!(stages);
+        let stages = self.revocations.guard(&call.principal, stages);
         let result = tokio::select! {
             biased;
             result = AssertUnwindSafe(stages).catch_unwind() => {

@@ -15,8 +15,15 @@ pub const BLANKED_NOTE: &str =
     "The host blanked text that matches a secret of the connection. REDACTED stands in its place.";
 
 /// Failures after which a caller would try again, though the plugin may have done its work.
-const INTERRUPTIONS: [Code; 6] =
-    [Code::AuditUnavailable, Code::Unavailable, Code::Internal, Code::KvConflict, Code::Timeout, Code::Network];
+const INTERRUPTIONS: [Code; 7] = [
+    Code::Unauthorized,
+    Code::AuditUnavailable,
+    Code::Unavailable,
+    Code::Internal,
+    Code::KvConflict,
+    Code::Timeout,
+    Code::Network,
+];
 /// The host's codes that a plugin can know for itself, since they are about its arguments or its platform.
 const PLUGINS_ALSO_FIND: [Code; 4] =
     [Code::InvalidArguments, Code::RateLimited, Code::UnsupportedPlatform, Code::Upstream];

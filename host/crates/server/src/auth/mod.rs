@@ -83,15 +83,13 @@ impl Authenticator {
         }
     }
 
-    /// Ends once the credential has been taken away, for replies that are under way. One that only expires, or that cannot be
+    /// Whether a credential has been taken away, for replies that are under way. One that only expires, or that cannot be
     /// checked for a while, was good when its request was made.
-    pub async fn until_revoked(&self, credential: Option<&str>) {
-        let mut revisions = self.store.revisions.subscribe();
-        while let Ok(_) | Err(Refusal::Unavailable | Refusal::Invalid { reason: "expired", .. }) =
-            self.check(credential).await
-        {
-            let _ = revisions.changed().await;
-        }
+    pub async fn is_revoked(&self, credential: Option<&str>) -> bool {
+        !matches!(
+            self.check(credential).await,
+            Ok(_) | Err(Refusal::Unavailable | Refusal::Invalid { reason: "expired", .. })
+        )
     }
 
     /// Checks a credential. Returns its principal, and the time at which it expires.

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
-use model::{Principal, views};
+use model::{Code, Failure, Principal, views};
 use rmcp::ErrorData;
 use rmcp::model::{ErrorCode, ProtocolVersion};
 use runtime::{Asking, Client, Host, ListKind, LogLevel, Target};
@@ -40,7 +40,7 @@ pub struct Sender {
 }
 
 /// Starts on a request. From now on the client can cancel it, and dropping the stream stops it.
-pub fn answer(sender: Sender, Request { id, method, params }: Request) -> BoxStream<'static, Outgoing> {
+pub fn answer(sender: Sender, Request { id, method, mut params }: Request) -> BoxStream<'static, Outgoing> {
     if method == "subscriptions/listen" && sender.terms.is_current() {
         return subscriptions::listen(sender, id, params);
     }
@@ -52,6 +52,11 @@ pub fn answer(sender: Sender, Request { id, method, params }: Request) -> BoxStr
                 request_span(|| params.meta("traceparent").and_then(Value::as_str).or(sender.traceparent.as_deref()));
             (relay, call(sender, client, method, params, cancel.clone()).instrument(span).boxed())
         }
+        // It holds at once, for a call on the very next line.
+        "logging/setLevel" if !sender.terms.is_current() => match params.required("level") {
+            Ok(level) => (None, update(&sender, Update::LogLevel(level)).boxed()),
+            Err(error) => (None, std::future::ready(Err(error)).boxed()),
+        },
         _ => (None, answer_by_itself(sender, method, params).boxed()),
     };
     Conversation::new(id, (session.as_ref(), cancel), relay, work).boxed()
@@ -149,13 +154,6 @@ fn completion_arguments(params: &mut Params) -> Result<serde_json::Map<String, V
 }
 
 async fn answer_by_itself(sender: Sender, method: String, mut params: Params) -> Result<String, ErrorData> {
-    let update = async |update| {
-        // Outside a session this succeeds and does nothing, so that a client which has lost its session can carry on.
-        if let Some(session) = &sender.session {
-            session.update(update).await;
-        }
-        Ok("{}".to_owned())
-    };
     match (method.as_str(), sender.terms.is_current()) {
         ("tools/list", _) => list(&sender, (ListKind::Tools, "tools"), params).await,
         ("prompts/list", _) => list(&sender, (ListKind::Prompts, "prompts"), params).await,
@@ -163,16 +161,29 @@ async fn answer_by_itself(sender: Sender, method: String, mut params: Params) ->
         ("resources/templates/list", _) => list(&sender, (ListKind::Templates, "resourceTemplates"), params).await,
         ("server/discover", _) => Ok(replies::of_discover(ProtocolVersion::KNOWN_VERSIONS, &capabilities())),
         ("ping", false) => Ok("{}".to_owned()),
-        ("logging/setLevel", false) => update(Update::LogLevel(params.required("level")?)).await,
+
         ("resources/unsubscribe", false) => {
-            update(Update::Subscription { uri: uri_of(&mut params)?, is_wanted: false }).await
+            update(&sender, Update::Subscription { uri: uri_of(&mut params)?, is_wanted: false }).await
         }
         ("resources/subscribe", false) => {
             let uri = uri_of(&mut params)?;
             prepare_subscription(&sender, &uri).await?;
-            update(Update::Subscription { uri, is_wanted: true }).await
+            update(&sender, Update::Subscription { uri, is_wanted: true }).await
         }
         _ => Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, model::shortened(&method, 200).into_owned(), None)),
+    }
+}
+
+/// Outside a session this succeeds and does nothing, so that a client which has lost its session can carry on.
+fn update(sender: &Sender, update: Update) -> impl Future<Output = Result<String, ErrorData>> + use<> {
+    let storing = sender.session.as_ref().map(|session| session.update(update));
+    async move {
+        if let Some(storing) = storing {
+            storing.await.map_err(|cause| {
+                protocol_error(Failure::internal(Code::Unavailable, "The session could not be stored", cause))
+            })?;
+        }
+        Ok("{}".to_owned())
     }
 }
 

@@ -54,6 +54,8 @@ struct State {
     running: HashMap<u64, (Value, CancellationToken)>,
     requests_seen: u64,
     questions: HashMap<String, AnswerSender>,
+    /// Ends the stream of notifications that is open.
+    stream_end: CancellationToken,
 }
 
 /// Something that a client does to its session.
@@ -74,8 +76,16 @@ pub struct RunningRequest {
 
 impl Session {
     pub fn new(store: Arc<Store>, address: Option<Address>, terms: Arc<Terms>) -> Arc<Self> {
-        let (uris, running, questions) = Default::default();
-        let state = Mutex::new(State { terms, log_level: LogLevel::Info, uris, running, requests_seen: 0, questions });
+        let (uris, running, questions, stream_end) = Default::default();
+        let state = Mutex::new(State {
+            terms,
+            log_level: LogLevel::Info,
+            uris,
+            running,
+            requests_seen: 0,
+            questions,
+            stream_end,
+        });
         Arc::new(Self { address, store, ended: CancellationToken::new(), state, listener: OnceCell::new() })
     }
 
@@ -106,6 +116,13 @@ impl Session {
         self.listener.get_or_init(start).await.clone()
     }
 
+    /// Ends the stream of notifications that is open, whose client may be gone unnoticed. Gives what ends the next.
+    pub fn replace_stream(&self) -> CancellationToken {
+        let end = self.ended.child_token();
+        std::mem::replace(&mut self.state.lock().stream_end, end.clone()).cancel();
+        end
+    }
+
     pub fn begin(self: &Arc<Self>, request: Value, cancel: CancellationToken) -> RunningRequest {
         let mut state = self.state.lock();
         state.requests_seen += 1;
@@ -127,7 +144,7 @@ impl Session {
     }
 
     /// Applies an update here at once. The future tells the other replicas, unless it was for a call that runs here.
-    pub fn update(&self, update: Update) -> impl Future<Output = ()> + use<> {
+    pub fn update(&self, update: Update) -> impl Future<Output = anyhow::Result<()>> + use<> {
         let (is_done, store) = (self.apply(update.clone()), self.store.clone());
         let note = self
             .address
@@ -135,12 +152,12 @@ impl Session {
             .filter(|_| !is_done)
             .and_then(|address| Some((address, self.topic_of(&update)?, update)));
         async move {
-            let Some((address, (topic, kept), update)) = note else { return };
-            let note =
-                SessionNote { session: &address.id, topic: &topic, body: json!([address, update]).to_string().into() };
-            if let Err(cause) = store.session_notes.write(note, kept).await {
-                tracing::warn!("The other replicas were not told of a change to a session: {cause:#}");
-            }
+            let Some((address, (topic, kept), update)) = note else { return Ok(()) };
+            let body = json!([address, update]).to_string().into();
+            store
+                .session_notes
+                .write(SessionNote { tenant: &address.tenant, session: &address.id, topic: &topic, body }, kept)
+                .await
         }
     }
 

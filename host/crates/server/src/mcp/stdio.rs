@@ -94,7 +94,8 @@ impl Connection {
             Ok(Incoming::Request(request)) => self.send(self.answer(request)),
             Ok(other) => {
                 if let Some(update) = methods::update_of(other) {
-                    self.session.update(update).await;
+                    // Nothing is stored for stdio, so this cannot fail.
+                    let _ = self.session.update(update).await;
                 }
             }
             Err(refusal) => _ = self.outgoing.send(refusal).await,

@@ -32,11 +32,11 @@ struct Wanted {
     resource_subscriptions: Option<Vec<String>>,
 }
 
-/// A session's notifications, from the moment that this returns. Of several such streams the oldest gets them all, and the
-/// next takes over when that one closes. They end with the session, or when the host stops.
+/// A session's notifications, from the moment that this returns. They end with the session, when the host stops,
+/// or when a newer stream takes over.
 pub async fn of_session(host: &Arc<Host>, caller: &Principal, session: Arc<Session>) -> BoxStream<'static, Outgoing> {
     let listener = session.listener(host, caller).await;
-    let ends = [session.ended.clone(), host.draining.clone()].map(|token| Box::pin(token.cancelled_owned()));
+    let ends = [session.replace_stream(), host.draining.clone()].map(|token| Box::pin(token.cancelled_owned()));
     let changes = listener.lock_owned().map(notices).flatten_stream();
     let wanted = changes.filter(move |change| {
         std::future::ready(!matches!(change, Notice::Contents(uri) if !session.is_subscribed(uri)))

@@ -99,10 +99,14 @@ impl Endpoint {
             // The client has cancelled it, and cannot be sent an empty stream.
             None if !can_stream => StatusCode::ACCEPTED.into_response(),
             first => {
-                // A reply is finished even if its token expires, or if the key cannot be checked for a while.
+                // A revoked key is sent only the reply, which the pipeline makes a refusal.
                 let (authenticator, credential) = (self.authenticator.clone(), credential(headers).map(str::to_owned));
-                let revoked = async move { authenticator.until_revoked(credential.as_deref()).await };
-                events::stream(stream::iter(first).chain(pending.detached().take_until(revoked)))
+                let allowed = pending.detached().filter(move |message| {
+                    let is_reply = matches!(message, Outgoing::Reply { .. });
+                    let (authenticator, credential) = (authenticator.clone(), credential.clone());
+                    async move { is_reply || !authenticator.is_revoked(credential.as_deref()).await }
+                });
+                events::stream(stream::iter(first).chain(allowed))
             }
         })
     }
@@ -142,8 +146,14 @@ impl Endpoint {
             }
             _ => {}
         }
+        // What changes from now on is kept for the stream of notifications, which the client opens next.
+        if let (Incoming::Notification { method, .. }, Some(session)) = (&message, &session)
+            && method == "notifications/initialized"
+        {
+            session.listener(&self.host, caller).await;
+        }
         if let Some((session, update)) = session.zip(methods::update_of(message)) {
-            session.update(update).await;
+            session.update(update).await.map_err(unavailable)?;
         }
         Ok(StatusCode::ACCEPTED.into_response())
     }
@@ -155,7 +165,7 @@ impl Endpoint {
                 self.open_stream(subscriptions::of_session(&self.host, &caller, session).await, headers, permits)
             }
             (&Method::DELETE, Some(session)) => {
-                session.update(Update::End).await;
+                session.update(Update::End).await.map_err(unavailable)?;
                 StatusCode::NO_CONTENT.into_response()
             }
             _ => {
@@ -177,15 +187,7 @@ impl Endpoint {
                 Err(refuse(StatusCode::NOT_FOUND, Code::NotFound, "There is no such session. Send `initialize`.")
                     .into())
             }
-            Err(cause) => {
-                tracing::error!("A session could not be read: {cause:#}");
-                Err(refuse(
-                    StatusCode::SERVICE_UNAVAILABLE,
-                    Code::Unavailable,
-                    "The session could not be read. Try again.",
-                )
-                .into())
-            }
+            Err(cause) => Err(unavailable(cause)),
         }
     }
 
@@ -226,6 +228,12 @@ impl Endpoint {
             }
         }
     }
+}
+
+fn unavailable(cause: anyhow::Error) -> Box<Response> {
+    tracing::error!("A session could not be read or stored: {cause:#}");
+    refuse(StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable, "The session could not be read or stored. Try again.")
+        .into()
 }
 
 fn bad_request(id: &Value, error: ErrorData) -> Box<Response> {

@@ -176,9 +176,11 @@ async fn follow_other_replicas(sessions: Weak<Sessions>) {
                 sessions.tenants.lock().get(&tenant).and_then(|share| Some(share.sessions.get(&id)?.session.clone()));
             session.map(|session| session.apply(update));
         }
-        if poll % POLLS_BETWEEN_SWEEPS == 0 {
+        if poll % POLLS_BETWEEN_SWEEPS == 1 {
             sessions.forget_idle();
-            let _ = sessions.store.session_notes.remove_expired().await;
+            if let Err(cause) = sessions.store.session_notes.remove_expired().await {
+                tracing::debug!("Old notes of sessions were not removed: {cause:#}");
+            }
         }
         drop(sessions);
         tokio::time::sleep(POLL_INTERVAL).await;

@@ -1,66 +1,142 @@
-//! Runs the official conformance suite against the host. A warning fails a scenario too.
+//! Runs the official conformance suite. A warning fails a scenario too. Arguments pick from these parts:
+//!
+//! - `host`: the server scenarios, on a host with the conformance plugin.
+//! - `proxy`: the same, on a second host that has the first as an upstream.
+//! - `client`: the client scenarios, on a host's way to an upstream. Those for OAuth sign-in are left out.
+
+mod client;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use mortise_tests::{Home, node, root};
-use serde_json::Value;
+use mortise_tests::{Home, Server, binary, node, root};
+use serde_json::{Value, json};
 use tokio::process::Command;
 
+const PARTS: [&str; 3] = ["host", "proxy", "client"];
 const REVISIONS: [&str; 2] = ["2025-11-25", "2026-07-28"];
 /// No revision requires these, so the runner's exit code leaves them out.
 const BY_NAME: [&str; 3] = ["json-schema-2020-12", "http-header-validation", "http-custom-header-server-validation"];
 
+#[derive(Default)]
+struct Tally {
+    passed: usize,
+    failed: usize,
+    has_bad_exit: bool,
+}
+
 #[tokio::main]
 async fn main() -> ExitCode {
+    let arguments = Vec::from_iter(std::env::args().skip(1));
+    let parts = match Vec::from_iter(arguments.iter().map(String::as_str)).as_slice() {
+        ["--client", url] => {
+            client::run(url).await;
+            return ExitCode::SUCCESS;
+        }
+        [] => PARTS.to_vec(),
+        parts => parts.to_vec(),
+    };
     let home = Home::with_only(&["ping"]).await;
     home.install("conformance");
+    let (server, mut tally) = (serve_anybody(&home).await, Tally::default());
+    for part in parts {
+        println!("{part}");
+        match part {
+            "host" => tally.server_scenarios(&home, &server).await,
+            "proxy" => {
+                let proxy = proxy_of(&home, &server).await;
+                tally.server_scenarios(&proxy, &serve_anybody(&proxy).await).await;
+            }
+            "client" => tally.client_scenarios(&home).await,
+            other => panic!("there is no part {other}; the parts are {PARTS:?}"),
+        }
+    }
+    println!("{} passed, {} failed", tally.passed, tally.failed);
+    if tally.failed == 0 && !tally.has_bad_exit { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+async fn serve_anybody(home: &Home) -> Server {
     home.set("MORTISE_SERVER_ANONYMOUS_TENANT", "default");
     let server = home.serve().await;
     server.client(&home.key("default").await).tools().await;
+    server
+}
 
-    let by_revision = REVISIONS.map(|revision| ("--requirements", revision, required_by(revision)));
-    let (mut passed, mut failed, mut all_exits_clean) = (0, 0, true);
-    for (flag, value, scenarios) in
-        by_revision.into_iter().chain(BY_NAME.map(|name| ("--scenario", name, vec![name.to_owned()])))
-    {
-        let results = home.beside(value);
-        let mut runner = Command::new(node());
-        runner.arg(suite().join("dist/index.js")).args([
-            "server",
-            "--url",
-            &format!("{}/mcp", server.origin),
-            flag,
-            value,
-        ]);
-        let output = runner.arg("--output-dir").arg(&results).output().await.unwrap();
-        println!("{flag} {value}: {}", output.status);
-        all_exits_clean &= output.status.success();
-        for scenario in scenarios {
-            let faults = faults(&results, &scenario);
-            println!("  {} {scenario}", if faults.is_empty() { "ok    " } else { "FAILED" });
-            faults.iter().for_each(|fault| println!("           {fault}"));
-            *if faults.is_empty() { &mut passed } else { &mut failed } += 1;
+/// The suite fixes the names, and compares schemas as they are written.
+async fn proxy_of(home: &Home, server: &Server) -> Home {
+    let (proxy, client) = (Home::with_only(&[]).await, server.client(&home.key("default").await));
+    let mut command = format!("upstream add up {} --yes --sampling --roots --verbatim-schemas", client.url);
+    for list in ["tools", "prompts"] {
+        let listed = client.request(&format!("{list}/list"), json!({})).await;
+        let names = listed["result"][list].as_array().unwrap().iter().map(|entry| entry["name"].as_str().unwrap());
+        command.extend(names.map(|name| format!(" --alias {name}={name}")));
+    }
+    proxy.run(&Vec::from_iter(command.split(' '))).await;
+    proxy
+}
+
+impl Tally {
+    async fn server_scenarios(&mut self, home: &Home, server: &Server) {
+        let by_revision = REVISIONS.map(|revision| ("--requirements", revision, required_by(revision, "server:")));
+        let by_name = BY_NAME.map(|name| ("--scenario", name, vec![name.to_owned()]));
+        for (flag, value, scenarios) in by_revision.into_iter().chain(by_name) {
+            let (results, url) = (home.beside(value), format!("{}/mcp", server.origin));
+            self.run(&["server", "--url", &url, flag, value], &results).await;
+            scenarios
+                .iter()
+                .for_each(|scenario| self.count(scenario, &faults(&results, &format!("server-{scenario}"))));
         }
     }
-    println!("{passed} passed, {failed} failed");
-    if failed == 0 && all_exits_clean { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+
+    async fn client_scenarios(&mut self, home: &Home) {
+        let command = format!("{} --client", std::env::current_exe().unwrap().display());
+        for revision in REVISIONS {
+            for scenario in required_by(revision, "client:").iter().filter(|name| !name.starts_with("auth/")) {
+                let results = home.beside(&format!("client-{revision}"));
+                self.run(
+                    &["client", "--command", &command, "--scenario", scenario, "--spec-version", revision],
+                    &results,
+                )
+                .await;
+                self.count(scenario, &faults(&results, scenario));
+            }
+        }
+    }
+
+    /// The suite's own servers would listen on every interface without the preload.
+    async fn run(&mut self, arguments: &[&str], results: &Path) {
+        let mut runner = Command::new(node());
+        runner.arg("--import").arg(root().join("tests/servers/loopback.mjs")).arg(suite().join("dist/index.js"));
+        let output = runner.args(arguments).arg("--output-dir").arg(results).env("MORTISE_BIN", binary()).output();
+        let output = output.await.unwrap();
+        println!("{}: {}", arguments[3..].join(" "), output.status);
+        self.has_bad_exit |= !output.status.success();
+        if !output.status.success() && arguments[0] == "client" {
+            println!("{}", String::from_utf8_lossy(&output.stderr));
+        }
+    }
+
+    fn count(&mut self, scenario: &str, faults: &[String]) {
+        println!("  {} {scenario}", if faults.is_empty() { "ok    " } else { "FAILED" });
+        faults.iter().for_each(|fault| println!("           {fault}"));
+        *if faults.is_empty() { &mut self.passed } else { &mut self.failed } += 1;
+    }
 }
 
 fn suite() -> PathBuf {
     root().join("tests/clients/node_modules/@modelcontextprotocol/conformance")
 }
 
-fn required_by(revision: &str) -> Vec<String> {
+fn required_by(revision: &str, heading: &str) -> Vec<String> {
     let text = std::fs::read_to_string(suite().join(format!("requirements/{revision}.yaml"))).unwrap();
-    let list = text.lines().skip_while(|line| *line != "server:").take_while(|line| *line != "client:");
+    let list = text.lines().skip_while(|line| *line != heading).skip(1);
+    let list = list.take_while(|line| !line.starts_with(|first: char| first.is_ascii_alphabetic()));
     list.filter_map(|line| line.strip_prefix("  - ")).map(str::to_owned).collect()
 }
 
-fn faults(results: &Path, scenario: &str) -> Vec<String> {
+fn faults(results: &Path, name: &str) -> Vec<String> {
     // A folder's name ends in the time of the run.
-    let is_its =
-        |folder: &PathBuf| folder.file_name().unwrap().to_string_lossy().starts_with(&format!("server-{scenario}-20"));
+    let is_its = |folder: &PathBuf| folder.file_name().unwrap().to_string_lossy().starts_with(&format!("{name}-20"));
     let folder = results.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()).find(is_its);
     let checks = folder.and_then(|folder| std::fs::read(folder.join("checks.json")).ok());
     let checks: Vec<Value> = checks.map(|json| serde_json::from_slice(&json).unwrap()).unwrap_or_default();

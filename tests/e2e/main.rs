@@ -12,4 +12,5 @@ mod mcp;
 mod openapi;
 mod production;
 mod scripted;
+mod upstream;
 mod views;

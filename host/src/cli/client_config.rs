@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
+use model::Name;
 use serde_json::{Value, json};
 use url::Url;
 
@@ -45,14 +46,18 @@ impl ClientConfigCommand {
     pub fn run(self, context: &Context) -> Result<()> {
         let entry = match &self.url {
             Some(url) => self.client.over_http(url)?,
-            None => self.on_stdio(context)?,
+            None => self.on_stdio(context, None)?,
         };
-        let (table, file) = self.client.place();
+        say(format!("Merge this into {}:", self.client.place().1));
+        self.print(context, entry)
+    }
+
+    fn print(&self, context: &Context, entry: Value) -> Result<()> {
+        let (table, _) = self.client.place();
         let mut config = json!({ table: { "mortise": entry } });
         if self.client == ClientKind::VsCode && self.url.is_some() {
             config["inputs"] = json!([{ "type": "promptString", "id": "mortise-key", "description": "Mortise key", "password": true }]);
         }
-        say(format!("Merge this into {file}:"));
         match self.client {
             ClientKind::Codex if !context.as_json => print(toml::to_string(&config)?.trim_end()),
             _ => print(format!("{config:#}")),
@@ -60,12 +65,13 @@ impl ClientConfigCommand {
     }
 
     /// Paths are absolute, since a client has its own PATH and starts servers where it likes.
-    fn on_stdio(&self, context: &Context) -> Result<Value> {
+    fn on_stdio(&self, context: &Context, tenant: Option<&Name>) -> Result<Value> {
         let home = context.home()?;
         let mut args = vec![json!("stdio"), json!("--home"), json!(home.root)];
         if home.plugins != home.root.join(&home.settings.plugins_dir) {
             args.extend([json!("--plugins"), json!(home.plugins)]);
         }
+        args.extend(tenant.into_iter().flat_map(|tenant| [json!("--tenant"), json!(tenant)]));
         let workspace = match (&self.workspace, self.client) {
             (Some(folder), _) => Some(home.mountable(folder)?),
             (None, ClientKind::Cursor | ClientKind::VsCode) => Some("${workspaceFolder}".into()),
@@ -84,6 +90,21 @@ impl ClientConfigCommand {
             }
         })
     }
+}
+
+/// Prints the entry that takes the place of the servers which were imported from a client's file.
+pub fn print_replacement(context: &Context, client: admin::upstreams::ClientKind, tenant: Option<&Name>) -> Result<()> {
+    use admin::upstreams::ClientKind as Imported;
+    let client = match client {
+        Imported::ClaudeCode => ClientKind::ClaudeCode,
+        Imported::ClaudeDesktop => ClientKind::ClaudeDesktop,
+        Imported::Cursor => ClientKind::Cursor,
+        Imported::VsCode => ClientKind::VsCode,
+        Imported::Codex => ClientKind::Codex,
+        Imported::GeminiCli => ClientKind::GeminiCli,
+    };
+    let command = ClientConfigCommand { client, url: None, workspace: None };
+    command.print(context, command.on_stdio(context, tenant)?)
 }
 
 impl ClientKind {

@@ -13,6 +13,7 @@ use runtime::{Host, Loaders};
 use store::{Migrating, Store};
 use telemetry::start_logs;
 use tokio::signal::unix::{SignalKind, signal};
+use upstream::UpstreamLoader;
 use wasm::ComponentLoader;
 
 use super::output::say;
@@ -26,14 +27,15 @@ pub struct Context {
     migrating: Migrating,
     store: OnceCell<Arc<Store>>,
     components: OnceCell<Arc<ComponentLoader>>,
+    upstreams: OnceCell<Arc<UpstreamLoader>>,
     loaders: OnceCell<Loaders>,
     host: OnceCell<Arc<Host>>,
 }
 
 impl Context {
     pub fn new(root: Option<PathBuf>, plugins: Option<PathBuf>, as_json: bool, migrating: Migrating) -> Self {
-        let (home, store, components, loaders, host) = Default::default();
-        Self { as_json, root, plugins, migrating, home, store, components, loaders, host }
+        let (home, store, components, upstreams, loaders, host) = Default::default();
+        Self { as_json, root, plugins, migrating, home, store, components, upstreams, loaders, host }
     }
 
     /// Reads the settings, and starts the log as they say.
@@ -79,9 +81,14 @@ impl Context {
         Ok(self.components.get_or_init(|| ComponentLoader::new(home)))
     }
 
+    pub fn upstreams(&self) -> Result<&Arc<UpstreamLoader>> {
+        let home = self.home()?;
+        Ok(self.upstreams.get_or_init(|| UpstreamLoader::new(home)))
+    }
+
     pub fn loaders(&self) -> Result<Loaders> {
-        let components = self.components()?;
-        Ok(self.loaders.get_or_init(|| loaders_with(components.clone())).clone())
+        let (components, upstreams) = (self.components()?, self.upstreams()?);
+        Ok(self.loaders.get_or_init(|| loaders_with(components.clone(), upstreams.clone())).clone())
     }
 
     /// The plugins as a host that started now would see them.
@@ -105,10 +112,14 @@ impl Context {
         Ok(Some(self.tenant(&name).await?.id.clone()))
     }
 
-    /// Ends the calls that remain, waits for their audit rows and for any token that is being refreshed, and closes.
+    /// Ends the calls that remain, waits for their audit rows and for any token that is being refreshed, stops the
+    /// upstreams' children, and closes.
     pub async fn close(self) {
         if let Some(host) = self.host.get() {
             host.drain(async {}).await;
+        }
+        if let Some(upstreams) = self.upstreams.get() {
+            upstreams.close().await;
         }
         if let Some(store) = self.store.get() {
             store.close().await;
@@ -117,8 +128,8 @@ impl Context {
 }
 
 /// What reads the files in the plugins directory. This is where a kind of plugin is wired in.
-pub fn loaders_with(components: Arc<ComponentLoader>) -> Loaders {
-    Loaders { components, others: Vec::new() }
+pub fn loaders_with(components: Arc<ComponentLoader>, upstreams: Arc<UpstreamLoader>) -> Loaders {
+    Loaders { components, others: vec![upstreams] }
 }
 
 /// Runs `work` unless a signal comes first. The command then ends in good order, which a signal's default would not allow.

@@ -47,7 +47,7 @@ impl DemoCommand {
         let Settings { log, sandbox, admin, server, .. } = settings;
         let home = Home { root, plugins, cache, settings: Settings { log, sandbox, admin, ..Settings::default() } };
         start_logs(&home.settings)?;
-        let loaders = super::context::loaders_with(ComponentLoader::new(&home));
+        let loaders = super::context::loaders_with(ComponentLoader::new(&home), upstream::UpstreamLoader::new(&home));
         let (store, _) = prepare_home(&home, &BuiltStock, &loaders, Preparation::Demo, Migrating::Always).await?;
         let new_key = async |tenant| {
             let key = NewKey {

@@ -22,6 +22,7 @@ mod report;
 mod serve;
 mod stdio;
 mod tenant;
+mod upstream;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -67,6 +68,8 @@ enum Command {
     #[command(subcommand)]
     Plugin(plugin::PluginCommand),
     #[command(subcommand)]
+    Upstream(upstream::UpstreamCommand),
+    #[command(subcommand)]
     Tenant(tenant::TenantCommand),
     #[command(subcommand)]
     Key(key::KeyCommand),
@@ -91,6 +94,9 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    if let Some(code) = ::upstream::supervise_if_asked() {
+        return code;
+    }
     let cli = Cli::parse();
     install_tls_provider();
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
@@ -134,6 +140,7 @@ impl Cli {
             Command::Demo(command) => command.run().await,
             Command::Call(command) => command.run(&context).await,
             Command::Plugin(command) => command.run(&context).await,
+            Command::Upstream(command) => command.run(&context).await,
             Command::Tenant(command) => command.run(&context).await,
             Command::Key(command) => command.run(&context).await,
             Command::Connect(command) => command.run(&context).await,

@@ -14,9 +14,9 @@ use reqwest::{RequestBuilder, Response, redirect};
 use serde_json::{Value, json};
 
 /// A host that serves `ping` and the probe, and a session of its console.
-struct Console {
-    home: Home,
-    server: Server,
+pub struct Console {
+    pub home: Home,
+    pub server: Server,
     origin: String,
     key: String,
     cookie: String,
@@ -28,7 +28,7 @@ impl Console {
         Self::over(crate::host::Probed::home().await).await
     }
 
-    async fn over(home: Home) -> Self {
+    pub async fn over(home: Home) -> Self {
         let (key, server) = (home.run(&["key", "create", "--admin"]).await, home.serve().await);
         // That sets up the TLS provider, without which no client can be built.
         drop(mortise_tests::http());
@@ -58,7 +58,7 @@ impl Console {
         self.post(path, form).header("origin", &self.origin).send().await.unwrap()
     }
 
-    async fn page(&self, path: &str) -> String {
+    pub async fn page(&self, path: &str) -> String {
         let response = self.get(path).send().await.unwrap();
         let (status, page) = (response.status(), response.text().await.unwrap());
         assert_eq!(status, 200, "{page}");

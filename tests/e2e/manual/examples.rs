@@ -54,6 +54,13 @@ const DATABASE_URL: &str = "postgres://mortise@db.internal/mortise";
 /// The made-up API of the tutorials.
 const EXAMPLE_API: &str = "https://api.example.com";
 
+/// A server that `npx` would download, as a command line and in JSON, and where `scripts/setup` has put it.
+const NPX_SERVER: [&str; 2] = [
+    "npx -y @modelcontextprotocol/server-filesystem",
+    r#""npx", "args": ["-y", "@modelcontextprotocol/server-filesystem""#,
+];
+const INSTALLED_SERVER: &str = "tests/servers/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js";
+
 const END_OF_EXAMPLE: &str = "[end of example]";
 const COMMAND_FAILED: &str = "[command failed]";
 const PAGES_AT_ONCE: usize = 3;
@@ -130,6 +137,8 @@ async fn faults_of(page: &Page) -> Vec<String> {
     let mut script = script(&examples).await;
     let postgres = if script.contains(DATABASE_URL) { Some(Postgres::new().await) } else { None };
     let mut places = Vec::from_iter(postgres.iter().map(|postgres| (DATABASE_URL, postgres.url())));
+    let server = root().join(INSTALLED_SERVER);
+    places.extend(NPX_SERVER.into_iter().zip([format!("node {server:?}"), format!(r#""node", "args": [{server:?}"#)]));
     for (shown, variable) in LISTENERS {
         let address = format!("127.0.0.1:{}", free_port());
         home.set(variable, &address);

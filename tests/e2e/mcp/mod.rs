@@ -36,29 +36,29 @@ fn with_meta(mut params: Value) -> Value {
 }
 
 /// A request of 2026-07-28.
-fn current(client: &Client, method: &str, params: Value) -> RequestBuilder {
+pub fn current(client: &Client, method: &str, params: Value) -> RequestBuilder {
     let request = client.post().header("mcp-protocol-version", "2026-07-28").header("mcp-method", method);
     let request = params["name"].as_str().into_iter().fold(request, |request, name| request.header("mcp-name", name));
     request.body(message(method, with_meta(params)))
 }
 
-async fn reply(request: RequestBuilder) -> Value {
+pub async fn reply(request: RequestBuilder) -> Value {
     messages(request.send().await.unwrap()).await.pop().unwrap()
 }
 
 /// An event stream that is still open.
-struct Events {
+pub struct Events {
     response: Response,
     unread: String,
 }
 
 impl Events {
-    async fn open(request: RequestBuilder) -> Self {
+    pub async fn open(request: RequestBuilder) -> Self {
         Self { response: request.send().await.unwrap().error_for_status().unwrap(), unread: String::new() }
     }
 
     /// None once the stream has ended.
-    async fn next(&mut self) -> Option<Value> {
+    pub async fn next(&mut self) -> Option<Value> {
         loop {
             while let Some(end) = self.unread.find('\n') {
                 let line: String = self.unread.drain(..=end).collect();

@@ -17,6 +17,7 @@ pub mod master_key;
 pub mod plugins;
 pub mod setup;
 pub mod tenants;
+pub mod upstreams;
 
 use store::Store;
 

@@ -45,6 +45,7 @@ pub async fn remove(home: &Home, store: &Store, by: &Actor, id: &TenantId) -> Re
     store.tenants.remove(&mut change, id).await?;
     change.commit(Event::TenantRemoved, Some(id), json!({})).await?;
     erase_removed(store).await;
+    runtime::drift::forget(home, |drift| drift.tenant == *id)?;
     let storage = home.storage_of(id);
     tokio::task::spawn_blocking(move || home::remove_folder(&storage)).await?
 }

@@ -40,6 +40,7 @@ pub fn attach(rules: &[AuthRule], login: &Login, request: &mut OutboundRequest) 
                 set_parameter(&mut request.url, name, field(value));
                 continue;
             }
+            Attach::Command { .. } => continue,
         };
         let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
             return Err(Failure::new(

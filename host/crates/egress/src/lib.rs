@@ -5,6 +5,7 @@ mod blank;
 mod credentials;
 mod oauth;
 mod pool;
+mod streams;
 
 use std::sync::Arc;
 
@@ -18,10 +19,11 @@ use url::Url;
 
 pub use self::addresses::private_addresses_of;
 use self::blank::Blankers;
-pub use self::blank::{BLANK, Blanked};
+pub use self::blank::{BLANK, Blanked, Blanker};
 use self::oauth::TokenClient;
 use self::pool::Pool;
-pub use self::pool::client_builder_for;
+pub use self::pool::{StreamedResponse, client_builder_for};
+pub use self::streams::Streams;
 
 /// The headers that only the host may set. A plugin that chose the encoding, for example, could have a secret echoed in
 /// a form that is not blanked.
@@ -94,18 +96,7 @@ impl Egress {
 
     /// Sends a request. If a secret was blanked in the reply, the reply has the extension [`Blanked`].
     pub async fn send(&self, from: Requester<'_>, mut request: OutboundRequest) -> Result<OutboundResponse, Failure> {
-        let has_user = !request.url.username().is_empty() || request.url.password().is_some();
-        if has_user || !["http", "https"].contains(&request.url.scheme()) {
-            return Err(Failure::new(
-                Code::InvalidRequest,
-                "A URL must be http or https, with no user or password in it.",
-            ));
-        }
-        if [Method::CONNECT, Method::TRACE].contains(&request.method) {
-            return Err(Failure::new(Code::InvalidRequest, format!("Plugins cannot send {}.", request.method)));
-        }
-        request.check(from.policy)?;
-        HOSTS_OWN_HEADERS.iter().for_each(|name| _ = request.headers.remove(*name));
+        check_request(from.policy, &mut request)?;
         let Some((connection, spec)) = from.connection else {
             return self.pool.send(from.policy, request, from.max_response).await;
         };
@@ -142,7 +133,8 @@ impl Egress {
         Ok(())
     }
 
-    async fn login(&self, connection: &Connection, spec: &ConnectionSpec) -> Result<Arc<Login>, Failure> {
+    /// A connection's secrets, unless the plugin now sends them in another way than it did at `connect`.
+    pub async fn login(&self, connection: &Connection, spec: &ConnectionSpec) -> Result<Arc<Login>, Failure> {
         let login = self.connections.login(&connection.login_id).await.map_err(unreadable_login)?;
         match login.serves(spec, &connection.settings) {
             true => Ok(login),
@@ -163,6 +155,20 @@ impl Egress {
         let response = self.pool.send(from.policy, request, from.max_response).await?;
         self.blankers.of(login)?.response(response)
     }
+}
+
+/// Refuses what the grant does not allow or the host never sends, and drops the headers that only the host may set.
+fn check_request(policy: &Policy, request: &mut OutboundRequest) -> Result<(), Failure> {
+    let has_user = !request.url.username().is_empty() || request.url.password().is_some();
+    if has_user || !["http", "https"].contains(&request.url.scheme()) {
+        return Err(Failure::new(Code::InvalidRequest, "A URL must be http or https, with no user or password in it."));
+    }
+    if [Method::CONNECT, Method::TRACE].contains(&request.method) {
+        return Err(Failure::new(Code::InvalidRequest, format!("Plugins cannot send {}.", request.method)));
+    }
+    request.check(policy)?;
+    HOSTS_OWN_HEADERS.iter().for_each(|name| _ = request.headers.remove(*name));
+    Ok(())
 }
 
 fn unreadable_login(cause: anyhow::Error) -> Failure {

@@ -7,7 +7,9 @@ use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 use telemetry::{METRICS, TRACES, pass_trace_on};
 
+use bytes::Bytes;
 use bytesize::ByteSize;
+use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use parking_lot::Mutex;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
@@ -16,6 +18,8 @@ use url::{Host, Origin, Position, Url};
 
 use super::addresses::{PrivateAddress, permitted};
 use super::{OutboundRequest, OutboundResponse};
+
+pub type StreamedResponse = http::Response<UnsyncBoxBody<Bytes, Failure>>;
 
 pub struct Pool {
     rewrites: HashMap<Origin, Url>,
@@ -73,7 +77,28 @@ impl Pool {
         max_response: ByteSize,
     ) -> Result<OutboundResponse, Failure> {
         let origin = request.url.origin();
-        let failed = |error: &(dyn Error + 'static)| explain(error, policy, &origin, max_response);
+        let (head, body) = self.begin(policy, request).await?.into_parts();
+        let body = Limited::new(body.map_err(reqwest::Error::without_url), max_response.0 as usize).collect().await;
+        let body = body.map_err(|error| match error.is::<LengthLimitError>() {
+            true => too_large(&origin, max_response),
+            false => explain(&*error, policy, &origin),
+        });
+        Ok(OutboundResponse::from_parts(head, body?.to_bytes()))
+    }
+
+    /// Sends a request whose reply is read as it comes.
+    pub async fn stream(&self, policy: &Policy, request: OutboundRequest) -> Result<StreamedResponse, Failure> {
+        let origin = request.url.origin();
+        let begun = self.begin(policy, request).await;
+        METRICS.count_upstream(begun.as_ref().ok().map(|response| response.status().as_u16()));
+        let broken = move |error: reqwest::Error| request_failed(&origin, root_cause(&error.without_url()));
+        Ok(begun?.map(|body| body.map_err(broken).boxed_unsync()))
+    }
+
+    /// Gives the reply once its head has come.
+    async fn begin(&self, policy: &Policy, request: OutboundRequest) -> Result<http::Response<reqwest::Body>, Failure> {
+        let origin = request.url.origin();
+        let failed = |error: &(dyn Error + 'static)| explain(error, policy, &origin);
         let (url, named) = match self.rewrites.get(&origin) {
             Some(base) => {
                 let rewritten =
@@ -89,10 +114,7 @@ impl Pool {
         let outgoing = self.client(named).map_err(|error| failed(&error))?.request(request.method, url);
         let outgoing = outgoing.headers(request.headers).body(request.body).send();
         // The URL is taken out of the error, since it may hold a secret.
-        let incoming = outgoing.await.map_err(|error| failed(&error.without_url()))?;
-        let (head, body) = http::Response::from(incoming).into_parts();
-        let body = Limited::new(body.map_err(reqwest::Error::without_url), max_response.0 as usize).collect().await;
-        Ok(OutboundResponse::from_parts(head, body.map_err(|error| failed(&*error))?.to_bytes()))
+        Ok(outgoing.await.map_err(|error| failed(&error.without_url()))?.into())
     }
 
     fn client(&self, named: Option<&[AddressRange]>) -> reqwest::Result<Client> {
@@ -130,17 +152,23 @@ fn written_address(url: &Url) -> Option<IpAddr> {
     }
 }
 
-fn explain(error: &(dyn Error + 'static), policy: &Policy, origin: &Origin, max_response: ByteSize) -> Failure {
+fn explain(error: &(dyn Error + 'static), policy: &Policy, origin: &Origin) -> Failure {
+    let cause = root_cause(error);
+    let Some(PrivateAddress(address)) = cause.downcast_ref() else { return request_failed(origin, cause) };
+    let what = format!("reach {}, which is at the private address {address}", origin.ascii_serialization());
+    policy.denial(&what, Some(&Permission::Address((*address).into())))
+}
+
+fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error)
+}
+
+fn request_failed(origin: &Origin, cause: &dyn Error) -> Failure {
+    Failure::new(Code::Network, format!("The request to {} failed: {cause}", origin.ascii_serialization()))
+}
+
+fn too_large(origin: &Origin, most: ByteSize) -> Failure {
     let origin = origin.ascii_serialization();
-    let cause = std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
-    if let Some(PrivateAddress(address)) = cause.downcast_ref() {
-        let what = format!("reach {origin}, which is at the private address {address}");
-        return policy.denial(&what, Some(&Permission::Address((*address).into())));
-    }
-    if cause.is::<LengthLimitError>() {
-        let message =
-            format!("The reply from {origin} is over {max_response}. Ask for less, or raise `limits.response`.");
-        return Failure::new(Code::ResponseLimit, message);
-    }
-    Failure::new(Code::Network, format!("The request to {origin} failed: {cause}"))
+    let message = format!("The reply from {origin} is over {most}. Ask for less, or raise `limits.response`.");
+    Failure::new(Code::ResponseLimit, message)
 }

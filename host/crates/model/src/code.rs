@@ -7,6 +7,8 @@ word_enum! {
         AuditUnavailable = "audit_unavailable",
         /// The caller cancelled the call, or closed its connection.
         Cancelled = "cancelled",
+        /// An upstream server has changed or dropped this tool since it was approved. Run `mortise upstream refresh`.
+        DefinitionChanged = "definition_changed",
         /// The plugin tried something that it was not granted. The message has the command that grants it.
         Denied = "denied",
         /// The credential, the `Host` or the `Origin` is not allowed to do this. The message says which.
@@ -57,7 +59,7 @@ word_enum! {
         PluginCrashed = "plugin_crashed",
         /// The plugin cannot be loaded, or lacks an export that its manifest needs. `mortise plugin check` says why.
         PluginError = "plugin_error",
-        /// A command could not be started, or was lost.
+        /// A command or an upstream server's process could not be started, or was lost.
         Process = "process",
         /// The tenant is over `tenant.rate`, or a platform wants a pause. Wait `retryAfterSeconds`.
         RateLimited = "rate_limited",
@@ -99,7 +101,7 @@ word_enum! {
         Unsupported = "unsupported",
         /// This platform or account cannot serve the report. The message names the platforms that can.
         UnsupportedPlatform = "unsupported_platform",
-        /// A platform or its token endpoint failed. The message has its answer.
+        /// A platform, its token endpoint or an upstream server failed. The message has its answer.
         Upstream = "upstream",
     }
 }

@@ -45,5 +45,6 @@ word_enum! {
         ToolCalled = "mcp.tool_called",
         ToolFailed = "mcp.tool_failed",
         ToolStarted = "mcp.tool_started",
+        UpstreamChanged = "upstream.changed",
     }
 }

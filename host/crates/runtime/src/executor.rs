@@ -1,5 +1,6 @@
 //! What the runtime needs from a kind of plugin: a [`Loader`] for its files, and an [`Executor`] for its calls.
 
+use std::any::Any;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -36,14 +37,20 @@ pub trait Loader: Send + Sync {
 
 /// Runs one version of one plugin.
 #[async_trait]
-pub trait Executor: Send + Sync {
+pub trait Executor: Any + Send + Sync {
     /// Asks the plugin for its manifest, as JSON.
     async fn describe(self: Arc<Self>, setup: Setup) -> Result<String>;
 
     /// A sentence for each thing that the manifest offers and the plugin cannot do.
     fn faults(&self, manifest: &Manifest) -> Vec<String>;
 
-    /// Starts the plugin for one call, with nothing left over from any other.
+    /// Whether a call takes one of the host's sandboxes. One that only waits for another server must not, since a server
+    /// that hangs would then hold up other plugins.
+    fn is_sandboxed(&self) -> bool {
+        true
+    }
+
+    /// Starts the plugin for one call. A component has nothing left over from any other.
     async fn start(self: Arc<Self>, setup: Setup) -> Result<Box<dyn Instance>, Failure>;
 }
 

@@ -13,6 +13,7 @@ use model::{Code, Failure};
 
 use crate::notices::Notice;
 use crate::request::LogLevel;
+use crate::{ProxiedCall, Reply};
 
 pub struct Imports {
     pub context: Arc<dyn CallContext>,
@@ -21,6 +22,7 @@ pub struct Imports {
     pub http: Arc<dyn Http>,
     pub platform: Arc<dyn Platform>,
     pub commands: Arc<dyn Commands>,
+    pub proxy: Arc<dyn Proxy>,
 }
 
 #[async_trait]
@@ -148,6 +150,23 @@ pub trait Commands: Send + Sync {
     }
 }
 
+/// For the executor of an upstream server. The WIT has no such interface.
+#[async_trait]
+pub trait Proxy: Send + Sync {
+    /// Fails if the plugin takes a connection, and the call has none that it may use.
+    async fn begin(&self) -> Result<ProxiedCall, Failure> {
+        outside_a_call()
+    }
+
+    /// Passes a reply on, and remembers a denial for the audit row and the console.
+    fn noting_denial(&self, reply: Result<Reply, Failure>) -> Result<Reply, Failure> {
+        reply
+    }
+
+    /// Says that a secret was blanked in what the server sent.
+    fn note_blanking(&self) {}
+}
+
 struct NoCall;
 
 impl CallContext for NoCall {}
@@ -156,6 +175,7 @@ impl Storage for NoCall {}
 impl Http for NoCall {}
 impl Platform for NoCall {}
 impl Commands for NoCall {}
+impl Proxy for NoCall {}
 
 impl Imports {
     /// Imports that refuse everything.
@@ -167,6 +187,7 @@ impl Imports {
             storage: none.clone(),
             http: none.clone(),
             platform: none.clone(),
+            proxy: none.clone(),
             commands: none,
         }
     }

@@ -116,7 +116,8 @@ pub fn sees(principal: &Principal, name: &str, plugin: &Plugin) -> bool {
     let needs = &plugin.manifest().permissions;
     let can_work = principal.is_local
         || !plugin.manifest().needs_local_person() && (needs.workspace.is_none() || principal.workspace.is_some());
-    can_work && principal.scope.allows(name)
+    let is_withheld = plugin.withheld.get(&principal.tenant.id).is_some_and(|names| names.contains(name));
+    can_work && !is_withheld && principal.scope.allows(name)
 }
 
 /// A tool's entry, with the argument that chooses among the tenant's connections.

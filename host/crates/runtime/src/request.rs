@@ -11,6 +11,8 @@ use tokio::sync::{mpsc, oneshot};
 pub struct Client {
     /// The name that the program gives itself. It only chooses a result budget.
     pub name: Option<String>,
+    /// Tells this client's calls from another's, if it has a session.
+    pub session: Option<u64>,
     pub capabilities: Map<String, Value>,
     pub asking: Asking,
     pub log_level: Option<LogLevel>,

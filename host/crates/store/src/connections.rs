@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use model::{AuthRule, ConnectionSpec, Fields, Name, Owner, TenantId};
+use model::{Attach, AuthRule, ConnectionSpec, Fields, Name, Owner, TenantId};
 use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
@@ -211,7 +211,10 @@ impl Login {
         };
         let was_agreed = |rule: &AuthRule| {
             let agreed = || self.rules.iter().filter(|old| old.attach == rule.attach).flat_map(|old| &old.origins);
-            rule.origins.iter().all(|origin| agreed().any(|old| old.covers(origin)))
+            match rule.attach {
+                Attach::Command { .. } => self.rules.iter().any(|old| old.attach == rule.attach),
+                _ => rule.origins.iter().all(|origin| agreed().any(|old| old.covers(origin))),
+            }
         };
         spec.auth.iter().all(|rule| was_agreed(rule) || rule.attach.fields().iter().any(is_left_out))
     }

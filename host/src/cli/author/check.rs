@@ -28,7 +28,10 @@ impl CheckCommand {
             match plugin.version.executor().await {
                 Ok(executor) => {
                     problems.extend(executor.faults(plugin.manifest()));
-                    problems.extend(stale_manifest(plugin).await);
+                    // An upstream's manifest is made from its file each time, so it cannot be stale.
+                    if executor.is_sandboxed() {
+                        problems.extend(stale_manifest(plugin).await);
+                    }
                 }
                 Err(cause) => problems.push(cause),
             }

@@ -87,6 +87,12 @@ struct PermissionOptions {
     /// What those views may ask the browser for: camera, microphone, geolocation or clipboardWrite
     #[arg(long, value_name = "FEATURE", value_parser = parse_feature)]
     view_feature: Vec<BrowserFeature>,
+    /// For an upstream server: putting questions to callers' models
+    #[arg(long)]
+    sampling: bool,
+    /// For an upstream server: reading callers' roots
+    #[arg(long)]
+    roots: bool,
 }
 
 impl GrantCommand {
@@ -163,6 +169,8 @@ impl PermissionOptions {
             views,
             view_origin,
             view_feature,
+            sampling,
+            roots,
         } = self;
         let mut list = Vec::from_iter(http.into_iter().map(Permission::Http));
         list.extend(address.into_iter().map(Permission::Address));
@@ -176,6 +184,8 @@ impl PermissionOptions {
         list.extend(views.then_some(Permission::Views));
         list.extend(view_origin.into_iter().map(Permission::ViewOrigin));
         list.extend(view_feature.into_iter().map(Permission::ViewFeature));
+        list.extend(sampling.then_some(Permission::Sampling));
+        list.extend(roots.then_some(Permission::Roots));
         list
     }
 }

@@ -67,6 +67,12 @@ pub enum Attach {
         password: String,
     },
     OAuth(OAuthGrant),
+    /// Handed to an upstream's child, in a variable or an argument. `command` is a digest of how that is started.
+    #[schemars(skip)]
+    Command {
+        command: String,
+        field: String,
+    },
 }
 
 /// A bearer token from the refresh-token grant, or without `refreshToken` from the client-credentials grant.
@@ -93,7 +99,7 @@ pub enum ConnectionTest {
 impl Attach {
     pub fn fields(&self) -> Vec<&String> {
         match self {
-            Self::Header { field, .. } | Self::Query { field, .. } => vec![field],
+            Self::Header { field, .. } | Self::Query { field, .. } | Self::Command { field, .. } => vec![field],
             Self::Basic { username, password } => vec![username, password],
             Self::OAuth(grant) => {
                 [&grant.client_id, &grant.client_secret].into_iter().chain(&grant.refresh_token).collect()

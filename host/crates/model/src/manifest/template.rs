@@ -12,6 +12,8 @@ use serde_json::{Map, Value};
 pub struct UriTemplate {
     start: String,
     variables: Vec<Variable>,
+    /// An upstream server's own text, if it uses more of the RFC than that.
+    written: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -22,6 +24,16 @@ struct Variable {
 }
 
 impl UriTemplate {
+    /// A template that an upstream server lists. The server reads its variables, so where the host cannot, any URI fits
+    /// that starts as the template does.
+    pub fn of_server(text: &str) -> Result<Self> {
+        text.parse().or_else(|error| {
+            let start = text.split('{').next().filter(|start| start.contains(':')).ok_or(error)?.to_owned();
+            let rest = Variable { name: "rest".to_owned(), spans_segments: true, followed_by: String::new() };
+            Ok(Self { start, variables: vec![rest], written: Some(text.to_owned()) })
+        })
+    }
+
     /// The variables' decoded values, if the URI fits. Each but the last ends where the text after it first appears.
     pub fn read(&self, uri: &str) -> Option<Map<String, Value>> {
         let mut rest = uri.strip_prefix(&self.start)?;
@@ -47,7 +59,8 @@ impl FromStr for UriTemplate {
     fn from_str(text: &str) -> Result<Self> {
         let wrong = || format!("{text:?} is no URI template: use `{{name}}` and `{{+name}}`, with text between them");
         let mut parts = text.split('{');
-        let mut template = Self { start: parts.next().unwrap_or_default().to_owned(), variables: Vec::new() };
+        let mut template =
+            Self { start: parts.next().unwrap_or_default().to_owned(), variables: Vec::new(), written: None };
         for part in parts {
             let (expression, followed_by) = part.split_once('}').with_context(wrong)?;
             let name = expression.strip_prefix('+').unwrap_or(expression);
@@ -63,6 +76,9 @@ impl FromStr for UriTemplate {
 
 impl fmt::Display for UriTemplate {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(written) = &self.written {
+            return formatter.write_str(written);
+        }
         formatter.write_str(&self.start)?;
         self.variables.iter().try_for_each(|Variable { name, spans_segments, followed_by }| {
             write!(formatter, "{{{}{name}}}{followed_by}", if *spans_segments { "+" } else { "" })
@@ -90,6 +106,15 @@ mod tests {
             let values = template.read(&format!("notes://{}/files/a/{}.md", encode(&user), encode(&file)));
             assert_eq!(json!(values), json!({ "user": user, "path": format!("a/{file}") }));
         }
+    }
+
+    #[test]
+    fn a_servers_template_that_cannot_be_read_backwards_goes_by_its_start() {
+        let text = "repo://{owner}/contents{/path*}{?ref}";
+        let template = UriTemplate::of_server(text).unwrap();
+        assert_eq!(template.to_string(), text);
+        assert!(template.read("repo://a/contents/b/c?ref=d").is_some() && template.read("file://a").is_none());
+        assert!(UriTemplate::of_server("{/path*}").is_err());
     }
 
     #[test]

@@ -44,6 +44,11 @@ pub struct Permissions {
     /// What its views may ask the browser for, beyond the `_meta.ui.permissions` of its resources.
     #[serde(rename = "viewFeatures", skip_serializing_if = "is_default")]
     pub view_features: Vec<BrowserFeature>,
+    // Only an upstream server needs these two, so they are no keys of a manifest.
+    #[serde(skip)]
+    pub sampling: bool,
+    #[serde(skip)]
+    pub roots: bool,
 }
 
 impl Permissions {
@@ -60,6 +65,8 @@ impl Permissions {
             views,
             view_origins,
             view_features,
+            sampling,
+            roots,
         } = self.clone();
         let mut list = Vec::from_iter(http.into_iter().map(Permission::Http));
         list.extend(datasets.into_iter().map(Permission::Dataset));
@@ -72,6 +79,8 @@ impl Permissions {
         list.extend(views.then_some(Permission::Views));
         list.extend(view_origins.into_iter().map(Permission::ViewOrigin));
         list.extend(view_features.into_iter().map(Permission::ViewFeature));
+        list.extend(sampling.then_some(Permission::Sampling));
+        list.extend(roots.then_some(Permission::Roots));
         list
     }
 

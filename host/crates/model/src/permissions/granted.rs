@@ -38,6 +38,10 @@ pub struct Granted {
     #[serde(skip_serializing_if = "is_default")]
     view_features: Vec<BrowserFeature>,
     #[serde(skip_serializing_if = "is_default")]
+    sampling: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    roots: bool,
+    #[serde(skip_serializing_if = "is_default")]
     folders: BTreeMap<Name, FolderGrant>,
 }
 
@@ -74,6 +78,8 @@ impl Granted {
             views,
             view_origins,
             view_features,
+            sampling,
+            roots,
             folders,
         } = self.clone();
         let folder = |(name, FolderGrant { path, access })| Permission::Folder { name, access, path: Some(path) };
@@ -88,6 +94,8 @@ impl Granted {
         list.extend(views.then_some(Permission::Views));
         list.extend(view_origins.into_iter().map(Permission::ViewOrigin));
         list.extend(view_features.into_iter().map(Permission::ViewFeature));
+        list.extend(sampling.then_some(Permission::Sampling));
+        list.extend(roots.then_some(Permission::Roots));
         list.extend(addresses.into_iter().map(Permission::Address));
         list.extend((commands_for == Callers::All).then_some(Permission::RemoteCommands));
         list
@@ -129,6 +137,8 @@ impl Granted {
             Permission::Views => self.views = true,
             Permission::ViewOrigin(origin) => add(&mut self.view_origins, origin),
             Permission::ViewFeature(feature) => add(&mut self.view_features, feature),
+            Permission::Sampling => self.sampling = true,
+            Permission::Roots => self.roots = true,
         }
     }
 
@@ -219,7 +229,7 @@ mod tests {
     use super::*;
 
     const WHOLE: &str = "http = ['a.example']\naddresses = ['10.0.0.0/24']\ndatasets = ['ads/*']\nworkspace = 'read'\n\
-        env = ['A']\ncommands = ['make ...']\ncommands_for = 'all'\napproval = true\n\
+        env = ['A']\ncommands = ['make ...']\ncommands_for = 'all'\napproval = true\nsampling = true\nroots = true\n\
         accounts = true\nviews = true\nview_origins = ['v.example']\nview_features = ['camera']\n\
         folders.drafts = { path = '/srv/drafts', access = 'write' }";
 

@@ -53,6 +53,10 @@ pub enum Permission {
     /// An origin that its views may reach from there.
     ViewOrigin(OriginPattern),
     ViewFeature(BrowserFeature),
+    /// For an upstream server: putting questions to a caller's model.
+    Sampling,
+    /// For an upstream server: reading a caller's roots.
+    Roots,
 }
 
 word_enum! {
@@ -107,6 +111,8 @@ impl Permission {
             Self::Views => ("--views", None),
             Self::ViewOrigin(origin) => ("--view-origin", Some(origin.to_string())),
             Self::ViewFeature(feature) => ("--view-feature", Some(feature.to_string())),
+            Self::Sampling => ("--sampling", None),
+            Self::Roots => ("--roots", None),
         };
         std::iter::once(option.to_owned()).chain(value).collect()
     }
@@ -129,6 +135,8 @@ impl fmt::Display for Permission {
             Self::Views => formatter.write_str("show views in the user's client, which can ask it to call any tool"),
             Self::ViewOrigin(origin) => write!(formatter, "have its views reach {origin}"),
             Self::ViewFeature(feature) => write!(formatter, "have its views ask the browser for `{feature}`"),
+            Self::Sampling => formatter.write_str("put questions to callers' models"),
+            Self::Roots => formatter.write_str("read callers' roots"),
         }
     }
 }

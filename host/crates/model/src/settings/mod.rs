@@ -66,6 +66,8 @@ table!(Settings {
     approval: ApprovalSettings = ApprovalSettings::default(),
     /// This changes where plugins' requests go.
     network: NetworkSettings = NetworkSettings::default(),
+    /// These are for the MCP servers that are served as plugins.
+    upstreams: UpstreamSettings = UpstreamSettings::default(),
     /// This restricts what `plugin add` installs.
     install: InstallSettings = InstallSettings::default(),
     /// Logs go to stderr.
@@ -167,6 +169,8 @@ table!(TenantSettings {
     sessions: usize = 256,
     /// The open streams of notifications. All tenants together may have half of `server.max_connections`.
     streams: usize = 256,
+    /// The upstream servers that run as child processes for it.
+    children: NonZeroUsize = count(32),
     /// The size of its stored values, for each plugin.
     kv: Size = Size::mib(8),
     /// The size of its cached reports.
@@ -215,6 +219,14 @@ table!(ApprovalSettings {
 table!(NetworkSettings {
     /// A table from origins to the URLs that requests go to instead, for tests and for vendors' sandboxes.
     rewrite: BTreeMap<Url, Url> = BTreeMap::new(),
+});
+
+table!(UpstreamSettings {
+    /// The child processes of all tenants together. At the limit, the one that has been idle longest is stopped.
+    children: NonZeroUsize = count(64),
+    /// How long a child or a session stays open without a call.
+    #[serde(with = "humantime_serde")]
+    idle: Duration = Duration::from_secs(10 * 60),
 });
 
 table!(TraceSettings {

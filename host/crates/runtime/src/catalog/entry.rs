@@ -10,6 +10,7 @@ use model::{DriverOptions, GrantFile, Limits, Name};
 
 use super::directory::{PluginFiles, grant_file_of};
 use super::{Described, DocumentLoader, Loaders, Naming, Plugin, PluginState, Status, Version};
+use crate::drift::Drift;
 use crate::{Loader, folders};
 
 const MAX_GRANT_BYTES: u64 = 1 << 20;
@@ -124,7 +125,14 @@ impl Entry {
         }
     }
 
-    pub fn update(&mut self, stem: &str, loaders: &Loaders, limits: Limits, is_installed: bool) -> Status {
+    pub fn update(
+        &mut self,
+        stem: &str,
+        loaders: &Loaders,
+        limits: Limits,
+        is_installed: bool,
+        drifts: &[Drift],
+    ) -> Status {
         let file = self.files.plugin.path.clone();
         let grant_file =
             self.files.grant.as_ref().map_or_else(|| grant_file_of(&file, loaders), |grant| grant.path.clone());
@@ -136,6 +144,7 @@ impl Entry {
             limits,
             grant_beside,
         });
+        let serving = serving.map(|plugin| plugin.with_drifts(drifts));
         let (on_disk, serving) = (self.version().and_then(Described::if_known), serving.map(Arc::new));
         let status = Status {
             name: stem.to_owned(),

@@ -1,14 +1,17 @@
 //! A plugin that serves, and what became of each file in the plugins directory.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use model::{Code, Failure, GrantFile, Granted, LimitOverrides, Limits, Manifest, Name, Permissions, Policy, Report};
+use model::{
+    Code, Failure, GrantFile, Granted, LimitOverrides, Limits, Manifest, Name, Permissions, Policy, Report, TenantId,
+};
 use serde::Serialize;
 
 use super::{Described, Naming, Note, Offers, ToolOffer, Version};
 use crate::Executor;
+use crate::drift::Drift;
 
 static NO_GRANT: LazyLock<GrantFile> = LazyLock::new(GrantFile::default);
 
@@ -30,6 +33,10 @@ pub struct Plugin {
     pub grant_differences: Vec<String>,
     /// False for a file that a command only tries.
     pub is_installed: bool,
+    /// For an upstream server: how it has been found to differ from this version.
+    pub drifts: Vec<Drift>,
+    /// The listed names that each tenant does not see because of that.
+    pub withheld: BTreeMap<TenantId, BTreeSet<String>>,
 }
 
 /// What became of one file in the plugins directory.
@@ -85,7 +92,8 @@ impl Status {
             format!("it has none of the permissions that it asks for. If you trust it: {fix}")
         });
         let idle = self.serving.iter().flat_map(|plugin| plugin.idle_entries());
-        self.problem.iter().cloned().chain(withheld).chain(ungranted).chain(idle).collect()
+        let drifts = self.serving.iter().flat_map(|plugin| &plugin.drifts).map(Drift::complaint);
+        self.problem.iter().cloned().chain(drifts).chain(withheld).chain(ungranted).chain(idle).collect()
     }
 }
 
@@ -116,12 +124,24 @@ impl Plugin {
             tools: offers.tools.iter().filter(|tool| naming.keeps(&tool.declared)).cloned().collect(),
             grant_differences: asked.symmetric_difference(&held).cloned().collect(),
             is_installed: grant_beside.is_none(),
+            drifts: Vec::new(),
+            withheld: BTreeMap::new(),
             name,
             version,
             offers,
             grant,
             is_granted,
         }
+    }
+
+    /// Takes those of the records that are about this version.
+    pub(super) fn with_drifts(mut self, all: &[Drift]) -> Self {
+        for drift in all.iter().filter(|drift| drift.plugin == self.name && drift.digest == self.version.digest) {
+            let names = Vec::from_iter(drift.hidden().map(|declared| self.naming().listed_name(declared)));
+            self.withheld.entry(drift.tenant.clone()).or_default().extend(names);
+            self.drifts.push(drift.clone());
+        }
+        self
     }
 
     pub fn manifest(&self) -> &Manifest {
@@ -153,7 +173,9 @@ impl Plugin {
     /// The callers for whom its tools are listed, as a phrase that follows "Listed for".
     pub fn audience(&self) -> &'static str {
         let needs = &self.manifest().permissions;
-        match (self.manifest().needs_local_person(), needs.workspace, needs.commands.is_empty()) {
+        // An upstream's command is its server, which needs no workspace.
+        let has_no_commands = needs.commands.is_empty() || self.offers.prefix.is_some();
+        match (self.manifest().needs_local_person(), needs.workspace, has_no_commands) {
             (true, ..) => "`mortise stdio` and `mortise call` only, since it asks the person at this machine",
             (_, Some(_), _) => "callers that have a workspace",
             (_, None, false) => "every caller, though its commands run only for those that have a workspace",

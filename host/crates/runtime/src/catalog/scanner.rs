@@ -13,6 +13,7 @@ use super::directory::{PluginFiles, scan};
 use super::entry::{Entry, Reader};
 use super::spool::Spool;
 use super::{Kind, Loaders, PluginState, Snapshot, Version};
+use crate::drift::Records;
 
 pub struct Scanner {
     home: Arc<Home>,
@@ -22,6 +23,7 @@ pub struct Scanner {
     entries: BTreeMap<String, Entry>,
     /// None before the first scan.
     last_scan: Option<BTreeMap<String, PluginFiles>>,
+    drifts: Records,
     has_changed: bool,
     is_complete: bool,
     /// Notified when a file has been described or compiled.
@@ -36,6 +38,7 @@ impl Scanner {
             extra: extra.map(Path::to_owned),
             entries: BTreeMap::new(),
             last_scan: None,
+            drifts: Records::default(),
             has_changed: false,
             is_complete: false,
             prepared: Arc::default(),
@@ -44,8 +47,11 @@ impl Scanner {
 
     /// Reads the files that have changed and then held still, since one that is being written may look whole.
     pub async fn read_changes(&mut self) -> Result<()> {
-        let (directory, loaders) = (self.home.plugins.clone(), self.loaders.clone());
-        let mut found = tokio::task::spawn_blocking(move || scan(&directory, &loaders)).await??;
+        let (home, loaders, mut drifts) = (self.home.clone(), self.loaders.clone(), std::mem::take(&mut self.drifts));
+        let look = move || (scan(&home.plugins, &loaders), drifts.update(&home), drifts);
+        let (found, has_drifted, drifts) = tokio::task::spawn_blocking(look).await?;
+        (self.drifts, self.has_changed) = (drifts, self.has_changed || has_drifted);
+        let mut found = found?;
         found.extend(
             self.extra.iter().map(|file| (self.loaders.identify_named(file).0, PluginFiles::of(file, &self.loaders))),
         );
@@ -120,7 +126,7 @@ impl Scanner {
         self.has_changed = false;
         let statuses = Vec::from_iter(self.entries.iter_mut().map(|(stem, entry)| {
             let is_installed = self.extra.as_ref() != Some(&entry.files.plugin.path);
-            entry.update(stem, &self.loaders, self.home.settings.limits, is_installed)
+            entry.update(stem, &self.loaders, self.home.settings.limits, is_installed, &self.drifts.all)
         }));
         self.is_complete |= statuses.iter().all(|status| status.state != PluginState::Loading);
         let split_folders = self.entries.values().flat_map(|entry| entry.split_folders.clone()).collect();

@@ -149,8 +149,11 @@ impl Snapshot {
 
     fn add(&mut self, plugin: &Arc<Plugin>, notes: &mut Vec<Note>) {
         let manifest = plugin.manifest();
+        // A key's globs go by these names, so `PLUGIN_*` must take in an upstream's resources, and no other glob should.
+        let own_name =
+            |name: &String| plugin.offers.prefix.as_ref().map_or(name.clone(), |prefix| format!("{prefix}_{name}"));
         for resource in &manifest.resources {
-            let mut entry = listed(plugin, resource.name.clone(), resource);
+            let mut entry = listed(plugin, own_name(&resource.name), resource);
             if admit_resource(plugin, resource, &mut entry.listing) {
                 claim(&mut self.resources, resource.uri.clone(), entry, notes);
             }
@@ -184,7 +187,7 @@ impl Snapshot {
                 notes.push(Note::withheld(&key, "a view must have a fixed URI, so that its plugin's pin covers it"));
                 continue;
             }
-            claim(&mut self.templates, key, listed(plugin, template.name.clone(), template), notes);
+            claim(&mut self.templates, key, listed(plugin, own_name(&template.name), template), notes);
         }
     }
 

@@ -7,6 +7,7 @@ use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Map, Value};
 use store::{AuditEntry, AuditLog};
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use crate::admission::Ticket;
 use crate::{Client, Message, Request, Target};
@@ -22,6 +23,8 @@ pub struct Call {
     /// The call's place in its tenant's share, held for as long as any of its work goes on.
     pub ticket: OnceLock<Ticket>,
     pub audit: AuditLog,
+    /// Cancelled when the caller cancels, leaves or has its reply.
+    pub ended: CancellationToken,
     facts: Mutex<Facts>,
 }
 
@@ -46,10 +49,11 @@ impl Call {
         request: Request,
         audit: AuditLog,
         results: &ResultSettings,
+        ended: CancellationToken,
     ) -> Self {
         let result_budget = ResultBudget::of_call(principal.result_budget, client.name.as_deref(), &results.budgets);
         let (id, ticket, facts) = (store::new_id(), OnceLock::new(), Mutex::default());
-        Self { id, principal, client, request, result_budget, started: Instant::now(), ticket, audit, facts }
+        Self { id, principal, client, request, result_budget, started: Instant::now(), ticket, audit, ended, facts }
     }
 
     pub fn facts(&self) -> MutexGuard<'_, Facts> {

@@ -13,7 +13,9 @@ use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
 use super::call::Call;
-use super::imports::{CommandsImport, ContextImport, HttpImport, PlatformImport, StorageFolder, StorageImport};
+use super::imports::{
+    CommandsImport, ContextImport, HttpImport, PlatformImport, ProxyImport, StorageFolder, StorageImport,
+};
 use super::job::PluginPart;
 use super::kv_session::{CommitTurns, KvSession};
 use super::questions::RoundState;
@@ -23,6 +25,7 @@ use crate::denials::Denials;
 use crate::imports::{Accounts, Imports, Platform};
 use crate::keyed_locks::KeyGuard;
 use crate::notices::Notices;
+use crate::proxy::SessionParts;
 use crate::{Executor, Instance, Invocation, LongRunFlag, Mount, Reply, Setup, folders};
 
 /// Within one process the second start always commits. More are needed only against other processes.
@@ -40,6 +43,7 @@ pub struct Launcher {
     notices: Notices,
     denials: Denials,
     work: TaskTracker,
+    session_parts: Arc<SessionParts>,
 }
 
 /// What to start, and for which call.
@@ -75,7 +79,20 @@ impl Launcher {
     ) -> Self {
         let (throwaway_values, commit_turns) = Default::default();
         let (tenants, values) = (store.tenants.clone(), store.kv.clone());
-        Self { home, catalog, tenants, values, throwaway_values, commit_turns, egress, notices, denials, work }
+        let session_parts = SessionParts::new(home.clone(), catalog.clone(), notices.clone(), store);
+        Self {
+            home,
+            catalog,
+            tenants,
+            values,
+            throwaway_values,
+            commit_turns,
+            egress,
+            notices,
+            denials,
+            work,
+            session_parts,
+        }
     }
 
     /// Gives the plugin's first reply, and the plugin for further invocations. The outer error says that it did not start.
@@ -128,6 +145,12 @@ impl Launcher {
                 accounts: launch.accounts.clone(),
             }),
             commands: Arc::new(CommandsImport(run.clone())),
+            proxy: Arc::new(ProxyImport {
+                run: run.clone(),
+                answers: launch.round.answers.clone(),
+                egress: self.egress.clone(),
+                parts: self.session_parts.clone(),
+            }),
         };
         let setup = Setup {
             plugin: plugin.name.clone(),
@@ -142,10 +165,10 @@ impl Launcher {
         Ok(Running { run, instance })
     }
 
-    async fn folders(&self, Launch { call, part, .. }: &Launch) -> Result<Folders, Failure> {
+    async fn folders(&self, Launch { call, part, executor, .. }: &Launch) -> Result<Folders, Failure> {
         let policy = &part.plugin.policy;
         let uses_workspace = policy.workspace_access().is_some() || policy.may_run_commands();
-        if !uses_workspace && policy.folders().next().is_none() {
+        if !executor.is_sandboxed() || !uses_workspace && policy.folders().next().is_none() {
             return Ok((None, Vec::new()));
         }
         let (home, snapshot, call, part) = (self.home.clone(), self.catalog.current(), call.clone(), part.clone());

@@ -68,6 +68,7 @@ pub use self::outcome::{BLANKED_META, BLANKED_NOTE};
 pub use self::prepare::unreadable_connections;
 use self::prepare::{Preparing, prepare};
 use self::questions::Questions;
+pub use self::questions::missing_capabilities;
 use self::report::ReportCache;
 use self::revocation::Revocations;
 use self::runner::Runner;
@@ -137,9 +138,9 @@ impl Pipeline {
         cancel: &CancellationToken,
     ) -> Result<Output, Failure> {
         let request = search::unwrapped(&principal, request);
-        let call = Arc::new(Call::new(principal, client, request, self.audit.clone(), &self.results));
-        let span = tracing::error_span!("call", request_id = call.id, tenant = &*call.principal.tenant.id);
         let cancel = cancel.child_token();
+        let call = Arc::new(Call::new(principal, client, request, self.audit.clone(), &self.results, cancel.clone()));
+        let span = tracing::error_span!("call", request_id = call.id, tenant = &*call.principal.tenant.id);
         let _cancel_if_dropped = cancel.clone().drop_guard();
         FinishOnDrop::new(self.work.track_future(self.clone().run(call, cancel)).instrument(span)).await
     }

@@ -253,7 +253,7 @@ fn binding(call: &Call, job: &Job) -> Vec<u8> {
 }
 
 /// The capabilities that these questions need and the client has not declared, in the form of a declaration.
-fn missing_capabilities<'a>(declared: &Value, questions: impl Iterator<Item = &'a Value>) -> Value {
+pub fn missing_capabilities<'a>(declared: &Value, questions: impl Iterator<Item = &'a Value>) -> Value {
     let mut missing = json!({});
     for question in questions {
         let params = &question["params"];

@@ -70,13 +70,18 @@ fn of_resource(resource: &LocatedResource, uri: &str, reply: Reply) -> Result<Ou
 }
 
 fn of_completion(plugin: &Plugin, reply: Reply) -> Result<Output, Failure> {
-    let Reply::Value(json) = reply else { return Err(invalid(plugin, "no list of suggestions")) };
-    let all = parse(plugin, &json)?;
-    let all = all.as_array().map_or(&[][..], Vec::as_slice);
+    // An upstream server answers in MCP's own form, and may know of more suggestions than it gives.
+    let given = match reply {
+        Reply::Value(json) => Some(json!({ "values": parse(plugin, &json)? })),
+        Reply::Content(json) => parse(plugin, &json)?.get("completion").cloned(),
+        Reply::NeedsInput { .. } => None,
+    };
+    let given = given.ok_or_else(|| invalid(plugin, "no list of suggestions"))?;
+    let all = given["values"].as_array().map_or(&[][..], Vec::as_slice);
     let values = &all[..all.len().min(MAX_COMPLETIONS)];
-    Ok(Output::Content(
-        json!({ "completion": { "values": values, "total": all.len(), "hasMore": values.len() < all.len() } }),
-    ))
+    let total = given["total"].as_u64().unwrap_or_default().max(all.len() as u64);
+    let has_more = (values.len() as u64) < total || given["hasMore"] == true;
+    Ok(Output::Content(json!({ "completion": { "values": values, "total": total, "hasMore": has_more } })))
 }
 
 /// A test's result is dropped, unless it says that the test failed.

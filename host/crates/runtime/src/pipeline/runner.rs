@@ -38,6 +38,10 @@ impl Runner {
         round: RoundState,
     ) -> Result<Reply, Failure> {
         let launch = Launch { round, ..launch(call, part).await? };
+        if !launch.executor.is_sandboxed() {
+            let span = tracing::trace_span!(target: TRACES, "plugin", plugin = &*launch.part.plugin.name);
+            return Box::pin(self.launcher.start_and_invoke(&launch, &invocation).instrument(span)).await?.0;
+        }
         let permit = ticket_of(call).wait_for_sandbox(launch.deadline).await?;
         self.schedule(permit, launch, invocation, None).await.map(|(reply, _)| reply)
     }

@@ -94,6 +94,7 @@ fn capabilities() -> Value {
 
 /// What the pipeline may send the client during a call, and the way by which that goes.
 fn client_of(Sender { terms, session, can_stream, .. }: &Sender, params: &Params) -> (Client, Option<Relay>) {
+    let session_number = session.as_ref().map(|session| session.number);
     let session = session.clone().filter(|_| *can_stream && !terms.is_current());
     let own_level =
         params.meta(LOG_LEVEL_KEY).and_then(|level| LogLevel::deserialize(level).ok()).filter(|_| *can_stream);
@@ -101,6 +102,7 @@ fn client_of(Sender { terms, session, can_stream, .. }: &Sender, params: &Params
         params.meta("progressToken").filter(|token| *can_stream && (token.is_string() || token.is_number()));
     let mut client = Client {
         name: terms.name.clone(),
+        session: session_number,
         capabilities: terms.capabilities.clone(),
         asking: match session {
             _ if terms.is_current() => Asking::InReply,

@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use base64::Engine;
@@ -29,6 +30,8 @@ const MESSAGE_KEPT: Duration = Duration::from_secs(60);
 pub type AnswerSender = oneshot::Sender<Result<Value, String>>;
 
 pub struct Session {
+    /// No other session in this process has it.
+    pub number: u64,
     /// None on stdio, where no other process takes part.
     address: Option<Address>,
     store: Arc<Store>,
@@ -76,6 +79,8 @@ pub struct RunningRequest {
 
 impl Session {
     pub fn new(store: Arc<Store>, address: Option<Address>, terms: Arc<Terms>) -> Arc<Self> {
+        static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
+        let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
         let (uris, running, questions, stream_end) = Default::default();
         let state = Mutex::new(State {
             terms,
@@ -86,7 +91,7 @@ impl Session {
             questions,
             stream_end,
         });
-        Arc::new(Self { address, store, ended: CancellationToken::new(), state, listener: OnceCell::new() })
+        Arc::new(Self { number, address, store, ended: CancellationToken::new(), state, listener: OnceCell::new() })
     }
 
     pub fn terms(&self) -> Arc<Terms> {

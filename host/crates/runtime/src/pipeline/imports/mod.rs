@@ -4,10 +4,12 @@ mod commands;
 mod context;
 mod http;
 mod platform;
+mod proxy;
 mod storage;
 
 pub use self::commands::CommandsImport;
 pub use self::context::ContextImport;
 pub use self::http::HttpImport;
 pub use self::platform::PlatformImport;
+pub use self::proxy::ProxyImport;
 pub use self::storage::{StorageFolder, StorageImport};

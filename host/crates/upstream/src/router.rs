@@ -1,0 +1,294 @@
+//! Reads all that one server sends: blanks secrets, bounds sizes, and finds the call that a message belongs to.
+//!
+//! Notifications end here. rmcp would handle each in a task of its own, so they could pass each other and the result.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::sync::{Arc, Weak};
+
+use egress::Blanker;
+use model::{Failure, Limits, MAX_RESULT_VALUES, Name, is_wider_than, without_bom};
+use parking_lot::Mutex;
+use rmcp::model::{ClientJsonRpcMessage, GetExtensions, GetMeta, RequestId};
+use runtime::{LogLevel, Notice};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::{Notify, mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+
+use crate::fault::{Fault, Limit};
+use crate::turns::{Listener, Turn};
+
+/// What each log line, progress report or question costs beyond its bytes, so that a flood of empty ones ends too.
+const MESSAGE_COST: usize = 64;
+/// The most notices that wait to be passed on.
+const MAX_NOTICES: usize = 1000;
+
+pub struct Router {
+    pub name: Name,
+    pub limits: Limits,
+    blanker: Blanker,
+    /// The requests that await an answer, by their ids, which rise.
+    requests: Mutex<BTreeMap<i64, Pending>>,
+    notices: Mutex<Vec<Notice>>,
+    /// Whether a secret has been blanked in anything that the server sent.
+    pub has_blanked: AtomicBool,
+    /// Whether the server's lists may have changed since they were read.
+    pub is_stale: AtomicBool,
+    /// Notified when there are notices to take.
+    pub noticed: Notify,
+    /// Notified when the server has accepted a `subscriptions/listen`.
+    pub acknowledged: Notify,
+    /// Cancelled once the session can take no further request.
+    pub lost: CancellationToken,
+    /// The transport's latest fault, which rmcp does not always pass on from a handshake.
+    pub last_fault: Mutex<Option<Fault>>,
+}
+
+struct Pending {
+    progress_token: Value,
+    mailbox: Weak<Mailbox>,
+}
+
+/// Where the messages of one request go. A `Weak` of it travels in the request's extensions.
+pub struct Mailbox {
+    events: mpsc::UnboundedSender<Event>,
+    listener: Listener,
+    /// What is left of `limits.logs`.
+    budget: AtomicI64,
+    turn: Mutex<Option<Arc<Turn>>>,
+    /// Whether the request waits for its caller to answer a question.
+    pub is_asking: AtomicBool,
+}
+
+pub enum Event {
+    Log(LogLevel, String),
+    Progress { done: f64, total: Option<f64>, text: Option<String> },
+    Question(Question),
+    Failed(Failure),
+}
+
+/// A request that a server older than 2026-07-28 sends while a call runs.
+pub struct Question {
+    /// Its `method` and `params`.
+    pub request: Value,
+    pub answer: oneshot::Sender<Result<Value, String>>,
+}
+
+/// What a transport does with a text that it has read.
+pub enum Read {
+    /// A response or a request, for rmcp.
+    Message(Value),
+    Handled,
+    /// It is no JSON-RPC message.
+    Nonsense,
+}
+
+impl Mailbox {
+    pub fn new(
+        listener: Listener,
+        turn: Option<Arc<Turn>>,
+        limits: &Limits,
+    ) -> (Arc<Self>, mpsc::UnboundedReceiver<Event>) {
+        let (events, received) = mpsc::unbounded_channel();
+        let budget = AtomicI64::new(limits.logs.0.try_into().unwrap_or(i64::MAX));
+        (Arc::new(Self { events, listener, budget, turn: Mutex::new(turn), is_asking: false.into() }), received)
+    }
+
+    /// Drops the event if the call has had its `limits.logs`.
+    fn deliver(&self, bytes: usize, event: Event) {
+        let cost = (bytes + MESSAGE_COST) as i64;
+        if self.budget.fetch_sub(cost, Ordering::Relaxed) >= cost {
+            let _ = self.events.send(event);
+        }
+    }
+}
+
+impl Router {
+    pub fn new(name: Name, limits: Limits, blanker: Blanker) -> Arc<Self> {
+        Arc::new(Self {
+            name,
+            limits,
+            blanker,
+            requests: Mutex::default(),
+            notices: Mutex::default(),
+            has_blanked: false.into(),
+            is_stale: true.into(),
+            noticed: Notify::new(),
+            acknowledged: Notify::new(),
+            lost: CancellationToken::new(),
+            last_fault: Mutex::default(),
+        })
+    }
+
+    /// Notes a request before it leaves, so that no message about it can come first.
+    pub fn sending(&self, message: &ClientJsonRpcMessage) {
+        if let ClientJsonRpcMessage::Request(request) = message
+            && let (Some(id), Some(mailbox)) =
+                (number(&request.id), request.request.extensions().get::<Weak<Mailbox>>())
+        {
+            let progress_token = json!(request.request.get_meta().get_progress_token());
+            let mut requests = self.requests.lock();
+            requests.retain(|_, pending| pending.mailbox.strong_count() > 0);
+            requests.insert(id, Pending { progress_token, mailbox: mailbox.clone() });
+        }
+    }
+
+    pub fn blanked<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
+        let blanked = self.blanker.bytes(text);
+        if matches!(blanked, Cow::Owned(_)) {
+            self.has_blanked.store(true, Ordering::Relaxed);
+        }
+        blanked
+    }
+
+    /// Reads one message. `origin` is the request on whose stream it came, if the transport has such streams.
+    pub fn read(&self, text: &[u8], origin: Option<i64>) -> Read {
+        if text.len() as u64 > self.limits.response.0 {
+            self.fail_as_too_large(origin.or_else(|| id_at_either_end(text, text)));
+            return Read::Handled;
+        }
+        if is_wider_than(text, MAX_RESULT_VALUES) {
+            let fault = Fault::nonsense(&self.name, format!("JSON of over {MAX_RESULT_VALUES} values"));
+            self.fail(origin.or_else(|| id_at_either_end(text, text)), &fault.failure);
+            return Read::Handled;
+        }
+        let message = serde_json::from_slice::<Value>(without_bom(&self.blanked(text))).unwrap_or_default();
+        match (message["method"].as_str(), message.get("id")) {
+            _ if message["jsonrpc"] != "2.0" => return Read::Nonsense,
+            // rmcp withdraws the question that this is about.
+            (Some("notifications/cancelled"), None) | (Some(_), Some(_)) => {}
+            (Some(method), None) => {
+                self.notified(method, &message["params"], text.len(), origin);
+                return Read::Handled;
+            }
+            (None, id) => {
+                let answered = id.and_then(Value::as_i64).and_then(|id| self.requests.lock().remove(&id));
+                // The turn ends now, since a call that waits for its caller may not take its result for minutes.
+                answered.and_then(|pending| pending.mailbox.upgrade()?.turn.lock().take());
+            }
+        }
+        Read::Message(message)
+    }
+
+    /// Gives a server's question to its call. Dropping it, as happens where there is no such call, refuses it.
+    pub fn ask(&self, question: Question, origin: Option<i64>) {
+        if let Some(mailbox) = self.recipient(origin) {
+            mailbox.deliver(question.request.to_string().len(), Event::Question(question));
+        }
+    }
+
+    pub fn fail_as_too_large(&self, request: Option<i64>) {
+        self.fail(request, &Limit::Response.failure(&self.name, &self.limits));
+    }
+
+    /// Ends a request, or all of them if it is not known which one's answer was lost.
+    pub fn fail(&self, request: Option<i64>, failure: &Failure) {
+        for (_, pending) in self.requests.lock().iter().filter(|(id, _)| request.is_none_or(|failed| failed == **id)) {
+            let _ = pending.mailbox.upgrade().map(|mailbox| mailbox.events.send(Event::Failed(failure.clone())));
+        }
+    }
+
+    /// Keeps a transport's fault, and passes it on.
+    pub fn noted(&self, fault: Fault) -> Fault {
+        self.last_fault.lock().insert(fault).clone()
+    }
+
+    pub fn notice(&self, notice: Notice) {
+        if !matches!(notice, Notice::Contents(_)) {
+            self.is_stale.store(true, Ordering::SeqCst);
+        }
+        let mut notices = self.notices.lock();
+        if notices.len() < MAX_NOTICES && !notices.contains(&notice) {
+            notices.push(notice);
+        }
+        self.noticed.notify_one();
+    }
+
+    pub fn take_notices(&self) -> Vec<Notice> {
+        std::mem::take(&mut self.notices.lock())
+    }
+
+    fn notified(&self, method: &str, params: &Value, bytes: usize, origin: Option<i64>) {
+        match method {
+            "notifications/progress" => {
+                let requests = self.requests.lock();
+                let pending = requests.values().find(|pending| pending.progress_token == params["progressToken"]);
+                if let (Some(mailbox), Some(done)) =
+                    (pending.and_then(|pending| pending.mailbox.upgrade()), params["progress"].as_f64())
+                {
+                    let (total, text) = (params["total"].as_f64(), params["message"].as_str().map(str::to_owned));
+                    mailbox.deliver(bytes, Event::Progress { done, total, text });
+                }
+            }
+            "notifications/message" => {
+                let level = LogLevel::deserialize(&params["level"]).unwrap_or(LogLevel::Info);
+                let text = params["data"].as_str().map_or_else(|| params["data"].to_string(), str::to_owned);
+                self.recipient(origin)
+                    .iter()
+                    .for_each(|mailbox| mailbox.deliver(bytes, Event::Log(level, text.clone())));
+            }
+            "notifications/tools/list_changed" => self.notice(Notice::Tools),
+            "notifications/prompts/list_changed" => self.notice(Notice::Prompts),
+            "notifications/resources/list_changed" => self.notice(Notice::Resources),
+            "notifications/resources/updated" => {
+                let uri = params["uri"].as_str().filter(|uri| uri.len() <= 8 << 10);
+                uri.into_iter().for_each(|uri| self.notice(Notice::Contents(uri.to_owned())));
+            }
+            "notifications/subscriptions/acknowledged" => self.acknowledged.notify_one(),
+            _ => {}
+        }
+    }
+
+    /// The call that a log line or a question is for. One that names no call goes to the latest, but only if all the
+    /// calls in progress are known to be one client's.
+    fn recipient(&self, origin: Option<i64>) -> Option<Arc<Mailbox>> {
+        let requests = self.requests.lock();
+        if let Some(id) = origin {
+            return requests.get(&id)?.mailbox.upgrade();
+        }
+        let mailboxes = requests.values().rev().filter_map(|pending| pending.mailbox.upgrade());
+        let calls = Vec::from_iter(mailboxes.filter(|mailbox| mailbox.listener != Listener::Host));
+        let is_one_client = calls.len() == 1
+            || calls.iter().all(|call| call.listener == calls[0].listener && call.listener != Listener::Nobody);
+        calls.into_iter().filter(|_| is_one_client).min_by_key(|call| call.is_asking.load(Ordering::Relaxed))
+    }
+}
+
+/// rmcp numbers its requests.
+pub fn number(id: &RequestId) -> Option<i64> {
+    match id {
+        RequestId::Number(number) => Some(*number),
+        _ => None,
+    }
+}
+
+/// The id of a response that is too large to parse, from its first and last bytes. SDKs write the id before or after
+/// the result, so an `id` that lies deeper is not taken for it.
+pub fn id_at_either_end(start: &[u8], end: &[u8]) -> Option<i64> {
+    let start = String::from_utf8_lossy(&start[..start.len().min(64)]);
+    let end = String::from_utf8_lossy(&end[end.len().saturating_sub(64)..]);
+    let before = start.trim_start().strip_prefix('{').and_then(|rest| rest.split(['{', '[']).next());
+    let after = end.trim_end().strip_suffix('}').and_then(|rest| rest.rsplit(['}', ']']).next());
+    let id_in = |fields: &str| fields.split_once("\"id\":")?.1.split(',').next()?.trim().parse().ok();
+    before.and_then(id_in).or_else(|| after.and_then(id_in))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_id_of_a_large_response_is_its_own_and_not_its_datas() {
+        for (text, id) in [
+            (r#"{"jsonrpc":"2.0","id":7,"result":{"id":1}}"#, Some(7)),
+            (r#"{"result":{"id":1},"jsonrpc":"2.0","id":7}"#, Some(7)),
+            ("{\"result\": {\"id\": 1}, \"id\": 7, \"jsonrpc\": \"2.0\"}\r\n", Some(7)),
+            (r#"{"method":"notifications/message","params":{"id":1}}"#, None),
+            ("", None),
+        ] {
+            assert_eq!(id_at_either_end(text.as_bytes(), text.as_bytes()), id, "{text}");
+        }
+    }
+}

@@ -39,7 +39,7 @@ lint: ## Run the formatters' checks, the linters and the type checkers
 
 bench: bench-host bench-ads bench-code ## Run every benchmark, on a machine that is doing nothing else
 
-bench-host: benchmarks ## Measure the host beside other servers. ONLY picks from: sessions others stdio start scale paths apis
+bench-host: benchmarks ## Measure the host beside other servers. ONLY picks from: sessions others stdio start scale paths apis upstreams
 	target/release/examples/bench-host $(ONLY)
 
 bench-ads: benchmarks ## Time the waste report and the portfolio on large accounts. ONLY picks from: waste portfolio
@@ -57,10 +57,12 @@ benchmarks:
 	scripts/setup bench
 	cargo build --locked --release --bins --example bench-host --example bench-ads
 
-conformance: ## Run the official MCP conformance suite
+conformance: ## Run the official MCP conformance suite. ONLY picks from: host proxy client
 	scripts/setup test
 	cargo build --locked --bins --example conformance
-	@target/debug/examples/conformance agents agents: ## Have Claude Code, Codex and Gemini CLI list the tools, with no network but loopback (Linux)
+	@target/debug/examples/conformance $(ONLY)
+
+agents: ## Have Claude Code, Codex and Gemini CLI list the tools, with no network but loopback (Linux)
 	scripts/setup test
 	npm install --prefix .tools/agents --no-audit --no-fund @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
 	scripts/build-stock

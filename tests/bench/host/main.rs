@@ -9,6 +9,7 @@ mod native;
 mod sessions;
 mod start;
 mod stdio;
+mod upstreams;
 
 use std::time::Duration;
 
@@ -24,7 +25,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const ROUNDS: usize = 11;
 const WARM_UP: Duration = Duration::from_secs(2);
 const LENGTH: Duration = Duration::from_secs(1);
-const GROUPS: &[&str] = &["sessions", "others", "stdio", "start", "scale", "paths", "apis"];
+const GROUPS: &[&str] = &["sessions", "others", "stdio", "start", "scale", "paths", "apis", "upstreams"];
 
 const PINGS: [&str; 6] = [
     "ping, Mortise",
@@ -63,6 +64,9 @@ const RATIOS: &[(&str, &str, &str, &str)] = &[
     ("a million audit rows, 10,000 tenants", RATE, "an empty home", RATE),
     (apis::SMALL, RATE, apis::FASTMCP, RATE),
     (apis::LARGE, RATE, apis::SMALL, RATE),
+    (upstreams::PROXIED, RATE, upstreams::FASTMCP, RATE),
+    (upstreams::SMALL, START, upstreams::NONE, START),
+    (upstreams::LARGE, START, upstreams::NONE, START),
 ];
 
 fn main() {
@@ -94,6 +98,7 @@ async fn measure(groups: &[&str]) {
                 sessions::with_revocations(&mut figures).await;
             }
             "paths" => cases::other_paths(&mut figures).await,
+            "upstreams" => upstreams::measure(&mut figures).await,
             "apis" => apis::measure(&mut figures).await,
             other => panic!("there is no group {other}; the groups are {GROUPS:?}"),
         }

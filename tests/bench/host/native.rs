@@ -6,7 +6,10 @@ use std::sync::Arc;
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
-use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, ServerCapabilities, ServerConfig};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ListToolsResult, PaginatedRequestParams,
+    ServerCapabilities, ServerConfig,
+};
 use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
@@ -18,6 +21,18 @@ struct Native;
 impl ServerHandler for Native {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+    }
+
+    /// For the proxies, which list before they call.
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tool = |name, reads_only| json!({ "name": name, "inputSchema": { "type": "object" }, "annotations": { "readOnlyHint": reads_only } });
+        Ok(ListToolsResult::with_all_items(
+            serde_json::from_value(json!([tool("ping", true), tool("write", false)])).unwrap(),
+        ))
     }
 
     async fn call_tool(

@@ -3,6 +3,7 @@
 //   node scripted.mjs stdio|http|sse FOLDER [--port N] [--token T] [--lost STATUS] [--exit-on-probe]
 //
 // FOLDER/changes.json, if it is there, maps tools' names to fields that replace theirs, or to null to drop the tool.
+// FOLDER/view.html, if it is there, is the resource ui://scripted/view.html.
 // FOLDER/journal gets a line for each start and each message.
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
@@ -18,6 +19,7 @@ const options = { port: string, token: string, lost: string, "exit-on-probe": { 
 const { positionals, values: flags } = parseArgs({ options, allowPositionals: true });
 const [mode, folder] = positionals;
 const PAGE = 5;
+const VIEW = "ui://scripted/view.html";
 const OUTPUT = { type: "object", properties: { n: { type: "number" } }, required: ["n"] };
 
 const note = (line) => appendFileSync(`${folder}/journal`, `${line}\n`);
@@ -105,7 +107,7 @@ async function handle({ id, method, params, result, error }, call) {
   const reply = (result) => call.send({ id, result });
   switch (method) {
     case "initialize": {
-      const capabilities = { tools: { listChanged: true }, logging: {} };
+      const capabilities = { tools: { listChanged: true }, logging: {}, resources: has("view.html") ? {} : undefined };
       return reply({ protocolVersion: "2025-11-25", capabilities, serverInfo: { name: "scripted", version: "1" } });
     }
     case "logging/setLevel":
@@ -113,6 +115,12 @@ async function handle({ id, method, params, result, error }, call) {
     case "tools/list": {
       const [all, start] = [listed(), Number(params?.cursor ?? 0)];
       return reply({ tools: all.slice(start, start + PAGE), nextCursor: all[start + PAGE] && `${start + PAGE}` });
+    }
+    case "resources/list":
+      return reply({ resources: [{ uri: VIEW, name: "view" }] });
+    case "resources/read": {
+      const ui = { csp: { connectDomains: ["https://tiles.example"] } };
+      return reply({ contents: [{ uri: VIEW, text: readFileSync(`${folder}/view.html`, "utf8"), _meta: { ui } }] });
     }
     case "tools/call":
       return reply(await (tools[params.name] ?? tools.search)(params.arguments, { ...call, meta: params._meta }));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use egress::Streams;
 use home::Home;
-use model::{Code, Failure, Limits, Name, Policy, shortened};
+use model::{Code, Failure, Limits, Name, Policy, shortened, views};
 use rmcp::model::{
     ClientConfig, ClientRequest, CustomRequest, ErrorCode, ErrorData, GetExtensions, Implementation, MetaObject,
     ProtocolVersion, RequestMetaObject,
@@ -208,7 +208,7 @@ impl Client {
         tokio::time::timeout(self.reach.limits.timeout, exchange.answer()).await.map_err(late)?
     }
 
-    /// Reads the lists, with all their pages.
+    /// Reads the lists, with all their pages, and the HTML of the views.
     pub async fn definitions(&self, with_resources: bool) -> Result<Definitions, Fault> {
         let text = |key: &str| self.info["serverInfo"][key].as_str().unwrap_or_default().to_owned();
         let mut found = Definitions { name: text("name"), version: text("version"), ..Definitions::default() };
@@ -245,7 +245,26 @@ impl Client {
                     page["nextCursor"].as_str().filter(|next| !next.is_empty()).map(|next| json!({ "cursor": next }));
             }
         }
+        for resource in &mut found.resources {
+            bytes += self.add_html(resource).await?;
+            if bytes > MAX_LISTED_BYTES {
+                return Err(Fault::nonsense(&self.reach.name, format!("views of over {} MiB", MAX_LISTED_BYTES >> 20)));
+            }
+        }
         Ok(found.normalized())
+    }
+
+    /// Puts a view's HTML into its entry, so that the pin covers it. No other resource has a text. Gives the bytes added.
+    async fn add_html(&self, resource: &mut Value) -> Result<usize, Fault> {
+        resource.as_object_mut().and_then(|fields| fields.shift_remove("text"));
+        let Some(uri) = resource["uri"].as_str().filter(|uri| views::is_view(uri)) else { return Ok(0) };
+        let read = self.request("resources/read", json!({ "uri": uri })).await?.unwrap_or_default();
+        let contents = &read["contents"][0];
+        resource["text"] = contents["text"].as_str().into();
+        if contents["_meta"]["ui"].is_object() {
+            resource["_meta"] = contents["_meta"].clone();
+        }
+        Ok(contents.to_string().len())
     }
 }
 

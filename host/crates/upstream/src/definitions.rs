@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
-use model::{Manifest, ResourceTemplate, Tool, UriTemplate, repair_name, shortened};
+use anyhow::{Context, Result, ensure};
+use model::{Manifest, Resource, ResourceTemplate, Tool, UriTemplate, repair_name, shortened, views};
 use runtime::drift::{Change, Difference};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use serde_json::{Map, Value, json};
 const TOOL_FIELDS: &str = "name title description inputSchema outputSchema annotations icons _meta";
 const PROMPT_FIELDS: &str = "name title description arguments icons _meta";
 const ARGUMENT_FIELDS: &str = "name title description required";
-const RESOURCE_FIELDS: &str = "name uri title description mimeType icons _meta";
+const RESOURCE_FIELDS: &str = "name uri title description mimeType text icons _meta";
 const TEMPLATE_FIELDS: &str = "name uriTemplate title description mimeType icons _meta";
 /// How many new tools, or new prompts, are named to the operator.
 const MAX_NEW_NAMED: usize = 50;
@@ -68,15 +68,16 @@ impl Definitions {
         }
         let (Self { name, version, tools, prompts, resources, resource_templates }, mut skipped) =
             (self.normalized(), Vec::new());
-        let manifest = Manifest {
+        let mut manifest = Manifest {
             name,
             version,
             tools: fitting(tools, |tool| Ok(Tool { verbatim_schemas, ..typed(tool)? }), &mut skipped),
             prompts: fitting(prompts, typed, &mut skipped),
-            resources: fitting(resources, typed, &mut skipped),
+            resources: fitting(resources, resource, &mut skipped),
             resource_templates: fitting(resource_templates, template, &mut skipped),
             ..Manifest::default()
         };
+        manifest.ask_for_views();
         (manifest, skipped)
     }
 
@@ -95,6 +96,12 @@ fn only(entry: &Value, fields: &str) -> Value {
 
 fn typed<T: DeserializeOwned>(entry: Value) -> Result<T> {
     Ok(serde_json::from_value(entry)?)
+}
+
+fn resource(entry: Value) -> Result<Resource> {
+    let resource: Resource = typed(entry)?;
+    ensure!(resource.text.is_some() || !views::is_view(&resource.uri), "the server gave no text for this view");
+    Ok(resource)
 }
 
 fn template(mut entry: Value) -> Result<ResourceTemplate> {

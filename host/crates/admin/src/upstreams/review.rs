@@ -1,8 +1,8 @@
-//! A server's definitions as the operator approves them: every field, whole.
+//! A server's definitions as the operator approves them: every field, whole, but for a view's HTML.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use model::Manifest;
+use model::{Digest, Manifest};
 use serde_json::{Map, Value, json};
 
 /// `+` marks what is new, `-` what is gone, and `~` an entry whose fields have changed. Empty if nothing has.
@@ -45,6 +45,9 @@ fn entries(manifest: &Manifest) -> BTreeMap<String, Map<String, Value>> {
             fields.retain(|key, value| !value.is_null() && *value != json!([]) && key != "verbatimSchemas");
             for key in ["annotations", "arguments", "icons"] {
                 fields.get_mut(key).into_iter().for_each(drop_nulls);
+            }
+            if let Some(Value::String(html)) = fields.get_mut("text") {
+                *html = format!("{} bytes of HTML, {}", html.len(), Digest::of(html.as_bytes()));
             }
             while entries.contains_key(&name) {
                 name += " (again)";

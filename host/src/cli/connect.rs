@@ -1,12 +1,13 @@
 //! `mortise connect`.
 
 use std::io::{self, IsTerminal, Read};
+use std::path::{Path, PathBuf};
 
 use admin::AdminError;
 use admin::connections::{self, Draft, Saving};
 use anyhow::{Context as _, Result, bail, ensure};
 use clap::Args;
-use model::{Field, Name, printable};
+use model::{DatabaseField, Field, Name, printable};
 use runtime::catalog::Source;
 use serde_json::{Map, Value};
 use store::{Actor, Connection};
@@ -50,6 +51,9 @@ pub struct ConnectCommand {
     /// Accept a secret that is too short to blank in replies, and never blank it
     #[arg(long, value_name = "FIELD")]
     unblanked: Vec<String>,
+    /// For a database: the PEM file of the authority that signed its server's certificate
+    #[arg(long, value_name = "FILE")]
+    ca: Option<PathBuf>,
 }
 
 impl ConnectCommand {
@@ -72,7 +76,10 @@ impl ConnectCommand {
                 "This login is shared with {names}. A new one replaces it for them too, unless you add --alone."
             ));
         }
-        let given = if is_typed { ask_all(&draft)? } else { read_piped()? };
+        ensure!(self.ca.is_none() || draft.is_to_database(), "--ca is for a database, and {} uses none", self.plugin);
+        let authority = self.ca.as_deref().map(read_authority).transpose()?;
+        let mut given = if is_typed { ask_all(&draft)? } else { read_piped()? };
+        given.extend(authority.map(|pem| (DatabaseField::Authority.name().to_owned(), pem.into())));
 
         let mut is_confirmed = self.yes;
         if let Some(question) = draft.question(&given)?.filter(|_| !self.yes && has_terminal()) {
@@ -80,7 +87,8 @@ impl ConnectCommand {
             ensure!(is_confirmed, "nothing was stored");
         }
         // A new connection that is piped in breaks nothing, and its platform may be out of reach while it is set up.
-        let tests_first = !self.no_test && (is_typed || draft.replaced().is_some());
+        // A database is tried all the same, since that is the first check of the plugin's statements.
+        let tests_first = !self.no_test && (is_typed || draft.replaced().is_some() || draft.is_to_database());
         if is_typed && tests_first && draft.can_be_tried() {
             say("Trying the connection...");
         }
@@ -110,12 +118,18 @@ fn read_piped() -> Result<Map<String, Value>> {
     json_object(&text).context("the fields on stdin are not valid")
 }
 
+fn read_authority(file: &Path) -> Result<String> {
+    let text = std::fs::File::open(file).and_then(|file| io::read_to_string(file.take(MAX_INPUT)));
+    text.with_context(|| format!("cannot read {} as a PEM file", file.display()))
+}
+
 fn ask_all(draft: &Draft) -> Result<Map<String, Value>> {
     let mut given = Map::new();
     if draft.fields().any(|field| draft.has_default(field)) {
         say("Enter keeps the value in brackets, and - clears an optional one.");
     }
-    for field in draft.fields() {
+    // A certificate has many lines, so it comes from `--ca`.
+    for field in draft.fields().filter(|field| field.database != Some(DatabaseField::Authority)) {
         say(format!("\n{}", field.description));
         given.insert(field.name.clone(), ask(draft, field)?);
     }

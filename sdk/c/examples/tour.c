@@ -56,6 +56,17 @@ static bool swap_note(json arguments, reply *out, failure *error) {
     return succeed(out, json_quote(text_of(before.val.ptr, before.val.len)));
 }
 
+static bool customers_in(json arguments, reply *out, failure *error) {
+    plugin_string_t statement = string("select name from customers where city = $1"), options = string("{}"), found;
+    plugin_string_t parameters = string(format("[%s]", json_source(json_get(arguments, "city"))));
+    if (!mortise_plugin_sql_run(&statement, &parameters, &options, &found, error)) return false;
+    const char *names = "";
+    for (json row = json_first(json_get(json_parse(found.ptr, found.len), "rows")); row.at; row = json_next(row)) {
+        names = format("%s%s%s", names, *names ? "," : "", json_source(json_first(row)));
+    }
+    return succeed(out, format("[%s]", names));
+}
+
 static bool work(json arguments, reply *out) {
     double steps = json_number(json_get(arguments, "steps"));
     for (int step = 1; step <= steps; step++) mortise_plugin_context_progress(step, &steps, NULL);
@@ -89,6 +100,7 @@ void exports_mortise_plugin_manifest_describe(plugin_string_t *manifest) {
         "name": "tour",
         "version": "0.1.0",
         "permissions": {"http": ["https://api.example.com"]},
+        "optionalPermissions": {"sql": "read"},
         "tools": [
             {
                 "name": "greet",
@@ -124,6 +136,11 @@ void exports_mortise_plugin_manifest_describe(plugin_string_t *manifest) {
                 "inputSchema": {"type": "object", "properties": {"note": {"type": "string"}}, "required": ["note"]}
             },
             {
+                "name": "customers_in",
+                "description": "Gives the names of the customers in a city.",
+                "inputSchema": {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
+            },
+            {
                 "name": "work",
                 "description": "Takes some steps, and reports each.",
                 "inputSchema": {"type": "object", "properties": {"steps": {"type": "integer"}}, "required": ["steps"]}
@@ -149,6 +166,7 @@ bool exports_mortise_plugin_tools_call(plugin_string_t *name, plugin_string_t *a
     if (strcmp(tool, "download") == 0) return download(given, out, error);
     if (strcmp(tool, "count_visit") == 0) return count_visit(out, error);
     if (strcmp(tool, "swap_note") == 0) return swap_note(given, out, error);
+    if (strcmp(tool, "customers_in") == 0) return customers_in(given, out, error);
     if (strcmp(tool, "work") == 0) return work(given, out);
     if (strcmp(tool, "interview") == 0) return interview(out);
     if (strcmp(tool, "crash") == 0) return light_the_fuse();

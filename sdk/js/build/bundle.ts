@@ -13,11 +13,12 @@ export async function bundle(app: string, manifest: object, routes: Route[]): Pr
     import * as context from "mortise:plugin/context@0.1.1";
     import * as kv from "mortise:plugin/kv@0.1.1";
     import * as http from "mortise:plugin/http@0.1.1";
+    import * as sql from "mortise:plugin/sql@0.1.1";
     import * as storage from "mortise:plugin/storage@0.1.1";
     import * as app from ${JSON.stringify(app)};
     import { component } from ${JSON.stringify(path.join(SDK, "component.ts"))};
     export const { manifest, tools, prompts, resources, completions, adapter } =
-      component(app, ${JSON.stringify(manifest)}, ${JSON.stringify(routes)}, { ...context, ...kv, ...http, storage });`;
+      component(app, ${JSON.stringify(manifest)}, ${JSON.stringify(routes)}, { ...context, ...kv, ...http, sql, storage });`;
   const build = await rolldown({
     input: ENTRY,
     external: /^mortise:/,

@@ -1,7 +1,9 @@
 import { ask, context, Failure, http, kv, type Manifest } from "#mortise";
-import { storage } from "#mortise";
+import { sql, storage } from "#mortise";
 
 export const manifest: Manifest = { permissions: { http: ["https://api.example.com"] } };
+
+manifest.optionalPermissions = { sql: "read" };
 
 /**
  * Greets someone by name.
@@ -47,6 +49,11 @@ export function countVisit(): number {
   const visits = Number(kv.get("visits") ?? 0) + 1;
   kv.set("visits", String(visits));
   return visits;
+}
+
+/** Gives the names of the customers in a city. @readOnly */
+export function customersIn(city: string): string[] {
+  return sql.run("select name from customers where city = $1", [city]).rows.map(([name]) => String(name));
 }
 
 /** Keeps a note in storage, and gives as much of the one before as the caller takes. */

@@ -32,6 +32,10 @@ export interface Imports {
   delete(key: string): void;
   keys(prefix: string): string[];
   send(request: Message & { method: string; url: string }): Message & { status: number };
+  sql: {
+    run(statement: string, parameters: string, options: string): string;
+    dialect(): string;
+  };
   storage: {
     get(key: string): Uint8Array | undefined;
     set(key: string, value: Uint8Array): void;

@@ -9,4 +9,5 @@ export * as http from "./http.ts";
 export * as kv from "./kv.ts";
 export type { Manifest } from "./manifest.ts";
 export { Content, Failure, type Page } from "./results.ts";
+export * as sql from "./sql.ts";
 export * as storage from "./storage.ts";

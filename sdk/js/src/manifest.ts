@@ -26,6 +26,8 @@ export interface Manifest {
 interface Permissions {
   /** Origins, such as `https://api.example.com` or `https://*.example.com`. */
   http?: string[];
+  /** Statements on the tenant's database. `mortise connect` then asks for its URL. */
+  sql?: "read" | "write";
   /** Asking the person at the host's machine. */
   approval?: boolean;
 }

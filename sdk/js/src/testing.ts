@@ -2,6 +2,7 @@
 
 import { call, type Level } from "./host.ts";
 import { Failure } from "./results.ts";
+import type { Dialect, Rows } from "./sql.ts";
 
 /** What the imports answer. Whatever is not given is denied, and `kv` and `storage` are in memory. */
 export interface Answers {
@@ -11,6 +12,9 @@ export interface Answers {
     headers?: Record<string, string>;
     body: string;
   };
+  /** Answers every statement. */
+  sql?(statement: string, parameters: unknown[]): Partial<Rows>;
+  dialect?: Dialect;
   settings?: Record<string, string>;
   /** The caller's result budget, in bytes. */
   resultBudget?: number;
@@ -52,6 +56,13 @@ export function installHost(given: Answers = {}): Seen {
     set: (key, value) => seen.values.set(key, value),
     delete: (key) => seen.values.delete(key),
     keys: (prefix) => [...seen.values.keys()].filter((key) => key.startsWith(prefix)).toSorted(),
+    sql: {
+      run(statement, parameters) {
+        const found = given.sql?.(statement, JSON.parse(parameters) as unknown[]) ?? missing("denied", "sql");
+        return JSON.stringify({ columns: [], rows: [], truncated: false, ...found });
+      },
+      dialect: () => given.dialect ?? "postgresql",
+    },
     storage: {
       get: (key) => stored.get(key),
       set: (key, value) => stored.set(key, Uint8Array.from([...staged.splice(0), value].flatMap((part) => [...part]))),

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import test from "node:test";
-import { ask, context, http, kv, storage } from "#mortise";
+import { ask, context, http, kv, sql, storage } from "#mortise";
 import { installHost } from "#mortise/testing";
 
 const ORDER = { count: "integer", size: ["S", "M"] } as const;
@@ -60,4 +60,10 @@ test("storage takes a value of several parts, and the result budget is a number"
   assert.deepEqual([storage.get("index"), storage.get("other"), context.resultBudget()], [value, undefined, 32_000]);
   installHost();
   assert.equal(context.resultBudget(), undefined);
+});
+
+test("bytes and big integers are bound unchanged", () => {
+  installHost({ sql: (_, parameters) => ({ columns: ["a", "b", "c"], rows: [parameters] }) });
+  const found = sql.run("select $1, $2, $3", [Uint8Array.of(0, 255), 2n ** 63n, [Number.NaN, null]]);
+  assert.deepEqual(sql.records(found), [{ a: { base64: "AP8=" }, b: "9223372036854775808", c: ["NaN", null] }]);
 });

@@ -1,8 +1,10 @@
 from dataclasses import dataclass
 
-from mortise import Error, Plugin, ask, context, http, kv, storage
+from mortise import Error, Plugin, ask, context, http, kv, sql, storage
 
-plugin = Plugin("tour", version="0.1.0", permissions={"http": ["https://api.example.com"]})
+plugin = Plugin(
+    "tour", version="0.1.0", permissions={"http": ["https://api.example.com"]}, optional_permissions={"sql": "read"}
+)
 
 
 @dataclass
@@ -44,6 +46,12 @@ def swap_note(note: str) -> str:
     before = storage.get("note") or b""
     storage.set("note", note.encode())
     return before[: context.result_budget()].decode(errors="ignore")
+
+
+@plugin.tool(read_only=True)
+def customers_in(city: str) -> list[str]:
+    """Gives the names of the customers in a city."""
+    return [name for (name,) in sql.run("select name from customers where city = $1", [city]).rows]
 
 
 @plugin.tool

@@ -8,9 +8,9 @@ def greet(name: str) -> str:
     return f"Hello, {name}!"
 """
 
-from . import ask, context, http, kv, storage
+from . import ask, context, http, kv, sql, storage
 from .errors import Error
 from .plugin import Plugin
 from .results import Content, Page
 
-__all__ = ["Content", "Error", "Page", "Plugin", "ask", "context", "http", "kv", "storage"]
+__all__ = ["Content", "Error", "Page", "Plugin", "ask", "context", "http", "kv", "sql", "storage"]

@@ -13,7 +13,7 @@ from typing import Any
 
 from componentize_py_types import Err
 from wit_world import exports
-from wit_world.imports import context, http, kv, storage, types
+from wit_world.imports import context, http, kv, sql, storage, types
 
 from app import plugin
 
@@ -75,6 +75,8 @@ class _Imports:
     storage_get = staticmethod(_import(storage.get))
     storage_set = staticmethod(_import(storage.set))
     storage_stage = staticmethod(_import(storage.stage))
+    sql_run = staticmethod(_import(sql.run))
+    sql_dialect = staticmethod(_import(sql.dialect))
 
     def today(self, zone: str) -> tuple[str, str]:
         day = _import(context.today)(zone)

@@ -13,6 +13,7 @@ from typing import Any, Self
 from . import _host, ask
 from .errors import Error
 from .http import Response
+from .sql import Rows
 
 
 @dataclass
@@ -37,10 +38,13 @@ class Host:
         today: date | None = None,
         answers: dict[str, Any] | None = None,
         result_budget: int | None = None,
+        sql: Callable[[str, list[Any]], Rows] | None = None,
+        dialect: str = "postgresql",
     ) -> None:
         self._http, self._settings, self._workspace = http, settings, workspace
         self._today, self._answers = today or date.today(), answers or {}
         self._result_budget, self._staged = result_budget, b""
+        self._sql, self._dialect = sql, dialect
         self.stored: dict[str, bytes] = {}
         self.values: dict[str, bytes] = {}
         self.logs: list[tuple[str, str]] = []
@@ -113,6 +117,16 @@ class Host:
 
     def storage_stage(self, part: bytes) -> None:
         self._staged += part
+
+    def sql_run(self, statement: str, parameters: str, options: str) -> str:
+        if self._sql is None:
+            raise Error("denied", "Give this test's Host an `sql` function.")
+        found = self._sql(statement, json.loads(parameters))
+        changes = {"rowsAffected": found.rows_affected, "lastInsertId": found.last_insert_id}
+        return json.dumps({"columns": found.columns, "rows": found.rows, "truncated": found.truncated, **changes})
+
+    def sql_dialect(self) -> str:
+        return self._dialect
 
     def send(self, method: str, url: str, headers: _host.Headers, body: bytes) -> tuple[int, _host.Headers, bytes]:
         if self._http is None:

@@ -1,8 +1,9 @@
 import unittest
 from dataclasses import dataclass
+from decimal import Decimal
 from unittest.mock import patch
 
-from mortise import ask, context, http, kv, storage
+from mortise import ask, context, http, kv, sql, storage
 from mortise.testing import Host
 
 
@@ -67,3 +68,10 @@ class StorageTest(unittest.TestCase):
             storage.set("index", value)
             self.assertEqual((storage.get("index"), storage.get("other")), (value, None))
             self.assertEqual(context.result_budget(), 32_000)
+
+
+class SqlTest(unittest.TestCase):
+    def test_bytes_and_decimals_are_bound_unchanged(self):
+        with Host(sql=lambda statement, parameters: sql.Rows(["a", "b", "c"], [parameters])):
+            found = sql.run("select $1, $2, $3", [b"\0\xff", Decimal("0.10"), [2**63, None]])
+        self.assertEqual(found.records(), [{"a": {"base64": "AP8="}, "b": "0.10", "c": [2**63, None]}])

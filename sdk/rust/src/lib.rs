@@ -36,6 +36,7 @@ pub mod platform;
 mod plugin;
 pub mod process;
 mod schema;
+pub mod sql;
 pub mod storage;
 #[doc(hidden)]
 pub mod sys;

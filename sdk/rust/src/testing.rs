@@ -13,9 +13,10 @@ use std::{cell::RefCell, collections::BTreeMap, path::Path, rc::Rc};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{Dataset, Page, Result, context::Day, http, process};
+use crate::{Dataset, Page, Result, context::Day, http, process, sql};
 
 type Server = Rc<dyn Fn(&http::Request) -> Result<http::Response>>;
+type Database = Rc<dyn Fn(&str, &[Value]) -> Result<sql::Rows>>;
 type Commands = Rc<dyn Fn(&[String]) -> process::Output>;
 
 thread_local! {
@@ -36,6 +37,7 @@ pub struct Host {
     pub(crate) pages: BTreeMap<&'static str, String>,
     pub(crate) accounts: Vec<(Value, Value)>,
     pub(crate) server: Option<Server>,
+    pub(crate) database: Option<(String, Database)>,
     pub(crate) commands: Option<Commands>,
 }
 
@@ -91,6 +93,11 @@ impl Host {
     /// Answers every HTTP request.
     pub fn http(self, server: impl Fn(&http::Request) -> Result<http::Response> + 'static) -> Self {
         Self { server: Some(Rc::new(server)), ..self }
+    }
+
+    /// Answers every statement, given its text and its parameters, as a database of this dialect.
+    pub fn sql(self, dialect: &str, run: impl Fn(&str, &[Value]) -> Result<sql::Rows> + 'static) -> Self {
+        Self { database: Some((dialect.to_owned(), Rc::new(run))), ..self }
     }
 
     /// Answers every command.

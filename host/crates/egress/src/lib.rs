@@ -17,7 +17,7 @@ use store::{Connection, Connections, Leases, Login};
 use tokio_util::task::TaskTracker;
 use url::Url;
 
-pub use self::addresses::private_addresses_of;
+pub use self::addresses::{PrivateAddress, permitted, private_addresses_of};
 use self::blank::Blankers;
 pub use self::blank::{BLANK, Blanked, Blanker};
 use self::oauth::TokenClient;

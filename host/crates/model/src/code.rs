@@ -19,7 +19,7 @@ word_enum! {
         Internal = "internal",
         /// The arguments do not fit the tool's schema, or name no account that exists. The message names each fault.
         InvalidArguments = "invalid_arguments",
-        /// The plugin made an HTTP request that cannot be sent, such as one with a password in its URL.
+        /// The plugin made a request that cannot be sent, such as one with a password in its URL.
         InvalidRequest = "invalid_request",
         /// The plugin's result breaks its output schema or MCP's shapes. Its author must mend that.
         InvalidResult = "invalid_result",
@@ -71,6 +71,8 @@ word_enum! {
         ResponseLimit = "response_limit",
         /// An adapter's earlier pages became void twice in one report. Call again.
         Restart = "restart",
+        /// A tenant's database refused a statement, or it is not of a kind that may run. `sqlState` has the server's code.
+        Sql = "sql",
         /// A value is larger than the plugin's room in storage. Raise `limits.storage`.
         StorageLimit = "storage_limit",
         /// The plugin ran past `limits.timeout`, or the request's body did not arrive within `server.read_timeout`.

@@ -7,6 +7,7 @@
 mod words;
 
 mod code;
+mod database_url;
 mod event;
 mod failure;
 mod ids;
@@ -24,6 +25,7 @@ mod text;
 pub mod views;
 
 pub use code::Code;
+pub use database_url::{DatabaseUrl, ServerUrl, TlsMode};
 pub use event::Event;
 pub use failure::Failure;
 pub use ids::{Digest, Name, Scope, TenantId};

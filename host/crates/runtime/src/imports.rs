@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+pub use databases::Statement;
 use egress::{OutboundRequest, OutboundResponse};
 use model::{Code, Failure};
 
@@ -20,6 +21,7 @@ pub struct Imports {
     pub kv: Arc<dyn KeyValue>,
     pub storage: Arc<dyn Storage>,
     pub http: Arc<dyn Http>,
+    pub sql: Arc<dyn Sql>,
     pub platform: Arc<dyn Platform>,
     pub commands: Arc<dyn Commands>,
     pub proxy: Arc<dyn Proxy>,
@@ -113,6 +115,18 @@ pub trait Http: Send + Sync {
     }
 }
 
+#[async_trait]
+pub trait Sql: Send + Sync {
+    /// Gives the result as JSON.
+    async fn run(&self, _statement: Statement) -> Result<String, Failure> {
+        outside_a_call()
+    }
+
+    async fn dialect(&self) -> Result<&'static str, Failure> {
+        outside_a_call()
+    }
+}
+
 /// A report's adapter.
 #[async_trait]
 pub trait Platform: Send + Sync {
@@ -173,6 +187,7 @@ impl CallContext for NoCall {}
 impl KeyValue for NoCall {}
 impl Storage for NoCall {}
 impl Http for NoCall {}
+impl Sql for NoCall {}
 impl Platform for NoCall {}
 impl Commands for NoCall {}
 impl Proxy for NoCall {}
@@ -186,6 +201,7 @@ impl Imports {
             kv: none.clone(),
             storage: none.clone(),
             http: none.clone(),
+            sql: none.clone(),
             platform: none.clone(),
             proxy: none.clone(),
             commands: none,

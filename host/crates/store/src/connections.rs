@@ -43,6 +43,16 @@ pub struct Login {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unblanked: Vec<String>,
     pub access_token: Option<AccessToken>,
+    /// Set if the fields were given as those of a database.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub database: Option<DatabaseLogin>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DatabaseLogin {
+    /// Whether the operator named a server that is not public. Any other is held to the address rules for HTTP.
+    pub may_be_private: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -216,7 +226,8 @@ impl Login {
                 _ => rule.origins.iter().all(|origin| agreed().any(|old| old.covers(origin))),
             }
         };
-        spec.auth.iter().all(|rule| was_agreed(rule) || rule.attach.fields().iter().any(is_left_out))
+        (self.database.is_some() || !spec.is_to_database())
+            && spec.auth.iter().all(|rule| was_agreed(rule) || rule.attach.fields().iter().any(is_left_out))
     }
 }
 

@@ -36,7 +36,7 @@ pub use self::audit::{
 };
 pub use self::backup::{Backup, BackupFile};
 pub use self::change::{Actor, Change};
-pub use self::connections::{AccessToken, Connection, Connections, Login};
+pub use self::connections::{AccessToken, Connection, Connections, DatabaseLogin, Login};
 pub use self::copy::CopyTarget;
 use self::database::Database;
 pub use self::keyring::Keyring;

@@ -183,6 +183,7 @@ impl Server {
                 optional: false,
                 shared: false,
                 pattern: None,
+                database: None,
             });
         }
         Ok((!self.secrets.is_empty()).then_some(spec))

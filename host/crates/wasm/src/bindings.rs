@@ -6,7 +6,7 @@ use serde_json::Value;
 use wasmtime::Engine;
 use wasmtime::component::{HasSelf, Linker};
 
-pub use self::mortise::plugin::{context, files, http, kv, platform, process, storage, types};
+pub use self::mortise::plugin::{context, files, http, kv, platform, process, sql, storage, types};
 use super::State;
 
 wasmtime::component::bindgen!({

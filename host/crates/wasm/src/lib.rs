@@ -17,6 +17,7 @@ mod platform;
 mod process;
 mod program;
 pub mod section;
+mod sql;
 mod state;
 mod stopped;
 mod storage;

@@ -47,7 +47,7 @@ pub struct MemoryLimiter {
 }
 
 impl ImportState {
-    /// Counts an HTTP request, a page, a command or a `kv` write.
+    /// Counts an HTTP request, a statement, a page, a command or a `kv` write.
     pub fn count_request(&mut self) -> Result<(), Failure> {
         let most = self.limits.requests;
         if self.requests >= most {

@@ -54,7 +54,7 @@ struct PermissionOptions {
     /// Requests to an origin, such as https://api.example.com, or only some: 'GET https://api.example.com/v1/**'
     #[arg(long, value_name = "ORIGIN")]
     http: Vec<RequestPattern>,
-    /// A private address or range that those origins may lead to
+    /// A private address or range that those origins, or a database's name, may lead to
     #[arg(long)]
     address: Vec<AddressRange>,
     /// Datasets, such as 'ads/*'
@@ -63,6 +63,9 @@ struct PermissionOptions {
     /// The tenant's workspace: read or write
     #[arg(long, value_name = "ACCESS", value_parser = parse_access)]
     workspace: Option<Access>,
+    /// The tenant's database: read or write
+    #[arg(long, value_name = "ACCESS", value_parser = parse_access)]
+    sql: Option<Access>,
     /// An environment variable of the host's
     #[arg(long, value_name = "NAME")]
     env: Vec<String>,
@@ -161,6 +164,7 @@ impl PermissionOptions {
             address,
             dataset,
             workspace,
+            sql,
             env,
             command,
             remote_commands,
@@ -176,6 +180,7 @@ impl PermissionOptions {
         list.extend(address.into_iter().map(Permission::Address));
         list.extend(dataset.into_iter().map(Permission::Dataset));
         list.extend(workspace.map(Permission::Workspace));
+        list.extend(sql.map(Permission::Sql));
         list.extend(env.into_iter().map(Permission::Env));
         list.extend(command.into_iter().map(Permission::Command));
         list.extend(remote_commands.then_some(Permission::RemoteCommands));

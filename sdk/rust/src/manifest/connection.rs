@@ -36,6 +36,11 @@ impl Connection {
     pub fn test_tool(self, name: &str, arguments: Value) -> Self {
         self.set("test", json!({ "tool": name, "arguments": arguments }))
     }
+
+    /// For a [driver](crate::driver): tries a connection by calling this plan, which belongs to no tool and changes nothing.
+    pub fn test_plan(self, plan: Value) -> Self {
+        self.set("test", json!({ "plan": plan }))
+    }
 }
 
 builder! {

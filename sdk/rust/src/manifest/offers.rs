@@ -37,6 +37,11 @@ impl Tool {
         self.hint("readOnlyHint", true)
     }
 
+    /// Tells clients outright that the tool changes something.
+    pub fn writes(self) -> Self {
+        self.hint("readOnlyHint", false)
+    }
+
     /// Tells clients whether the tool may delete or overwrite. Without this hint, clients assume that it may.
     pub fn destructive(self, destructive: bool) -> Self {
         self.hint("destructiveHint", destructive)

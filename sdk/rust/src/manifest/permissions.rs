@@ -35,6 +35,16 @@ impl Permissions {
         self.set("workspace", "write")
     }
 
+    /// Queries on the tenant's database. `mortise connect` then asks for its URL.
+    pub fn read_sql(self) -> Self {
+        self.set("sql", "read")
+    }
+
+    /// Queries and writes on the tenant's database.
+    pub fn write_sql(self) -> Self {
+        self.set("sql", "write")
+    }
+
     /// Reading a folder of the operator's choice, mounted at `/mnt/NAME`.
     pub fn read_folder(self, name: &str) -> Self {
         self.folder(name, "read")
@@ -126,7 +136,7 @@ impl Limits {
         self.set("storage", size)
     }
 
-    /// HTTP requests, pages, commands and `kv` writes in one call. The default is 200.
+    /// HTTP requests, statements, pages, commands and `kv` writes in one call. The default is 200.
     pub fn requests(self, count: u32) -> Self {
         self.set("requests", count)
     }

@@ -4,7 +4,7 @@
 
 use exports::mortise::plugin::{manifest, tools};
 use mortise::plugin::types::{Failure, Reply};
-use mortise::plugin::{context, http, kv, platform, process};
+use mortise::plugin::{context, http, kv, platform, process, sql};
 use serde_json::{Value, json};
 
 wit_bindgen::generate!({ path: "../../../wit", world: "tool-plugin" });
@@ -51,6 +51,7 @@ fn take(step: &[&str]) -> Result<Value, Failure> {
         ["settings"] => parse(&context::settings()?),
         ["workspace"] => context::workspace()?.into(),
         ["fetch", dataset] => parse(&platform::fetch(dataset, "{}", None)?),
+        ["sql", statement, options] => parse(&sql::run(statement, "[]", options)?),
 
         ["command", ref words @ ..] => {
             let command = Vec::from_iter(words.iter().map(|word| (*word).to_owned()));

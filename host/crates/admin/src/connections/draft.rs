@@ -130,6 +130,10 @@ impl Draft {
         self.existing.iter().filter(shares).collect()
     }
 
+    pub fn is_to_database(&self) -> bool {
+        self.spec.is_to_database()
+    }
+
     pub fn can_be_tried(&self) -> bool {
         self.spec.test.is_some()
     }
@@ -204,12 +208,13 @@ impl Draft {
         // A copy of an unchanged login would fall behind when its refresh token rotates.
         let is_unchanged =
             !fields.is_empty() && kept.is_some_and(|kept| kept.fields == fields && kept.unblanked == unblanked);
-        Ok(match self.replaced().filter(|_| is_unchanged) {
+        // A database's login is always made anew, since its server's name may lead elsewhere by now.
+        Ok(match self.replaced().filter(|_| is_unchanged && !self.is_to_database()) {
             Some(old) => LoginChoice::Existing(old.login_id.clone()),
             None => {
                 self.refuse_copied_refresh_token(&fields)?;
                 let secret = only(values, secrets.into_iter()).into_keys().collect();
-                LoginChoice::New(Login { rules: self.spec.auth.clone(), fields, secret, unblanked, access_token: None })
+                LoginChoice::New(Login { rules: self.spec.auth.clone(), fields, secret, unblanked, ..Login::default() })
             }
         })
     }

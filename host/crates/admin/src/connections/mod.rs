@@ -47,7 +47,10 @@ pub async fn find(
 /// Adds or replaces a connection with the fields that were `given`. If it fails, all stays as it was.
 pub async fn save(host: &Host, by: &Actor, draft: &Draft, given: &Map<String, Value>, saving: &Saving) -> Result<()> {
     let (values, connections) = (draft.values(given)?, &host.store.connections);
-    let login = draft.login(&values, &saving.unblanked)?;
+    let mut login = draft.login(&values, &saving.unblanked)?;
+    if let (LoginChoice::New(login), true) = (&mut login, draft.is_to_database()) {
+        databases::accept_login(&host.home, login, by).await?;
+    }
     if let Some(question) = draft.question(given)?.filter(|_| !saving.is_confirmed) {
         return Err(AdminError::NotConfirmed(question).into());
     }

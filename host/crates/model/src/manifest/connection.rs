@@ -1,6 +1,6 @@
 //! The `connection` of a manifest.
 
-use crate::{OriginPattern, Schema};
+use crate::{DatabaseField, DatabaseUrl, OriginPattern, Schema};
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -37,6 +37,8 @@ pub struct Field {
     pub shared: bool,
     /// A regular expression that the value must match.
     pub pattern: Option<String>,
+    #[serde(skip)]
+    pub database: Option<DatabaseField>,
 }
 
 /// Skipped when a field that it names is unset.
@@ -92,8 +94,18 @@ pub struct OAuthGrant {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, deny_unknown_fields)]
 pub enum ConnectionTest {
-    Dataset { dataset: String, query: Value },
-    Tool { tool: String, arguments: Map<String, Value> },
+    Dataset {
+        dataset: String,
+        query: Value,
+    },
+    Tool {
+        tool: String,
+        arguments: Map<String, Value>,
+    },
+    /// For a document: a plan for its driver's `call` that belongs to no tool. It must change nothing.
+    Plan {
+        plan: Value,
+    },
 }
 
 impl Attach {
@@ -159,7 +171,14 @@ impl Field {
     pub fn check(&self, value: &str) -> Result<()> {
         let Self { name, description, .. } = self;
         ensure!(value.len() <= 16 << 10, "{name} is over 16 KiB");
-        ensure!(!value.contains(char::is_control), "{name} holds a line break or another control character");
+        let has_lines = self.database == Some(DatabaseField::Authority);
+        ensure!(
+            has_lines || !value.contains(char::is_control),
+            "{name} holds a line break or another control character"
+        );
+        if self.database == Some(DatabaseField::Url) {
+            value.parse::<DatabaseUrl>()?;
+        }
         if let Some(pattern) = &self.pattern {
             let fits = Schema::compile(&json!({ "pattern": pattern }))?.check(&value.into()).is_ok();
             ensure!(fits, "{name} does not look right. {description}");

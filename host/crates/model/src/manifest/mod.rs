@@ -1,6 +1,7 @@
 //! What a plugin says about itself: what it offers, what it asks for, and what a connection to it holds.
 
 mod connection;
+mod database;
 mod offers;
 mod template;
 
@@ -9,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::connection::{Attach, AuthRule, ConnectionSpec, ConnectionTest, Field, Fields, OAuthGrant};
+pub use self::database::DatabaseField;
 pub use self::offers::{
     Dataset, DatasetNeed, Prompt, PromptArgument, Report, Resource, ResourceTemplate, Tool, Withheld,
 };
@@ -59,6 +61,7 @@ impl Manifest {
             ),
             false => anyhow::anyhow!("its manifest is not valid: {cause}"),
         })?;
+        manifest.add_database_fields().context("its manifest's `connection` is not valid")?;
         if let Some(connection) = &manifest.connection {
             connection.check().context("its manifest's `connection` is not valid")?;
         }

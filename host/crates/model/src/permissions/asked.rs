@@ -21,6 +21,8 @@ pub struct Permissions {
     pub datasets: Vec<String>,
     /// The tenant's workspace, mounted at its real path.
     pub workspace: Option<Access>,
+    /// Statements on the tenant's database. The host adds the field `url` to the plugin's connection.
+    pub sql: Option<Access>,
     /// Folders of the operator's choice, each mounted at `/mnt/NAME`.
     #[schemars(with = "BTreeMap<String, Access>")]
     pub folders: BTreeMap<Name, Access>,
@@ -57,6 +59,7 @@ impl Permissions {
             http,
             datasets,
             workspace,
+            sql,
             folders,
             env,
             commands,
@@ -71,6 +74,7 @@ impl Permissions {
         let mut list = Vec::from_iter(http.into_iter().map(Permission::Http));
         list.extend(datasets.into_iter().map(Permission::Dataset));
         list.extend(workspace.map(Permission::Workspace));
+        list.extend(sql.map(Permission::Sql));
         list.extend(folders.into_iter().map(|(name, access)| Permission::Folder { name, access, path: None }));
         list.extend(env.into_iter().map(Permission::Env));
         list.extend(commands.into_iter().map(Permission::Command));

@@ -21,6 +21,7 @@ pub struct Granted {
     #[serde(skip_serializing_if = "is_default")]
     datasets: Vec<String>,
     workspace: Option<Access>,
+    sql: Option<Access>,
     #[serde(skip_serializing_if = "is_default")]
     env: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -70,6 +71,7 @@ impl Granted {
             addresses,
             datasets,
             workspace,
+            sql,
             env,
             commands,
             commands_for,
@@ -86,6 +88,7 @@ impl Granted {
         let mut list = Vec::from_iter(http.into_iter().map(Permission::Http));
         list.extend(datasets.into_iter().map(Permission::Dataset));
         list.extend(workspace.map(Permission::Workspace));
+        list.extend(sql.map(Permission::Sql));
         list.extend(folders.into_iter().map(folder));
         list.extend(env.into_iter().map(Permission::Env));
         list.extend(commands.into_iter().map(Permission::Command));
@@ -126,6 +129,7 @@ impl Granted {
             Permission::Address(range) => add(&mut self.addresses, range),
             Permission::Dataset(glob) => add(&mut self.datasets, glob),
             Permission::Workspace(access) => self.workspace = self.workspace.max(Some(access)),
+            Permission::Sql(access) => self.sql = self.sql.max(Some(access)),
             Permission::Folder { name, access, path } => {
                 self.folders.extend(path.map(|path| (name, FolderGrant { path, access })));
             }
@@ -151,14 +155,17 @@ impl Granted {
                 Some(Permission::Workspace(Access::Read))
             }
             (Permission::Workspace(_), Permission::Workspace(Access::Read)) => None,
+            (Permission::Sql(_), Permission::Sql(Access::Write)) => Some(Permission::Sql(Access::Read)),
+            (Permission::Sql(_), Permission::Sql(Access::Read)) => None,
             (Permission::Folder { name, .. }, Permission::Folder { name: other, .. }) if name == other => None,
             _ => (held != *revoked).then_some(held),
         }));
         *self != before
     }
 
-    /// Keeps its HTTP permissions to the methods that change nothing.
+    /// Keeps its HTTP permissions to the methods that change nothing, and its database to queries.
     pub fn narrow_to_reading(&mut self) {
+        self.sql = self.sql.min(Some(Access::Read));
         let requests = std::mem::take(&mut self.http).into_iter();
         self.extend(requests.map(|requests| Permission::Http(requests.for_reading())));
     }
@@ -186,7 +193,7 @@ impl Granted {
         for held in self.list() {
             match held {
                 // `list` gives these two last.
-                Permission::Address(_) => kept.extend((!kept.http.is_empty() || self.http.is_empty()).then_some(held)),
+                Permission::Address(_) => kept.extend((kept.reaches_out() || !self.reaches_out()).then_some(held)),
                 Permission::RemoteCommands => {
                     kept.extend((!kept.commands.is_empty() || self.commands.is_empty()).then_some(held));
                 }
@@ -197,6 +204,11 @@ impl Granted {
             }
         }
         kept
+    }
+
+    /// Whether it allows anything that `addresses` apply to.
+    fn reaches_out(&self) -> bool {
+        !self.http.is_empty() || self.sql.is_some()
     }
 
     /// The same for a grant that was pinned to a file which is gone. Nothing then tells a command that the operator added
@@ -229,7 +241,7 @@ mod tests {
     use super::*;
 
     const WHOLE: &str = "http = ['a.example']\naddresses = ['10.0.0.0/24']\ndatasets = ['ads/*']\nworkspace = 'read'\n\
-        env = ['A']\ncommands = ['make ...']\ncommands_for = 'all'\napproval = true\nsampling = true\nroots = true\n\
+        sql = 'read'\nenv = ['A']\ncommands = ['make ...']\ncommands_for = 'all'\napproval = true\nsampling = true\nroots = true\n\
         accounts = true\nviews = true\nview_origins = ['v.example']\nview_features = ['camera']\n\
         folders.drafts = { path = '/srv/drafts', access = 'write' }";
 
@@ -254,6 +266,9 @@ mod tests {
         assert!(grant.remove(&Permission::Workspace(Access::Write)));
         assert!(!grant.remove(&Permission::Workspace(Access::Write)));
         assert_eq!(grant, granted("workspace = 'read'"));
+        let mut grant = granted("sql = 'write'");
+        assert!(grant.remove(&Permission::Sql(Access::Write)));
+        assert_eq!(grant, granted("sql = 'read'"));
     }
 
     #[test]

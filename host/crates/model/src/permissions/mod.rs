@@ -33,6 +33,8 @@ pub enum Permission {
     /// A glob over dataset ids.
     Dataset(String),
     Workspace(Access),
+    /// Statements on the database of the caller's connection.
+    Sql(Access),
     /// A plugin asks for a folder by name, and only a grant gives it a path.
     Folder {
         name: Name,
@@ -71,7 +73,7 @@ impl Permission {
         match (self, other) {
             (Self::Http(own), Self::Http(other)) => own.covers(other),
             (Self::Dataset(glob), Self::Dataset(other)) => WildMatch::new(glob).matches(other),
-            (Self::Workspace(own), Self::Workspace(other)) => own >= other,
+            (Self::Workspace(own), Self::Workspace(other)) | (Self::Sql(own), Self::Sql(other)) => own >= other,
             (Self::Folder { name, access, path }, Self::Folder { name: other, access: less, path: other_path }) => {
                 name == other && access >= less && (path == other_path || path.is_none() || other_path.is_none())
             }
@@ -102,6 +104,7 @@ impl Permission {
             Self::Address(range) => ("--address", Some(range.to_string())),
             Self::Dataset(glob) => ("--dataset", Some(glob.clone())),
             Self::Workspace(access) => ("--workspace", Some(access.to_string())),
+            Self::Sql(access) => ("--sql", Some(access.to_string())),
             Self::Folder { name, access, .. } => ("--folder", Some(format!("{name}=DIR:{access}"))),
             Self::Env(name) => ("--env", Some(name.clone())),
             Self::Command(pattern) => ("--command", Some(pattern.to_string())),
@@ -126,6 +129,8 @@ impl fmt::Display for Permission {
             Self::Address(range) => write!(formatter, "reach the private address {range}"),
             Self::Dataset(glob) => write!(formatter, "read the datasets {glob}"),
             Self::Workspace(access) => write!(formatter, "{access} the workspace"),
+            Self::Sql(Access::Read) => formatter.write_str("read the tenant's database"),
+            Self::Sql(Access::Write) => formatter.write_str("read and write the tenant's database"),
             Self::Folder { name, access, .. } => write!(formatter, "{access} the folder {name}"),
             Self::Env(name) => write!(formatter, "read the variable {name}"),
             Self::Command(pattern) => write!(formatter, "run `{pattern}` outside the sandbox"),

@@ -119,6 +119,15 @@ impl Policy {
         self.workspace_access() == Some(Access::Write) || self.folders().any(|(_, _, access)| access == Access::Write)
     }
 
+    pub fn may_write_database(&self) -> bool {
+        self.has_any(|permission| *permission == Permission::Sql(Access::Write))
+    }
+
+    /// Says that the plugin may not do `what`, whatever it asks for or is granted.
+    pub fn refusal(&self, what: &str) -> Failure {
+        Failure::new(Code::Denied, format!("The plugin {} may not {what}.", self.plugin))
+    }
+
     /// Says that the plugin may not do `what`. With `needed`, it names the command, or the line of a grant file, which
     /// would allow it. Without, the manifest does not ask for it, so no grant would help.
     pub fn denial(&self, what: &str, needed: Option<&Permission>) -> Failure {

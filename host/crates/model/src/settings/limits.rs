@@ -17,14 +17,14 @@ pub struct Limits {
     pub memory: Size,
     /// The size of a result, a page, a request's body or a command's output.
     pub output: Size,
-    /// The size of an HTTP reply, decompressed.
+    /// The size of an HTTP reply, decompressed, or of a statement's result.
     pub response: Size,
     /// How much a call may print, log and report as progress.
     pub logs: Size,
     /// A plugin's room for an index or the like, for each tenant, under `storage` in the home. A plugin that needs some
     /// asks for it.
     pub storage: Size,
-    /// The HTTP requests, pages, commands and `kv` writes in one call.
+    /// The HTTP requests, statements, pages, commands and `kv` writes in one call.
     pub requests: u32,
     /// The files and other handles that are open at once.
     pub handles: u32,
@@ -61,7 +61,7 @@ pub struct LimitOverrides {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub output: Option<Size>,
-    /// The size of an HTTP reply, decompressed.
+    /// The size of an HTTP reply, decompressed, or of a statement's result.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub response: Option<Size>,
@@ -73,7 +73,7 @@ pub struct LimitOverrides {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub storage: Option<Size>,
-    /// HTTP requests, pages, commands and `kv` writes in one call.
+    /// HTTP requests, statements, pages, commands and `kv` writes in one call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requests: Option<u32>,
     /// Files and other handles open at once.

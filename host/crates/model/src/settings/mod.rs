@@ -68,6 +68,8 @@ table!(Settings {
     network: NetworkSettings = NetworkSettings::default(),
     /// These are for the MCP servers that are served as plugins.
     upstreams: UpstreamSettings = UpstreamSettings::default(),
+    /// These are for connections to tenants' databases, and count on each replica alone.
+    sql: SqlSettings = SqlSettings::default(),
     /// This restricts what `plugin add` installs.
     install: InstallSettings = InstallSettings::default(),
     /// Logs go to stderr.
@@ -227,6 +229,19 @@ table!(UpstreamSettings {
     /// How long a child or a session stays open without a call.
     #[serde(with = "humantime_serde")]
     idle: Duration = Duration::from_secs(10 * 60),
+});
+
+table!(SqlSettings {
+    /// The statements that run at once on one connection of one tenant, each in a session of its own. Others wait.
+    sessions: NonZeroUsize = count(8),
+    /// The sessions that are kept open for the next statement, for all tenants together.
+    idle_sessions: usize = 256,
+    /// How long an unused session stays open.
+    #[serde(with = "humantime_serde")]
+    idle_timeout: Duration = Duration::from_secs(60),
+    /// How long the host waits for a server to let it in.
+    #[serde(with = "humantime_serde")]
+    connect_timeout: Duration = Duration::from_secs(10),
 });
 
 table!(TraceSettings {

@@ -92,7 +92,8 @@ impl ReportJob {
 }
 
 fn may_have_effects(policy: &Policy, is_read_only: bool) -> bool {
-    policy.may_run_commands() || policy.may_write_files() || policy.may_use_network() && !is_read_only
+    let may_write_elsewhere = policy.may_use_network() || policy.may_write_database();
+    policy.may_run_commands() || policy.may_write_files() || may_write_elsewhere && !is_read_only
 }
 
 #[cfg(test)]
@@ -103,12 +104,14 @@ mod tests {
     use crate::testing::plugin;
 
     #[test]
-    fn only_the_network_is_excused_by_being_read_only() {
-        let asks = json!({ "permissions": { "http": ["a.example"], "commands": ["make"], "workspace": "write" } });
+    fn only_the_network_and_the_database_are_excused_by_being_read_only() {
+        let asks = json!({ "permissions": { "http": ["a.example"], "commands": ["make"], "workspace": "write", "sql": "write" } });
         for (granted, if_read_only, otherwise) in [
             ("", false, false),
             ("workspace = 'read'", false, false),
             ("http = ['a.example']", false, true),
+            ("sql = 'read'", false, false),
+            ("sql = 'write'", false, true),
             ("commands = ['make']", true, true),
             ("workspace = 'write'", true, true),
         ] {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use databases::Databases;
 use egress::Egress;
 use home::Home;
 use model::{Code, Failure, Owner};
@@ -14,7 +15,7 @@ use tokio_util::task::TaskTracker;
 
 use super::call::Call;
 use super::imports::{
-    CommandsImport, ContextImport, HttpImport, PlatformImport, ProxyImport, StorageFolder, StorageImport,
+    CommandsImport, ContextImport, HttpImport, PlatformImport, ProxyImport, SqlImport, StorageFolder, StorageImport,
 };
 use super::job::PluginPart;
 use super::kv_session::{CommitTurns, KvSession};
@@ -40,6 +41,7 @@ pub struct Launcher {
     throwaway_values: OnceCell<StoredValues>,
     commit_turns: Arc<CommitTurns>,
     egress: Arc<Egress>,
+    databases: Arc<Databases>,
     notices: Notices,
     denials: Denials,
     work: TaskTracker,
@@ -80,6 +82,7 @@ impl Launcher {
         let (throwaway_values, commit_turns) = Default::default();
         let (tenants, values) = (store.tenants.clone(), store.kv.clone());
         let session_parts = SessionParts::new(home.clone(), catalog.clone(), notices.clone(), store);
+        let databases = Databases::new(home.clone(), store.connections.clone(), work.clone());
         Self {
             home,
             catalog,
@@ -88,6 +91,7 @@ impl Launcher {
             throwaway_values,
             commit_turns,
             egress,
+            databases,
             notices,
             denials,
             work,
@@ -139,6 +143,7 @@ impl Launcher {
             kv: run.kv.clone(),
             storage,
             http: Arc::new(HttpImport { run: run.clone(), egress: self.egress.clone() }),
+            sql: Arc::new(SqlImport { run: run.clone(), databases: self.databases.clone(), deadline: launch.deadline }),
             platform: Arc::new(PlatformImport {
                 run: run.clone(),
                 adapter: launch.adapter.clone(),

@@ -181,6 +181,9 @@ async fn connection_test_job(
                 None => (Invocation::Tool { name, arguments }, false),
             }
         }
+        Some(ConnectionTest::Plan { plan }) => {
+            (Invocation::Plan { plan: plan.to_string(), arguments: "{}".to_owned() }, true)
+        }
         None => {
             return Err(Failure::new(
                 Code::NoTest,

@@ -56,6 +56,13 @@ fn swap_note(note: String) -> Result<String> {
     Ok(String::from_utf8_lossy(&before).into_owned())
 }
 
+/// Gives the names of the customers in a city.
+#[tool(read_only)]
+fn customers_in(city: String) -> Result<Vec<String>> {
+    let found = mortise_sdk::sql::Statement::new("select name from customers where city = $1").bind(city).run()?;
+    Ok(found.decode()?.into_iter().map(|(name,)| name).collect())
+}
+
 /// Takes some steps, and reports each.
 #[tool(read_only)]
 fn work(steps: u32) -> String {
@@ -109,8 +116,9 @@ fn card() -> &'static str {
 }
 
 plugin! {
-    tools: [greet, download, count_visit, forget, swap_note, work, interview, crash],
+    tools: [greet, download, count_visit, forget, swap_note, customers_in, work, interview, crash],
     prompts: [review],
     resources: [note, card],
     permissions: Permissions::default().http("https://api.example.com"),
+    optional_permissions: Permissions::default().read_sql(),
 }

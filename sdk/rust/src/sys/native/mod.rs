@@ -113,6 +113,21 @@ pub mod http {
     }
 }
 
+pub mod sql {
+    use super::*;
+
+    pub fn run(statement: &str, parameters: &str, _options: &str) -> Result<String, Failure> {
+        let (_, answer) = with_host(|host| host.database.clone()).ok_or_else(|| not_set_up("sql"))?;
+        let parameters: Vec<_> = serde_json::from_str(parameters).unwrap_or_default();
+        answer(statement, &parameters).map(|rows| serde_json::json!(rows).to_string()).map_err(Error::into_failure)
+    }
+
+    pub fn dialect() -> Result<String, Failure> {
+        let (dialect, _) = with_host(|host| host.database.clone()).ok_or_else(|| not_set_up("sql"))?;
+        Ok(dialect)
+    }
+}
+
 pub mod platform {
     use super::*;
 

@@ -2,7 +2,7 @@
 
 pub mod files;
 
-pub use super::bindings::mortise::plugin::{context, http, kv, platform, process, storage};
+pub use super::bindings::mortise::plugin::{context, http, kv, platform, process, sql, storage};
 
 pub mod os {
     use std::time::Duration;

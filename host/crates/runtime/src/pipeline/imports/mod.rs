@@ -5,6 +5,7 @@ mod context;
 mod http;
 mod platform;
 mod proxy;
+mod sql;
 mod storage;
 
 pub use self::commands::CommandsImport;
@@ -12,4 +13,5 @@ pub use self::context::ContextImport;
 pub use self::http::HttpImport;
 pub use self::platform::PlatformImport;
 pub use self::proxy::ProxyImport;
+pub use self::sql::SqlImport;
 pub use self::storage::{StorageFolder, StorageImport};

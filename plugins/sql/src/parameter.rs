@@ -1,0 +1,181 @@
+//! A query's parameter: its JSON Schema, which the host checks each call against, and how its argument is bound.
+
+use mortise_sdk::{Error, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use serde_saphyr::Spanned;
+
+use crate::document::{Refused, mistake, refuse, word};
+
+/// Past this, a number that is not a 64-bit integer has lost digits before the driver sees it.
+const MAX_EXACT_FLOAT: f64 = 9_007_199_254_740_991.0;
+const REGEX_SIGNS: [char; 13] = ['^', '$', '*', '+', '?', '[', ']', '(', ')', '{', '}', '|', '\\'];
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Parameter {
+    /// The items of an array need none.
+    pub name: Option<String>,
+    pub r#type: Spanned<String>,
+    description: Option<String>,
+    default: Option<Value>,
+    required: Option<bool>,
+    allowed_values: Option<Vec<Value>>,
+    excluded_values: Option<Vec<Value>>,
+    min_value: Option<serde_json::Number>,
+    max_value: Option<serde_json::Number>,
+    items: Option<Box<Parameter>>,
+    value_type: Option<Spanned<String>>,
+    auth_services: Refused,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Type {
+    String,
+    Integer,
+    Float,
+    Boolean,
+    /// A string of digits, since a JSON number would be rounded.
+    Decimal,
+    /// A string of base64.
+    Bytes,
+    /// An object, which is bound as its JSON text.
+    Map,
+    Array(Box<Type>),
+}
+
+/// What a call needs of a parameter.
+#[derive(Serialize, Deserialize)]
+pub struct Binding {
+    pub name: String,
+    pub r#type: Type,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub default: Value,
+}
+
+impl Parameter {
+    pub fn is_required(&self) -> bool {
+        self.required.unwrap_or(true) && self.default.is_none()
+    }
+
+    /// Its binding, and its schema.
+    pub fn checked(&self) -> Result<(Binding, Value)> {
+        let wrong = |cause: &str| mistake(&self.r#type, cause);
+        refuse(
+            &self.auth_services,
+            "`authServices` is not supported: a parameter cannot come from the caller's token",
+        )?;
+        let (kind, mut schema) = match (word(&self.r#type.value).as_str(), &self.items) {
+            ("array", Some(items)) => {
+                let (item, schema) = items.checked()?;
+                (Type::Array(item.r#type.into()), json!({ "type": "array", "items": schema }))
+            }
+            ("array", None) => return Err(wrong("an array needs `items`, such as `items: { type: string }`")),
+            (_, Some(_)) => return Err(wrong("only an array has `items`")),
+            _ => scalar(&self.r#type)?,
+        };
+        if let Some(values) = &self.value_type {
+            if kind != Type::Map {
+                return Err(wrong("only a map has `valueType`"));
+            }
+            schema["additionalProperties"] = scalar(values)?.1;
+        }
+        for (keyword, bound) in [("minimum", &self.min_value), ("maximum", &self.max_value)] {
+            match bound {
+                Some(bound) if matches!(kind, Type::Integer | Type::Float) => schema[keyword] = json!(bound),
+                Some(_) => return Err(wrong("only an integer or a float has `minValue` and `maxValue`")),
+                None => {}
+            }
+        }
+        self.add_choices(&kind, &mut schema).map_err(wrong)?;
+        if let Some(description) = &self.description {
+            schema["description"] = description.trim().into();
+        }
+        let default = self.default.clone().unwrap_or_default();
+        if !default.is_null() {
+            let is_listed = schema["enum"].as_array().is_none_or(|choices| choices.contains(&default));
+            if !is_listed || kind.bound(&default).is_none() {
+                return Err(wrong("its `default` is not a value that it takes. Text and decimals go in quotes"));
+            }
+            schema["default"] = default.clone();
+        }
+        Ok((Binding { name: self.name.clone().unwrap_or_default(), r#type: kind, default }, schema))
+    }
+
+    /// For MCP Toolbox, each string is a regular expression that may match anywhere. That holds here too, except that
+    /// an allowed value which is plain text must match whole. So nothing passes that would not pass there.
+    fn add_choices(&self, kind: &Type, schema: &mut Value) -> Result<(), &'static str> {
+        let [allowed, excluded] =
+            [&self.allowed_values, &self.excluded_values].map(|list| list.as_deref().unwrap_or_default());
+        let can_list = matches!(kind, Type::String | Type::Integer | Type::Float | Type::Boolean);
+        if !allowed.iter().chain(excluded).all(|value| can_list && !value.is_null() && kind.bound(value).is_some()) {
+            return Err("allowed and excluded values must be of its type: string, integer, float or boolean");
+        }
+        let any_of = |values: &[Value], pattern: fn(&str) -> String| {
+            Vec::from_iter(values.iter().filter_map(Value::as_str).map(pattern)).join("|")
+        };
+        if allowed.iter().filter_map(Value::as_str).any(|text| text.contains(REGEX_SIGNS)) {
+            let pattern = |text: &str| match text.contains(REGEX_SIGNS) {
+                true => format!("(?:{text})"),
+                false => format!("^{}$", text.replace('.', "\\.")),
+            };
+            schema["pattern"] = any_of(allowed, pattern).into();
+        } else if !allowed.is_empty() {
+            schema["enum"] = allowed.into();
+        }
+        match kind {
+            _ if excluded.is_empty() => {}
+            Type::String => schema["not"] = json!({ "pattern": any_of(excluded, |text| format!("(?:{text})")) }),
+            _ => schema["not"] = json!({ "enum": excluded }),
+        }
+        Ok(())
+    }
+}
+
+impl Binding {
+    /// The value to bind. An argument that is left out takes the default, or else is null.
+    pub fn value(&self, argument: Option<&Value>) -> Result<Value> {
+        self.r#type.bound(argument.unwrap_or(&self.default)).ok_or_else(|| {
+            Error::invalid_arguments(format!("`{}` holds a number that is too large to be exact.", self.name))
+        })
+    }
+}
+
+impl Type {
+    /// A value as the host's import takes it, if it is of this type.
+    fn bound(&self, value: &Value) -> Option<Value> {
+        Some(match (self, value) {
+            (Self::Integer, Value::Number(number)) if number.is_f64() => {
+                let whole = number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() <= MAX_EXACT_FLOAT)?;
+                json!(whole as i64)
+            }
+            (_, Value::Null)
+            | (Self::String | Self::Decimal, Value::String(_))
+            | (Self::Integer | Self::Float, Value::Number(_))
+            | (Self::Boolean, Value::Bool(_)) => value.clone(),
+            (Self::Bytes, Value::String(_)) => json!({ "base64": value }),
+            (Self::Map, Value::Object(_)) => value.to_string().into(),
+            (Self::Array(item), Value::Array(items)) => {
+                items.iter().map(|value| item.bound(value)).collect::<Option<_>>()?
+            }
+            _ => return None,
+        })
+    }
+}
+
+fn scalar(name: &Spanned<String>) -> Result<(Type, Value)> {
+    Ok(match word(&name.value).as_str() {
+        "string" => (Type::String, json!({ "type": "string" })),
+        "integer" => (Type::Integer, json!({ "type": "integer" })),
+        "float" => (Type::Float, json!({ "type": "number" })),
+        "boolean" => (Type::Boolean, json!({ "type": "boolean" })),
+        "decimal" => (Type::Decimal, json!({ "type": "string", "pattern": "^-?[0-9]+(\\.[0-9]+)?$" })),
+        "bytes" => (Type::Bytes, json!({ "type": "string", "contentEncoding": "base64" })),
+        "map" => (Type::Map, json!({ "type": "object" })),
+        other => {
+            let known = "string, integer, float, decimal, boolean, bytes, array and map";
+            return Err(mistake(name, format!("there is no type `{other}`. The types are {known}")));
+        }
+    })
+}

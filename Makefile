@@ -39,7 +39,7 @@ lint: ## Run the formatters' checks, the linters and the type checkers
 
 bench: bench-host bench-ads bench-code ## Run every benchmark, on a machine that is doing nothing else
 
-bench-host: benchmarks ## Measure the host beside other servers. ONLY picks from: sessions others stdio start scale paths apis upstreams
+bench-host: benchmarks ## Measure the host beside other servers. ONLY picks from: sessions others stdio start scale paths apis upstreams databases
 	target/release/examples/bench-host $(ONLY)
 
 bench-ads: benchmarks ## Time the waste report and the portfolio on large accounts. ONLY picks from: waste portfolio

@@ -12,5 +12,6 @@ mod mcp;
 mod openapi;
 mod production;
 mod scripted;
+mod sql;
 mod upstream;
 mod views;

@@ -1,4 +1,5 @@
 use std::fs::Permissions;
+use std::io::{Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -33,6 +34,20 @@ impl Postgres {
 
     pub fn url(&self) -> String {
         format!("postgres://mortise@127.0.0.1:{}/postgres", self.port)
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// Has every account but the harness's own log in with its password.
+    pub async fn require_passwords(&self) {
+        let rules = "host all mortise 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 md5\n";
+        std::fs::write(self.folder.path().join("pg_hba.conf"), rules).unwrap();
+        let loaded_at = || self.sql("SELECT pg_conf_load_time()");
+        let before = loaded_at();
+        self.sql("SELECT pg_reload_conf()");
+        eventually("PostgreSQL has read its rules", async || loaded_at() != before).await;
     }
 
     /// Makes another empty database, and gives its URL.
@@ -81,6 +96,15 @@ impl Postgres {
         succeed(self.command("psql").args(["-XAtq", "--command", script, &self.url()]))
     }
 
+    /// As [`Postgres::sql`], for a script of any length. Each statement is a transaction of its own.
+    pub fn script(&self, script: &str) -> String {
+        let mut psql = self.command("psql");
+        succeed_with_input(
+            psql.env("PGCLIENTENCODING", "UTF8").args(["-XAtq", "--set=ON_ERROR_STOP=1", &self.url()]),
+            script,
+        )
+    }
+
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(programs().join(program));
         command.env("PGDATA", self.folder.path()).current_dir(&self.folder);
@@ -104,7 +128,13 @@ fn programs() -> PathBuf {
     folders.find(|folder| folder.join("bin/initdb").exists()).map(|folder| folder.join("bin")).unwrap_or_default()
 }
 
-fn succeed(command: &mut Command) -> String {
+pub(crate) fn succeed_with_input(command: &mut Command, input: &str) -> String {
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(input.as_bytes()).and_then(|()| file.rewind()).unwrap();
+    succeed(command.stdin(file))
+}
+
+pub(crate) fn succeed(command: &mut Command) -> String {
     let output = command.output().unwrap_or_else(|cause| panic!("{command:?}: {cause}. Run: scripts/setup test"));
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().trim().to_owned()

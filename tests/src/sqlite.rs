@@ -12,3 +12,10 @@ pub fn query_sqlite(file: &Path, query: &str) -> String {
     assert!(output.status.success(), "{query}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
+
+/// Runs statements on a SQLite file, which is made if it is not there.
+pub fn run_sqlite_script(file: &Path, script: &str) {
+    let program =
+        "import sqlite3, sys; sqlite3.connect(sys.argv[1], timeout=60).executescript(sys.stdin.buffer.read().decode())";
+    crate::postgres::succeed_with_input(Command::new(python()).args(["-c", program]).arg(file), script);
+}

@@ -2,6 +2,7 @@
 
 mod apis;
 mod cases;
+mod databases;
 mod figures;
 mod homes;
 mod load;
@@ -25,7 +26,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const ROUNDS: usize = 11;
 const WARM_UP: Duration = Duration::from_secs(2);
 const LENGTH: Duration = Duration::from_secs(1);
-const GROUPS: &[&str] = &["sessions", "others", "stdio", "start", "scale", "paths", "apis", "upstreams"];
+const GROUPS: &[&str] = &["sessions", "others", "stdio", "start", "scale", "paths", "apis", "upstreams", "databases"];
 
 const PINGS: [&str; 6] = [
     "ping, Mortise",
@@ -67,6 +68,8 @@ const RATIOS: &[(&str, &str, &str, &str)] = &[
     (upstreams::PROXIED, RATE, upstreams::FASTMCP, RATE),
     (upstreams::SMALL, START, upstreams::NONE, START),
     (upstreams::LARGE, START, upstreams::NONE, START),
+    (databases::MORTISE, RATE, databases::TOOLBOX, RATE),
+    (databases::MORTISE, RATE, databases::DBHUB, RATE),
 ];
 
 fn main() {
@@ -100,6 +103,7 @@ async fn measure(groups: &[&str]) {
             "paths" => cases::other_paths(&mut figures).await,
             "upstreams" => upstreams::measure(&mut figures).await,
             "apis" => apis::measure(&mut figures).await,
+            "databases" => databases::measure(&mut figures).await,
             other => panic!("there is no group {other}; the groups are {GROUPS:?}"),
         }
     }

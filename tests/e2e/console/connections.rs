@@ -124,3 +124,19 @@ async fn a_short_secret_is_stored_only_once_it_is_left_unblanked() {
     let steps = json!({ "steps": [["send", "GET", crate::scripted::url("administrator")]] });
     assert_eq!(console.home.call("look", steps, &[]).await["results"][0], "administrator");
 }
+
+#[tokio::test]
+async fn a_databases_url_is_tried_and_never_shown() {
+    let home = Home::with_only(&["sql"]).await;
+    mortise_tests::write(home.plugins().join("db.sql.yaml"), "query: true");
+    home.write_grant("db", "allow.sql = 'read'");
+    let file = home.workspace().join("people.db");
+    mortise_tests::run_sqlite_script(&file, "create table people (name)");
+    let console = Console::over(home).await;
+    let form = Form::open(&console, "/tenants/default/connect/db").await;
+    let refused = form.refused(&console, &[("field.url", "postgres://a:hunter2@127.0.0.1/b?passfile=c")]).await;
+    assert!(refused.page.contains("Take passfile out") && !refused.page.contains("hunter2"), "{}", refused.page);
+    refused.saved(&console, &[("field.url", &format!("sqlite://{}", file.display()))]).await;
+    let found = console.home.call("db_query", json!({ "sql": "select count(*) from people" }), &[]).await;
+    assert_eq!(found["rows"], json!([[0]]));
+}

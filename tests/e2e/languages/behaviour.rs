@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use axum::Router;
 use futures::{StreamExt, stream};
-use mortise_tests::{Home, Reply, Stdio, assert_contains};
+use mortise_tests::{Home, Reply, Stdio, assert_contains, run_sqlite_script};
 use serde_json::{Value, json};
 
 use super::project::{Language, Project};
@@ -31,6 +31,7 @@ in_every_language! {
     http_is_refused_until_it_is_granted,
     kv_outlasts_the_call_is_apart_for_each_tenant_and_loses_no_visit,
     storage_has_a_quota_for_each_tenant_and_the_budget_is_told,
+    sql_runs_on_the_tenants_database_once_it_is_granted,
     progress_and_questions_reach_the_client,
     a_view_is_served_once_it_is_granted,
     a_crash_is_explained_to_its_author_and_not_to_a_remote_caller,
@@ -164,6 +165,18 @@ async fn storage_has_a_quota_for_each_tenant_and_the_budget_is_told(language: La
     ] {
         assert_eq!(swap(flags, bytes).await, expected, "{flags:?} {bytes}");
     }
+}
+
+async fn sql_runs_on_the_tenants_database_once_it_is_granted(language: Language) {
+    let home = home_with_tour(language).await;
+    let rows =
+        "create table customers (name, city); insert into customers values ('Zoë', 'L''Aquila'), ('Ada', 'Rome')";
+    run_sqlite_script(&home.workspace().join("shop.db"), rows);
+    home.connect("default", "tour", &json!({ "url": "sqlite:shop.db" })).await;
+    let call = async || home.call("customers_in", json!({ "city": "L'Aquila" }), &[]).await;
+    assert_eq!(call().await["grant"], "mortise plugin grant tour --sql read");
+    home.run(&["plugin", "grant", "tour", "--sql", "read"]).await;
+    assert_eq!(call().await, json!(["Zoë"]));
 }
 
 async fn progress_and_questions_reach_the_client(language: Language) {

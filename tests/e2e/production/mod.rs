@@ -30,7 +30,7 @@ mod migrations;
 mod monitoring;
 mod moving;
 pub mod platform;
-mod postgres_tls;
+pub mod postgres_tls;
 #[cfg(target_os = "linux")]
 mod power_cuts;
 mod removal;

@@ -3,7 +3,7 @@
 use mortise_tests::{Home, Postgres, write};
 
 /// Makes the roots `right` and `wrong`, and `server`, which `right` signed for the address 127.0.0.1 alone.
-fn make_certificates(home: &Home) {
+pub fn make_certificates(home: &Home) {
     let leaf =
         "-CA right.pem -CAkey right.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
     for (name, more) in [("right", ""), ("wrong", ""), ("server", leaf)] {

@@ -21,6 +21,7 @@ pub struct Granted {
     #[serde(skip_serializing_if = "is_default")]
     datasets: Vec<String>,
     workspace: Option<Access>,
+    #[serde(skip_serializing_if = "is_default")]
     sql: Option<Access>,
     #[serde(skip_serializing_if = "is_default")]
     env: Vec<String>,

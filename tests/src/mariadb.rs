@@ -9,7 +9,7 @@ use crate::{eventually, free_port};
 /// Small and without syncs, so that it starts quickly. `--no-defaults` must come first.
 const OPTIONS: [&str; 5] = [
     "--no-defaults",
-    "--innodb-log-file-size=8M",
+    "--loose-innodb-log-file-size=8M",
     "--innodb-buffer-pool-size=16M",
     "--innodb-flush-method=nosync",
     "--character-set-server=utf8mb4",

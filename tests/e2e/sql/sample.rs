@@ -46,7 +46,7 @@ async fn a_file_of_queries_serves_two_tenants(engine: Engine) {
     );
     write(home.workspace().join("shop.sql.yaml"), FILE.replace("IN_LIST", in_list));
     let shown = home.said(&["plugin", "add", "shop.sql.yaml", "--name", "db", "--yes"]).await;
-    assert_contains!(shown, "read and write the tenant's database");
+    assert_contains!(shown, "read and write the tenant's database", "mortise connect TENANT db");
     let (acme, globex) = (home.tenant("acme").await, home.tenant("globex").await);
     connect(&home, &["acme", "db"], &database.url("writer")).await;
     connect(&home, &["globex", "db"], &database.url("reader")).await;

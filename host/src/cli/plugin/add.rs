@@ -230,7 +230,7 @@ fn next_steps(Installation { name, offers, grant, old, .. }: &Installation) {
         say(format!("It asks for more than it has. To grant the rest: mortise plugin grant {name}"));
     }
     point_out_folders(name, &offers.manifest, grant);
-    if offers.manifest.connection.is_some() && old.is_none() {
+    if offers.manifest.needs_connection() && old.is_none() {
         say(format!("Each tenant needs a connection to it: mortise connect TENANT {name}"));
     }
 }

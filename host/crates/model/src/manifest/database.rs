@@ -47,6 +47,13 @@ impl ConnectionSpec {
 }
 
 impl Manifest {
+    /// Whether it takes a connection, and not only for a database that it can do without.
+    pub fn needs_connection(&self) -> bool {
+        let is_only_database =
+            |spec: &ConnectionSpec| spec.is_to_database() && spec.fields.iter().all(|field| field.database.is_some());
+        self.connection.as_ref().is_some_and(|spec| self.permissions.sql.is_some() || !is_only_database(spec))
+    }
+
     /// The host's fields replace any that the plugin gave the same names, so that it cannot have the URL shown to it.
     pub(super) fn add_database_fields(&mut self) -> Result<()> {
         if self.permissions.sql.or(self.optional_permissions.sql).is_none() {

@@ -145,8 +145,9 @@ fn remove_view_keys(meta: &mut Object) {
 /// The entries of one list of a view's `csp` that are origins: each as a client should get it, and as a grant names it.
 fn sources<'a>(ui: &'a Value, list: &str) -> impl Iterator<Item = (String, OriginPattern)> + use<'a> {
     ui["csp"][list].as_array().into_iter().flatten().filter_map(|entry| {
+        // A bare scheme, such as `data:`, would be read as a host's name.
+        let text = Some(entry.as_str()?.trim().to_ascii_lowercase()).filter(|text| !text.ends_with(':'))?;
         // A WebSocket is covered by the grant of the origin that it is opened on.
-        let text = entry.as_str()?.trim().to_ascii_lowercase();
         let socket = text.strip_prefix("ws").filter(|rest| rest.starts_with("://") || rest.starts_with("s://"));
         let origin: OriginPattern = socket.map_or(text.clone(), |rest| format!("http{rest}")).parse().ok()?;
         let source = if socket.is_some() { origin.to_string().replacen("http", "ws", 1) } else { origin.to_string() };

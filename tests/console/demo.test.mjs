@@ -18,7 +18,7 @@ test("the link signs in, leaves no key in the address, and the charts fill by th
   await assertAccessible();
 });
 
-test("a report's form starts on a platform that works, and its view shows, follows the theme and saves its files", async () => {
+test("a report starts on a platform that works, and its view follows the theme and saves its files", async () => {
   await press(link("Try a tool"));
   await press(link("get_search_term_waste"));
   await page.waitForURL(/tool=get_search_term_waste/);
@@ -29,7 +29,9 @@ test("a report's form starts on a platform that works, and its view shows, follo
   await view.getByRole("columnheader", { name: "Cost", exact: true }).waitFor();
   assert.ok((await view.locator("tbody tr").count()) > 1);
   await assertAccessible();
-  if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/console.png`, fullPage: true });
+  if (process.env.SCREENSHOTS) {
+    await page.screenshot({ path: `${process.env.SCREENSHOTS}/console.png`, fullPage: true });
+  }
 
   const download = page.waitForEvent("download");
   await press(view.getByRole("button", { name: "Save for Google Ads Editor" }));

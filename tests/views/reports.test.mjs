@@ -106,7 +106,10 @@ test("a table sorts from the keyboard, and its files have every row", async () =
   assert.equal(lines.filter((line) => line.startsWith("wasted ")).length, 120);
   assert.equal(await part("Search terms").locator("tbody tr").count(), lines.length - 1);
   const negatives = await saved(button("Save for Google Ads Editor"));
-  assert.deepEqual(negatives.slice(0, 2), ["Campaign,Keyword,Criterion Type", "'=1+1,wasted 119,Campaign Negative Exact"]);
+  assert.deepEqual(negatives.slice(0, 2), [
+    "Campaign,Keyword,Criterion Type",
+    "'=1+1,wasted 119,Campaign Negative Exact",
+  ]);
   await sees("Remove that before you import");
 });
 

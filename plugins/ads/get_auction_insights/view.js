@@ -10,7 +10,8 @@ showReport({
   tool: "get_auction_insights",
   title: "Auction insights",
   noFindings: ({ rows, rowsLeftOut }) =>
-    !rowsLeftOut && !rows.some((/** @type {Json} */ row) => row.advice) && "No campaign loses enough auctions to act on.",
+    !rowsLeftOut && !rows.some((/** @type {Json} */ row) => row.advice) &&
+    "No campaign loses enough auctions to act on.",
   totals: ({ totals }, money) => [
     ["Impressions won", show("share", totals.impressionShare), totals.approximate && "Approximate"],
     ["Lost to budget", show("share", totals.lostToBudget)],
@@ -25,7 +26,11 @@ showReport({
         label: campaign,
         text: `${show("share", impressionShare)} won${advice ? ` · ${show("words", advice)}` : ""}`,
         bars: [
-          [[fractionOf(impressionShare), "main"], [fractionOf(lostToBudget), "second"], [fractionOf(lostToRank), "faint"]],
+          [
+            [fractionOf(impressionShare), "main"],
+            [fractionOf(lostToBudget), "second"],
+            [fractionOf(lostToRank), "faint"],
+          ],
         ],
       })),
       1,

@@ -7,7 +7,11 @@ import { FIGURES, table } from "../shared/view/table.js";
 /** @typedef {import("../shared/view/client.js").Json} Json */
 
 /** @type {import("../shared/view/table.js").Column[]} */
-const SLICE = [["Problems", "words", "findings"], ["To watch", "words", "watch"], ["Share of cost", "share", "costShare"]];
+const SLICE = [
+  ["Problems", "words", "findings"],
+  ["To watch", "words", "watch"],
+  ["Share of cost", "share", "costShare"],
+];
 
 showReport({
   tool: "get_pmax_breakdown",

@@ -23,7 +23,8 @@ function spendIn(rows, currency) {
 showReport({
   tool: "get_portfolio",
   title: "Portfolio",
-  noFindings: ({ totals }) => totals.every((/** @type {Json} */ it) => it.cost === 0) && "No account spent on these dates.",
+  noFindings: ({ totals }) =>
+    totals.every((/** @type {Json} */ it) => it.cost === 0) && "No account spent on these dates.",
   totals: ({ totals }) =>
     totals.map((/** @type {Json} */ { currency, accounts, cost, change }) => [
       `${counted(accounts, "account")} in ${currency}`,

@@ -11,7 +11,8 @@ import { table } from "../shared/view/table.js";
 function changeInWords(report, { date, kind, part, from, to }) {
   const setting = (/** @type {Json} */ value) => (typeof value === "number" ? report.money(value) : value);
   const words = [show("words", kind), part && `of ${part}`, from !== null && `from ${setting(from)}`];
-  return [...words, to === null ? "changed" : `to ${setting(to)}`, `on ${show("date", date)}`].filter(Boolean).join(" ");
+  const outcome = to === null ? "changed" : `to ${setting(to)}`;
+  return [...words, outcome, `on ${show("date", date)}`].filter(Boolean).join(" ");
 }
 
 /** @param {Report} report */
@@ -51,12 +52,15 @@ function spendByDay(report) {
         row && `It stands out in ${row.metric}.`,
         movedBy && `Moved most by ${movedBy}.`,
       ];
-      return { date, value: cost, expected: expectedCost, isMarked: Boolean(row), text: parts.filter(Boolean).join(" ") };
+      const text = parts.filter(Boolean).join(" ");
+      return { date, value: cost, expected: expectedCost, isMarked: Boolean(row), text };
     });
     const first = data.day ?? data.rows[0]?.date ?? days.at(-1)?.date;
     const chosen = days.findIndex((/** @type {Json} */ day) => day.date === first);
-    const hint = report.canCall && element("p.muted", "Click a day, or press Enter on it, for the campaigns that moved it.");
-    const cut = data.daysLeftOut > 0 && element("p.note.warning", `The last ${counted(data.daysLeftOut, "day")} are not loaded.`);
+    const hint =
+      report.canCall && element("p.muted", "Click a day, or press Enter on it, for the campaigns that moved it.");
+    const cut =
+      data.daysLeftOut > 0 && element("p.note.warning", `The last ${counted(data.daysLeftOut, "day")} are not loaded.`);
     const chart = days.length ? dayChart(days, { currency: data.currency, chosen, onPick }) : [];
     holder.replaceChildren(...present([cut, ...chart, hint]));
   };
@@ -68,7 +72,8 @@ function spendByDay(report) {
 
 /** A cost is money, and the other metrics are counts. @param {Report} report @param {Json} row */
 function againstUsual(report, { metric, value, expected }) {
-  const inOwnUnit = (/** @type {number} */ amount) => (metric === "cost" ? report.money(amount) : show("number", amount));
+  const inOwnUnit = (/** @type {number} */ amount) =>
+    metric === "cost" ? report.money(amount) : show("number", amount);
   return `${inOwnUnit(value)}, usually ${inOwnUnit(expected)}`;
 }
 

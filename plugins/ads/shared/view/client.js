@@ -2,8 +2,11 @@
 
 /** @typedef {any} Json A part of a message or of a report, whose shape the host has checked. */
 
-/** What the client has said so far. `input` has the arguments of the call that is shown. */
-export const client = { /** @type {Json} */ can: {}, /** @type {Json} */ context: {}, /** @type {Json} */ input: {} };
+/**
+ * What the client has said so far. `input` has the arguments of the call that is shown.
+ * @type {{ can: Json, context: Json, input: Json }}
+ */
+export const client = { can: {}, context: {}, input: {} };
 
 /** @type {Map<number, (reply: Json) => void>} */
 const awaitedReplies = new Map();
@@ -15,7 +18,9 @@ const post = (message) => parent.postMessage({ jsonrpc: "2.0", ...message }, "*"
 /** @param {string} method @param {object} params @returns {Promise<Json>} */
 export function request(method, params) {
   return new Promise((resolve, reject) => {
-    awaitedReplies.set(++lastRequestId, ({ result, error }) => (error ? reject(new Error(error.message)) : resolve(result)));
+    awaitedReplies.set(++lastRequestId, ({ result, error }) =>
+      error ? reject(new Error(error.message)) : resolve(result),
+    );
     post({ id: lastRequestId, method, params });
   });
 }

@@ -18,11 +18,12 @@ import { save } from "./saving.js";
 
 /** One click loads no more pages than this, each of which may ask the platform again. */
 const MAX_PAGES = 100;
-const WARNING = /^(This account's status|Incomplete|Totals are too low|These accounts|The figures changed)|Check conversion tracking/;
+const WARNING =
+  /^(This account's status|Incomplete|Totals are too low|These accounts|The figures changed)|Check conversion tracking/;
 
 /** A result, and the ways to more of it. */
 export class Report {
-  /** @param {View} view @param {Json} data @param {object} changed The arguments in which it differs from the call shown. */
+  /** @param {View} view @param {Json} data @param {object} changed The arguments that differ from the call shown. */
   constructor(view, data, changed = {}) {
     this.arguments = { ...client.input, cursor: undefined, ...changed };
     this.view = view;

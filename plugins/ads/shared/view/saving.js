@@ -2,7 +2,7 @@
 import { client, request } from "./client.js";
 import { element, withAttributes } from "./elements.js";
 
-/** A number is written as it is. Text that a spreadsheet would run gets an apostrophe. @param {string | number} value */
+/** A number stays as it is. Text that a spreadsheet would run gets an apostrophe. @param {string | number} value */
 function csvCell(value) {
   if (typeof value === "number") return String(value);
   const text = /^\s*[=+\-@]/.test(value) ? `'${value}` : value;

@@ -36,7 +36,10 @@ function sorted(rows, column, direction) {
   return rows.toSorted((one, other) => compare(keyOf(one), keyOf(other)));
 }
 
-/** In a file, figures are plain numbers, and the heading has their unit. @param {Column[]} columns @param {Json[]} rows @param {string} [currency] */
+/**
+ * In a file, figures are plain numbers, and the heading has their unit.
+ * @param {Column[]} columns @param {Json[]} rows @param {string} [currency]
+ */
 function asFile(columns, rows, currency) {
   const isShare = (/** @type {string} */ kind) => kind === "share" || kind === "change";
   const headings = columns.map(([heading, kind]) => {
@@ -87,7 +90,8 @@ export function table(report, title, list, columns) {
     const leftOut = data[`${list}LeftOut`];
     const name = report.fileName(title);
     const saved = await save(name, asFile(columns, inOrder(data[list]), data.currency));
-    return [leftOut > 0 && element("p.note.warning", `The file lacks the last ${show("number", leftOut)} rows.`), ...saved];
+    const cut = leftOut > 0 && element("p.note.warning", `The file lacks the last ${show("number", leftOut)} rows.`);
+    return [cut, ...saved];
   });
   const scroller = element("div.scroll", element("table", element("thead", element("tr", ...headings)), body));
   withAttributes(scroller, { tabindex: 0, role: "group", "aria-label": `${title}: the table` });

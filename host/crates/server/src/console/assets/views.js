@@ -1,4 +1,4 @@
-// The client's side of MCP Apps, for the view in "Try a tool". All that the frame sends is a plugin's, and is not trusted.
+// The client's side of MCP Apps, for the view in "Try a tool". Nothing that the frame sends is trusted.
 "use strict";
 
 /** @typedef {any} Message */

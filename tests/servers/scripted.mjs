@@ -3,7 +3,7 @@
 //   node scripted.mjs stdio|http|sse FOLDER [--port N] [--token T] [--lost STATUS] [--exit-on-probe]
 //
 // FOLDER/changes.json, if it is there, maps tools' names to fields that replace theirs, or to null to drop the tool.
-// FOLDER/view.html, if it is there, is the resource ui://scripted/view.html.
+// FOLDER/views.json, if it is there, maps URIs to their contents. It lists those whose contents have a `name`.
 // FOLDER/journal gets a line for each start and each message.
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
@@ -19,7 +19,6 @@ const options = { port: string, token: string, lost: string, "exit-on-probe": { 
 const { positionals, values: flags } = parseArgs({ options, allowPositionals: true });
 const [mode, folder] = positionals;
 const PAGE = 5;
-const VIEW = "ui://scripted/view.html";
 const OUTPUT = { type: "object", properties: { n: { type: "number" } }, required: ["n"] };
 
 const note = (line) => appendFileSync(`${folder}/journal`, `${line}\n`);
@@ -100,6 +99,8 @@ function listed() {
     }));
 }
 
+const views = () => (has("views.json") ? JSON.parse(readFileSync(`${folder}/views.json`, "utf8")) : undefined);
+
 async function handle({ id, method, params, result, error }, call) {
   note(`${method ?? "answer"} ${params?.name ?? ""}`.trim());
   if (!method) return answers.get(id)?.(result ?? { error: error.message });
@@ -107,7 +108,8 @@ async function handle({ id, method, params, result, error }, call) {
   const reply = (result) => call.send({ id, result });
   switch (method) {
     case "initialize": {
-      const capabilities = { tools: { listChanged: true }, logging: {}, resources: has("view.html") ? {} : undefined };
+      if (views()) note(`extensions ${Object.keys(params.capabilities.extensions ?? {})}`);
+      const capabilities = { tools: { listChanged: true }, logging: {}, resources: views() && {} };
       return reply({ protocolVersion: "2025-11-25", capabilities, serverInfo: { name: "scripted", version: "1" } });
     }
     case "logging/setLevel":
@@ -117,11 +119,10 @@ async function handle({ id, method, params, result, error }, call) {
       return reply({ tools: all.slice(start, start + PAGE), nextCursor: all[start + PAGE] && `${start + PAGE}` });
     }
     case "resources/list":
-      return reply({ resources: [{ uri: VIEW, name: "view" }] });
-    case "resources/read": {
-      const ui = { csp: { connectDomains: ["https://tiles.example"] } };
-      return reply({ contents: [{ uri: VIEW, text: readFileSync(`${folder}/view.html`, "utf8"), _meta: { ui } }] });
-    }
+      return reply({ resources: Object.entries(views()).flatMap(([uri, { name }]) => (name ? [{ uri, name }] : [])) });
+    case "resources/read":
+      if (!views()[params.uri]) return call.send({ id, error: { code: -32002, message: "No such resource" } });
+      return reply({ contents: [{ uri: params.uri, ...views()[params.uri] }] });
     case "tools/call":
       return reply(await (tools[params.name] ?? tools.search)(params.arguments, { ...call, meta: params._meta }));
     default:

@@ -7,6 +7,7 @@ mod messages;
 mod pins;
 mod real_servers;
 mod secrets;
+mod views;
 
 use std::path::PathBuf;
 use std::process::Stdio as Piped;

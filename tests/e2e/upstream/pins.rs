@@ -90,23 +90,3 @@ async fn no_pin_follows_the_server_whichever_tenant_sees_the_change() {
         assert_eq!(client.call("up_remember", json!({})).await.value(), "kept");
     }
 }
-
-#[tokio::test]
-async fn a_view_is_served_as_it_was_approved_until_a_refresh() {
-    use crate::views::{client_with_views, meta_of, read};
-    const VIEW: &str = "ui://scripted/view.html";
-    let scripted = Scripted::not_added("stdio", &[]).await;
-    scripted.put("view.html", "<p>Old");
-    scripted.put("changes.json", json!({ "echo": { "_meta": { "ui": { "resourceUri": VIEW } } } }));
-    assert_contains!(scripted.add("up", &[], "").await, "6 bytes of HTML", "show views", "https://tiles.example");
-
-    scripted.put("view.html", "<p>New");
-    let mut client = client_with_views(&scripted.home, &[]).await;
-    assert_eq!(meta_of(&mut client, "up_echo").await["ui"]["resourceUri"], VIEW);
-    let view = read(&mut client, VIEW).await;
-    assert_eq!(view["text"], "<p>Old");
-    assert_eq!(view["_meta"]["ui"]["csp"]["connectDomains"], json!(["https://tiles.example"]));
-
-    scripted.home.run(&["upstream", "refresh", "up", "--yes"]).await;
-    eventually("the new view is served", async || read(&mut client, VIEW).await["text"] == "<p>New").await;
-}

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use crate::{Manifest, OriginPattern, Permission, Policy, Resource, Tool};
 
 /// The extension's name in the capabilities of clients and servers.
-pub const EXTENSION: &str = "io.modelcontextprotocol/ui";
+const EXTENSION: &str = "io.modelcontextprotocol/ui";
 pub const MIME_TYPE: &str = "text/html;profile=mcp-app";
 /// The key that early clients read in place of `ui.resourceUri`.
 const OLD_LINK: &str = "ui/resourceUri";
@@ -35,6 +35,11 @@ word_enum! {
 /// Whether a client could take this URI for a view's.
 pub fn is_view(uri: &str) -> bool {
     uri.trim_start().get(..3).is_some_and(|scheme| scheme.eq_ignore_ascii_case("ui:"))
+}
+
+/// The `extensions` among the host's own capabilities.
+pub fn capability() -> Value {
+    json!({ EXTENSION: { "mimeTypes": [MIME_TYPE] } })
 }
 
 /// Whether a client with these capabilities shows views.

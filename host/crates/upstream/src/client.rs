@@ -26,6 +26,7 @@ use crate::questions::{self, QuestionHandler};
 use crate::router::{Event, Mailbox, Router};
 use crate::transport::{Requests, old_sse, stdio, streamable_http};
 use crate::turns::{Listener, Turn};
+use crate::views::copy_views;
 use crate::{Definitions, Handshake, Server, child};
 
 /// How long the handshakes may take. A call waits only for its own timeout, while they go on.
@@ -113,7 +114,10 @@ impl Connector {
 
     async fn try_handshake(&self, reach: &Arc<Reach>, handshake: Handshake) -> Result<Client, Fault> {
         let router = Router::new(reach.name.clone(), reach.limits, self.streams.blanker(reach.login.as_deref())?);
-        let capabilities = serde_json::from_value(questions::allowed(&reach.policy).into()).expect("MCP's shape");
+        // Some servers name their views only to a client that shows them. The grant decides which reach a caller.
+        let mut capabilities = Value::from(questions::allowed(&reach.policy));
+        capabilities["extensions"] = views::capability();
+        let capabilities = serde_json::from_value(capabilities).expect("MCP's shape");
         let config = ClientConfig::new(capabilities, Implementation::new("mortise", env!("CARGO_PKG_VERSION")));
         let config = config.with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
         let handler = QuestionHandler { router: router.clone(), config };
@@ -245,26 +249,10 @@ impl Client {
                     page["nextCursor"].as_str().filter(|next| !next.is_empty()).map(|next| json!({ "cursor": next }));
             }
         }
-        for resource in &mut found.resources {
-            bytes += self.add_html(resource).await?;
-            if bytes > MAX_LISTED_BYTES {
-                return Err(Fault::nonsense(&self.reach.name, format!("views of over {} MiB", MAX_LISTED_BYTES >> 20)));
-            }
+        if with_resources {
+            copy_views(self, &mut found).await?;
         }
         Ok(found.normalized())
-    }
-
-    /// Puts a view's HTML into its entry, so that the pin covers it. No other resource has a text. Gives the bytes added.
-    async fn add_html(&self, resource: &mut Value) -> Result<usize, Fault> {
-        resource.as_object_mut().and_then(|fields| fields.shift_remove("text"));
-        let Some(uri) = resource["uri"].as_str().filter(|uri| views::is_view(uri)) else { return Ok(0) };
-        let read = self.request("resources/read", json!({ "uri": uri })).await?.unwrap_or_default();
-        let contents = &read["contents"][0];
-        resource["text"] = contents["text"].as_str().into();
-        if contents["_meta"]["ui"].is_object() {
-            resource["_meta"] = contents["_meta"].clone();
-        }
-        Ok(contents.to_string().len())
     }
 }
 

@@ -23,6 +23,7 @@ mod router;
 mod session;
 mod transport;
 mod turns;
+mod views;
 
 pub use self::child::{is_confined, supervise_if_asked};
 pub use self::client::Reach;

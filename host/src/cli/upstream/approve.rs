@@ -131,6 +131,12 @@ fn cautions(Proposal { installation, file, .. }: &Proposal) -> Vec<String> {
     if server.url.as_ref().is_some_and(|url| !is_private_channel(url)) {
         cautions.push("its URL is plain HTTP, so anybody on the way can read its calls and secrets".to_owned());
     }
+    if installation.offers.manifest.views().next().is_some() {
+        cautions.push(
+            "its views call its tools by the server's own names, so each tool that a view calls needs --alias TOOL=TOOL"
+                .to_owned(),
+        );
+    }
     if let Some(tenant) = file.follows.as_ref().filter(|_| installation.grant.digest.is_none()) {
         cautions.push(format!(
             "it is not pinned: whatever it lists for {tenant} later reaches every tenant's models unseen"

@@ -88,7 +88,7 @@ fn capabilities() -> Value {
         "prompts": { "listChanged": true },
         "resources": { "subscribe": true, "listChanged": true },
         "tools": { "listChanged": true },
-        "extensions": { views::EXTENSION: { "mimeTypes": [views::MIME_TYPE] } },
+        "extensions": views::capability(),
     })
 }
 

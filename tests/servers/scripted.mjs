@@ -75,7 +75,11 @@ const tools = {
     log();
     return say(text);
   },
-  async ask({ method, text }, { send }) {
+  async ask({ method, text, progress = 0 }, { send, meta }) {
+    const progressToken = meta?.progressToken;
+    for (let done = 0; done < progress; done++) {
+      send({ method: "notifications/progress", params: { progressToken, progress: done } });
+    }
     const id = randomUUID();
     const params = {
       "elicitation/create": { message: text, requestedSchema: { type: "object", properties: { name: string } } },
@@ -147,7 +151,10 @@ function serveStdio() {
   const session = {};
   let written = Promise.resolve();
   const send = (message) => (written = written.then(() => write(Buffer.from(`${wire(message)}\n`))));
-  createInterface(process.stdin).on("line", (line) => handle(JSON.parse(line), { session, send }));
+  createInterface(process.stdin).on("line", (line) => {
+    if (has("debug")) written = written.then(() => write(Buffer.from(`DEBUG received: ${line}\n`)));
+    handle(JSON.parse(line), { session, send });
+  });
 }
 
 function serveHttp() {

@@ -79,7 +79,7 @@ async fn a_slow_call_times_out_and_is_cancelled_at_the_server() {
         .await;
         up.wait_for("notifications/cancelled", 1).await;
     };
-    futures::future::join_all(TRANSPORTS.map(|transport| time_out(transport))).await;
+    futures::future::join_all(TRANSPORTS.map(time_out)).await;
 }
 
 #[tokio::test]

@@ -117,3 +117,54 @@ async fn sampling_and_roots_each_need_a_grant_and_the_operator_cannot_be_asked()
         assert_contains!(stdio.reply_to(id).await["result"], "Paris");
     }
 }
+
+fn ask_for_a_name() -> Value {
+    json!({ "name": "up_ask", "arguments": { "method": "elicitation/create", "text": "Who?" } })
+}
+
+#[tokio::test]
+async fn what_a_cancelled_call_still_sends_reaches_no_other_client() {
+    let up = Scripted::added("stdio", &[]).await;
+    let (_server, client) = up.serve().await;
+    let log = |text: &str| {
+        let meta = json!({ "io.modelcontextprotocol/logLevel": "info" });
+        current(&client, "tools/call", json!({ "name": "up_log", "arguments": { "text": text }, "_meta": meta }))
+    };
+    let mut first = Events::open(log("private")).await;
+    assert_eq!(first.next().await.unwrap()["params"]["data"], "private");
+    drop(first);
+    up.wait_for("notifications/cancelled", 1).await;
+
+    assert_contains!(reply(current(&client, "tools/call", ask_for_a_name())).await["result"], "no one caller");
+    let second = tokio::spawn(log("own").send());
+    up.wait_for("tools/call log", 2).await;
+    up.put("go", "");
+    let second = mortise_tests::messages(second.await.unwrap().unwrap()).await;
+    assert!(!json!(second).to_string().contains("private"), "{second:?}");
+}
+
+#[tokio::test]
+async fn an_open_question_does_not_hold_up_a_caller_that_takes_none() {
+    let up = Scripted::added("stdio", &[]).await;
+    let (_server, client) = up.serve().await;
+    let asked = reply(current(&client, "tools/call", ask_for_a_name())).await;
+    assert_eq!(asked["result"]["resultType"], "input_required");
+    assert_eq!(client.call("up_search", json!({})).await.value(), "found");
+}
+
+#[tokio::test]
+async fn a_flood_of_progress_leaves_room_for_a_question() {
+    let up = Scripted::added("stdio", &[]).await;
+    let (_server, client) = up.serve().await;
+    let mut params = ask_for_a_name();
+    params["arguments"]["progress"] = 10_000.into();
+    assert_eq!(reply(current(&client, "tools/call", params)).await["result"]["resultType"], "input_required");
+}
+
+#[tokio::test]
+async fn a_child_that_prints_its_requests_is_still_understood() {
+    let up = Scripted::added("stdio", &[]).await;
+    up.put("debug", "");
+    let (_server, client) = up.serve().await;
+    assert_eq!(client.call("up_search", json!({})).await.value(), "found");
+}

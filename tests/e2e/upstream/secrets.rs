@@ -86,3 +86,14 @@ async fn another_command_does_not_get_the_secrets_that_were_given_for_the_first(
     assert_eq!(up.home.call("up_search", json!({}), &["--tenant", "acme"]).await["error"], "reconnect");
     assert_eq!(up.home.call("up_search", json!({}), &[]).await, "found");
 }
+
+#[tokio::test]
+async fn resources_that_were_listed_with_one_tenants_secret_are_shown_to_no_other() {
+    let up = Scripted::not_added("stdio", &[]).await;
+    up.put("views.json", r#"{ "doc://private": { "name": "private", "text": "Hello" } }"#);
+    up.add("up", &["--token-env", "SERVER_TOKEN"], "some-secret-1").await;
+    let key = up.home.tenant("acme").await;
+    let (server, own) = up.serve().await;
+    assert_contains!(own.request("resources/list", json!({})).await, "doc://private");
+    assert_eq!(server.client(&key).request("resources/list", json!({})).await["result"]["resources"], json!([]));
+}

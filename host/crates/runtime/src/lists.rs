@@ -82,7 +82,14 @@ pub fn entries<'a>(
                 .collect()
         }
         ListKind::Prompts => plain(&snapshot.prompts, principal),
-        ListKind::Resources => plain(&snapshot.resources, principal),
+        ListKind::Resources => {
+            let mut entries = plain(&snapshot.resources, principal);
+            entries.retain(|entry| {
+                let owner = snapshot.resources[entry.key].plugin.manifest().resources_for.as_ref();
+                owner.is_none_or(|owner| *owner == principal.tenant.name) || views::is_view(entry.key)
+            });
+            entries
+        }
         ListKind::Templates => plain(&snapshot.templates, principal),
     }
 }

@@ -119,17 +119,26 @@ impl UpstreamCall {
             self.add_answers(&mut params, state);
         }
         let listener = self.listener(&session);
-        let turn = if client.has_stream_per_call() { None } else { Some(self.turn(&session, &listener).await?) };
+        let turn = if client.has_stream_per_call() { None } else { self.turn(&session, &listener).await? };
         // The lists may have changed during the wait for the turn.
-        if turn.is_some() && client.router.is_stale.load(Ordering::SeqCst) {
+        if !client.has_stream_per_call() && client.router.is_stale.load(Ordering::SeqCst) {
             self.check_pin(invocation, &*Box::pin(session.compare(&self.approved)).await?)?;
         }
         let exchange = client.send((method, params), meta, listener, turn).await?;
         self.relay(Running { exchange, session, _lease: lease }, invocation).await
     }
 
-    async fn turn(&self, session: &Session, listener: &Listener) -> Result<Arc<Turn>, Failure> {
-        tokio::time::timeout_at(self.setup.deadline, session.turns.take(listener)).await.map_err(|_| {
+    /// A person may take minutes over a question. Meanwhile a caller that takes no questions runs without a turn.
+    async fn turn(&self, session: &Session, listener: &Listener) -> Result<Option<Arc<Turn>>, Failure> {
+        let may_pass = !self.takes_questions(session);
+        let wait = async {
+            tokio::select! {
+                biased;
+                turn = session.turns.take(listener) => Some(turn),
+                () = session.client.router.until_asking(), if may_pass => None,
+            }
+        };
+        tokio::time::timeout_at(self.setup.deadline, wait).await.map_err(|_| {
             let cause = format!(
                 "The server {} was busy with another client's call, so this one was not sent.",
                 self.setup.plugin
@@ -171,16 +180,21 @@ impl UpstreamCall {
     }
 
     /// Who gets what the server says without naming a call.
-    fn listener(&self, Session { client, .. }: &Session) -> Listener {
+    fn listener(&self, session: &Session) -> Listener {
+        let (client, takes_questions) = (&session.client, self.takes_questions(session));
         let takes_logs = self.call.log_level.is_some() && client.offers("logging");
-        let takes_questions = !client.is_current()
-            && !questions::allowed_of(&self.approved.plugin.policy, &self.call.capabilities).is_empty();
         let never_waits = self.approved.file.server.parallel && !client.has_stream_per_call();
         match self.call.client_session {
             _ if !(takes_logs || takes_questions) || never_waits => Listener::Nobody,
             Some(session) => Listener::Session(session),
             None => Listener::Call(self.setup.imports.context.request_id()),
         }
+    }
+
+    /// Whether the server may put a question to this caller in the middle of the call.
+    fn takes_questions(&self, session: &Session) -> bool {
+        !session.client.is_current()
+            && !questions::allowed_of(&self.approved.plugin.policy, &self.call.capabilities).is_empty()
     }
 
     fn add_answers(&self, params: &mut Value, state: Option<&RoundState>) {
@@ -256,7 +270,8 @@ impl UpstreamCall {
     fn pause(&self, running: Running, question: Question) -> Reply {
         let (key, resumed) = (store::new_id(), CancellationToken::new());
         let questions = json!({ QUESTION_ID: question.request }).to_string();
-        running.exchange.mailbox.is_asking.store(true, Ordering::Relaxed);
+        running.exchange.mailbox.is_asking.store(true, Ordering::SeqCst);
+        running.session.client.router.asked.notify_waiters();
         self.paused.lock().insert(key.clone(), Paused { running, question, _timer: resumed.clone().drop_guard() });
         let state = Some(json!(RoundState::Paused(key.clone())).to_string());
         let (paused, closing) = (self.paused.clone(), self.pool.closing.clone());

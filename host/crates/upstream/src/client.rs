@@ -307,9 +307,9 @@ impl Exchange {
 
 impl Drop for Exchange {
     fn drop(&mut self) {
-        if let Some(handle) = self.handle.take()
-            && let Ok(runtime) = tokio::runtime::Handle::try_current()
-        {
+        let Some(handle) = self.handle.take() else { return };
+        self.router.abandon(&self.mailbox);
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             runtime.spawn(handle.cancel(Some("The call has ended.".to_owned())));
         }
     }

@@ -29,6 +29,9 @@ pub struct UpstreamFile {
     /// With `--no-pin`, the tenant whose view of the server the definitions follow.
     #[serde(skip_serializing_if = "is_default")]
     pub follows: Option<Name>,
+    /// The tenant with whose secret the lists were read. Only its callers are shown the resources, but for views.
+    #[serde(skip_serializing_if = "is_default")]
+    pub listed_for: Option<Name>,
     /// Whether clients get the schemas as the server wrote them, without the host's repairs.
     #[serde(skip_serializing_if = "is_default")]
     pub verbatim_schemas: bool,
@@ -102,6 +105,7 @@ impl UpstreamFile {
         let server = &self.server;
         manifest.description = server.in_words();
         manifest.connection = server.connection()?;
+        manifest.resources_for.clone_from(&self.listed_for);
         (manifest.optional_permissions.sampling, manifest.optional_permissions.roots) = (true, true);
         match &server.url {
             Some(url) => manifest.permissions.http.push(OriginPattern::of(url).into()),

@@ -53,5 +53,6 @@ fn rewrite(home: &Home, path: &Path, reach: &Reach, definitions: Definitions) ->
     if file.follows.is_none() || file.server != reach.server || file.definitions == definitions {
         return Ok(());
     }
-    write_atomically(&path.canonicalize()?, &UpstreamFile { definitions, ..file }.to_bytes(), 0o644)
+    let listed_for = file.follows.clone().filter(|_| !file.server.secrets.is_empty());
+    write_atomically(&path.canonicalize()?, &UpstreamFile { definitions, listed_for, ..file }.to_bytes(), 0o644)
 }

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use egress::Blanker;
 use model::{Failure, Limits, MAX_RESULT_VALUES, Name, is_wider_than, without_bom};
@@ -24,6 +25,11 @@ use crate::turns::{Listener, Turn};
 const MESSAGE_COST: usize = 64;
 /// The most notices that wait to be passed on.
 const MAX_NOTICES: usize = 1000;
+/// How long a server is taken to work on after a request was cancelled. It need not say when it has stopped.
+const AFTER_CANCEL: Duration = Duration::from_secs(60);
+/// How the methods start that only a client sends. From a server, such a request is an echo of its input.
+const CLIENT_METHODS: [&str; 8] =
+    ["initialize", "server/", "tools/", "prompts/", "resources/", "completion/", "logging/", "subscriptions/"];
 
 pub struct Router {
     pub name: Name,
@@ -40,6 +46,8 @@ pub struct Router {
     pub noticed: Notify,
     /// Notified when the server has accepted a `subscriptions/listen`.
     pub acknowledged: Notify,
+    /// Notifies its waiters when a call starts to wait for its caller's answer.
+    pub asked: Notify,
     /// Cancelled once the session can take no further request.
     pub lost: CancellationToken,
     /// The transport's latest fault, which rmcp does not always pass on from a handshake.
@@ -49,6 +57,8 @@ pub struct Router {
 struct Pending {
     progress_token: Value,
     mailbox: Weak<Mailbox>,
+    listener: Listener,
+    abandoned_at: Option<Instant>,
 }
 
 /// Where the messages of one request go. A `Weak` of it travels in the request's extensions.
@@ -56,7 +66,9 @@ pub struct Mailbox {
     events: mpsc::UnboundedSender<Event>,
     listener: Listener,
     /// What is left of `limits.logs`.
-    budget: AtomicI64,
+    log_budget: AtomicI64,
+    /// What is left of `limits.response`, which all of a request's questions share.
+    question_budget: AtomicI64,
     turn: Mutex<Option<Arc<Turn>>>,
     /// Whether the request waits for its caller to answer a question.
     pub is_asking: AtomicBool,
@@ -92,16 +104,25 @@ impl Mailbox {
         limits: &Limits,
     ) -> (Arc<Self>, mpsc::UnboundedReceiver<Event>) {
         let (events, received) = mpsc::unbounded_channel();
-        let budget = AtomicI64::new(limits.logs.0.try_into().unwrap_or(i64::MAX));
-        (Arc::new(Self { events, listener, budget, turn: Mutex::new(turn), is_asking: false.into() }), received)
+        let [log_budget, question_budget] =
+            [limits.logs.0, limits.response.0].map(|bytes| AtomicI64::new(i64::try_from(bytes).unwrap_or(i64::MAX)));
+        let (turn, is_asking) = (Mutex::new(turn), AtomicBool::new(false));
+        (Arc::new(Self { events, listener, log_budget, question_budget, turn, is_asking }), received)
     }
 
-    /// Drops the event if the call has had its `limits.logs`.
+    /// Drops the event if the call has used up its budget for that kind.
     fn deliver(&self, bytes: usize, event: Event) {
         let cost = (bytes + MESSAGE_COST) as i64;
-        if self.budget.fetch_sub(cost, Ordering::Relaxed) >= cost {
+        let budget = if matches!(event, Event::Question(_)) { &self.question_budget } else { &self.log_budget };
+        if budget.fetch_sub(cost, Ordering::Relaxed) >= cost {
             let _ = self.events.send(event);
         }
+    }
+}
+
+impl Pending {
+    fn may_be_running(&self) -> bool {
+        self.mailbox.strong_count() > 0 || self.abandoned_at.is_some_and(|time| time.elapsed() < AFTER_CANCEL)
     }
 }
 
@@ -117,6 +138,7 @@ impl Router {
             is_stale: true.into(),
             noticed: Notify::new(),
             acknowledged: Notify::new(),
+            asked: Notify::new(),
             lost: CancellationToken::new(),
             last_fault: Mutex::default(),
         })
@@ -130,9 +152,38 @@ impl Router {
         {
             let progress_token = json!(request.request.get_meta().get_progress_token());
             let mut requests = self.requests.lock();
-            requests.retain(|_, pending| pending.mailbox.strong_count() > 0);
-            requests.insert(id, Pending { progress_token, mailbox: mailbox.clone() });
+            let (listener, abandoned_at) = match mailbox.upgrade() {
+                Some(mailbox) => (mailbox.listener.clone(), None),
+                None => (Listener::Nobody, Some(Instant::now())),
+            };
+            requests.retain(|_, pending| pending.may_be_running());
+            requests.insert(id, Pending { progress_token, mailbox: mailbox.clone(), listener, abandoned_at });
         }
+    }
+
+    /// Notes that nobody waits for this request any more, so that its late messages go to no other client.
+    pub fn abandon(&self, mailbox: &Arc<Mailbox>) {
+        let own = Arc::downgrade(mailbox);
+        for pending in self.requests.lock().values_mut().filter(|pending| pending.mailbox.ptr_eq(&own)) {
+            pending.abandoned_at = Some(Instant::now());
+        }
+    }
+
+    /// Waits until some call waits for its caller to answer a question.
+    pub async fn until_asking(&self) {
+        loop {
+            let asked = self.asked.notified();
+            if self.is_asking() {
+                return;
+            }
+            asked.await;
+        }
+    }
+
+    fn is_asking(&self) -> bool {
+        let requests = self.requests.lock();
+        let mut mailboxes = requests.values().filter_map(|pending| pending.mailbox.upgrade());
+        mailboxes.any(|mailbox| mailbox.is_asking.load(Ordering::SeqCst))
     }
 
     pub fn blanked<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
@@ -157,6 +208,9 @@ impl Router {
         let message = serde_json::from_slice::<Value>(without_bom(&self.blanked(text))).unwrap_or_default();
         match (message["method"].as_str(), message.get("id")) {
             _ if message["jsonrpc"] != "2.0" => return Read::Nonsense,
+            (Some(method), Some(_)) if CLIENT_METHODS.iter().any(|start| method.starts_with(*start)) => {
+                return Read::Nonsense;
+            }
             // rmcp withdraws the question that this is about.
             (Some("notifications/cancelled"), None) | (Some(_), Some(_)) => {}
             (Some(method), None) => {
@@ -242,17 +296,18 @@ impl Router {
     }
 
     /// The call that a log line or a question is for. One that names no call goes to the latest, but only if all the
-    /// calls in progress are known to be one client's.
+    /// calls that may be running, the cancelled ones too, are known to be one client's.
     fn recipient(&self, origin: Option<i64>) -> Option<Arc<Mailbox>> {
         let requests = self.requests.lock();
         if let Some(id) = origin {
             return requests.get(&id)?.mailbox.upgrade();
         }
-        let mailboxes = requests.values().rev().filter_map(|pending| pending.mailbox.upgrade());
-        let calls = Vec::from_iter(mailboxes.filter(|mailbox| mailbox.listener != Listener::Host));
+        let running = requests.values().rev().filter(|pending| pending.may_be_running());
+        let calls = Vec::from_iter(running.filter(|pending| pending.listener != Listener::Host));
         let is_one_client = calls.len() == 1
             || calls.iter().all(|call| call.listener == calls[0].listener && call.listener != Listener::Nobody);
-        calls.into_iter().filter(|_| is_one_client).min_by_key(|call| call.is_asking.load(Ordering::Relaxed))
+        let mailboxes = calls.into_iter().filter(|_| is_one_client).filter_map(|call| call.mailbox.upgrade());
+        mailboxes.min_by_key(|mailbox| mailbox.is_asking.load(Ordering::Relaxed))
     }
 }
 

@@ -181,6 +181,7 @@ impl Upstreams<'_> {
         let home: &Home = &self.host.home;
         let limits = home.settings.limits.with(&read_grant(&home.grant_file(name))?.limits);
         let variables = policy.variables().filter_map(|name| Some((name.clone(), std::env::var(name).ok()?))).collect();
+        file.listed_for = login.is_some().then(|| self.tenant.name.clone());
         let reach = Reach { name: name.clone(), server: file.server.clone(), policy, login, limits, variables };
         (file.definitions, file.server.handshake) = self.loader.read_definitions(reach).await?;
         Ok(())

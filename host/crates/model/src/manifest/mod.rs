@@ -15,7 +15,7 @@ pub use self::offers::{
     Dataset, DatasetNeed, Prompt, PromptArgument, Report, Resource, ResourceTemplate, Tool, Withheld,
 };
 pub use self::template::UriTemplate;
-use crate::{LimitOverrides, Permission, Permissions};
+use crate::{LimitOverrides, Name, Permission, Permissions};
 
 /// The largest manifest, which has room for about ten thousand tools.
 pub const MAX_MANIFEST_BYTES: usize = 16 << 20;
@@ -32,6 +32,9 @@ pub struct Manifest {
     pub prompts: Vec<Prompt>,
     pub resources: Vec<Resource>,
     pub resource_templates: Vec<ResourceTemplate>,
+    // For an upstream server: the one tenant that is shown its resources, other than views. It is no key of a manifest.
+    #[serde(skip)]
+    pub resources_for: Option<Name>,
     /// Reports that no client sees. The plugin's tools run them on the caller's accounts, through `platform`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub account_reports: Vec<Tool>,

@@ -173,9 +173,11 @@ pub fn message_in(event: &Sse) -> Option<&str> {
         .filter(|data| !data.is_empty() && matches!(event.event.as_deref(), None | Some("" | "message")))
 }
 
-/// MCP says 404. Servers that were built from the TypeScript SDK's examples say 400, and name the cause.
+/// MCP says 404. Servers that were built from the TypeScript SDK's examples say 400, in these words. Any other
+/// mention of a session may come from a tool that has run.
 fn says_session_is_gone(status: StatusCode, body: &str) -> bool {
-    let names_it = ["session", "not initialized"].iter().any(|words| body.to_lowercase().contains(words));
+    let phrases = ["no valid session id", "invalid or missing session id", "server not initialized"];
+    let names_it = phrases.iter().any(|words| body.to_lowercase().contains(words));
     status == StatusCode::NOT_FOUND || status == StatusCode::BAD_REQUEST && names_it
 }
 
@@ -190,6 +192,7 @@ mod tests {
             (400, "Bad Request: No valid session ID provided", true),
             (400, "Bad Request: Server not initialized", true),
             (400, "Invalid arguments", false),
+            (400, "Charged, but the checkout session could not be closed", false),
             (500, "The session store is down", false),
         ] {
             assert_eq!(says_session_is_gone(status.try_into().unwrap(), body), is_gone, "{status} {body}");

@@ -65,15 +65,17 @@ impl MysqlSession {
 
     /// A reset undoes all of these. The server's own timer is never lengthened.
     fn settings_for(&self, statement: &Statement, bounds: &Bounds) -> String {
-        let (timer, time) = match self.is_mariadb {
-            true => ("max_statement_time", format!("{:.3}", bounds.server_timeout().as_secs_f64())),
-            false => ("max_execution_time", bounds.server_timeout().as_millis().to_string()),
+        let shorter = |timer: &str, time: String| format!("IF(@@{timer} > 0, LEAST(@@{timer}, {time}), {time})");
+        let timeout = bounds.server_timeout();
+        let timer = if self.is_mariadb {
+            format!("max_statement_time = {}", shorter("max_statement_time", format!("{:.3}", timeout.as_secs_f64())))
+        } else {
+            // MySQL makes a decimal of an unsigned and a signed integer, and then refuses that for this variable.
+            let time = shorter("max_execution_time", timeout.as_millis().to_string());
+            format!("max_execution_time = CAST({time} AS UNSIGNED)")
         };
         let rows = if statement.writes { "DEFAULT".to_owned() } else { (bounds.rows + 1).to_string() };
-        format!(
-            "SET NAMES utf8mb4, autocommit = 0, sql_select_limit = {rows}, \
-             {timer} = IF(@@{timer} > 0, LEAST(@@{timer}, {time}), {time})"
-        )
+        format!("SET NAMES utf8mb4, autocommit = 0, sql_select_limit = {rows}, {timer}")
     }
 
     async fn query(&mut self, text: &str) -> Result<Done> {

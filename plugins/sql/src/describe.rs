@@ -230,6 +230,8 @@ tools:
             ("Integer", "array", 7, "needs `items`"),
             ("name: most", "name: city", 7, "called city already"),
             ("default: 10", "default: ten", 7, "`default`"),
+            ("default: 10", "default: 0", 7, "`default`"),
+            ("minValue: 1", "excludedValues: [10]", 7, "`default`"),
             ("minValue: 1", "minvalue: 1", 7, "unknown field"),
             ("minValue: 1", "allowedValues: [a]", 7, "of its type"),
             ("minValue: 1", "authServices: [{ name: a, field: sub }]", 7, "authServices"),
@@ -248,6 +250,16 @@ tools:
             assert!(error.contains(&format!("line {line}")) && error.contains(cause), "{new}: {error}");
         }
         assert!(manifest("# nothing\n").unwrap_err().message().contains("no tools"));
+    }
+
+    #[test]
+    fn an_allowed_value_is_a_regular_expression_only_if_it_starts_with_a_caret() {
+        let city = |list: &str| {
+            manifest(&FILE.replace("no, St. Louis", list)).unwrap()["tools"][0]["inputSchema"]["properties"]["city"]
+                .take()
+        };
+        assert_eq!(city("C++, Sales (EU)")["enum"], json!(["C++", "Sales (EU)"]));
+        assert_eq!(city("C++, '^a.'")["pattern"], r"^C\+\+$|(?:^a.)");
     }
 
     #[test]

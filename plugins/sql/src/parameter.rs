@@ -9,7 +9,7 @@ use crate::document::{Refused, mistake, refuse, word};
 
 /// Past this, a number that is not a 64-bit integer has lost digits before the driver sees it.
 const MAX_EXACT_FLOAT: f64 = 9_007_199_254_740_991.0;
-const REGEX_SIGNS: [char; 13] = ['^', '$', '*', '+', '?', '[', ']', '(', ')', '{', '}', '|', '\\'];
+const REGEX_SIGNS: &str = r"^$*+?.[](){}|\";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -94,8 +94,7 @@ impl Parameter {
         }
         let default = self.default.clone().unwrap_or_default();
         if !default.is_null() {
-            let is_listed = schema["enum"].as_array().is_none_or(|choices| choices.contains(&default));
-            if !is_listed || kind.bound(&default).is_none() {
+            if !meets_constraints(&default, &schema) || kind.bound(&default).is_none() {
                 return Err(wrong("its `default` is not a value that it takes. Text and decimals go in quotes"));
             }
             schema["default"] = default.clone();
@@ -103,8 +102,8 @@ impl Parameter {
         Ok((Binding { name: self.name.clone().unwrap_or_default(), r#type: kind, default }, schema))
     }
 
-    /// For MCP Toolbox, each string is a regular expression that may match anywhere. That holds here too, except that
-    /// an allowed value which is plain text must match whole. So nothing passes that would not pass there.
+    /// For MCP Toolbox, each string is a regular expression that may match anywhere. Here that holds for excluded
+    /// values, and for allowed ones that start with `^`. Any other allowed value, such as `C++`, stands for itself.
     fn add_choices(&self, kind: &Type, schema: &mut Value) -> Result<(), &'static str> {
         let [allowed, excluded] =
             [&self.allowed_values, &self.excluded_values].map(|list| list.as_deref().unwrap_or_default());
@@ -115,10 +114,10 @@ impl Parameter {
         let any_of = |values: &[Value], pattern: fn(&str) -> String| {
             Vec::from_iter(values.iter().filter_map(Value::as_str).map(pattern)).join("|")
         };
-        if allowed.iter().filter_map(Value::as_str).any(|text| text.contains(REGEX_SIGNS)) {
-            let pattern = |text: &str| match text.contains(REGEX_SIGNS) {
+        if allowed.iter().filter_map(Value::as_str).any(|text| text.starts_with('^')) {
+            let pattern = |text: &str| match text.starts_with('^') {
                 true => format!("(?:{text})"),
-                false => format!("^{}$", text.replace('.', "\\.")),
+                false => format!("^{}$", escaped(text)),
             };
             schema["pattern"] = any_of(allowed, pattern).into();
         } else if !allowed.is_empty() {
@@ -151,17 +150,54 @@ impl Type {
                 json!(whole as i64)
             }
             (_, Value::Null)
-            | (Self::String | Self::Decimal, Value::String(_))
-            | (Self::Integer | Self::Float, Value::Number(_))
+            | (Self::String, Value::String(_))
+            | (Self::Integer, Value::Number(_))
             | (Self::Boolean, Value::Bool(_)) => value.clone(),
+            // Bound as an integer, a whole number would make SQLite divide without a fraction.
+            (Self::Float, Value::Number(number)) => json!(number.as_f64()?),
+            (Self::Decimal, Value::String(digits)) if is_decimal(digits) => mortise_sdk::sql::decimal(digits),
             (Self::Bytes, Value::String(_)) => json!({ "base64": value }),
-            (Self::Map, Value::Object(_)) => value.to_string().into(),
+            (Self::Map, Value::Object(_)) if !has_rounded_integer(value) => value.to_string().into(),
             (Self::Array(item), Value::Array(items)) => {
                 items.iter().map(|value| item.bound(value)).collect::<Option<_>>()?
             }
             _ => return None,
         })
     }
+}
+
+/// The host checks arguments against the schema, and never sees a default. Regular expressions are not tried here.
+fn meets_constraints(default: &Value, schema: &Value) -> bool {
+    let lists = |list: &Value| list.as_array().map(|values| values.contains(default));
+    let limit = |keyword: &str| default.as_f64().zip(schema[keyword].as_f64());
+    let is_excluded_text =
+        |text: &str| schema["not"]["pattern"].as_str().is_some_and(|pattern| pattern.contains(&format!("(?:{text})")));
+    lists(&schema["enum"]) != Some(false)
+        && lists(&schema["not"]["enum"]) != Some(true)
+        && !default.as_str().is_some_and(is_excluded_text)
+        && limit("minimum").is_none_or(|(value, least)| value >= least)
+        && limit("maximum").is_none_or(|(value, most)| value <= most)
+        && default.as_array().into_iter().flatten().all(|item| meets_constraints(item, &schema["items"]))
+}
+
+fn is_decimal(text: &str) -> bool {
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    text.strip_prefix('-').unwrap_or(text).splitn(2, '.').all(is_digits)
+}
+
+/// Whether it holds a number that may have been an integer of over 64 bits, whose last digits are lost by now.
+fn has_rounded_integer(value: &Value) -> bool {
+    match value {
+        Value::Number(number) => number.is_f64() && number.as_f64().is_some_and(|float| float.abs() > MAX_EXACT_FLOAT),
+        Value::Array(items) => items.iter().any(has_rounded_integer),
+        Value::Object(fields) => fields.values().any(has_rounded_integer),
+        _ => false,
+    }
+}
+
+/// A regular expression that matches just this text.
+fn escaped(text: &str) -> String {
+    text.chars().flat_map(|sign| REGEX_SIGNS.contains(sign).then_some('\\').into_iter().chain([sign])).collect()
 }
 
 fn scalar(name: &Spanned<String>) -> Result<(Type, Value)> {
@@ -178,4 +214,18 @@ fn scalar(name: &Spanned<String>) -> Result<(Type, Value)> {
             return Err(mistake(name, format!("there is no type `{other}`. The types are {known}")));
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_argument_is_bound_as_its_declared_type_or_not_at_all() {
+        assert_eq!(Type::Float.bound(&json!(4)).unwrap().to_string(), "4.0");
+        assert_eq!(Type::Decimal.bound(&json!("-1.50")), Some(json!({ "decimal": "-1.50" })));
+        assert_eq!(Type::Decimal.bound(&json!("1,5")), None);
+        assert_eq!(Type::Map.bound(&json!({ "a": [1.2e22] })), None);
+        assert_eq!(Type::Map.bound(&json!({ "a": u64::MAX })), Some(json!(r#"{"a":18446744073709551615}"#)));
+    }
 }

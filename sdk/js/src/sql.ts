@@ -8,8 +8,9 @@ import { host } from "./host.ts";
 /** MariaDB counts as `mysql`. */
 export type Dialect = "postgresql" | "mysql" | "sqlite";
 
-/** Give a decimal or JSON as a string. */
-export type Parameter = null | boolean | number | bigint | string | Date | Uint8Array | readonly Parameter[];
+/** Give JSON as a string, and a decimal as `{ decimal: "12.50" }`. */
+export type Parameter = Scalar | { decimal: string } | readonly Parameter[];
+type Scalar = null | boolean | number | bigint | string | Date | Uint8Array;
 
 export interface Options {
   /** Lets the statement change data. Without it, the statement must be a query. */
@@ -50,11 +51,12 @@ export function records({ columns, rows }: Rows): Record<string, unknown>[] {
   return rows.map((row) => Object.fromEntries(columns.map((name, index) => [name, row[index]])));
 }
 
-/** What JSON would lose or refuse is bound as its text. */
+/** What JSON would lose or refuse is bound by its text. */
 function toJson(value: Parameter): unknown {
   if (value instanceof Uint8Array) {
     return { base64: btoa(Array.from(value, (byte) => String.fromCodePoint(byte)).join("")) };
   }
   if (Array.isArray(value)) return value.map(toJson);
-  return typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value)) ? String(value) : value;
+  if (typeof value === "bigint") return { decimal: String(value) };
+  return typeof value === "number" && !Number.isFinite(value) ? String(value) : value;
 }

@@ -65,5 +65,6 @@ test("storage takes a value of several parts, and the result budget is a number"
 test("bytes and big integers are bound unchanged", () => {
   installHost({ sql: (_, parameters) => ({ columns: ["a", "b", "c"], rows: [parameters] }) });
   const found = sql.run("select $1, $2, $3", [Uint8Array.of(0, 255), 2n ** 63n, [Number.NaN, null]]);
-  assert.deepEqual(sql.records(found), [{ a: { base64: "AP8=" }, b: "9223372036854775808", c: ["NaN", null] }]);
+  const b = { decimal: "9223372036854775808" };
+  assert.deepEqual(sql.records(found), [{ a: { base64: "AP8=" }, b, c: ["NaN", null] }]);
 });

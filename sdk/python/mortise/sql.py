@@ -8,6 +8,7 @@ import math
 from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 from ._host import host
@@ -56,9 +57,11 @@ def dialect() -> str:
 
 
 def _bound(value: Any) -> Any:
-    """A dict is bound as its JSON, and what JSON lacks, such as a decimal, a date or a UUID, as its text."""
+    """A dict is bound as its JSON, and what JSON lacks, such as a date or a UUID, as its text."""
     if isinstance(value, bytes | bytearray):
         return {"base64": b64encode(value).decode()}
+    if isinstance(value, Decimal) and value.is_finite():
+        return {"decimal": format(value, "f")}
     if isinstance(value, list | tuple):
         return [_bound(item) for item in value]
     if isinstance(value, dict) or (isinstance(value, float) and not math.isfinite(value)):

@@ -74,4 +74,4 @@ class SqlTest(unittest.TestCase):
     def test_bytes_and_decimals_are_bound_unchanged(self):
         with Host(sql=lambda statement, parameters: sql.Rows(["a", "b", "c"], [parameters])):
             found = sql.run("select $1, $2, $3", [b"\0\xff", Decimal("0.10"), [2**63, None]])
-        self.assertEqual(found.records(), [{"a": {"base64": "AP8="}, "b": "0.10", "c": [2**63, None]}])
+        self.assertEqual(found.records(), [{"a": {"base64": "AP8="}, "b": {"decimal": "0.10"}, "c": [2**63, None]}])

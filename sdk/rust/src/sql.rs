@@ -59,13 +59,18 @@ pub fn bytes(bytes: impl AsRef<[u8]>) -> Value {
     json!({ "base64": BASE64_STANDARD.encode(bytes) })
 }
 
+/// A decimal as a parameter, such as `-12.50`. As a string, MySQL would compute with it as a float.
+pub fn decimal(digits: &str) -> Value {
+    json!({ "decimal": digits })
+}
+
 impl Statement {
     /// A query. Write `$1`, `$2` and so on for its parameters, and never put a caller's text into it.
     pub fn new(text: impl Into<String>) -> Self {
         Self { text: text.into(), parameters: Vec::new(), options: Map::new() }
     }
 
-    /// Adds the next parameter. Give a decimal, a time or JSON as a string, and bytes by [`bytes`].
+    /// Adds the next parameter. Give a time or JSON as a string, a decimal by [`decimal`], and bytes by [`bytes`].
     pub fn bind(mut self, value: impl Into<Value>) -> Self {
         self.parameters.push(value.into());
         self

@@ -85,6 +85,9 @@ async fn a_query_changes_nothing_leaves_nothing_and_is_bounded(engine: Engine) {
     assert!(faults.is_empty(), "{}", faults.join("\n"));
     assert!(!home.beside("written").exists());
     assert_eq!(run(&client, "/* a */ select a from t; ", "{}").await["rows"], json!([[1]]));
+    if engine != Engine::Postgres {
+        assert_contains!(run(&client, "select $2, ?", "{}").await["message"], "both ? and $1");
+    }
     assert_contains!(run(&client, "select $1", "{}").await["message"], "takes 1 parameters, and was given 0");
     assert_eq!(run(&client, "delete from t", r#"{"write": true, "prepareOnly": true}"#).await["rows"], json!([]));
     assert_eq!(database.read("select a from t"), "1");
@@ -202,6 +205,8 @@ async fn large_values_are_not_held(engine: Engine, server: &Server, client: &Cli
         for statement in ["select randomblob(100000000)", &many] {
             assert_eq!(run(client, statement, "{}").await["error"], "response_limit");
         }
+        let cut = run(client, "select length(randomblob(value)) from json_each('[1, 100000000]')", "{}").await;
+        assert_eq!((&cut["rows"], &cut["truncated"]), (&json!([[1]]), &json!(true)), "{cut}");
     } else {
         let list = engine.pick("array['sad'::mood]", "'sad'", "");
         let statement = format!("select repeat('x', n), {list} from (select 1 as n union all select 100000000) sizes");

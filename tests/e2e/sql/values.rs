@@ -26,6 +26,10 @@ tools:
     description: Reads them back.
     statement: select words, whole, exact, ratio, flag, data, moment, list from things where id = $1
     parameters: [{ name: id, type: integer }]
+  compute:
+    description: Computes with a decimal and a float.
+    statement: select case when 10.5 * 1 > $1 then 1 else 0 end, 0.1 + $1, WHOLE / $2
+    parameters: [{ name: exact, type: decimal }, { name: ratio, type: float }]
   field:
     description: Reads a field of an object.
     statement: select FIELD
@@ -56,7 +60,7 @@ on_engines!([postgres Postgres, mariadb Mariadb, sqlite Sqlite]: values_come_bac
 async fn values_come_back_as_they_went_in(engine: Engine) {
     let database = Database::new(engine, engine.pick(POSTGRES, MARIADB, SQLITE)).await;
     let field = engine.pick("$1::jsonb ->> 'a'", "json_unquote(json_extract($1, '$.a'))", "$1 ->> 'a'");
-    let home = home_with(&FILE.replace("FIELD", field)).await;
+    let home = home_with(&FILE.replace("FIELD", field).replace("WHOLE", engine.pick("1::float8", "1", "1"))).await;
     home.set("TZ", "America/Los_Angeles");
     let (writer, reader) = (home.tenant("writer").await, home.tenant("reader").await);
     for account in ["writer", "reader"] {
@@ -74,6 +78,12 @@ async fn values_come_back_as_they_went_in(engine: Engine) {
     let repeated = query(&reader, "select 2 as b, 1 as a, 3 as a").await;
     assert_eq!((&repeated["columns"], &repeated["rows"]), (&json!(["b", "a", "a"]), &json!([[2, 1, 3]])));
     assert_eq!(reader.call("db_field", json!({ "object": { "a": "é\"" } })).await.value()["rows"], json!([["é\""]]));
+    let computed = reader.call("db_compute", json!({ "exact": "9.2", "ratio": 4 })).await.value();
+    let row = &computed["rows"][0];
+    assert_eq!(json!([row[0], row[2]]), json!([1, 0.25]));
+    // As floats, the sum would be 9.299999999999999.
+    let sum = row[1].as_str().map(|digits| digits.trim_end_matches('0'));
+    assert_eq!(sum, engine.pick(Some("9.3"), Some("9.3"), None), "{row}");
     let rounded = writer.call("db_put", json!({ "id": 0, "whole": "92233720368547758079" })).await;
     assert_eq!(rounded.error()["error"], "invalid_arguments");
 

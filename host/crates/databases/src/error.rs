@@ -58,6 +58,10 @@ pub fn wrong_parameter_count(needed: usize, given: usize) -> Failure {
     Failure::new(Code::Sql, format!("The statement takes {needed} parameters, and was given {given}."))
 }
 
+pub fn mixed_placeholders() -> Failure {
+    Failure::new(Code::Sql, "The statement has both ? and $1. Use one kind.")
+}
+
 pub fn not_a_query() -> Failure {
     Failure::new(Code::Sql, "The statement is not marked as a write, so it must be a query that only returns rows.")
 }

@@ -18,7 +18,7 @@ use rusqlite::{Batch, Connection, ErrorCode, OpenFlags};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
-use crate::error::{Error, Result, database_said, not_a_query, wrong_parameter_count};
+use crate::error::{Error, Result, database_said, mixed_placeholders, not_a_query, wrong_parameter_count};
 use crate::exact_json::is_exact_number;
 use crate::rows::{Changes, Rows};
 use crate::sql_text::placeholder_number;
@@ -136,11 +136,20 @@ fn execute(database: &Connection, statement: &Statement, bounds: &Bounds) -> Res
         return Ok(rows.finish(None));
     }
     limit_values(database, &statement.text, bounds)?;
-    let mut found = prepared.raw_query();
+    let (mut found, mut has_rows) = (prepared.raw_query(), false);
     // A write runs to its end, however few of its rows are kept.
-    while (statement.writes || !rows.is_cut())
-        && let Some(row) = found.next()?
-    {
+    while statement.writes || !rows.is_cut() {
+        let row = match found.next() {
+            Ok(Some(row)) => row,
+            Ok(None) => break,
+            // As on a server, a row that is too large ends a query's result, and the rows before it stand.
+            Err(error) if has_rows && !statement.writes && error.sqlite_error_code() == Some(ErrorCode::TooBig) => {
+                rows.cut();
+                break;
+            }
+            Err(error) => return Err(error.into()),
+        };
+        has_rows = true;
         rows.push(width, |index, output| {
             match row.get_ref_unwrap(index) {
                 ValueRef::Null => output.null(),
@@ -157,8 +166,13 @@ fn execute(database: &Connection, statement: &Statement, bounds: &Bounds) -> Res
 
 /// SQLite takes `$2` for a name, and numbers names as it meets them. Here it means the second parameter.
 fn bind(prepared: &mut rusqlite::Statement<'_>, parameters: &[Parameter]) -> Result<()> {
-    let number = |index| prepared.parameter_name(index).and_then(placeholder_number).unwrap_or(index);
-    let numbers = Vec::from_iter((1..=prepared.parameter_count()).map(number));
+    let indexes = 1..=prepared.parameter_count();
+    let written = indexes.clone().filter_map(|index| prepared.parameter_name(index).and_then(placeholder_number));
+    let numbers = match Vec::from_iter(written) {
+        written if written.is_empty() => Vec::from_iter(indexes),
+        written if written.len() == prepared.parameter_count() => written,
+        _ => return Err(mixed_placeholders().into()),
+    };
     let needed = numbers.iter().max().copied().unwrap_or(0);
     if needed != parameters.len() {
         return Err(wrong_parameter_count(needed, parameters.len()).into());
@@ -167,7 +181,8 @@ fn bind(prepared: &mut rusqlite::Statement<'_>, parameters: &[Parameter]) -> Res
         let value = match &parameters[number - 1] {
             Parameter::Null => ToSqlOutput::Owned(Value::Null),
             Parameter::Boolean(value) => (*value).into(),
-            Parameter::Number(text) => match (text.parse::<i64>(), text.parse::<f64>()) {
+            // SQLite has no decimals. One that its numbers cannot hold stays text, so that it keeps its digits.
+            Parameter::Number(text) | Parameter::Decimal(text) => match (text.parse::<i64>(), text.parse::<f64>()) {
                 (Ok(integer), _) => integer.into(),
                 (_, Ok(float)) if is_exact_number(text) => float.into(),
                 _ => text.as_str().into(),

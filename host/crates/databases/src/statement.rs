@@ -20,6 +20,7 @@ const MOST_ROWS: u32 = 1_000_000;
 /// The server's own timer ends a statement whose host has died. It runs this much longer than the call, so that a live
 /// host is the one that stops it, and reports a timeout in the one way.
 const SERVER_TIMER_DELAY: Duration = Duration::from_secs(1);
+const ONLY_TAGGED_OBJECTS: &str = r#"an object must be {"base64": "..."} or {"decimal": "..."}. Give JSON as a string"#;
 
 pub struct Statement {
     pub(crate) text: String,
@@ -36,6 +37,8 @@ pub enum Parameter {
     Boolean(bool),
     /// With all the digits that it was written with.
     Number(String),
+    /// Digits that a server must not take for a float or for text.
+    Decimal(String),
     Text(String),
     Bytes(Vec<u8>),
     /// PostgreSQL takes the items, and the others the JSON.
@@ -67,9 +70,10 @@ struct Options {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct EncodedBytes {
-    base64: String,
+#[serde(rename_all = "lowercase")]
+enum Tagged {
+    Base64(String),
+    Decimal(String),
 }
 
 impl Statement {
@@ -127,15 +131,32 @@ fn parameter(json: &str, depth: usize) -> Result<Parameter> {
         b'n' => Parameter::Null,
         first @ (b't' | b'f') => Parameter::Boolean(first == b't'),
         b'"' => Parameter::Text(serde_json::from_str(json)?),
-        b'[' => Parameter::Array { items: items(json, depth + 1)?, json: json.to_owned() },
-        b'{' => {
-            let encoded = serde_json::from_str::<EncodedBytes>(json).ok();
-            let encoded =
-                encoded.context(r#"the only object that one may be is {"base64": ...}. Give JSON as a string"#)?;
-            Parameter::Bytes(BASE64_STANDARD.decode(encoded.base64).ok().context("one is not base64")?)
+        b'[' => {
+            let items = items(json, depth + 1)?;
+            let json = format!("[{}]", Vec::from_iter(items.iter().map(json_of)).join(","));
+            Parameter::Array { items, json }
         }
+        b'{' => match serde_json::from_str::<Tagged>(json).ok().context(ONLY_TAGGED_OBJECTS)? {
+            Tagged::Base64(text) => Parameter::Bytes(BASE64_STANDARD.decode(text).ok().context("one is not base64")?),
+            Tagged::Decimal(text) => {
+                let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+                ensure!(text.strip_prefix('-').unwrap_or(&text).splitn(2, '.').all(is_digits), "one is not a decimal");
+                Parameter::Decimal(text)
+            }
+        },
         _ => Parameter::Number(json.to_owned()),
     })
+}
+
+/// An item of an array, for a database that takes arrays as JSON. As in a result, decimals and bytes are strings.
+fn json_of(item: &Parameter) -> String {
+    match item {
+        Parameter::Null => "null".to_owned(),
+        Parameter::Boolean(value) => value.to_string(),
+        Parameter::Number(json) | Parameter::Array { json, .. } => json.clone(),
+        Parameter::Text(text) | Parameter::Decimal(text) => serde_json::Value::from(text.as_str()).to_string(),
+        Parameter::Bytes(bytes) => format!("\"{}\"", BASE64_STANDARD.encode(bytes)),
+    }
 }
 
 #[cfg(test)]
@@ -159,6 +180,7 @@ mod tests {
             ("", "{}", "{}", "parameters are not valid"),
             ("", r#"[{"a":1}]"#, "{}", "Give JSON as a string"),
             ("", r#"[{"base64":"?"}]"#, "{}", "not base64"),
+            ("", r#"[{"decimal":"1.2.3"}]"#, "{}", "not a decimal"),
             ("", "[[[[[[[[1]]]]]]]]", "{}", "6 deep"),
             ("", wide.as_str(), "{}", "over 32766"),
             ("", "[]", r#"{"writes":true}"#, "unknown field `writes`"),

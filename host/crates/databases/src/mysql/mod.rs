@@ -12,7 +12,7 @@ use mysql_common::io::ParseBuf;
 use mysql_common::packets::{Column, StmtPacket};
 
 use self::packets::{Done, END_OF_ROWS, ERROR, IfTooLong, MAX_PACKET_BYTES, OK, Packets, ServerError};
-use crate::error::{Error, Result, malformed, not_a_query, wrong_parameter_count};
+use crate::error::{Error, Result, malformed, mixed_placeholders, not_a_query, wrong_parameter_count};
 use crate::rows::{Changes, MAX_DROPPED_BYTES, Rows};
 use crate::server::Server;
 use crate::sql_text::{Dialect, first_word, with_question_marks};
@@ -182,7 +182,7 @@ impl Drop for MysqlSession {
 fn in_order<'a>(given: &'a [Parameter], numbers: &[usize], marks: usize) -> Result<Vec<&'a Parameter>> {
     let needed = numbers.iter().max().copied().unwrap_or(marks);
     if !numbers.is_empty() && numbers.len() != marks {
-        return Err(Failure::new(Code::Sql, "The statement has both ? and $1. Use one kind.").into());
+        return Err(mixed_placeholders().into());
     }
     if needed != given.len() {
         return Err(wrong_parameter_count(needed, given.len()).into());

@@ -39,7 +39,10 @@ pub fn execution(statement_id: u32, parameters: &[&Parameter]) -> Vec<u8> {
 pub fn size_of(parameter: &Parameter) -> usize {
     match parameter {
         Parameter::Null | Parameter::Boolean(_) => 1,
-        Parameter::Number(text) | Parameter::Text(text) | Parameter::Array { json: text, .. } => text.len(),
+        Parameter::Number(text)
+        | Parameter::Decimal(text)
+        | Parameter::Text(text)
+        | Parameter::Array { json: text, .. } => text.len(),
         Parameter::Bytes(bytes) => bytes.len(),
     }
 }
@@ -81,6 +84,7 @@ fn write_parameter(parameter: &Parameter, values: &mut Vec<u8>) -> (ColumnType, 
             (_, _, Ok(float)) if is_exact_number(text) => return fixed(MYSQL_TYPE_DOUBLE, 0, &float.to_le_bytes()),
             _ => (MYSQL_TYPE_NEWDECIMAL, text.as_bytes()),
         },
+        Parameter::Decimal(text) => (MYSQL_TYPE_NEWDECIMAL, text.as_bytes()),
         Parameter::Text(text) | Parameter::Array { json: text, .. } => (MYSQL_TYPE_VAR_STRING, text.as_bytes()),
         Parameter::Bytes(bytes) => (MYSQL_TYPE_BLOB, &bytes[..]),
     };

@@ -92,7 +92,9 @@ pub fn text_of(parameter: &Parameter) -> Option<Cow<'_, str>> {
     Some(match parameter {
         Parameter::Null => return None,
         Parameter::Boolean(value) => value.to_string().into(),
-        Parameter::Number(text) | Parameter::Text(text) => text.into(),
+        // The server may have taken the parameter for an integer, which it reads only without a fraction.
+        Parameter::Number(text) => text.strip_suffix(".0").unwrap_or(text).into(),
+        Parameter::Decimal(text) | Parameter::Text(text) => text.into(),
         Parameter::Bytes(bytes) => format!("\\x{}", hex::encode(bytes)).into(),
         Parameter::Array { items, .. } => {
             let written = |item: &Parameter| match (item, text_of(item)) {

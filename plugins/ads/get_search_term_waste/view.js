@@ -36,6 +36,7 @@ showReport({
       ["Conversions", "number", "conversions"],
       ["Expected conversions", "number", "expectedConversions"],
       ["Match type", "words", "matchType"],
+      ["Pause in", "text", "keywordIn"],
       ["Campaigns", "text", (row) => row.campaigns.concat(row.campaignsLeftOut ? `${row.campaignsLeftOut} more` : [])],
     ]),
     report.data.totals.wastedTerms > 0 && report.editorFile("Negative keywords"),

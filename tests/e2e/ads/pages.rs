@@ -85,19 +85,31 @@ async fn the_terms_to_exclude_are_one_file_or_several_that_fit() {
 }
 
 #[tokio::test]
-async fn the_budget_file_has_the_plans_amounts_and_says_which_it_cannot_hold() {
-    let ads = Ads::on(&["google", "meta"]).await;
-    for (platform, left_out) in [("google", 0), ("meta", 1)] {
-        let plan = ads.data("get_budget_optimizer", platform, 30).await["rows"].take();
-        let asked = json!({ "platform": platform, "dateRange": "last_30_days", "format": "csv" });
-        let file = ads.client.call("get_budget_optimizer", asked).await.value()["data"].take();
-        let changed = Vec::from_iter(plan.as_array().unwrap().iter().filter(|row| row["change"] != 0.0));
-        let lines =
-            changed.iter().map(|row| (row["name"].as_str().unwrap(), row["proposedDailyBudget"].as_f64().unwrap()));
-        let lines =
-            lines.filter(|(name, _)| !name.contains(" / ")).map(|(name, budget)| format!("{name},{budget}\r\n"));
-        assert_eq!(file["csv"], format!("Campaign,Campaign Daily Budget\r\n{}", String::from_iter(lines)));
-        assert_eq!((changed.len(), file["notes"].to_string().matches("lacks 1 of").count()), (2, left_out), "{file}");
+async fn the_terms_of_a_deleted_campaign_are_in_no_file() {
+    let mut account = large();
+    account.campaigns[1].deleted = true;
+    let ads = Ads::with(&["google"], &[account]).await;
+    let asked = json!({ "platform": "google", "dateRange": "last_7_days", "format": "csv" });
+    let file = ads.client.call(WASTE, asked).await.value()["data"].take();
+    assert!(!file["csv"].as_str().unwrap().contains("Generic,"), "{file}");
+    assert_contains!(file["notes"], "whose campaigns are deleted");
+}
+
+#[tokio::test]
+async fn the_budget_file_has_the_plans_amounts_and_only_google_gets_a_file() {
+    let ads = Ads::on(&PLATFORMS).await;
+    let asked = |platform: &str| json!({ "platform": platform, "dateRange": "last_30_days", "format": "csv" });
+    let plan = ads.data("get_budget_optimizer", "google", 30).await["rows"].take();
+    let file = ads.client.call("get_budget_optimizer", asked("google")).await.value()["data"].take();
+    let changed = plan.as_array().unwrap().iter().filter(|row| row["change"] != 0.0);
+    let lines =
+        Vec::from_iter(changed.map(|row| {
+            format!("{},{}\r\n", row["name"].as_str().unwrap(), row["proposedDailyBudget"].as_f64().unwrap())
+        }));
+    assert_eq!(lines.len(), 2);
+    assert_eq!(file["csv"], format!("Campaign,Campaign Daily Budget\r\n{}", lines.concat()));
+    for (tool, platform) in [("get_budget_optimizer", "meta"), (WASTE, "tiktok")] {
+        assert_contains!(ads.client.call(tool, asked(platform)).await.error(), "only for `google`");
     }
 }
 

@@ -116,8 +116,8 @@ pub fn as_file(coverage: &Coverage, budgets: impl IntoIterator<Item = Budget>) -
         }
     }
     let by_hand = format!(
-        "The file lacks {left_out} of the changes, to budgets that are shared or an ad set's. Make those by hand, from \
-         the rows, or the plan does not balance."
+        "The file lacks {left_out} of the changes, to budgets that are shared. Call again without `format` to see \
+         those, and make them by hand, or the plan does not balance."
     );
     let mut analysis = Analysis::of_file(file, |file| Summary { csv: Some(file), ..plan.summary });
     analysis.notes.splice(..0, plan.notes);

@@ -25,9 +25,10 @@ fn get_budget_optimizer(
     format: Option<Format>,
     #[serde(flatten)] paging: Paging,
 ) -> Result<Paged<Outcome<Summary, Row>>> {
+    let format = Format::checked(format)?;
     let (mut source, budgets) = Source::open(&question, |_| 0, |_, rows| Vec::from_iter(rows))?;
     source.separate_spend()?;
-    source.finish((&paging, format), |coverage| match format.unwrap_or_default() {
+    source.finish((&paging, format), |coverage| match format {
         Format::Json => analyse(coverage, budgets),
         Format::Csv => as_file(coverage, budgets),
     })

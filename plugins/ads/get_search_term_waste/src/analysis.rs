@@ -111,16 +111,18 @@ pub fn analyse(coverage: &Coverage, terms: &Terms, days: Vec<CampaignDay>, forma
     let analysis = match format {
         Format::Json => Analysis::new(coverage.window, summary, verdicts.map(|(text, it)| row(terms, text, it))),
         Format::Csv => {
-            let (file, unfit) = negatives::file(terms, verdicts);
+            let (file, negatives::LeftOut { unfit, removed }) = negatives::file(terms, verdicts);
             let left_out = format!(
                 "Google takes {unfit} of the terms to exclude as no keyword, for their length or symbols. The file lacks those."
             );
             Analysis::of_file(file, |file| Summary { csv: Some(file), ..summary })
                 .note_if(
                     true,
-                    "The file has only negative keywords. Keywords to pause and terms to review are in the rows.",
+                    "The file has only negative keywords. For keywords to pause and terms to review, call again \
+                     without `format`.",
                 )
                 .note_if(unfit > 0, &left_out)
+                .note_if(removed > 0, &format!("The file lacks {removed} of its lines, whose campaigns are deleted."))
         }
     };
     analysis.note_if(

@@ -25,9 +25,10 @@ fn get_search_term_waste(
     format: Option<Format>,
     #[serde(flatten)] paging: Paging,
 ) -> Result<Paged<Outcome<Summary, Row>>> {
+    let format = Format::checked(format)?;
     let (mut source, terms) = Source::open(&question, |_| 0, |_, rows| Terms::collect(rows))?;
     let days = source.optional()?;
-    source.finish((&paging, format), |coverage| analyse(coverage, &terms, days, format.unwrap_or_default()))
+    source.finish((&paging, format), |coverage| analyse(coverage, &terms, days, format))
 }
 
 view!(search_term_waste_view);

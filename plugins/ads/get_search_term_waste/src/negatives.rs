@@ -15,21 +15,32 @@ const MAX_WORDS: usize = 10;
 /// Google refuses these in a keyword, or reads them as a match type.
 const RESERVED: &str = ",!@%^*()={};~`<>?\\|[]\"";
 
-/// A line for each campaign in which a term is to be excluded. Also gives how many terms cannot be a keyword.
-pub fn file<'a>(terms: &Terms, verdicts: impl Iterator<Item = (&'a str, Verdict<'a>)>) -> (EditorFile, usize) {
-    let (mut file, mut unfit) = (EditorFile::new(&COLUMNS), 0);
+/// What a file lacks.
+#[derive(Default)]
+pub struct LeftOut {
+    /// The terms that cannot be a keyword.
+    pub unfit: usize,
+    /// The lines for deleted campaigns, which the Editor would put into a namesake or into a new campaign.
+    pub removed: usize,
+}
+
+/// A line for each campaign in which a term is to be excluded.
+pub fn file<'a>(terms: &Terms, verdicts: impl Iterator<Item = (&'a str, Verdict<'a>)>) -> (EditorFile, LeftOut) {
+    let (mut file, mut left_out) = (EditorFile::new(&COLUMNS), LeftOut::default());
     for (text, verdict) in verdicts.filter(|(_, verdict)| verdict.action != Action::Review) {
         // Where the term is itself a keyword, that is to be paused instead.
-        let places = Vec::from_iter(verdict.places.iter().filter(|place| !place.is_keyword));
+        let mut places = Vec::from_iter(verdict.places.iter().filter(|place| !place.is_keyword));
+        left_out.removed += places.iter().filter(|place| terms.removed.contains(&place.campaign)).count();
+        places.retain(|place| !terms.removed.contains(&place.campaign));
         if !can_be_keyword(text) {
-            unfit += usize::from(!places.is_empty());
+            left_out.unfit += usize::from(!places.is_empty());
             continue;
         }
         for place in places {
             file.push(&[&terms.campaigns[place.campaign as usize].0.name, text, CRITERION_TYPE]);
         }
     }
-    (file, unfit)
+    (file, left_out)
 }
 
 fn can_be_keyword(text: &str) -> bool {

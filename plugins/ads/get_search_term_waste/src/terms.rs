@@ -1,6 +1,6 @@
 //! Every search term of an account, summed by campaign.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use mortise_ads::datasets::{Metrics, SearchTerm};
 use mortise_ads::{AdRow, CampaignKey, Tally, millionths};
@@ -9,6 +9,8 @@ use mortise_ads::{AdRow, CampaignKey, Tally, millionths};
 pub struct Terms {
     /// Each campaign, with the sum of all its terms.
     pub campaigns: Vec<(CampaignKey, Tally)>,
+    /// The indexes of the campaigns that have been deleted.
+    pub removed: HashSet<u32>,
     /// By the term in lower case, since negative keywords ignore letter case.
     pub places: HashMap<Box<str>, Vec<Place>>,
 }
@@ -36,6 +38,9 @@ impl Terms {
                 terms.campaigns.push((key.clone(), Tally::default()));
                 terms.campaigns.len() as u32 - 1
             });
+            if row.campaign_removed {
+                terms.removed.insert(campaign);
+            }
             terms.campaigns[campaign as usize].1 += row.metrics;
             let places = terms.places.entry(row.term.trim().to_lowercase().into()).or_default();
             let index = places.iter().position(|place| place.campaign == campaign).unwrap_or_else(|| {

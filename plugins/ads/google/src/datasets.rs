@@ -48,10 +48,10 @@ pub fn campaigns(query: Query, cursor: Option<String>) -> Result<Page<Campaign>>
 /// The first resource lacks Performance Max. The second has every kind, so it is filtered or terms would count twice.
 pub fn search_terms(query: Query, cursor: Option<String>) -> Result<Page<SearchTerm>> {
     let gaql = [
-        "SELECT search_term_view.search_term, search_term_view.status, campaign.id, campaign.name, {METRICS} \
-         FROM search_term_view WHERE {DATES} AND metrics.cost_micros > 0 ORDER BY metrics.cost_micros DESC",
+        "SELECT search_term_view.search_term, search_term_view.status, campaign.id, campaign.name, campaign.status, \
+         {METRICS} FROM search_term_view WHERE {DATES} AND metrics.cost_micros > 0 ORDER BY metrics.cost_micros DESC",
         "SELECT campaign_search_term_view.search_term, segments.search_term_targeting_status, campaign.id, \
-         campaign.name, campaign.advertising_channel_type, {METRICS} FROM campaign_search_term_view \
+         campaign.name, campaign.status, campaign.advertising_channel_type, {METRICS} FROM campaign_search_term_view \
          WHERE {DATES} AND campaign.advertising_channel_type = 'PERFORMANCE_MAX' AND metrics.cost_micros > 0",
     ];
     let mut page = search(query, cursor, &gaql, |record| {
@@ -63,6 +63,7 @@ pub fn search_terms(query: Query, cursor: Option<String>) -> Result<Page<SearchT
             term,
             campaign_id: Some(record.campaign.id),
             is_keyword: status.as_deref() == Some("ADDED"),
+            campaign_removed: record.campaign.status == "REMOVED",
             campaign_name: record.campaign.name,
             excluded: matches!(status.as_deref(), Some("EXCLUDED" | "ADDED_EXCLUDED")),
             metrics: record.metrics.delivery(),

@@ -100,6 +100,7 @@ fn search_terms(fetch: &Fetch) -> Vec<SearchTerm> {
         campaign_name: part.0.name.into(),
         excluded: false,
         is_keyword: term == "tent",
+        campaign_removed: false,
         metrics: part.total(fetch),
     }))
 }

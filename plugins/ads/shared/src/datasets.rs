@@ -216,6 +216,9 @@ pub struct SearchTerm {
     /// Whether it is also one of the keywords here.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_keyword: bool,
+    /// Whether its campaign has been deleted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub campaign_removed: bool,
     pub metrics: Metrics,
 }
 

@@ -1,5 +1,6 @@
 //! A report's advice as a CSV file that Google Ads Editor imports.
 
+use mortise_sdk::{Error, platform};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -13,6 +14,19 @@ pub enum Format {
     #[default]
     Json,
     Csv,
+}
+
+impl Format {
+    /// The Editor finds a campaign by its name alone, so another platform's advice would change its namesake on Google.
+    pub fn checked(given: Option<Self>) -> Result<Self, Error> {
+        let format = given.unwrap_or_default();
+        if format == Self::Csv && !matches!(platform::name().as_deref(), Some("google" | "sample")) {
+            return Err(Error::invalid_arguments(
+                "A file for Google Ads Editor is only for `google`. Leave out `format`.",
+            ));
+        }
+        Ok(format)
+    }
 }
 
 // The lines of a file, its heading first. Paging joins those that fit into one text.

@@ -84,7 +84,8 @@ export class Report {
       return [...(await save(this.fileName(title), csv)), ...notes.map((note) => element("p.note", note))];
     });
     const preview = isShown && withAttributes(element("pre.scroll", this.data.csv), { tabindex: 0 });
-    return (isShown || this.canCall) && section(title, preview, element("div.actions", saveWhole), status);
+    const isOffered = isShown || (this.canCall && ["google", "sample"].includes(client.input.platform));
+    return isOffered && section(title, preview, element("div.actions", saveWhole), status);
   }
 }
 

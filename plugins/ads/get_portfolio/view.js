@@ -7,6 +7,8 @@ import { FIGURES, table } from "../shared/view/table.js";
 /** @typedef {import("../shared/view/client.js").Json} Json */
 /** @typedef {import("../shared/view/charts.js").BarRow} BarRow */
 
+const SEPARATE = "On campaigns such as GMV Max";
+
 /** @param {Json[]} rows @param {string} currency */
 function spendIn(rows, currency) {
   const bars = rows
@@ -24,13 +26,16 @@ showReport({
   tool: "get_portfolio",
   title: "Portfolio",
   noFindings: ({ totals }) =>
-    totals.every((/** @type {Json} */ it) => it.cost === 0) && "No account spent on these dates.",
+    totals.every((/** @type {Json} */ it) => it.cost === 0 && !it.separateCost) && "No account spent on these dates.",
   totals: ({ totals }) =>
-    totals.map((/** @type {Json} */ { currency, accounts, cost, change }) => [
-      `${counted(accounts, "account")} in ${currency}`,
-      show("money", cost, currency),
-      againstBefore(change.cost),
-    ]),
+    totals.flatMap((/** @type {Json} */ { currency, accounts, cost, separateCost, change }) => {
+      /** @type {import("../shared/view/report.js").Tile[]} */
+      const tiles = [
+        [`${counted(accounts, "account")} in ${currency}`, show("money", cost, currency), againstBefore(change.cost)],
+      ];
+      if (separateCost) tiles.push([`Also spent in ${currency}`, show("money", separateCost, currency), SEPARATE]);
+      return tiles;
+    }),
   body: (report) => [
     table(report, "Accounts that failed", "failed", [
       ["Client", "text", "client"],
@@ -43,6 +48,7 @@ showReport({
       ["Platform", "words", "platform"],
       ["Currency", "words", "currency"],
       ...FIGURES,
+      ["Also spent", "money", "separateCost"],
       ["Change in cost", "change", (row) => row.change.cost],
       ["Change in conversions", "change", (row) => row.change.conversions],
       ["Change in cost per conv.", "change", (row) => row.change.cpa],

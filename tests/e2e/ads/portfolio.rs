@@ -65,9 +65,13 @@ async fn every_client_is_given_by_platform_and_currency_and_a_dead_account_is_na
     let one =
         ads.client.call(PORTFOLIO, json!({ "dateRange": "last_7_days", "client": " ACME", "limit": 1 })).await.value();
     assert_eq!((&one["cache"], pick(&one["data"], &["complete", "rowsLeftOut"])), (&json!("hit"), json!([true, 1])));
+    let cursor = &one["data"]["nextCursor"];
+    let next = json!({ "dateRange": "last_7_days", "client": "acme", "limit": 1, "cursor": cursor });
+    assert_eq!(ads.client.call(PORTFOLIO, next).await.value()["data"]["totals"], one["data"]["totals"]);
     let month = ads.client.call(PORTFOLIO, json!({ "dateRange": "last_month", "campaign": "brand" })).await.value();
     let health = json!({ "platform": "google", "dateRange": "last_month", "campaign": "brand" });
     assert_eq!(month["data"]["rows"][0]["cost"], cost(&ads.client.call(HEALTH, health).await));
+    assert_contains!(month["data"]["notes"], "Only the campaigns that match");
     for (arguments, hint) in
         [(json!({}), "dateRange"), (json!({ "dateRange": "last_7_days", "client": "x1" }), "globex")]
     {

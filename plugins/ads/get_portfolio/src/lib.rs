@@ -49,8 +49,12 @@ fn get_portfolio(
     let accounts = chosen(platform::accounts(ACCOUNT_REPORT)?, &client)?;
     let results = platform::run_report(ACCOUNT_REPORT, &question, &accounts, PATIENCE)?;
     let is_cached = results.iter().all(|result| result.as_ref().is_ok_and(|report| report.was_cached));
+    let unmatched = results.iter().filter(|result| matches!(result, Err(error) if error.code() == "not_found")).count();
+    let on_filter = question.filter()?.map(|filter| {
+        format!("Only the campaigns that match {filter:?} are counted. Accounts left out for having none: {unmatched}.")
+    });
     let results = results.into_iter().map(|result| result.map(|report| report.data));
-    let analysis = analyse(window, accounts.into_iter().zip(results))?;
+    let analysis = analyse(window, accounts.into_iter().zip(results))?.with_note(on_filter);
     let data = paging.cut((&question, client), &analysis, analysis.other_rows())?;
     Ok(Portfolio { data, cache: if is_cached { "hit" } else { "miss" } })
 }

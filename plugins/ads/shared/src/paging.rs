@@ -20,6 +20,8 @@ use crate::MAX_ROWS;
 const DEFAULT_BUDGET: usize = 2 << 20;
 /// The room for `{"data": ..., "cache": "miss"}`, which goes around a report.
 const WRAPPER_BYTES: usize = 24;
+/// The lists that every page has whole.
+const ON_EVERY_PAGE: [&str; 2] = ["notes", "totals"];
 /// The lists that only the budget cuts: a part of a chart or of a file is of little use.
 const WHOLE_LISTS: [&str; 2] = ["days", "csv"];
 /// The fields that tell one entry of a list from another.
@@ -134,7 +136,7 @@ impl Paging {
     /// Empties the lists of `page`. Gives them, and the fingerprint of the entries before the cursor.
     fn take_lists(&self, page: &mut Map<String, Value>, cursor: Option<&Cursor>, rows: OtherRows) -> (Vec<List>, u32) {
         let (mut lists, mut given) = (Vec::new(), rows.before);
-        for (name, value) in page.iter_mut().filter(|(name, _)| *name != "notes") {
+        for (name, value) in page.iter_mut().filter(|(name, _)| !ON_EVERY_PAGE.contains(&name.as_str())) {
             let Some(mut entries) = value.as_array_mut().map(std::mem::take) else { continue };
             let offset = cursor.and_then(|cursor| cursor.offsets.get(name).copied()).unwrap_or(0);
             if name == "csv" && !entries.is_empty() {

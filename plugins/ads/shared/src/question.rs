@@ -89,7 +89,7 @@ impl Question {
         }
     }
 
-    pub(crate) fn filter(&self) -> Result<Option<String>> {
+    pub fn filter(&self) -> Result<Option<String>> {
         match given(&self.campaign) {
             Some(text) if text.chars().count() > MAX_FILTER_CHARS => {
                 Err(Error::invalid_arguments(format!("`campaign` is over {MAX_FILTER_CHARS} characters. Give a part.")))

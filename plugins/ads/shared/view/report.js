@@ -54,7 +54,7 @@ export class Report {
       if (cursor !== data.nextCursor) continue;
       for (const [name, entries] of Object.entries(next)) {
         if (name === "notes") data.notes = [...new Set([...data.notes, ...entries])];
-        else if (Array.isArray(entries)) data[name] = [...(data[name] ?? []), ...entries];
+        else if (Array.isArray(entries) && name !== "totals") data[name] = [...(data[name] ?? []), ...entries];
         data[`${name}LeftOut`] &&= next[`${name}LeftOut`];
       }
       data.nextCursor = next.nextCursor;

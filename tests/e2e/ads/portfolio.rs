@@ -120,7 +120,7 @@ async fn calls_that_hold_all_of_a_tenants_sandboxes_still_end() {
 #[tokio::test]
 async fn an_account_that_never_answers_is_named_before_the_calls_time_is_up() {
     let ads = agency(&[("slow", "meta", "EUR")], &[]).await;
-    ads.home.write_grant(PORTFOLIO, "allow = { accounts = true, datasets = ['ads/*'] }\nlimits.timeout = '10s'");
+    ads.home.write_grant(PORTFOLIO, "allow = { accounts = true, datasets = ['ads/*'] }\nlimits.timeout = '15s'");
     let ads = ads.restart().await;
     ads.fakes.hold_replies(true);
     let data = ads.client.call(PORTFOLIO, week()).await.value()["data"].take();

@@ -29,6 +29,8 @@ use crate::imports::Accounts;
 const MAX_ACCOUNTS: usize = 1000;
 /// The tool keeps this fraction of its time for what it does with the results.
 const TIME_KEPT: u32 = 10;
+/// It keeps no less than this, unless that is over half of its time.
+const LEAST_TIME_KEPT: Duration = Duration::from_secs(5);
 
 /// The parts of the host that all such calls share.
 pub struct AcrossAccounts {
@@ -76,7 +78,9 @@ impl Accounts for CallersAccounts {
         let adapters = Vec::from_iter(wanted.iter().map(adapter_of));
         self.record_start(&adapters).await?;
 
-        let deadline = (Instant::now() + patience).min(self.deadline - self.part.plugin.limits.timeout / TIME_KEPT);
+        let timeout = self.part.plugin.limits.timeout;
+        let kept = (timeout / TIME_KEPT).max(LEAST_TIME_KEPT).min(timeout / 2);
+        let deadline = (Instant::now() + patience).min(self.deadline - kept);
         let runs = adapters.iter().map(async |adapter| {
             let adapter =
                 adapter.ok_or_else(|| Failure::new(Code::NotConnected, "The caller has no such account."))?.clone();

@@ -69,7 +69,7 @@ test("a new key works, is shown once, and ends when revoked", async () => {
   await page.getByLabel("New tenant").fill(" Acme ");
   await page.keyboard.press("Enter");
   await page.getByLabel("Label").fill(hostile);
-  await page.getByLabel("Tools").fill("ping, cou*");
+  await page.getByRole("textbox", { name: "Tools" }).fill("ping, cou*");
   await page.getByLabel("Expires").fill("2001-01-01");
   await page.keyboard.press("Enter");
   await sees("The expiry is in the past");

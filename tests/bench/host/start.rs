@@ -16,7 +16,7 @@ const ROUNDS: usize = 3;
 
 pub async fn measure(figures: &mut Figures) {
     let (warm, cold) = (homes::with_defaults(Home::new().await), homes::with_defaults(Home::new().await));
-    let mut homes = vec![("Mortise", warm, 9), ("Mortise, nothing compiled", cold, 9)];
+    let mut homes = vec![("Mortise", warm, 10), ("Mortise, nothing compiled", cold, 10)];
     for (name, count) in [("10 plugins", 10), ("100 plugins", 100), ("1,000 plugins", 1000)] {
         homes.push((name, homes::with_plugins(count).await, count));
     }

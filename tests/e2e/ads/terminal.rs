@@ -71,7 +71,7 @@ async fn each_report_shows_what_to_act_on_within_eighty_columns() {
         "name dailyBudget change reason | Generic 200 -20 below_average",
         "campaign channel costShare findings cost | Catalogue display 0.25 spend_without_conversions 105",
         "name score band belowAverage campaign cost | cheap boots 3 low landing_page Generic 283.50",
-        "term action cost clicks campaigns | free boots exclude 245.21 280 Generic, Brand",
+        "term action matchType cost clicks campaigns | free boots exclude exact 245.21 280 Generic, Brand",
         "date atStake likelyCause metric value expected | 899.55 Prospecting cost 1290.20 390.655",
     ];
     for (tool, expected) in REPORTS.into_iter().zip(first_rows) {

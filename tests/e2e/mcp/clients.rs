@@ -57,8 +57,8 @@ async fn the_inspector_takes_the_stock_schemas_and_the_entry_from_client_config(
     std::fs::write(&config, entry.to_string()).unwrap();
     let (url, header) = (format!("{}/mcp", server.origin), format!("X-Api-Key: {}", home.key("default").await));
     for (target, count) in [
-        ([&*url, "--header", &header].as_slice(), 9),
-        (&["--config", config.to_str().unwrap(), "--server", "mortise"], 19),
+        ([&*url, "--header", &header].as_slice(), 10),
+        (&["--config", config.to_str().unwrap(), "--server", "mortise"], 20),
     ] {
         let inspect = async |request: &[&str]| {
             run(&home, node(), &[&["node_modules/.bin/mcp-inspector", "--cli"], target, request].concat()).await

@@ -61,7 +61,7 @@ async fn server_everything_on_stdio() {
     let home = Home::with_only(&[]).await;
     home.run(&["upstream", "add", "all", "--yes", "--", &text_of(node()), &official("everything"), "stdio"]).await;
     let variables = use_everything(&home).await.call("all_get-env", json!({})).await.value();
-    assert!(variables["PATH"].is_string() && !variables.to_string().contains("MORTISE_"), "{variables}");
+    assert!(variables["PATH"].is_string() && !variables.to_string().contains("\"MORTISE"), "{variables}");
     assert_contains!(home.run(&["plugin", "check", "all"]).await, "has no problems");
 }
 

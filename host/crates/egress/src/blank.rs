@@ -20,8 +20,9 @@ pub const BLANK: &str = "REDACTED";
 /// longer secrets too.
 const SHORTEST_SECRET: usize = 4;
 
-/// Finds secrets as they stand, in base64, and with their punctuation escaped as URLs, JSON or HTML do it.
-#[derive(Clone)]
+/// Finds secrets as they stand, in base64, and with their punctuation escaped as URLs, JSON or HTML do it. The
+/// default has no secrets to find.
+#[derive(Clone, Default)]
 pub struct Blanker(Option<Regex>);
 
 /// Marks a reply in which something was blanked.

@@ -30,6 +30,8 @@ pub struct ProxiedCall {
     pub capabilities: Map<String, Value>,
     pub log_level: Option<LogLevel>,
     pub client_session: Option<u64>,
+    /// The id of the caller's key or token, if it has one.
+    pub key_id: Option<String>,
     /// The client's answers so far, by the ids of the questions.
     pub answers: Map<String, Value>,
     /// Cancelled once no further round can come. None for a client that answers by calling again.

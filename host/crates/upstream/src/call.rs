@@ -18,6 +18,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use crate::client::{Exchange, Step, answered_with, unsent};
 use crate::fault::{Fault, FaultKind, Limit};
 use crate::pool::{Lease, Pool};
+use crate::recipient::Caller;
 use crate::router::{Event, Question};
 use crate::session::{Approved, Session};
 use crate::turns::{Listener, Turn};
@@ -124,7 +125,8 @@ impl UpstreamCall {
         if !client.has_stream_per_call() && client.router.is_stale.load(Ordering::SeqCst) {
             self.check_pin(invocation, &*Box::pin(session.compare(&self.approved)).await?)?;
         }
-        let exchange = client.send((method, params), meta, listener, turn).await?;
+        let caller = Caller { listener, key_id: self.call.key_id.clone() };
+        let exchange = client.send((method, params), meta, caller, turn).await?;
         self.relay(Running { exchange, session, _lease: lease }, invocation).await
     }
 

@@ -23,9 +23,10 @@ use tokio_util::task::TaskTracker;
 
 use crate::fault::{Fault, FaultKind};
 use crate::questions::{self, QuestionHandler};
+use crate::recipient::Caller;
 use crate::router::{Event, Mailbox, Router};
 use crate::transport::{Requests, old_sse, stdio, streamable_http};
-use crate::turns::{Listener, Turn};
+use crate::turns::Turn;
 use crate::views::copy_views;
 use crate::{Definitions, Handshake, Server, child};
 
@@ -190,10 +191,10 @@ impl Client {
         &self,
         (method, params): (&str, Value),
         meta: Map<String, Value>,
-        listener: Listener,
+        caller: Caller,
         turn: Option<Arc<Turn>>,
     ) -> Result<Exchange, Fault> {
-        let (router, (mailbox, events)) = (self.router.clone(), Mailbox::new(listener, turn, &self.router.limits));
+        let (router, (mailbox, events)) = (self.router.clone(), Mailbox::new(caller, turn, &self.router.limits));
         let mut request = ClientRequest::CustomRequest(CustomRequest::new(method, Some(params)));
         request.extensions_mut().insert(Arc::downgrade(&mailbox));
         let options = PeerRequestOptions::no_options().with_meta(RequestMetaObject::from(MetaObject(meta)));
@@ -207,7 +208,7 @@ impl Client {
 
     /// A request of the host's own.
     pub async fn request(&self, method: &str, params: Value) -> Result<Result<Value, ErrorData>, Fault> {
-        let mut exchange = self.send((method, params), Map::new(), Listener::Host, None).await?;
+        let mut exchange = self.send((method, params), Map::new(), Caller::HOST, None).await?;
         let late = |_| crate::fault::Limit::Timeout.failure(&self.reach.name, &self.reach.limits);
         tokio::time::timeout(self.reach.limits.timeout, exchange.answer()).await.map_err(late)?
     }

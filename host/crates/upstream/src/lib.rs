@@ -19,6 +19,7 @@ mod follow;
 mod loader;
 mod pool;
 mod questions;
+mod recipient;
 mod router;
 mod session;
 mod transport;

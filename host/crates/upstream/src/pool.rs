@@ -159,12 +159,12 @@ impl Pool {
             .shared()
     }
 
-    /// Keeps a session until it is lost or idle, or its tenant, connection, plugin or grant is gone. Calls that still
-    /// use it then go on, and the last of them closes it.
+    /// Keeps a session until it is lost, retired or idle, or its tenant, connection, plugin or grant is gone. Calls that
+    /// still use it then go on, and the last of them closes it.
     async fn keep(&self, key: &Key, session: Weak<Session>, subscription: Option<Exchange>) {
-        let Some((host, lost, reach)) = session
+        let Some((host, router, reach)) = session
             .upgrade()
-            .map(|session| (session.host.clone(), session.client.router.lost.clone(), session.client.reach.clone()))
+            .map(|session| (session.host.clone(), session.client.router.clone(), session.client.reach.clone()))
         else {
             return;
         };
@@ -186,13 +186,14 @@ impl Pool {
         };
         tokio::select! {
             () = is_idle => {}
-            () = lost.cancelled() => {}
+            () = router.lost.cancelled() => {}
+            () = router.retired.cancelled() => {}
             () = self.closing.cancelled() => {}
             () = host.outdated(reach.policy.granted()) => {}
             _ = futures::future::join(pass_notices_on(session.clone()), stay_subscribed(session.clone(), subscription)) => {}
         }
         if let Some(slot) = self.slots.lock().get_mut(key).filter(is_own) {
-            slot.close(started, lost.is_cancelled());
+            slot.close(started, router.lost.is_cancelled());
         }
     }
 }

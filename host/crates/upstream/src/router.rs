@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use egress::Blanker;
 use model::{Failure, Limits, MAX_RESULT_VALUES, Name, is_wider_than, without_bom};
@@ -19,14 +19,15 @@ use tokio::sync::{Notify, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use crate::fault::{Fault, Limit};
+use crate::recipient::{AFTER_CANCEL, Attribution, Caller, attribution};
 use crate::turns::{Listener, Turn};
 
 /// What each log line, progress report or question costs beyond its bytes, so that a flood of empty ones ends too.
 const MESSAGE_COST: usize = 64;
 /// The most notices that wait to be passed on.
 const MAX_NOTICES: usize = 1000;
-/// How long a server is taken to work on after a request was cancelled. It need not say when it has stopped.
-const AFTER_CANCEL: Duration = Duration::from_secs(60);
+/// The most requests that one session may leave unanswered, cancelled ones among them.
+const MAX_UNANSWERED: usize = 4096;
 /// How the methods start that only a client sends. From a server, such a request is an echo of its input.
 const CLIENT_METHODS: [&str; 8] =
     ["initialize", "server/", "tools/", "prompts/", "resources/", "completion/", "logging/", "subscriptions/"];
@@ -50,6 +51,8 @@ pub struct Router {
     pub asked: Notify,
     /// Cancelled once the session can take no further request.
     pub lost: CancellationToken,
+    /// Cancelled once further calls should get a new session. Those that run go on in this one.
+    pub retired: CancellationToken,
     /// The transport's latest fault, which rmcp does not always pass on from a handshake.
     pub last_fault: Mutex<Option<Fault>>,
 }
@@ -57,14 +60,14 @@ pub struct Router {
 struct Pending {
     progress_token: Value,
     mailbox: Weak<Mailbox>,
-    listener: Listener,
+    caller: Caller,
     abandoned_at: Option<Instant>,
 }
 
 /// Where the messages of one request go. A `Weak` of it travels in the request's extensions.
 pub struct Mailbox {
     events: mpsc::UnboundedSender<Event>,
-    listener: Listener,
+    caller: Caller,
     /// What is left of `limits.logs`.
     log_budget: AtomicI64,
     /// What is left of `limits.response`, which all of a request's questions share.
@@ -99,7 +102,7 @@ pub enum Read {
 
 impl Mailbox {
     pub fn new(
-        listener: Listener,
+        caller: Caller,
         turn: Option<Arc<Turn>>,
         limits: &Limits,
     ) -> (Arc<Self>, mpsc::UnboundedReceiver<Event>) {
@@ -107,7 +110,7 @@ impl Mailbox {
         let [log_budget, question_budget] =
             [limits.logs.0, limits.response.0].map(|bytes| AtomicI64::new(i64::try_from(bytes).unwrap_or(i64::MAX)));
         let (turn, is_asking) = (Mutex::new(turn), AtomicBool::new(false));
-        (Arc::new(Self { events, listener, log_budget, question_budget, turn, is_asking }), received)
+        (Arc::new(Self { events, caller, log_budget, question_budget, turn, is_asking }), received)
     }
 
     /// Drops the event if the call has used up its budget for that kind.
@@ -140,6 +143,7 @@ impl Router {
             acknowledged: Notify::new(),
             asked: Notify::new(),
             lost: CancellationToken::new(),
+            retired: CancellationToken::new(),
             last_fault: Mutex::default(),
         })
     }
@@ -152,12 +156,16 @@ impl Router {
         {
             let progress_token = json!(request.request.get_meta().get_progress_token());
             let mut requests = self.requests.lock();
-            let (listener, abandoned_at) = match mailbox.upgrade() {
-                Some(mailbox) => (mailbox.listener.clone(), None),
-                None => (Listener::Nobody, Some(Instant::now())),
+            let (caller, abandoned_at) = match mailbox.upgrade() {
+                Some(mailbox) => (mailbox.caller.clone(), None),
+                // Its call has ended already, so it goes under a key that no caller has.
+                None => (Caller { listener: Listener::Nobody, key_id: Some(String::new()) }, Some(Instant::now())),
             };
-            requests.retain(|_, pending| pending.may_be_running());
-            requests.insert(id, Pending { progress_token, mailbox: mailbox.clone(), listener, abandoned_at });
+            requests.retain(|_, pending| pending.mailbox.strong_count() > 0 || pending.abandoned_at.is_some());
+            requests.insert(id, Pending { progress_token, mailbox: mailbox.clone(), caller, abandoned_at });
+            if requests.len() > MAX_UNANSWERED {
+                self.retired.cancel();
+            }
         }
     }
 
@@ -228,8 +236,10 @@ impl Router {
 
     /// Gives a server's question to its call. Dropping it, as happens where there is no such call, refuses it.
     pub fn ask(&self, question: Question, origin: Option<i64>) {
-        if let Some(mailbox) = self.recipient(origin) {
-            mailbox.deliver(question.request.to_string().len(), Event::Question(question));
+        match self.recipient(origin) {
+            Ok(mailbox) => mailbox.deliver(question.request.to_string().len(), Event::Question(question)),
+            Err(Attribution::UnclearUntilRestart) => self.retired.cancel(),
+            Err(_) => {}
         }
     }
 
@@ -279,9 +289,9 @@ impl Router {
             "notifications/message" => {
                 let level = LogLevel::deserialize(&params["level"]).unwrap_or(LogLevel::Info);
                 let text = params["data"].as_str().map_or_else(|| params["data"].to_string(), str::to_owned);
-                self.recipient(origin)
-                    .iter()
-                    .for_each(|mailbox| mailbox.deliver(bytes, Event::Log(level, text.clone())));
+                if let Ok(mailbox) = self.recipient(origin) {
+                    mailbox.deliver(bytes, Event::Log(level, text));
+                }
             }
             "notifications/tools/list_changed" => self.notice(Notice::Tools),
             "notifications/prompts/list_changed" => self.notice(Notice::Prompts),
@@ -295,19 +305,23 @@ impl Router {
         }
     }
 
-    /// The call that a log line or a question is for. One that names no call goes to the latest, but only if all the
-    /// calls that may be running, the cancelled ones too, are known to be one client's.
-    fn recipient(&self, origin: Option<i64>) -> Option<Arc<Mailbox>> {
+    /// The call that a log line or a question is for. One that names no call goes to the latest, if it can be no other
+    /// client's.
+    fn recipient(&self, origin: Option<i64>) -> Result<Arc<Mailbox>, Attribution> {
         let requests = self.requests.lock();
         if let Some(id) = origin {
-            return requests.get(&id)?.mailbox.upgrade();
+            return requests.get(&id).and_then(|pending| pending.mailbox.upgrade()).ok_or(Attribution::Unclear);
         }
-        let running = requests.values().rev().filter(|pending| pending.may_be_running());
-        let calls = Vec::from_iter(running.filter(|pending| pending.listener != Listener::Host));
-        let is_one_client = calls.len() == 1
-            || calls.iter().all(|call| call.listener == calls[0].listener && call.listener != Listener::Nobody);
-        let mailboxes = calls.into_iter().filter(|_| is_one_client).filter_map(|call| call.mailbox.upgrade());
-        mailboxes.min_by_key(|mailbox| mailbox.is_asking.load(Ordering::Relaxed))
+        let calls = || requests.values().rev().filter(|pending| pending.caller.listener != Listener::Host);
+        let running = Vec::from_iter(calls().filter(|call| call.may_be_running()).map(|call| &call.caller));
+        let cancelled = calls().filter(|call| call.abandoned_at.is_some() && !call.may_be_running());
+        let mailboxes = calls().filter_map(|call| call.mailbox.upgrade());
+        let latest = mailboxes.min_by_key(|mailbox| mailbox.is_asking.load(Ordering::Relaxed));
+        match (latest, attribution(&running, &Vec::from_iter(cancelled.map(|call| &call.caller)))) {
+            (None, _) => Err(Attribution::Unclear),
+            (Some(mailbox), Attribution::OneClient) => Ok(mailbox),
+            (_, doubt) => Err(doubt),
+        }
     }
 }
 
@@ -333,6 +347,28 @@ pub fn id_at_either_end(start: &[u8], end: &[u8]) -> Option<i64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_question_long_after_another_keys_cancel_is_refused_and_retires_the_session() {
+        for (key_id, is_delivered) in [("a", true), ("b", false)] {
+            let blanker = Blanker::default();
+            let router = Router::new("up".parse().unwrap(), Limits::default(), blanker);
+            let request = |id, key_id: &str, abandoned_at| {
+                let caller = Caller { listener: Listener::Session(id as u64), key_id: Some(key_id.to_owned()) };
+                let (mailbox, events) = Mailbox::new(caller.clone(), None, &router.limits);
+                let pending =
+                    Pending { progress_token: json!(id), mailbox: Arc::downgrade(&mailbox), caller, abandoned_at };
+                router.requests.lock().insert(id, pending);
+                (mailbox, events)
+            };
+            drop(request(1, "a", Some(Instant::now() - AFTER_CANCEL)));
+            let (_mailbox, mut events) = request(2, key_id, None);
+            router.read(br#"{"jsonrpc":"2.0","method":"notifications/message","params":{"data":"late"}}"#, None);
+            assert_eq!((events.try_recv().is_ok(), router.retired.is_cancelled()), (is_delivered, false));
+            router.ask(Question { request: json!({}), answer: oneshot::channel().0 }, None);
+            assert_eq!((events.try_recv().is_ok(), router.retired.is_cancelled()), (is_delivered, !is_delivered));
+        }
+    }
 
     #[test]
     fn the_id_of_a_large_response_is_its_own_and_not_its_datas() {

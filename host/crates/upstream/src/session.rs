@@ -16,7 +16,8 @@ use tokio::time::Instant;
 use crate::client::{Client, Exchange};
 use crate::fault::Fault;
 use crate::follow::Follower;
-use crate::turns::{Listener, Turns};
+use crate::recipient::Caller;
+use crate::turns::Turns;
 use crate::{Definitions, UpstreamFile};
 
 /// A server without sessions can be replaced unnoticed, so a call reads lists that are older than this again.
@@ -134,7 +135,7 @@ impl Session {
             return None;
         }
         let request = ("subscriptions/listen", json!({ "notifications": filter }));
-        let mut subscription = client.send(request, Map::new(), Listener::Host, None).await.ok()?;
+        let mut subscription = client.send(request, Map::new(), Caller::HOST, None).await.ok()?;
         tokio::select! {
             _ = tokio::time::timeout(SUBSCRIBE_TIMEOUT, client.router.acknowledged.notified()) => Some(subscription),
             _ = subscription.answer() => None,

@@ -36,6 +36,7 @@ impl Proxy for ProxyImport {
             capabilities: if client.asking == Asking::Impossible { Map::new() } else { client.capabilities.clone() },
             log_level: client.log_level,
             client_session: client.session,
+            key_id: call.principal.key_id().map(str::to_owned),
             answers: self.answers.clone(),
             abandoned: (client.asking != Asking::InReply).then(|| call.ended.clone()),
             host: SessionHost { owner, tenant, connection, parts: self.parts.clone() },

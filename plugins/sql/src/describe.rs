@@ -219,6 +219,18 @@ tools:
     }
 
     #[test]
+    fn a_default_must_meet_the_regular_expressions_too() {
+        for (keys, is_taken) in [
+            (r"allowedValues: ['^\p{Lu}\w+$'], default: Oslo", true),
+            (r"allowedValues: ['^\p{Lu}\w+$'], default: oslo", false),
+            ("excludedValues: ['^B'], default: Oslo", true),
+            ("excludedValues: [sl], default: Oslo", false),
+        ] {
+            assert_eq!(manifest(&FILE.replace("allowedValues: [no, St. Louis]", keys)).is_ok(), is_taken, "{keys}");
+        }
+    }
+
+    #[test]
     fn a_mistake_is_refused_with_its_line() {
         for (old, new, line, cause) in [
             ("statement", "statment", 4, "unknown field `statment`"),

@@ -1,6 +1,7 @@
 //! A query's parameter: its JSON Schema, which the host checks each call against, and how its argument is bound.
 
 use mortise_sdk::{Error, Result};
+use regress::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use serde_saphyr::Spanned;
@@ -166,15 +167,16 @@ impl Type {
     }
 }
 
-/// The host checks arguments against the schema, and never sees a default. Regular expressions are not tried here.
+/// The host checks arguments against the schema, and never sees a default.
 fn meets_constraints(default: &Value, schema: &Value) -> bool {
     let lists = |list: &Value| list.as_array().map(|values| values.contains(default));
     let limit = |keyword: &str| default.as_f64().zip(schema[keyword].as_f64());
-    let is_excluded_text =
-        |text: &str| schema["not"]["pattern"].as_str().is_some_and(|pattern| pattern.contains(&format!("(?:{text})")));
+    let matches =
+        |pattern: &Value| Some(Regex::with_flags(pattern.as_str()?, "u").ok()?.find(default.as_str()?).is_some());
     lists(&schema["enum"]) != Some(false)
         && lists(&schema["not"]["enum"]) != Some(true)
-        && !default.as_str().is_some_and(is_excluded_text)
+        && matches(&schema["pattern"]) != Some(false)
+        && matches(&schema["not"]["pattern"]) != Some(true)
         && limit("minimum").is_none_or(|(value, least)| value >= least)
         && limit("maximum").is_none_or(|(value, most)| value <= most)
         && default.as_array().into_iter().flatten().all(|item| meets_constraints(item, &schema["items"]))

@@ -50,14 +50,7 @@ impl DemoCommand {
         let loaders = super::context::loaders_with(ComponentLoader::new(&home), upstream::UpstreamLoader::new(&home));
         let (store, _) = prepare_home(&home, &BuiltStock, &loaders, Preparation::Demo, Migrating::Always).await?;
         let new_key = async |tenant| {
-            let key = NewKey {
-                tenant,
-                scope: Scope::everything(),
-                label: Some("demo".to_owned()),
-                expires_at: None,
-                result_budget: None,
-                searches: false,
-            };
+            let key = NewKey { label: Some("demo".to_owned()), ..NewKey::unrestricted(tenant) };
             admin::keys::create(&store, &Actor::CommandLine, key).await.map(|(_, key)| key)
         };
         let key =

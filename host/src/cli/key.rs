@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::Subcommand;
-use model::{Moment, Name, ResultBudget, Scope};
+use model::{Moment, Name, ResultBudget, Scope, User, UserId};
 use runtime::catalog::Source;
 use store::{Actor, ApiKey, NewKey};
 
@@ -24,6 +24,9 @@ pub enum KeyCommand {
         /// A key for the console, which calls no tools
         #[arg(long, conflicts_with_all = ["tenant", "tools"])]
         admin: bool,
+        /// The person who holds it, such as `ada@example.com`, or `ISSUER#SUBJECT` for a user of your identity provider
+        #[arg(long)]
+        user: Option<UserId>,
         /// Allow only the tools, prompts and resources that match; repeat it, or separate with commas
         #[arg(long, value_name = "GLOB", value_delimiter = ',', default_value = "*")]
         tools: Vec<String>,
@@ -58,18 +61,19 @@ impl KeyCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         let store = context.store().await?;
         match self {
-            Self::Create { tenant, tools, allow_unmatched, expires, result_budget, search, label, .. } => {
+            Self::Create { tenant, user, tools, allow_unmatched, expires, result_budget, search, label, .. } => {
                 let (tenant, scope) = (context.tenant_id(tenant).await?, Scope::from(tools));
                 if !allow_unmatched && scope != Scope::everything() {
                     admin::keys::check_scope(&scope, &*context.plugins(Source::Once).await?)?;
                 }
                 let new = NewKey {
-                    tenant,
+                    user: user.map(|id| User::from_id(&id, Vec::new())),
                     scope,
                     label,
                     result_budget,
                     searches: search,
                     expires_at: expires.map(Moment::ahead),
+                    ..NewKey::unrestricted(tenant)
                 };
                 let (id, key) = admin::keys::create(store, &Actor::CommandLine, new).await?;
                 if context.as_json { print_json(&json!({ "id": id, "key": key })) } else { print(key) }

@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use anyhow::{Error, Result, ensure};
 use serde::{Deserialize, Serialize};
-use wildmatch::WildMatch;
 
 macro_rules! text_type {
     ($(#[$attribute:meta])* $name:ident) => {
@@ -108,38 +107,6 @@ impl FromStr for Digest {
     }
 }
 
-/// The tools, prompts and resources that a caller may use, as globs over their names.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Vec<String>", into = "Vec<String>")]
-pub struct Scope(Arc<[WildMatch]>);
-
-impl Scope {
-    pub fn everything() -> Self {
-        vec!["*".to_owned()].into()
-    }
-
-    pub fn allows(&self, name: &str) -> bool {
-        self.0.iter().any(|glob| glob.matches(name))
-    }
-
-    /// The globs that match none of these names.
-    pub fn unmatched(&self, names: &[String]) -> Vec<String> {
-        self.0.iter().filter(|glob| !names.iter().any(|name| glob.matches(name))).map(WildMatch::pattern).collect()
-    }
-}
-
-impl From<Vec<String>> for Scope {
-    fn from(globs: Vec<String>) -> Self {
-        Self(globs.iter().map(|glob| WildMatch::new(glob.trim())).collect())
-    }
-}
-
-impl From<Scope> for Vec<String> {
-    fn from(scope: Scope) -> Self {
-        scope.0.iter().map(WildMatch::pattern).collect()
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -161,12 +128,5 @@ mod tests {
         let digest = Digest::of(b"");
         assert_eq!(format!(" {} ", digest.hex().to_uppercase()).parse::<Digest>().unwrap(), digest);
         assert!("sha256:abc".parse::<Digest>().is_err());
-    }
-
-    #[test]
-    fn an_empty_scope_allows_nothing() {
-        let scope = Scope::from(vec!["ts_*".to_owned(), " ping".to_owned()]);
-        assert!(scope.allows("ts_x") && scope.allows("ping") && !scope.allows("pings"));
-        assert!(!Scope::from(Vec::new()).allows("ping"));
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{Name, ResultBudget, Scope, TenantId};
+use crate::{AccountScope, Name, ResultBudget, Scope, TenantId, User};
 
 /// A customer or a team. It has its own keys, connections, stored values and cache.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -23,7 +23,10 @@ pub struct Tenant {
 pub struct Principal {
     pub tenant: Arc<Tenant>,
     pub credential: Credential,
+    /// The person whom the token or the key names.
+    pub user: Option<Arc<User>>,
     pub scope: Scope,
+    pub accounts: AccountScope,
     /// Whether the caller is on stdio or the command line.
     pub is_local: bool,
     pub workspace: Option<PathBuf>,
@@ -59,7 +62,9 @@ impl Principal {
         Self {
             tenant,
             credential: Credential::None,
+            user: None,
             scope,
+            accounts: AccountScope::default(),
             is_local: true,
             workspace: Some(workspace),
             result_budget: None,
@@ -72,7 +77,9 @@ impl Principal {
             workspace: tenant.workspace.clone(),
             tenant,
             credential,
+            user: None,
             scope,
+            accounts: AccountScope::default(),
             is_local: false,
             result_budget: None,
             searches: false,
@@ -84,6 +91,15 @@ impl Principal {
         match &self.credential {
             Credential::None => None,
             Credential::Key(id) | Credential::Token { id, .. } => Some(id),
+        }
+    }
+
+    /// Tells callers apart, for what only its own caller may continue, such as a session. Two issuers can use one
+    /// subject, so a token's user is part of it.
+    pub fn caller_id(&self) -> Option<String> {
+        match (&self.credential, &self.user) {
+            (Credential::Token { id, .. }, Some(user)) => Some(format!("{id} {}", user.id())),
+            _ => self.key_id().map(str::to_owned),
         }
     }
 

@@ -1,7 +1,9 @@
 //! One change by an operator, which commits together with its audit row or not at all.
 
+use std::sync::Arc;
+
 use anyhow::{Result, ensure};
-use model::{Event, TenantId};
+use model::{Event, TenantId, User};
 use serde_json::Value;
 use sqlx::{Any, AnyConnection, Transaction};
 use tokio::sync::MutexGuard;
@@ -15,8 +17,11 @@ use crate::revision::Changed;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Actor {
     CommandLine,
-    /// An admin key in the console, by its id.
-    Key(String),
+    /// An operator in the console, who signed in with an admin key or through the identity provider.
+    Console {
+        key_id: Option<String>,
+        user: Option<Arc<User>>,
+    },
 }
 
 /// An open transaction. Dropping it undoes all that was done in it.

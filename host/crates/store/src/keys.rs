@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use model::{ResultBudget, Scope, Size, Tenant, TenantId};
+use model::{ResultBudget, Role, Scope, Size, Tenant, TenantId, User};
 use ring::digest::{SHA256, digest};
 use sqlx::Row;
 use sqlx::any::AnyRow;
@@ -21,7 +21,7 @@ macro_rules! select_keys {
     ($rest:literal) => {
         concat!(
             "SELECT api_keys.id, tenant_id, scope, label, api_keys.created_at, expires_at, revoked_at, result_budget, ",
-            "searches, name, workspace, tenants.created_at AS tenant_created_at ",
+            "searches, user_id, user_groups, accounts, role, name, workspace, tenants.created_at AS tenant_created_at ",
             "FROM api_keys LEFT JOIN tenants ON tenants.id = tenant_id ",
             $rest
         )
@@ -33,7 +33,11 @@ pub struct ApiKey {
     pub id: String,
     /// None for an admin key.
     pub tenant: Option<Arc<Tenant>>,
+    pub user: Option<Arc<User>>,
     pub scope: Scope,
+    pub accounts: Scope,
+    /// It counts only for an admin key.
+    pub role: Role,
     pub label: Option<String>,
     pub result_budget: Option<ResultBudget>,
     pub searches: bool,
@@ -45,11 +49,26 @@ pub struct ApiKey {
 pub struct NewKey {
     /// None for an admin key.
     pub tenant: Option<TenantId>,
+    pub user: Option<User>,
     pub scope: Scope,
+    pub accounts: Scope,
+    /// It counts only for an admin key.
+    pub role: Role,
     pub label: Option<String>,
     pub result_budget: Option<ResultBudget>,
     pub searches: bool,
     pub expires_at: Option<Timestamp>,
+}
+
+/// What to change in a key. `None` leaves a part as it is.
+#[derive(Debug, Default, PartialEq)]
+pub struct KeyChanges {
+    pub scope: Option<Scope>,
+    pub accounts: Option<Scope>,
+    pub groups: Option<Vec<String>>,
+    pub role: Option<Role>,
+    /// `Some(None)` takes the expiry away.
+    pub expires_at: Option<Option<Timestamp>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -61,6 +80,23 @@ pub enum KeyState {
 
 #[derive(Clone)]
 pub struct Keys(pub(crate) Arc<Database>);
+
+impl NewKey {
+    /// A key with no restriction: for this tenant, or with none for the console.
+    pub fn unrestricted(tenant: Option<TenantId>) -> Self {
+        Self {
+            tenant,
+            user: None,
+            scope: Scope::everything(),
+            accounts: Scope::everything(),
+            role: Role::Admin,
+            label: None,
+            result_budget: None,
+            searches: false,
+            expires_at: None,
+        }
+    }
+}
 
 impl KeyState {
     pub fn as_str(self) -> &'static str {
@@ -87,10 +123,15 @@ impl ApiKey {
         let has_tenant = row.try_get::<Option<String>, _>("tenant_id")?.is_some();
         let optional_time = |column| row.try_get::<Option<i64>, _>(column)?.map(time).transpose();
         let budget: Option<i64> = row.try_get("result_budget")?;
+        let user_id = row.try_get::<Option<String>, _>("user_id")?.map(|id| id.parse()).transpose()?;
+        let groups = serde_json::from_str(&row.try_get::<String, _>("user_groups")?)?;
         Ok(Self {
+            user: user_id.map(|id| Arc::new(User::from_id(&id, groups))),
             id: row.try_get("id")?,
             tenant: has_tenant.then(|| tenant_from_row(row)).transpose()?.map(Arc::new),
             scope: serde_json::from_str(&row.try_get::<String, _>("scope")?)?,
+            accounts: serde_json::from_str(&row.try_get::<String, _>("accounts")?)?,
+            role: row.try_get::<String, _>("role")?.parse()?,
             label: row.try_get("label")?,
             result_budget: budget.map(|bytes| Size(bytes as u64).try_into()).transpose()?,
             searches: row.try_get::<i64, _>("searches")? != 0,
@@ -107,8 +148,8 @@ impl Keys {
         let id = hex::encode(random::<6>());
         let key = format!("{}{id}_{}", ApiKey::PREFIX, hex::encode(random::<24>()));
         sqlx::query(
-            "INSERT INTO api_keys (id, tenant_id, hash, scope, label, created_at, expires_at, result_budget, searches) \
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+            "INSERT INTO api_keys (id, tenant_id, hash, scope, label, created_at, expires_at, result_budget, searches, \
+             user_id, user_groups, accounts, role) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
         )
         .bind(&id)
         .bind(new.tenant.as_deref())
@@ -119,9 +160,30 @@ impl Keys {
         .bind(new.expires_at.map(Timestamp::as_millisecond))
         .bind(new.result_budget.map(|budget| budget.bytes() as i64))
         .bind(i64::from(new.searches))
+        .bind(new.user.as_ref().map(|user| user.id().to_string()))
+        .bind(serde_json::to_string(new.user.as_ref().map_or(&[][..], |user| &user.groups))?)
+        .bind(serde_json::to_string(&new.accounts)?)
+        .bind(new.role.as_str())
         .execute(change.connection())
         .await?;
         Ok((id, key))
+    }
+
+    /// Makes the changes that are given, unless the key is revoked. Says whether it made them.
+    pub async fn update(&self, change: &mut Change<'_>, id: &str, new: &KeyChanges) -> Result<bool> {
+        let update = sqlx::query(
+            "UPDATE api_keys SET scope = coalesce($2, scope), accounts = coalesce($3, accounts), \
+             user_groups = coalesce($4, user_groups), role = coalesce($5, role), \
+             expires_at = CASE WHEN $6 = 1 THEN $7 ELSE expires_at END WHERE id = $1 AND revoked_at IS NULL",
+        )
+        .bind(id)
+        .bind(new.scope.as_ref().map(serde_json::to_string).transpose()?)
+        .bind(new.accounts.as_ref().map(serde_json::to_string).transpose()?)
+        .bind(new.groups.as_ref().map(serde_json::to_string).transpose()?)
+        .bind(new.role.map(Role::as_str))
+        .bind(i64::from(new.expires_at.is_some()))
+        .bind(new.expires_at.flatten().map(Timestamp::as_millisecond));
+        Ok(update.execute(change.connection()).await?.rows_affected() == 1)
     }
 
     pub async fn revoke(&self, change: &mut Change<'_>, id: &str) -> Result<()> {

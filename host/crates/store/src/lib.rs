@@ -40,7 +40,7 @@ pub use self::connections::{AccessToken, Connection, Connections, DatabaseLogin,
 pub use self::copy::CopyTarget;
 use self::database::Database;
 pub use self::keyring::Keyring;
-pub use self::keys::{ApiKey, KeyState, Keys, NewKey};
+pub use self::keys::{ApiKey, KeyChanges, KeyState, Keys, NewKey};
 pub use self::kv::{KvError, KvTransaction, StoredValues};
 pub use self::leases::{Lease, Leases};
 pub use self::master_key::{MasterKey, MasterKeys};

@@ -30,7 +30,7 @@ fn take_private(table: &mut Table, prefix: &str, names: &mut Vec<String>) -> Tab
         if let Value::Table(inner) = value {
             let taken = take_private(inner, &format!("{name}."), names);
             private.extend((!taken.is_empty()).then(|| (key.to_owned(), taken.into())));
-        } else if PLACES.contains(&&*name) || may_hold_secret(value) {
+        } else if PLACES.contains(&&*name) || key == "client_secret" || may_hold_secret(value) {
             private.insert(key.to_owned(), value.clone());
             names.push(name);
             return false;
@@ -64,13 +64,13 @@ mod tests {
 
     const SETTINGS: &str = "# was postgres://me:hunter1@old/db\ndatabase_url = 'postgres://db/mortise'\n\
         [tenant]\nqueue = 7\n[traces]\nendpoint = 'https://me:hunter2@traces.example'\n\
-        [oauth]\nissuer = 'https://id.example'\njwks_url = 'https://id.example/keys?token=hunter3'";
+        [oauth]\nissuer = 'https://id.example'\nclient_secret = 'hunter4'\njwks_url = 'https://id.example/keys?token=hunter3'";
 
     #[test]
     fn secrets_and_places_stay_out_and_the_restored_home_keeps_its_own() {
         let (backed_up, left_out) = without_private(SETTINGS).unwrap();
         assert!(!backed_up.contains("hunter") && !backed_up.contains("postgres") && backed_up.contains("id.example"));
-        assert_eq!(left_out.len(), 3);
+        assert_eq!(left_out.len(), 4);
         let restored = with_private(&backed_up, Some(&SETTINGS.replace("queue = 7", "queue = 8"))).unwrap();
         assert_eq!(restored.parse::<Table>(), SETTINGS.parse());
     }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 pub use self::limits::{LimitOverrides, Limits};
-use crate::{Name, ResultBudget, Size};
+use crate::{Name, ResultBudget, Role, Size};
 
 /// Declares a table of settings with each default beside its key.
 macro_rules! table {
@@ -48,8 +48,10 @@ table!(Settings {
     admin: AdminSettings = AdminSettings::default(),
     /// With both of these, MCP is served over HTTPS. So is the admin listener, unless it is on loopback.
     tls: TlsSettings = TlsSettings::default(),
-    /// With an issuer, the host accepts its JWTs beside API keys.
+    /// With an issuer, the host accepts its tokens beside API keys. [Identity providers](identity-providers.md) has recipes.
     oauth: OAuthSettings = OAuthSettings::default(),
+    /// A table for each group of users, with its `tenant`, `tools`, `accounts` and `role`. See [Users](users.md#groups).
+    groups: BTreeMap<String, GroupSettings> = BTreeMap::new(),
     /// These bound one call of a plugin. A plugin's grant file can set its own.
     limits: Limits = Limits::default(),
     /// These are for all sandboxes together.
@@ -110,6 +112,10 @@ table!(ServerSettings {
 table!(AdminSettings {
     /// Its address. If the default port is taken, the host warns and serves without it.
     listen: SocketAddr = (Ipv4Addr::LOCALHOST, 3002).into(),
+    /// How long a sign-in through the identity provider lasts, and so how long an operator keeps a role that the provider
+    /// has taken away.
+    #[serde(with = "humantime_serde")]
+    sign_in_lifetime: Duration = Duration::from_secs(60 * 60),
 });
 
 table!(TlsSettings {
@@ -127,16 +133,68 @@ table!(OAuthSettings {
     resource: Option<String> = None,
     /// The `aud` that a token must have, if that is not the resource.
     audience: Option<String> = None,
+    /// The claim that holds the audience.
+    audience_claim: String = "aud".into(),
     /// The URL of the issuer's keys, if its metadata does not say where they are.
     jwks_url: Option<Url> = None,
+    /// The age at which the issuer's keys are fetched again. While it does not answer, the last ones stay in use.
+    #[serde(with = "humantime_serde")]
+    keys_refresh: Duration = Duration::from_secs(10 * 60),
     /// The scopes that every token must have.
     scopes: Vec<String> = Vec::new(),
+    /// The scopes that clients are told to ask for, if those are not `oauth.scopes`.
+    advertised_scopes: Vec<String> = Vec::new(),
+    /// A table from claims to the globs that they must match, such as `{ email = "*@example.com" }`.
+    require: BTreeMap<String, String> = BTreeMap::new(),
+    /// The tenant of all the issuer's users, for a company whose tokens name none.
+    tenant: Option<Name> = None,
     /// The claim that names the tenant.
     tenant_claim: String = "tenant".into(),
     /// A table from that claim's values to tenants' names. Without it, the value is the name.
     tenants: BTreeMap<String, Name> = BTreeMap::new(),
     /// A claim that lists the tools that a token may use, as globs. Without it, a token may use all.
     tools_claim: Option<String> = None,
+    /// The claim that identifies a user for all time.
+    user_claim: String = "sub".into(),
+    /// The claim that holds the same value in an ID token, if that is another.
+    id_token_user_claim: Option<String> = None,
+    /// The claim with a user's name, for people to read. Without it, the host tries `email`, `preferred_username`, `upn`
+    /// and `username`.
+    name_claim: Option<String> = None,
+    /// The claim that lists a user's groups.
+    groups_claim: String = "groups".into(),
+    /// The host's own client at the issuer, for signing people in and for introspection.
+    client_id: Option<String> = None,
+    /// That client's secret. Backups leave it out.
+    client_secret: Option<String> = None,
+    /// The scopes that the host asks for when it signs a person in.
+    sign_in_scopes: String = "openid profile email".into(),
+    /// The tokens that the issuer is asked about: `never`, `opaque` for those that are not JWTs, `always`, or `tokeninfo`
+    /// for Google's.
+    introspect: Introspect = Introspect::Never,
+    /// Where it is asked, if its metadata does not say.
+    introspection_url: Option<Url> = None,
+    /// How long its answer is used, and so how long a revoked token can still work.
+    #[serde(with = "humantime_serde")]
+    introspection_cache: Duration = Duration::from_secs(30),
+    /// More issuers: a table for each, under a short name, with the keys above but `resource`.
+    issuers: BTreeMap<Name, OAuthSettings> = BTreeMap::new(),
+});
+
+word_enum! {
+    /// Which tokens an issuer is asked about.
+    Introspect { Never = "never", Opaque = "opaque", Always = "always", TokenInfo = "tokeninfo" }
+}
+
+table!(GroupSettings {
+    /// The tenant of its members, unless their token names one. Its tools and accounts count only in this tenant.
+    tenant: Option<Name> = None,
+    /// Globs of the tools that its members may use.
+    tools: Option<Vec<String>> = None,
+    /// Globs of the accounts that its members may use.
+    accounts: Option<Vec<String>> = None,
+    /// What its members may do in the console.
+    role: Option<Role> = None,
 });
 
 table!(SandboxSettings {
@@ -161,6 +219,8 @@ word_enum! {
 table!(TenantSettings {
     /// The calls in a second. They may come in one burst.
     rate: NonZeroU32 = NonZeroU32::new(50_000).expect("not zero"),
+    /// The calls in a second of any one of its users, over all their tokens and keys.
+    user_rate: NonZeroU32 = NonZeroU32::new(50_000).expect("not zero"),
     /// The calls that run at once.
     concurrency: NonZeroUsize = count(32),
     /// The calls that may wait beyond those.

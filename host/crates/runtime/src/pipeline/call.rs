@@ -86,6 +86,7 @@ impl Call {
             tool: name.or_else(asked_for),
             request_id: Some(self.id.clone()),
             key_id: self.principal.key_id().map(str::to_owned),
+            user: self.principal.user.clone(),
             plugin_digest: digest.as_deref().map(str::to_owned),
             ..AuditEntry::new(event, metadata)
         }

@@ -245,7 +245,7 @@ fn binding(call: &Call, job: &Job) -> Vec<u8> {
         Target::Tool(name) | Target::Prompt(name) | Target::Resource(name) => name.as_str(),
         Target::Completion | Target::ConnectionTest { .. } => "",
     };
-    let caller = (&call.principal.tenant.id, call.principal.key_id());
+    let caller = (&call.principal.tenant.id, call.principal.caller_id());
     let asked = (call.request.target.noun(), target, &call.request.arguments);
     let mut binding = json!([caller, asked, job.part.owner.connection, job.part.plugin.version.digest]);
     binding.sort_all_objects();

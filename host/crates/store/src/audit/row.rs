@@ -3,9 +3,11 @@
 //! To add a column, write its migration, append it to [`COLUMNS`], [`StoredEntry`] and [`AuditRow::cells`], and read it
 //! in [`AuditRow::from_row`]. It is then stored and signed, and older rows still verify.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use jiff::Timestamp;
-use model::{Event, TenantId};
+use model::{Event, TenantId, User};
 use ring::hmac;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -16,7 +18,7 @@ use crate::keyring::random;
 use crate::{Actor, Keyring, now};
 
 /// Every column but `mac`.
-const COLUMNS: [&str; 11] = [
+const COLUMNS: [&str; 13] = [
     "writer",
     "seq",
     "time",
@@ -28,6 +30,8 @@ const COLUMNS: [&str; 11] = [
     "plugin_digest",
     "duration_us",
     "metadata",
+    "user_id",
+    "user_name",
 ];
 /// The columns of schema 1, which are signed by their position.
 const FIRST_COLUMNS: usize = 11;
@@ -44,6 +48,8 @@ pub struct AuditEntry {
     pub plugin_digest: Option<String>,
     pub duration_us: Option<i64>,
     pub metadata: Value,
+    /// The person who called, or who made the change.
+    pub user: Option<Arc<User>>,
 }
 
 /// An entry as the text that was signed. Another version of Mortise may have written its event.
@@ -57,6 +63,8 @@ pub struct StoredEntry {
     pub plugin_digest: Option<String>,
     pub duration_us: Option<i64>,
     pub metadata: String,
+    pub user_id: Option<String>,
+    pub user_name: Option<String>,
 }
 
 /// An entry in its place in a chain.
@@ -95,27 +103,28 @@ pub struct Chain {
 
 impl AuditEntry {
     pub fn new(event: Event, metadata: Value) -> Self {
-        let (tenant, tool, request_id, key_id, plugin_digest, duration_us) = Default::default();
-        Self { event, tenant, tool, request_id, key_id, plugin_digest, duration_us, metadata }
+        let (tenant, tool, request_id, key_id, plugin_digest, duration_us, user) = Default::default();
+        Self { event, tenant, tool, request_id, key_id, plugin_digest, duration_us, metadata, user }
     }
 
     /// Something that an operator did.
     pub fn by(actor: &Actor, event: Event, tenant: Option<&TenantId>, metadata: Value) -> Self {
-        let key_id = match actor {
-            Actor::CommandLine => None,
-            Actor::Key(id) => Some(id.clone()),
+        let (key_id, user) = match actor {
+            Actor::CommandLine => (None, None),
+            Actor::Console { key_id, user } => (key_id.clone(), user.clone()),
         };
-        Self { tenant: tenant.map(TenantId::to_string), key_id, ..Self::new(event, metadata) }
+        Self { tenant: tenant.map(TenantId::to_string), key_id, user, ..Self::new(event, metadata) }
     }
 }
 
 impl From<AuditEntry> for StoredEntry {
     fn from(entry: AuditEntry) -> Self {
-        let AuditEntry { event, tenant, tool, request_id, key_id, plugin_digest, duration_us, metadata } = entry;
+        let AuditEntry { event, tenant, tool, request_id, key_id, plugin_digest, duration_us, metadata, user } = entry;
         // PostgreSQL refuses a NUL, and with it the other rows of the group.
         let tool = tool.map(|name| if name.contains('\0') { name.replace('\0', "\u{fffd}") } else { name });
         let (event, metadata) = (event.as_str().to_owned(), metadata.to_string());
-        Self { event, tenant, tool, request_id, key_id, plugin_digest, duration_us, metadata }
+        let (user_id, user_name) = user.map(|user| (user.id().into(), user.name.clone())).unzip();
+        Self { event, tenant, tool, request_id, key_id, plugin_digest, duration_us, metadata, user_id, user_name }
     }
 }
 
@@ -132,6 +141,8 @@ impl AuditRow {
             "durationMs": entry.duration_us.map(|microseconds| microseconds as f64 / 1000.0),
             "metadata": serde_json::from_str(&entry.metadata).unwrap_or_else(|_| json!(entry.metadata)),
             "keyId": entry.key_id,
+            "user": entry.user_id,
+            "userName": entry.user_name,
             "pluginDigest": entry.plugin_digest,
             "writer": writer_name(self.writer),
             "seq": self.seq,
@@ -140,7 +151,18 @@ impl AuditRow {
 
     /// The values of [`COLUMNS`].
     pub(super) fn cells(&self) -> [Cell<'_>; COLUMNS.len()] {
-        let StoredEntry { event, tenant, tool, request_id, key_id, plugin_digest, duration_us, metadata } = &self.entry;
+        let StoredEntry {
+            event,
+            tenant,
+            tool,
+            request_id,
+            key_id,
+            plugin_digest,
+            duration_us,
+            metadata,
+            user_id,
+            user_name,
+        } = &self.entry;
         [
             Cell::Number(Some(self.writer)),
             Cell::Number(Some(self.seq)),
@@ -153,6 +175,8 @@ impl AuditRow {
             Cell::Text(plugin_digest.as_deref()),
             Cell::Number(*duration_us),
             Cell::Text(Some(metadata)),
+            Cell::Text(user_id.as_deref()),
+            Cell::Text(user_name.as_deref()),
         ]
     }
 
@@ -166,6 +190,8 @@ impl AuditRow {
             plugin_digest: row.try_get("plugin_digest")?,
             duration_us: row.try_get("duration_us")?,
             metadata: row.try_get("metadata")?,
+            user_id: row.try_get("user_id")?,
+            user_name: row.try_get("user_name")?,
         };
         let (writer, seq, time) = (row.try_get("writer")?, row.try_get("seq")?, row.try_get("time")?);
         Ok(Self { writer, seq, time, entry, mac: row.try_get("mac")? })
@@ -273,6 +299,8 @@ mod tests {
             |row| row.entry.plugin_digest = Some(String::new()),
             |row| row.entry.duration_us = Some(0),
             |row| row.entry.metadata.push(' '),
+            |row| row.entry.user_id = Some(String::new()),
+            |row| row.entry.user_name = Some(String::new()),
         ];
         for (column, change) in COLUMNS.iter().zip(changes) {
             let mut changed = row.clone();

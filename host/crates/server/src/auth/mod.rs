@@ -1,10 +1,14 @@
 //! Turns a credential into a caller: a tenant, a key, and the tools that it may use.
 
+mod claims;
 mod issuer;
+mod login;
 mod oauth;
+mod provider;
 mod refusals;
 
-use model::{Credential, Name, Principal, Scope, Settings};
+use model::{Credential, GroupSettings, Membership, Name, Principal, Scope, Settings};
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,38 +18,50 @@ use anyhow::Result;
 use jiff::Timestamp;
 use tokio::sync::Semaphore;
 
+pub use self::claims::TokenFault;
+pub use self::login::{LoginCallback, LoginClient, LoginError, LoginStart, SignedIn, cookie_value};
 pub use self::oauth::OAuth;
 use self::refusals::RefusalLog;
 
 /// How many keys may be looked up at once. A flood of unknown keys then leaves the other connections for calls.
 const MAX_LOOKUPS: usize = 2;
+/// The least time between two checks of a stream's credential, however short `oauth.introspection_cache` is.
+const MIN_RECHECK: Duration = Duration::from_millis(500);
 
 pub struct Authenticator {
     store: Arc<Store>,
     oauth: Option<OAuth>,
+    login: Option<LoginClient>,
+    groups: BTreeMap<String, GroupSettings>,
     anonymous: Option<Name>,
     lookups: Semaphore,
     refusals: RefusalLog,
 }
 
 /// Why a credential does not let its holder in. No text in it comes from the credential.
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub enum Refusal {
     #[error("Send a key in `X-Api-Key` or as `Authorization: Bearer`. Make one: mortise key create TENANT")]
     Missing,
     #[error("{message}")]
-    Invalid { reason: &'static str, message: String, key_id: Option<String> },
+    Invalid { reason: &'static str, message: String, key: Option<Arc<ApiKey>> },
     /// The credential is valid, but may not be used for this request.
     #[error("{message}")]
-    Forbidden { reason: &'static str, message: String, key_id: Option<String> },
+    Forbidden { reason: &'static str, message: String, key: Option<Arc<ApiKey>> },
+    /// A token that does not pass. The reply has only its message, and the log has the rest.
+    #[error("{}", .0.message)]
+    Token(Arc<TokenFault>),
     #[error("The credential could not be checked. Try again; the host's log has the cause.")]
     Unavailable,
 }
 
 impl Authenticator {
     pub fn new(store: Arc<Store>, settings: &Settings) -> Result<Self> {
+        let oauth = OAuth::new(settings)?;
         Ok(Self {
-            oauth: OAuth::new(&settings.oauth)?,
+            login: oauth.as_ref().and_then(|oauth| LoginClient::new(oauth.providers(), &store)),
+            oauth,
+            groups: settings.groups.clone(),
             anonymous: settings.server.anonymous_tenant.clone(),
             lookups: Semaphore::new(MAX_LOOKUPS),
             refusals: RefusalLog::new(store.audit.clone()),
@@ -55,6 +71,16 @@ impl Authenticator {
 
     pub fn oauth(&self) -> Option<&OAuth> {
         self.oauth.as_ref()
+    }
+
+    /// None unless an issuer has a `client_id`.
+    pub fn login(&self) -> Option<&LoginClient> {
+        self.login.as_ref()
+    }
+
+    /// Logs and audits a refusal that was made after a sign-in at the issuer.
+    pub async fn note_refusal(&self, fault: Arc<TokenFault>, from: IpAddr) {
+        let _ = self.refusals.record::<()>(Err(Refusal::Token(fault)), from).await;
     }
 
     /// The caller that a tenant's key or token stands for. A refused credential is audited.
@@ -74,25 +100,30 @@ impl Authenticator {
         self.refusals.record(admitted, from).await
     }
 
-    /// Ends once the credential would be refused, for streams that outlast the request that opened them.
-    pub async fn until_invalid(&self, credential: Option<&str>) {
+    /// Ends once the credential would be refused, or no longer allows what it did for `caller`. It is for streams that
+    /// outlast the request that opened them.
+    pub async fn until_invalid(&self, credential: Option<&str>, caller: &Principal) {
         let mut revisions = self.store.revisions.subscribe();
-        while let Ok((_, expires_at)) = self.check(credential).await {
-            let left = expires_at.map_or(Duration::MAX, |end| Timestamp::now().duration_until(end).unsigned_abs());
-            let _ = tokio::time::timeout(left, revisions.changed()).await;
+        while let Ok((now, good_until)) = self.check(credential).await
+            && (&now.scope, &now.accounts) == (&caller.scope, &caller.accounts)
+        {
+            let left = good_until.map_or(Duration::MAX, |end| Timestamp::now().duration_until(end).unsigned_abs());
+            let _ = tokio::time::timeout(left.max(MIN_RECHECK), revisions.changed()).await;
         }
     }
 
     /// Whether a credential has been taken away, for replies that are under way. One that only expires, or that cannot be
     /// checked for a while, was good when its request was made.
     pub async fn is_revoked(&self, credential: Option<&str>) -> bool {
-        !matches!(
-            self.check(credential).await,
-            Ok(_) | Err(Refusal::Unavailable | Refusal::Invalid { reason: "expired", .. })
-        )
+        match self.check(credential).await {
+            Ok(_) | Err(Refusal::Unavailable | Refusal::Invalid { reason: "expired", .. }) => false,
+            // An issuer calls a token that has only expired inactive too.
+            Err(Refusal::Token(fault)) => !["expired", "inactive"].contains(&fault.reason),
+            Err(_) => true,
+        }
     }
 
-    /// Checks a credential. Returns its principal, and the time at which it expires.
+    /// Checks a credential. Returns its principal, and the time at which it must be checked again.
     async fn check(&self, credential: Option<&str>) -> Result<(Principal, Option<Timestamp>), Refusal> {
         match (credential, &self.oauth) {
             (None, _) => {
@@ -101,14 +132,26 @@ impl Authenticator {
                 Ok((Principal::remote(tenant, Credential::None, Scope::everything()), None))
             }
             (Some(token), Some(oauth)) if !token.starts_with(ApiKey::PREFIX) => {
-                oauth.check(token, &self.store.tenants).await.map(|(caller, expires_at)| (caller, Some(expires_at)))
+                oauth.check(token, &self.store.tenants).await.map(|(caller, good_until)| (caller, Some(good_until)))
             }
             (Some(key), _) => {
                 let key = self.active_key(key).await?;
                 let no_tenant = || forbidden_key("admin_key", "An admin key calls no tools. Use a tenant's key.", &key);
                 let tenant = key.tenant.clone().ok_or_else(no_tenant)?;
-                let caller = Principal::remote(tenant, Credential::Key(key.id.clone()), key.scope.clone());
-                Ok((Principal { result_budget: key.result_budget, searches: key.searches, ..caller }, key.expires_at))
+                let groups = key.user.as_ref().map_or(&[][..], |user| &user.groups);
+                // A key that was put in no group has its own limits and no others.
+                let (scope, accounts) = match groups.is_empty() {
+                    true => (key.scope.clone(), key.accounts.clone().into()),
+                    false => Membership::new(&self.groups, groups).narrow(&tenant.name, &key.scope, &key.accounts),
+                };
+                let caller = Principal {
+                    user: key.user.clone(),
+                    accounts,
+                    result_budget: key.result_budget,
+                    searches: key.searches,
+                    ..Principal::remote(tenant, Credential::Key(key.id.clone()), scope)
+                };
+                Ok((caller, key.expires_at))
             }
         }
     }
@@ -127,7 +170,7 @@ impl Authenticator {
             state => {
                 let reason = state.as_str();
                 let message = format!("The key is {reason}. Ask the operator for another.");
-                Err(Refusal::Invalid { reason, message, key_id: Some(found.id.clone()) })
+                Err(Refusal::Invalid { reason, message, key: Some(found) })
             }
         }
     }
@@ -135,12 +178,18 @@ impl Authenticator {
 
 impl Refusal {
     fn invalid(reason: &'static str, message: &str) -> Self {
-        Self::Invalid { reason, message: message.to_owned(), key_id: None }
+        Self::Invalid { reason, message: message.to_owned(), key: None }
     }
 }
 
-fn forbidden_key(reason: &'static str, message: &str, key: &ApiKey) -> Refusal {
-    Refusal::Forbidden { reason, message: message.to_owned(), key_id: Some(key.id.clone()) }
+impl From<TokenFault> for Refusal {
+    fn from(fault: TokenFault) -> Self {
+        Self::Token(Arc::new(fault))
+    }
+}
+
+fn forbidden_key(reason: &'static str, message: &str, key: &Arc<ApiKey>) -> Refusal {
+    Refusal::Forbidden { reason, message: message.to_owned(), key: Some(key.clone()) }
 }
 
 fn unavailable(cause: anyhow::Error) -> Refusal {

@@ -57,7 +57,10 @@ impl SignIns {
     /// Signs in with an admin key. Returns the `Set-Cookie` value of the new session.
     pub async fn begin(&self, credential: &str, from: IpAddr, headers: &HeaderMap) -> Result<String, Refusal> {
         let key = self.authenticator.admit_admin(credential, from).await?;
-        let (by, metadata) = (Actor::Key(key.id.clone()), serde_json::json!({ "address": from }));
+        let (by, metadata) = (
+            Actor::Console { key_id: Some(key.id.clone()), user: key.user.clone() },
+            serde_json::json!({ "address": from }),
+        );
         self.host.store.audit.record(AuditEntry::by(&by, Event::ConsoleSignedIn, None, metadata)).await.map_err(
             |cause| {
                 tracing::error!("A sign-in could not be audited: {cause:#}");
@@ -79,7 +82,7 @@ impl SignIns {
         let session = self.by_token.lock().get(token).cloned();
         let session = session.filter(|session| session.began.elapsed() < LIFETIME).ok_or(Refusal::Missing)?;
         let key = self.authenticator.admit_admin(&session.credential, from).await;
-        if key.as_ref().is_err_and(|refusal| *refusal != Refusal::Unavailable) {
+        if key.as_ref().is_err_and(|refusal| !matches!(refusal, Refusal::Unavailable)) {
             self.by_token.lock().remove(token);
         }
         Ok((session, key?))
@@ -105,7 +108,7 @@ impl FromRequestParts<Arc<SignIns>> for Operator {
 
 impl Operator {
     pub fn actor(&self) -> Actor {
-        Actor::Key(self.key.id.clone())
+        Actor::Console { key_id: Some(self.key.id.clone()), user: self.key.user.clone() }
     }
 
     /// Redirects to a page that shows the notice, so that reloading it repeats neither the change nor the notice.

@@ -103,12 +103,11 @@ impl KeyForm {
             None => Scope::everything(),
         };
         Ok(NewKey {
-            tenant: Some(tenant.id.clone()),
             scope,
             label: filled(&self.label),
             expires_at,
-            result_budget: None,
             searches: self.search.is_some(),
+            ..NewKey::unrestricted(Some(tenant.id.clone()))
         })
     }
 }

@@ -18,10 +18,15 @@ pub fn refuse_credential(refusal: &Refusal, oauth: Option<&OAuth>) -> Response {
     let (status, code, error) = match refusal {
         Refusal::Missing => (StatusCode::UNAUTHORIZED, Code::Unauthorized, None),
         Refusal::Invalid { .. } => (StatusCode::UNAUTHORIZED, Code::Unauthorized, Some("invalid_token")),
-        Refusal::Forbidden { reason: "insufficient_scope", .. } => {
+        Refusal::Token(fault) if fault.reason == "insufficient_scope" => {
             (StatusCode::FORBIDDEN, Code::Forbidden, Some("insufficient_scope"))
         }
-        Refusal::Forbidden { .. } => return refuse(StatusCode::FORBIDDEN, Code::Forbidden, &message),
+        Refusal::Token(fault) if !fault.is_forbidden() => {
+            (StatusCode::UNAUTHORIZED, Code::Unauthorized, Some("invalid_token"))
+        }
+        Refusal::Token(_) | Refusal::Forbidden { .. } => {
+            return refuse(StatusCode::FORBIDDEN, Code::Forbidden, &message);
+        }
         Refusal::Unavailable => return refuse(StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable, &message),
     };
     let mut parameters = vec![("realm", "mortise".to_owned())];

@@ -74,15 +74,16 @@ impl Endpoint {
             self.terms(headers, &request, session.as_deref()).map_err(|error| bad_request(&request.id, error))?;
         let (is_current, is_listening) = (terms.is_current(), request.method == "subscriptions/listen");
         let session = session.filter(|_| !is_current);
-        let permits = if is_listening && is_current { Some(self.stream_permits(&caller)?) } else { None };
+        let listening =
+            if is_listening && is_current { Some((self.stream_permits(&caller)?, caller.clone())) } else { None };
         let traceparent = headers.get("traceparent").and_then(|value| value.to_str().ok()).map(str::to_owned);
         let (is_in_session, can_stream) = (session.is_some(), accepts != Accepts::Json);
         let messages = methods::answer(
             Sender { host: self.host.clone(), caller, terms, session, can_stream, traceparent },
             request,
         );
-        if let Some(permits) = permits {
-            return Ok(self.open_stream(messages, headers, permits));
+        if let Some((permits, caller)) = listening {
+            return Ok(self.open_stream(messages, caller, headers, permits));
         }
 
         let mut pending = Pending::new(messages, is_in_session);
@@ -162,7 +163,8 @@ impl Endpoint {
         Ok(match (method, self.session(&caller, headers).await?) {
             (&Method::GET, Some(session)) => {
                 let permits = self.stream_permits(&caller)?;
-                self.open_stream(subscriptions::of_session(&self.host, &caller, session).await, headers, permits)
+                let messages = subscriptions::of_session(&self.host, &caller, session).await;
+                self.open_stream(messages, caller.clone(), headers, permits)
             }
             (&Method::DELETE, Some(session)) => {
                 session.update(Update::End).await.map_err(unavailable)?;
@@ -198,17 +200,18 @@ impl Endpoint {
             .ok_or_else(|| refuse(StatusCode::TOO_MANY_REQUESTS, Code::Overloaded, message).into())
     }
 
-    /// A stream of notifications, which ends when its credential would be refused.
+    /// A stream of notifications, which ends when its credential would be refused, or allows something else.
     fn open_stream(
         &self,
         messages: impl Stream<Item = Outgoing> + Send + 'static,
+        caller: Principal,
         headers: &HeaderMap,
         permits: impl Send + 'static,
     ) -> Response {
         let (authenticator, credential) = (self.authenticator.clone(), credential(headers).map(str::to_owned));
         events::stream(messages.take_until(async move {
             let _permits = permits;
-            authenticator.until_invalid(credential.as_deref()).await;
+            authenticator.until_invalid(credential.as_deref(), &caller).await;
         }))
     }
 

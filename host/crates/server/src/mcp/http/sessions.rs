@@ -45,7 +45,7 @@ struct Share {
 
 struct Known {
     session: Arc<Session>,
-    key_id: Option<String>,
+    caller_id: Option<String>,
     last_used: Instant,
     /// Set once what the database has for the session has been applied.
     is_loaded: Arc<OnceCell<()>>,
@@ -77,7 +77,7 @@ impl Sessions {
     /// Gives the new session's id.
     pub fn open(&self, caller: &Principal, mut terms: Terms) -> String {
         terms.capabilities = within_limit(terms.capabilities);
-        let plain = json!([caller.tenant.id, caller.key_id(), terms]).to_string();
+        let plain = json!([caller.tenant.id, caller.caller_id(), terms]).to_string();
         let id = BASE64_URL_SAFE_NO_PAD.encode(self.store.keyring.state.seal(plain.as_bytes(), SEALED_AS));
         self.remember(caller, &id, terms, Some(()));
         id
@@ -85,14 +85,14 @@ impl Sessions {
 
     pub async fn find(&self, id: &str, caller: &Principal) -> Result<Found> {
         let remembered = self.with_share(&caller.tenant.id, |share| {
-            let known = share.sessions.get_mut(id).filter(|known| known.key_id.as_deref() == caller.key_id())?;
+            let known = share.sessions.get_mut(id).filter(|known| known.caller_id == caller.caller_id())?;
             known.last_used = Instant::now();
             Some((known.session.clone(), known.is_loaded.clone()))
         });
         let (session, is_loaded) = match remembered.ok_or_else(|| self.unseal(id)) {
             Ok(remembered) => remembered,
             Err(None) => return Ok(Found::Unknown),
-            Err(Some((tenant, key_id, _))) if tenant != caller.tenant.id || key_id.as_deref() != caller.key_id() => {
+            Err(Some((tenant, caller_id, _))) if tenant != caller.tenant.id || caller_id != caller.caller_id() => {
                 return Ok(Found::Refused);
             }
             Err(Some((.., terms))) => self.remember(caller, id, terms, None),
@@ -136,7 +136,7 @@ impl Sessions {
                 let address = Address { tenant: caller.tenant.id.clone(), id: id.to_owned() };
                 Known {
                     session: Session::new(self.store.clone(), Some(address), Arc::new(terms)),
-                    key_id: caller.key_id().map(str::to_owned),
+                    caller_id: caller.caller_id(),
                     last_used: Instant::now(),
                     is_loaded: Arc::new(OnceCell::new_with(loaded)),
                 }

@@ -21,7 +21,8 @@ export const dialogs = { agree: true };
 const mishaps = [];
 page.on("pageerror", (error) => mishaps.push(error.message));
 page.on("console", (message) => /Security Policy|Trusted/i.test(message.text()) && mishaps.push(message.text()));
-page.on("request", (request) => request.url().replace("blob:", "").startsWith(origin) || mishaps.push(request.url()));
+const isExpected = (url) => [origin, scene.issuer ?? origin].some((start) => url.replace("blob:", "").startsWith(start));
+page.on("request", (request) => isExpected(request.url()) || mishaps.push(request.url()));
 page.on("dialog", (dialog) => {
   if (dialog.type() !== "confirm") mishaps.push(`a dialog: ${dialog.message()}`);
   return dialogs.agree ? dialog.accept() : dialog.dismiss();

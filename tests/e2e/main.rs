@@ -14,4 +14,5 @@ mod production;
 mod scripted;
 mod sql;
 mod upstream;
+mod users;
 mod views;

@@ -13,10 +13,11 @@ use super::Context;
 use super::output::{Column, Reported, print, print_json, print_table, say};
 
 const PAGE: u32 = 1000;
-const COLUMNS: [Column<'_>; 6] = [
+const COLUMNS: [Column<'_>; 7] = [
     ("TIME", "/time"),
     ("EVENT", "/event"),
     ("TENANT", "/tenant"),
+    ("USER", "/userName"),
     ("TOOL", "/tool"),
     ("MS", "/durationMs"),
     ("DETAILS", "/metadata"),
@@ -52,6 +53,9 @@ pub struct ListOptions {
     /// A tenant's name, or the id of one that was removed
     #[arg(long)]
     tenant: Option<String>,
+    /// A user's name or id
+    #[arg(long)]
+    user: Option<String>,
     /// A tool, prompt or resource
     #[arg(long)]
     tool: Option<String>,
@@ -115,6 +119,7 @@ impl ListOptions {
             tenant,
             tool: self.tool.unwrap_or_default(),
             event: self.event.unwrap_or_default(),
+            user: self.user.unwrap_or_default(),
             since,
             until,
         };

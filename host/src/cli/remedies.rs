@@ -20,6 +20,7 @@ fn advice(remedy: Remedy<'_>) -> String {
         Remedy::AllowUnmatched => {
             "See: mortise plugin list. For a plugin that is still to come, add --allow-unmatched".to_owned()
         }
+        Remedy::AllowUnknownName => "If it is still to come, add --allow-unmatched".to_owned(),
         Remedy::AcceptFile(name) => format!("To see what it asks for: mortise plugin grant {name}"),
         Remedy::UpgradeOrAlias { owner, declared } => format!(
             "To upgrade that plugin, pass --name {owner}. To have both, list this one under another name: --alias {}NEW",

@@ -17,9 +17,12 @@ use super::context::{Context, stop_signal};
 pub struct StdioCommand {
     #[command(flatten)]
     caller: LocalCaller,
-    /// Offer only the tools, prompts and resources that match; repeat it, or separate with commas
+    /// Offer only the tools, prompts and resources that match, and none that match a `!GLOB`; repeat it, or separate with commas
     #[arg(long, value_name = "GLOB", value_delimiter = ',', default_value = "*")]
     tools: Vec<String>,
+    /// Offer only the connections whose names match
+    #[arg(long, value_name = "GLOB", value_delimiter = ',', default_value = "*")]
+    accounts: Vec<String>,
     /// List a tool that searches, and two that call what it finds, in place of all the tools
     #[arg(long)]
     search: bool,
@@ -41,7 +44,8 @@ pub struct LocalCaller {
 
 impl StdioCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let caller = Principal { searches: self.search, ..self.caller.resolve(context, self.tools.into()).await? };
+        let caller = self.caller.resolve(context, Scope::typed(&self.tools)).await?;
+        let caller = Principal { searches: self.search, accounts: Scope::of_accounts(&self.accounts).into(), ..caller };
         let host = context.host(Source::Watched).await?;
         tracing::info!("Plugins are in {}", host.home.plugins.display());
         let (catalog, scope) = (host.catalog.clone(), caller.scope.clone());

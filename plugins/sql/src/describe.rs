@@ -10,6 +10,7 @@ use serde_saphyr::Spanned;
 
 use crate::call::{NamedQuery, Plan, Trial};
 use crate::document::{Document, Query, invalid, mistake, refuse, word};
+use crate::parameter::Binding;
 use crate::{schema, statement};
 
 const MAX_TOOLS: usize = 1000;
@@ -32,8 +33,10 @@ pub fn describe(file: &[u8], _: Options) -> Result<Description> {
     check_names_and_sources(&document)?;
     let max_rows = checked_max_rows(&document.max_rows, DEFAULT_MAX_ROWS)?;
     let (mut description, mut trials) = (Description::new("", document.description.trim()), Vec::new());
+    let mut needs_user = false;
     for (name, query) in &document.tools {
         let (tool, plan) = named_tool(name, query, max_rows)?;
+        needs_user |= plan.parameters.iter().any(|binding| binding.from_user.is_some());
         let (statement, parameters) = (plan.statement.clone(), plan.parameters.len());
         trials.push(Trial { name: name.value.clone(), statement, parameters, writes: plan.writes });
         description.tool(tool, &Plan::Named(plan))?;
@@ -45,7 +48,8 @@ pub fn describe(file: &[u8], _: Options) -> Result<Description> {
         description.tool(query_tool(max_rows), &Plan::Query { max_rows })?;
     }
     let (none, writes) = (Permissions::default(), trials.iter().any(|trial| trial.writes));
-    description.permissions(if writes { none.write_sql() } else { none.read_sql() });
+    let sql = if writes { none.write_sql() } else { none.read_sql() };
+    description.permissions(if needs_user { sql.user() } else { sql });
     if trials.len() > TESTED_WITHIN_DEFAULT_LIMIT {
         description.limits(Limits::default().requests(MAX_TOOLS as u32 + 10));
     }
@@ -91,12 +95,15 @@ fn named_tool(name: &Spanned<String>, query: &Query, max_rows: u32) -> Result<(T
         if !is_name(&binding.name) {
             return Err(mistake(&parameter.r#type, "a parameter needs a `name` of letters, digits, `_` and `-`"));
         }
-        if properties.insert(binding.name.clone(), schema).is_some() {
+        if parameters.iter().any(|earlier: &Binding| earlier.name == binding.name) {
             let cause =
                 format!("there is a parameter called {} already. To use one twice, write $1 twice", binding.name);
             return Err(mistake(&parameter.r#type, cause));
         }
-        required.extend(parameter.is_required().then(|| binding.name.clone()));
+        if binding.from_user.is_none() {
+            properties.insert(binding.name.clone(), schema);
+            required.extend(parameter.is_required().then(|| binding.name.clone()));
+        }
         parameters.push(binding);
     }
     if let Some(fault) = statement::fault(&text.value, parameters.len(), query.writes) {
@@ -246,6 +253,8 @@ tools:
             ("minValue: 1", "excludedValues: [10]", 7, "`default`"),
             ("minValue: 1", "minvalue: 1", 7, "unknown field"),
             ("minValue: 1", "allowedValues: [a]", 7, "of its type"),
+            ("minValue: 1", "fromUser: id", 7, "required string"),
+            ("allowedValues: [no, St. Louis]", "fromUser: email", 6, "id, subject or name"),
             ("minValue: 1", "authServices: [{ name: a, field: sub }]", 7, "authServices"),
             ("    parameters", "    templateParameters: [{ name: a }]\n    parameters", 5, "caller's text"),
             ("    parameters", "    authRequired: [a]\n    parameters", 5, "authRequired"),

@@ -1,6 +1,6 @@
 //! A query's parameter: its JSON Schema, which the host checks each call against, and how its argument is bound.
 
-use mortise_sdk::{Error, Result};
+use mortise_sdk::{Error, Result, context};
 use regress::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -27,6 +27,7 @@ pub struct Parameter {
     max_value: Option<serde_json::Number>,
     items: Option<Box<Parameter>>,
     value_type: Option<Spanned<String>>,
+    from_user: Option<Spanned<String>>,
     auth_services: Refused,
 }
 
@@ -53,6 +54,17 @@ pub struct Binding {
     pub r#type: Type,
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub default: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from_user: Option<UserField>,
+}
+
+/// The fact about the calling user that a parameter holds, in place of an argument.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum UserField {
+    Id,
+    Subject,
+    Name,
 }
 
 impl Parameter {
@@ -65,7 +77,7 @@ impl Parameter {
         let wrong = |cause: &str| mistake(&self.r#type, cause);
         refuse(
             &self.auth_services,
-            "`authServices` is not supported: a parameter cannot come from the caller's token",
+            "`authServices` is not supported. To bind the calling user, write `fromUser: subject`",
         )?;
         let (kind, mut schema) = match (word(&self.r#type.value).as_str(), &self.items) {
             ("array", Some(items)) => {
@@ -100,7 +112,26 @@ impl Parameter {
             }
             schema["default"] = default.clone();
         }
-        Ok((Binding { name: self.name.clone().unwrap_or_default(), r#type: kind, default }, schema))
+        let from_user = self.user_field(&kind)?;
+        Ok((Binding { name: self.name.clone().unwrap_or_default(), r#type: kind, default, from_user }, schema))
+    }
+
+    fn user_field(&self, kind: &Type) -> Result<Option<UserField>> {
+        if let Some(field) = self.items.as_ref().and_then(|items| items.from_user.as_ref()) {
+            return Err(mistake(field, "the items of an array cannot have `fromUser`"));
+        }
+        let Some(field) = &self.from_user else { return Ok(None) };
+        let has_choices = self.allowed_values.is_some() || self.excluded_values.is_some();
+        if *kind != Type::String || !self.is_required() || has_choices {
+            let cause = "a parameter with `fromUser` is a required string, with no default or lists of values";
+            return Err(mistake(field, cause));
+        }
+        match word(&field.value).as_str() {
+            "id" => Ok(Some(UserField::Id)),
+            "subject" => Ok(Some(UserField::Subject)),
+            "name" => Ok(Some(UserField::Name)),
+            _ => Err(mistake(field, "`fromUser` is id, subject or name")),
+        }
     }
 
     /// For MCP Toolbox, each string is a regular expression that may match anywhere. Here that holds for excluded
@@ -136,6 +167,16 @@ impl Parameter {
 impl Binding {
     /// The value to bind. An argument that is left out takes the default, or else is null.
     pub fn value(&self, argument: Option<&Value>) -> Result<Value> {
+        if let Some(field) = self.from_user {
+            let message = "This tool works on the calling user's own rows, and the caller names no user. Call with a \
+                token, or with a key that was made with --user.";
+            let user = context::user()?.ok_or_else(|| Error::new("no_user", message))?;
+            return Ok(Value::String(match field {
+                UserField::Id => user.id,
+                UserField::Subject => user.subject,
+                UserField::Name => user.name,
+            }));
+        }
         self.r#type.bound(argument.unwrap_or(&self.default)).ok_or_else(|| {
             Error::invalid_arguments(format!("`{}` holds a number that is too large to be exact.", self.name))
         })

@@ -23,6 +23,20 @@ export function resultBudget(): number | undefined {
   return bytes === undefined ? undefined : Number(bytes);
 }
 
+/** The person behind a call. Only `id` is unique and never changes. */
+export interface User {
+  id: string;
+  issuer: string | null;
+  subject: string;
+  name: string;
+  groups: string[];
+}
+
+/** The person who calls, if the caller names one. It needs the permission `user`. */
+export function user(): User | undefined {
+  return JSON.parse(host((imports) => imports.user())) ?? undefined;
+}
+
 /** The fields of the tenant's connection to this plugin, less the secret ones. */
 export function settings(): Record<string, string> {
   return JSON.parse(host((imports) => imports.settings()));

@@ -20,6 +20,7 @@ export interface Imports {
   requestId(): string;
   clientCapabilities(): string;
   resultBudget(): bigint | undefined;
+  user(): string;
   settings(): string;
   today(zone: string): Day;
   log(level: Level, message: string): void;

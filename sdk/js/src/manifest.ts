@@ -30,6 +30,7 @@ interface Permissions {
   sql?: "read" | "write";
   /** Asking the person at the host's machine. */
   approval?: boolean;
+  user?: boolean;
 }
 
 interface Field {

@@ -1,5 +1,6 @@
 /** A stand-in host for unit tests. */
 
+import type { User } from "./context.ts";
 import { call, type Level } from "./host.ts";
 import { Failure } from "./results.ts";
 import type { Dialect, Rows } from "./sql.ts";
@@ -15,6 +16,7 @@ export interface Answers {
   /** Answers every statement. */
   sql?(statement: string, parameters: unknown[]): Partial<Rows>;
   dialect?: Dialect;
+  user?: User;
   settings?: Record<string, string>;
   /** The caller's result budget, in bytes. */
   resultBudget?: number;
@@ -45,6 +47,7 @@ export function installHost(given: Answers = {}): Seen {
     requestId: () => "test-request",
     clientCapabilities: () => "{}",
     resultBudget: () => (given.resultBudget === undefined ? undefined : BigInt(given.resultBudget)),
+    user: () => JSON.stringify(given.user ?? null),
     settings: () => JSON.stringify(given.settings ?? missing("not_connected", "settings")),
     today: () => ({ date, endsAt: new Date(Date.parse(date) + DAY_MS).toISOString() }),
     log: (level, message) => seen.logs.push([level, message]),

@@ -62,6 +62,14 @@ test("storage takes a value of several parts, and the result budget is a number"
   assert.equal(context.resultBudget(), undefined);
 });
 
+test("a caller may name a user", () => {
+  const user = { id: "ada", issuer: null, subject: "ada", name: "ada", groups: ["sales"] };
+  installHost({ user });
+  assert.deepEqual(context.user(), user);
+  installHost();
+  assert.equal(context.user(), undefined);
+});
+
 test("bytes and big integers are bound unchanged", () => {
   installHost({ sql: (_, parameters) => ({ columns: ["a", "b", "c"], rows: [parameters] }) });
   const found = sql.run("select $1, $2, $3", [Uint8Array.of(0, 255), 2n ** 63n, [Number.NaN, null]]);

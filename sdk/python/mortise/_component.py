@@ -62,6 +62,7 @@ class _Imports:
     request_id = staticmethod(context.request_id)
     client_capabilities = staticmethod(context.client_capabilities)
     result_budget = staticmethod(context.result_budget)
+    user = staticmethod(_import(context.user))
     settings = staticmethod(_import(context.settings))
     workspace = staticmethod(_import(context.workspace))
     progress = staticmethod(context.progress)

@@ -37,6 +37,12 @@ def result_budget() -> int | None:
     return host().result_budget()
 
 
+def user() -> dict[str, Any] | None:
+    """The `id`, `issuer`, `subject`, `name` and `groups` of the person who calls. It needs the permission `user`."""
+    found: dict[str, Any] | None = json.loads(host().user())
+    return found
+
+
 def settings() -> dict[str, str]:
     """The fields of the tenant's connection to this plugin, less the secret ones."""
     return dict(json.loads(host().settings()))

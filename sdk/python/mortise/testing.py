@@ -38,12 +38,14 @@ class Host:
         today: date | None = None,
         answers: dict[str, Any] | None = None,
         result_budget: int | None = None,
+        user: dict[str, Any] | None = None,
         sql: Callable[[str, list[Any]], Rows] | None = None,
         dialect: str = "postgresql",
     ) -> None:
         self._http, self._settings, self._workspace = http, settings, workspace
         self._today, self._answers = today or date.today(), answers or {}
         self._result_budget, self._staged = result_budget, b""
+        self._user = user
         self._sql, self._dialect = sql, dialect
         self.stored: dict[str, bytes] = {}
         self.values: dict[str, bytes] = {}
@@ -68,6 +70,9 @@ class Host:
 
     def result_budget(self) -> int | None:
         return self._result_budget
+
+    def user(self) -> str:
+        return json.dumps(self._user)
 
     def settings(self) -> str:
         if self._settings is None:

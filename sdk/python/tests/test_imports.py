@@ -70,6 +70,14 @@ class StorageTest(unittest.TestCase):
             self.assertEqual(context.result_budget(), 32_000)
 
 
+class UserTest(unittest.TestCase):
+    def test_a_caller_may_name_a_user(self):
+        with Host(user={"id": "ada"}):
+            self.assertEqual(context.user(), {"id": "ada"})
+        with Host():
+            self.assertIsNone(context.user())
+
+
 class SqlTest(unittest.TestCase):
     def test_bytes_and_decimals_are_bound_unchanged(self):
         with Host(sql=lambda statement, parameters: sql.Rows(["a", "b", "c"], [parameters])):

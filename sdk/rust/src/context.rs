@@ -8,6 +8,21 @@ use serde_json::Value;
 pub use crate::sys::context::{Change, Day, Level};
 use crate::{Error, Result, sys};
 
+/// The person behind a call.
+#[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct User {
+    /// Unique, and never changes.
+    pub id: String,
+    /// The identity provider. None for a user whom only keys name.
+    pub issuer: Option<String>,
+    /// What the issuer, or the key, calls the user.
+    pub subject: String,
+    /// For people to read, such as an email address.
+    pub name: String,
+    /// The groups that the token or the key lists.
+    pub groups: Vec<String>,
+}
+
 /// The calling tenant's id, which is never given to another tenant.
 pub fn tenant_id() -> String {
     sys::context::tenant_id()
@@ -27,6 +42,11 @@ pub fn client_capabilities() -> Value {
 /// should give a page, and a way to ask for the next.
 pub fn result_budget() -> Option<u64> {
     sys::context::result_budget()
+}
+
+/// The person who calls, if the caller names one. It needs [`crate::Permissions::user`].
+pub fn user() -> Result<Option<User>> {
+    Ok(serde_json::from_str(&sys::context::user().map_err(Error::from_host)?)?)
 }
 
 /// The fields of the tenant's connection to this plugin, without the secret ones. Each value is a string.

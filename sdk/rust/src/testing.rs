@@ -26,6 +26,7 @@ thread_local! {
 /// What this thread's imports answer. Whatever is not set is denied.
 #[derive(Default)]
 pub struct Host {
+    pub(crate) user: Option<crate::context::User>,
     pub(crate) settings: Option<String>,
     pub(crate) workspace: Option<String>,
     pub(crate) today: Option<Day>,
@@ -61,6 +62,11 @@ impl Host {
     /// The size that [`crate::context::result_budget`] returns.
     pub fn result_budget(self, bytes: u64) -> Self {
         Self { result_budget: Some(bytes), ..self }
+    }
+
+    /// The person that [`crate::context::user`] returns.
+    pub fn user(self, user: crate::context::User) -> Self {
+        Self { user: Some(user), ..self }
     }
 
     /// The day that [`crate::context::today`] returns, for every time zone.

@@ -40,6 +40,10 @@ impl Running {
         Arc::new(Self { server: Server::start(command).await, keys: vec!["none".to_owned()], _home: None })
     }
 
+    pub fn origin(&self) -> &str {
+        &self.server.origin
+    }
+
     pub fn pid(&self) -> u32 {
         self.server.pid()
     }

@@ -11,6 +11,7 @@ mod sessions;
 mod start;
 mod stdio;
 mod upstreams;
+mod users;
 
 use std::time::Duration;
 
@@ -26,7 +27,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const ROUNDS: usize = 11;
 const WARM_UP: Duration = Duration::from_secs(2);
 const LENGTH: Duration = Duration::from_secs(1);
-const GROUPS: &[&str] = &["sessions", "others", "stdio", "start", "scale", "paths", "apis", "upstreams", "databases"];
+const GROUPS: &[&str] =
+    &["sessions", "others", "stdio", "start", "scale", "paths", "apis", "upstreams", "databases", "users"];
 
 const PINGS: [&str; 6] = [
     "ping, Mortise",
@@ -63,6 +65,7 @@ const RATIOS: &[(&str, &str, &str, &str)] = &[
     ("Mortise, nothing compiled", IDLE, "TypeScript SDK 1.x", IDLE),
     ("1,000 plugins", RATE, "10 plugins", RATE),
     ("a million audit rows, 10,000 tenants", RATE, "an empty home", RATE),
+    (users::TOKENS, RATE, users::KEYS, RATE),
     (apis::SMALL, RATE, apis::FASTMCP, RATE),
     (apis::LARGE, RATE, apis::SMALL, RATE),
     (upstreams::PROXIED, RATE, upstreams::FASTMCP, RATE),
@@ -104,6 +107,7 @@ async fn measure(groups: &[&str]) {
             "upstreams" => upstreams::measure(&mut figures).await,
             "apis" => apis::measure(&mut figures).await,
             "databases" => databases::measure(&mut figures).await,
+            "users" => users::measure(&mut figures).await,
             other => panic!("there is no group {other}; the groups are {GROUPS:?}"),
         }
     }

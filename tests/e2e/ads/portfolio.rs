@@ -28,6 +28,28 @@ async fn agency(clients: &[(&str, &str, &'static str)], settings: &[(&str, &str)
 }
 
 #[tokio::test]
+async fn a_key_for_one_client_reaches_no_other_on_any_platform_or_in_any_tool() {
+    let ads = agency(&[("acme", "google", "EUR"), ("acme", "meta", "EUR"), ("globex", "meta", "USD")], &[]).await;
+    let report = |account: &str| json!({ "platform": "meta", "dateRange": "last_7_days", "account": account });
+    // What is cached for the agency must not reach the analyst either.
+    ads.client.call(HEALTH, report("globex")).await.value();
+    assert_eq!(ads.client.call(PORTFOLIO, week()).await.value()["data"]["rows"].as_array().unwrap().len(), 3);
+
+    let key = ads.home.run(&["key", "create", "default", "--accounts", "acme"]).await;
+    let analyst = mortise_tests::Client::new(ads.client.url.clone(), &key);
+    let portfolio = analyst.call(PORTFOLIO, week()).await.value();
+    assert_eq!(
+        columns(&portfolio["data"]["rows"], &["client", "platform"]),
+        json!([["acme", "google"], ["acme", "meta"]])
+    );
+    analyst.call(HEALTH, report("acme")).await.value();
+    let refusal = analyst.call(HEALTH, report("globex")).await.error();
+    assert_eq!(refusal, analyst.call(HEALTH, report("nobody")).await.error());
+    let seen = json!([portfolio, refusal, analyst.request("tools/list", json!({})).await]);
+    assert!(!seen.to_string().contains("globex"), "{seen}");
+}
+
+#[tokio::test]
 async fn every_client_is_given_by_platform_and_currency_and_a_dead_account_is_named() {
     let clients =
         [("acme", "google", "EUR"), ("acme", "meta", "EUR"), ("globex", "tiktok", "USD"), ("initech", "meta", "")];

@@ -13,7 +13,7 @@ async fn guarded(timeout: &str) -> (Console, Client) {
     (console, client)
 }
 
-async fn waiting_id(console: &Console) -> String {
+pub async fn waiting_id(console: &Console) -> String {
     let mark = r#"name="question" value=""#;
     eventually("a call waits", async || console.page("/approvals").await.contains(mark)).await;
     word_after(&console.page("/approvals").await, mark)

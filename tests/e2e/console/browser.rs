@@ -8,7 +8,7 @@ use super::*;
 const HOSTILE: &str = "\"'></textarea><img src=x onerror=alert(1)><script>alert(2)</script>\u{202e}";
 const FORMULA: &str = "=HYPERLINK(\"x\",1+1)";
 
-async fn run(file: &str, scene: Value) {
+pub async fn run(file: &str, scene: Value) {
     let mut command = tokio::process::Command::new(node());
     command.arg(file).current_dir(root().join("tests/console")).env("SCENE", scene.to_string()).kill_on_drop(true);
     let output = command.output().await.unwrap();

@@ -8,6 +8,8 @@ mod connections;
 mod forms;
 mod overview;
 mod plugins;
+mod providers;
+mod roles;
 
 use mortise_tests::{Home, PATIENCE, Server, assert_contains};
 use reqwest::{RequestBuilder, Response, redirect};

@@ -14,6 +14,10 @@ pub enum AdminError {
     NoKey(String),
     #[error("{0:?} matches no tool, prompt or resource that is installed")]
     UnmatchedGlob(String),
+    #[error("{0:?} matches the name of none of the tenant's connections")]
+    UnmatchedAccount(String),
+    #[error("the settings have no group {0:?}")]
+    UnknownGroup(String),
     #[error("there is no plugin {name} in {}", folder.display())]
     NoPluginFile { name: Name, folder: PathBuf },
     #[error("no plugin {0} is loaded")]
@@ -54,6 +58,7 @@ pub enum Remedy<'a> {
     SeePlugin(&'a str),
     SeeConnections(&'a Name),
     AllowUnmatched,
+    AllowUnknownName,
     AcceptFile(&'a str),
     UpgradeOrAlias { owner: &'a Name, declared: &'a str },
     ReplaceApproval(&'a str),
@@ -73,6 +78,7 @@ impl AdminError {
             Self::NoTenant(name) => Remedy::AddTenant(name),
             Self::NoKey(_) => Remedy::SeeKeys,
             Self::UnmatchedGlob(_) => Remedy::AllowUnmatched,
+            Self::UnmatchedAccount(_) | Self::UnknownGroup(_) => Remedy::AllowUnknownName,
             Self::NoPluginFile { .. } | Self::PluginNotLoaded(_) => Remedy::SeePlugins,
             Self::NotGranted { plugin, .. } => Remedy::SeePlugin(plugin),
             Self::FileNotPinned(plugin) => Remedy::AcceptFile(plugin),

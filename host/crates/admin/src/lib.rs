@@ -12,6 +12,7 @@ pub mod cache;
 pub mod connections;
 mod error;
 pub mod fetch;
+pub mod groups;
 pub mod keys;
 pub mod master_key;
 pub mod plugins;

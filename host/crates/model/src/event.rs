@@ -22,6 +22,7 @@ word_enum! {
         DatabaseBackedUp = "database.backed_up",
         DatabaseCopied = "database.copied",
         DatabaseRestored = "database.restored",
+        KeyChanged = "key.changed",
         KeyCreated = "key.created",
         KeyRevoked = "key.revoked",
         MasterKeyAdded = "master_key.added",

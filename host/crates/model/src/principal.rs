@@ -57,6 +57,15 @@ pub struct Owner {
     pub connection: Option<String>,
 }
 
+impl Credential {
+    pub fn id(&self) -> Option<&str> {
+        match self {
+            Self::None => None,
+            Self::Key(id) | Self::Token { id, .. } => Some(id),
+        }
+    }
+}
+
 impl Principal {
     pub fn local(tenant: Arc<Tenant>, scope: Scope, workspace: PathBuf) -> Self {
         Self {
@@ -88,10 +97,12 @@ impl Principal {
 
     /// The credential as the audit log names it.
     pub fn key_id(&self) -> Option<&str> {
-        match &self.credential {
-            Credential::None => None,
-            Credential::Key(id) | Credential::Token { id, .. } => Some(id),
-        }
+        self.credential.id()
+    }
+
+    /// Whether these are the tools and the accounts that its key had when it was let in.
+    pub fn has_limits(&self, tools: &Scope, accounts: &Scope) -> bool {
+        self.scope.and_one_of(None) == *tools && self.accounts.clone().and_one_of(None) == accounts.clone().into()
     }
 
     /// Tells callers apart, for what only its own caller may continue, such as a session. Two issuers can use one

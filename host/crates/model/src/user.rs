@@ -54,6 +54,22 @@ impl User {
             None => self.subject.clone(),
         })
     }
+
+    /// The user as plugins and the approval pipe are given it.
+    pub fn to_json(&self) -> serde_json::Value {
+        let Self { issuer, subject, name, groups } = self;
+        serde_json::json!({ "id": self.id(), "issuer": issuer, "subject": subject, "name": name, "groups": groups })
+    }
+}
+
+/// The name, and the id too if that says more, since a user may have chosen the name.
+impl fmt::Display for User {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.id() {
+            id if *id == *self.name => formatter.write_str(&id),
+            id => write!(formatter, "{} ({id})", self.name),
+        }
+    }
 }
 
 impl FromStr for UserId {

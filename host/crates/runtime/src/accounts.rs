@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use model::{Code, Failure, Name, Tool, declares_property};
+use model::{Code, Failure, Name, Principal, Tool, declares_property};
 use serde_json::{Value, json};
 use store::Connection;
 
@@ -16,6 +16,27 @@ pub const REPORTS_OWN_ARGUMENT: &str = "tool_account";
 pub fn argument_name(tool: &Tool) -> &'static str {
     let is_free = |name: &&str| !declares_property(&tool.input_schema, name);
     ARGUMENT_NAMES.into_iter().find(is_free).unwrap_or("mortise_account")
+}
+
+/// Those of these connections that the caller may use with the tool, prompt or resource of this listed name. To the
+/// caller, the others do not exist.
+pub fn visible<'a>(
+    connections: impl IntoIterator<Item = &'a Connection>,
+    principal: &Principal,
+    tool: &str,
+) -> Vec<Connection> {
+    connections.into_iter().filter(|connection| principal.accounts.allows(tool, &connection.name)).cloned().collect()
+}
+
+/// One connection of each name, whatever its plugin, for a tool whose account only chooses a folder.
+pub fn one_of_each_name(mut connections: Vec<Connection>) -> Vec<Connection> {
+    connections.sort_by(|one, other| one.name.cmp(&other.name));
+    connections.dedup_by(|one, other| one.name == other.name);
+    connections
+}
+
+pub fn no_usable_account(plugin: &Name) -> Failure {
+    Failure::new(Code::NotConnected, format!("This caller may use no account of {plugin}. Ask the operator for one."))
 }
 
 /// The connection that a call uses when it names none: the one called `default`, or else the tenant's first for as

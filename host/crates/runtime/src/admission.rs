@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use model::{Code, Failure, Settings, TenantId, TenantSettings};
+use model::{Code, Failure, Principal, Settings, TenantId, TenantSettings};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 
+use crate::rates::{TokenBucket, UserRates};
 use crate::scheduler::CpuUsage;
 
 const RETRY: Duration = Duration::from_secs(1);
@@ -19,6 +20,7 @@ pub struct Admission {
     /// The host's places and sandboxes when no call is in progress.
     when_idle: (usize, usize),
     tenants: Mutex<HashMap<TenantId, TenantShare>>,
+    user_rates: UserRates,
 }
 
 /// What is left of a tenant's or the host's allowance.
@@ -33,9 +35,7 @@ struct Capacity {
 struct TenantShare {
     capacity: Capacity,
     cpu_usage: Arc<CpuUsage>,
-    /// A token bucket that holds a second's worth.
-    tokens: f64,
-    filled: Instant,
+    rate: TokenBucket,
 }
 
 /// An admitted call. Dropping it frees the call's places.
@@ -67,7 +67,13 @@ pub struct SpareSandbox {
 impl Admission {
     pub fn new(settings: &Settings) -> Self {
         let host = Capacity::new(settings.sandbox.concurrency.get(), settings.sandbox.queue);
-        Self { settings: settings.tenant.clone(), when_idle: host.free(), host, tenants: Mutex::default() }
+        Self {
+            settings: settings.tenant.clone(),
+            when_idle: host.free(),
+            host,
+            tenants: Mutex::default(),
+            user_rates: UserRates::default(),
+        }
     }
 
     /// The calls in progress, and how many of them hold a sandbox.
@@ -76,26 +82,33 @@ impl Admission {
         (self.when_idle.0 - places, self.when_idle.1 - sandboxes)
     }
 
-    /// Admits a call, or refuses it. It never waits.
-    pub fn enter(&self, tenant: &TenantId) -> Result<Ticket, Failure> {
+    /// Admits a call, or refuses it. It never waits. A user who is past their own rate takes nothing of the tenant's.
+    pub fn admit(&self, caller: &Principal) -> Result<Ticket, Failure> {
+        let rate = self.settings.user_rate;
+        if let Some(user) = caller.user.as_ref().filter(|_| rate < self.settings.rate)
+            && !self.user_rates.take((caller.tenant.id.clone(), user.id()), f64::from(rate.get()), Instant::now())
+        {
+            let message = format!("Each user may make {rate} calls a second.");
+            return Err(Failure::retry_after(Code::RateLimited, &message, RETRY));
+        }
+        self.enter(&caller.tenant.id)
+    }
+
+    fn enter(&self, tenant: &TenantId) -> Result<Ticket, Failure> {
         let (rate, now) = (f64::from(self.settings.rate.get()), Instant::now());
         let mut tenants = self.tenants.lock();
         let share = tenants.entry(tenant.clone()).or_insert_with(|| TenantShare {
             capacity: Capacity::new(self.settings.concurrency.get(), self.settings.queue),
             cpu_usage: Arc::default(),
-            tokens: rate,
-            filled: now,
+            rate: TokenBucket::full(rate, now),
         });
-        share.tokens = rate.min(share.tokens + rate * now.saturating_duration_since(share.filled).as_secs_f64());
-        share.filled = share.filled.max(now);
-        if share.tokens < 1.0 {
+        if !share.rate.take(rate, now) {
             return Err(Failure::retry_after(
                 Code::RateLimited,
                 &format!("This tenant may make {rate} calls a second."),
                 RETRY,
             ));
         }
-        share.tokens -= 1.0;
         let own = share.capacity.enter("This tenant has too many calls in progress.")?;
         Ok(Ticket {
             places: [own, self.host.enter("The host has too many calls in progress.")?],

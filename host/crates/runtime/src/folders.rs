@@ -8,9 +8,9 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use home::{Home, create_private_dir, read_text};
-use model::{Access, Code, Failure, Granted, Owner, Permission, Policy, Principal, TenantId};
+use model::{Access, Code, Failure, FolderPath, Granted, Name, Owner, Permission, Policy, Principal, TenantId};
 
 use crate::executor::Mount;
 
@@ -54,21 +54,44 @@ pub fn workspace(home: &Home, split: &[PathBuf], principal: &Principal) -> Resul
     Ok(real)
 }
 
-/// The granted folders. `split` has the real paths of all that any plugin's grant allows writing to.
-pub fn mounts(home: &Home, split: &[PathBuf], policy: &Policy, owner: &Owner) -> Result<Vec<Mount>, Failure> {
+/// The granted folders. `split` has the real paths of all that any plugin's grant allows writing to. A folder whose path
+/// names `{tenant}` or `{account}` is left out if it has no part for this call.
+pub fn mounts(
+    home: &Home,
+    split: &[PathBuf],
+    policy: &Policy,
+    owner: &Owner,
+    account: Option<&Name>,
+) -> Result<Vec<Mount>, Failure> {
+    let find = |path: &Path, access| -> Result<Option<PathBuf>> {
+        let (granted, base) = checked_folder_path(home, path, access)?;
+        let part = granted.part(&base, &owner.tenant, account);
+        let Some(part) = part.filter(|part| part.symlink_metadata().is_ok()) else { return Ok(None) };
+        // A part may be a link, which is checked as the folder itself was.
+        let folder = if part == base { base } else { home.mountable(&part)? };
+        // A home may be read-only. The grant itself then guards the folder, for as long as it lasts.
+        if access == Access::Write {
+            _ = add_to_list(home, &folder);
+        }
+        owners_part(folder, &with_listed(home, split)?, access, owner).map(Some)
+    };
     let mount = |(name, path, access): (_, &Path, _)| {
         let what = format!("The folder {name} of the plugin {} cannot be mounted", owner.plugin);
-        let folder = home.mountable(&home.root.join(path)).and_then(|folder| {
-            // A home may be read-only. The grant itself then guards the folder, for as long as it lasts.
-            if access == Access::Write {
-                _ = add_to_list(home, &folder);
-            }
-            owners_part(folder, &with_listed(home, split)?, access, owner)
-        });
-        let folder = folder.map_err(|cause| Failure::internal(Code::Unavailable, &what, cause))?;
-        Ok(Mount { folder, seen_as: format!("/mnt/{name}"), access })
+        let folder = find(path, access).map_err(|cause| Failure::internal(Code::Unavailable, &what, cause));
+        Some(folder.transpose()?.map(|folder| Mount { folder, seen_as: format!("/mnt/{name}"), access }))
     };
-    policy.folders().map(mount).collect()
+    policy.folders().filter_map(mount).collect()
+}
+
+/// Reads a granted path, which starts at the home. Also gives the real path of what stands before `{tenant}`.
+pub fn checked_folder_path<'a>(home: &Home, path: &'a Path, access: Access) -> Result<(FolderPath<'a>, PathBuf)> {
+    let granted = FolderPath::parse(path)?;
+    ensure!(
+        access == Access::Read || granted.base == path,
+        "`{{tenant}}` is for folders that are only read. One that is written is always split by tenant and plugin"
+    );
+    let base = home.mountable(&home.root.join(granted.base))?;
+    Ok((granted, base))
 }
 
 fn owners_part(folder: PathBuf, split: &[PathBuf], access: Access, owner: &Owner) -> Result<PathBuf> {

@@ -173,6 +173,14 @@ impl NoticeListener {
         listener
     }
 
+    /// Goes on as this caller, whose key or groups may allow something else by now.
+    pub fn follow(&mut self, principal: Principal) {
+        if (&principal.scope, &principal.accounts) != (&self.principal.scope, &self.principal.accounts) {
+            self.principal = principal;
+            self.revisions.mark_changed();
+        }
+    }
+
     /// Waits for something to change. It gives no notice if that was nothing which this caller sees.
     pub async fn next(&mut self) -> Vec<Notice> {
         tokio::select! {

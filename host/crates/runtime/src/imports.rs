@@ -45,6 +45,11 @@ pub trait CallContext: Send + Sync {
         None
     }
 
+    /// The calling user as JSON, which is `null` if there is none.
+    fn user(&self) -> Result<String, Failure> {
+        outside_a_call()
+    }
+
     /// The fields of the tenant's connection that are not secret.
     fn settings(&self) -> Result<String, Failure> {
         outside_a_call()

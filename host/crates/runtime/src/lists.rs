@@ -73,7 +73,7 @@ pub fn entries<'a>(
             let listed = visible.filter(|tool| !principal.searches || is_always_listed(tool));
             let listed = listed.map(|tool| Entry {
                 key: &tool.name,
-                listing: with_accounts(tool, connections),
+                listing: with_accounts(tool, principal, connections),
                 shared_text: Some(&tool.text),
             });
             let own = principal.searches.then(search::listings).into_iter().flatten();
@@ -127,9 +127,15 @@ pub fn sees(principal: &Principal, name: &str, plugin: &Plugin) -> bool {
     can_work && !is_withheld && principal.scope.allows(name)
 }
 
-/// A tool's entry, with the argument that chooses among the tenant's connections.
-pub fn with_accounts<'a>(tool: &'a Listed<ServedTool>, connections: &[Connection]) -> Cow<'a, Value> {
-    let to = |plugin: &Arc<Plugin>| Vec::from_iter(connections.iter().filter(|own| own.plugin == plugin.name).cloned());
+/// A tool's entry, with the argument that chooses among the connections that the caller may use.
+pub fn with_accounts<'a>(
+    tool: &'a Listed<ServedTool>,
+    principal: &Principal,
+    connections: &[Connection],
+) -> Cow<'a, Value> {
+    let to = |plugin: &Arc<Plugin>| {
+        accounts::visible(connections.iter().filter(|own| own.plugin == plugin.name), principal, &tool.name)
+    };
     let own = Vec::from_iter(tool.plugin.manifest().connection.as_ref().map(|_| to(&tool.plugin)));
     let mut listing = Cow::Borrowed(&tool.listing);
     let by_plugin = match &tool.item.offer.declared.report {
@@ -138,6 +144,9 @@ pub fn with_accounts<'a>(tool: &'a Listed<ServedTool>, connections: &[Connection
                 accounts::offer_choice(&mut listing.to_mut()["inputSchema"], accounts::REPORTS_OWN_ARGUMENT, &own);
             }
             tool.item.adapters.iter().filter(|adapter| adapter.can_serve(report)).map(to).collect()
+        }
+        None if tool.plugin.takes_account_for_folders() => {
+            vec![accounts::one_of_each_name(accounts::visible(connections, principal, &tool.name))]
         }
         None => own,
     };

@@ -121,7 +121,7 @@ pub fn search(
     let found = index.find(arguments["query"].as_str().unwrap_or_default());
     let usable = found.filter(|tool| is_for_model(tool) && lists::sees(principal, &tool.name, &tool.plugin));
     let entries = usable.take(limit).map(|tool| {
-        let mut listing = lists::with_accounts(tool, connections).into_owned();
+        let mut listing = lists::with_accounts(tool, principal, connections).into_owned();
         let call_with = if tool.item.offer.declared.is_read_only() { CALL_READ } else { CALL_ANY };
         json!({ "name": tool.name, "description": listing["description"].take(), "callWith": call_with, "inputSchema": listing["inputSchema"].take() })
     });

@@ -25,6 +25,10 @@ impl context::Host for State {
         Ok(self.outside.imports.context.result_budget())
     }
 
+    async fn user(&mut self) -> ImportResult<String> {
+        self.give(self.outside.imports.context.user())
+    }
+
     async fn settings(&mut self) -> ImportResult<String> {
         self.give(self.outside.imports.context.settings())
     }

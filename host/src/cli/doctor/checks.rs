@@ -38,6 +38,9 @@ pub async fn run(context: &Context, findings: &mut Findings) {
     if let Some(store) = store {
         let checked = tenants(home, &store, snapshot.as_deref(), findings).await;
         findings.check("tenants", checked);
+        for fault in admin::groups::faults(&home.settings, &store, snapshot.as_deref()).await.unwrap_or_default() {
+            findings.add(Warning, "groups", fault);
+        }
         let checked = keys(&store, findings).await;
         findings.check("keys", checked);
         store.close().await;
@@ -60,7 +63,7 @@ fn settings(home: &Home, findings: &mut Findings) {
         findings.add(Warning, "settings", "approval.auto_yes approves every call unseen. Unset it to be asked");
     }
     findings.check("settings", Tls::load(home));
-    findings.check("settings", OAuth::new(&home.settings.oauth));
+    findings.check("settings", OAuth::new(&home.settings));
     findings.check("settings", TrustedKeys::read(home));
     findings.conclude("settings", home.settings_file().display());
 }
@@ -122,9 +125,9 @@ async fn plugins(context: &Context, findings: &mut Findings) -> Result<Arc<Snaps
 
 async fn works(home: &Home, plugin: &Plugin) -> Result<()> {
     plugin.version.executor().await.map_err(anyhow::Error::msg)?;
-    for (name, path, _) in plugin.policy.folders() {
+    for (name, path, access) in plugin.policy.folders() {
         let fix = format!("mortise plugin grant {} --folder {name}=DIR", plugin.name);
-        home.mountable(&home.root.join(path)).map_err(|cause| anyhow!("{cause:#}. Name another: {fix}"))?;
+        runtime::checked_folder_path(home, path, access).map_err(|cause| anyhow!("{cause:#}. Name another: {fix}"))?;
     }
     Ok(())
 }

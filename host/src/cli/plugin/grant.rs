@@ -24,7 +24,7 @@ pub struct GrantCommand {
     name: Name,
     #[command(flatten)]
     permissions: PermissionOptions,
-    /// Mount a folder that the plugin asks for by name, read-only unless it ends in `:write`
+    /// Mount a folder that the plugin asks for by name, read-only unless it ends in `:write`. DIR may end in `/{tenant}` or `/{tenant}/{account}`
     #[arg(long, value_name = "NAME=DIR", value_parser = parse_folder)]
     folder: Vec<Permission>,
     /// Let the grant hold for any later file of this name too
@@ -81,6 +81,9 @@ struct PermissionOptions {
     /// Listing the caller's accounts, and reporting on all of them
     #[arg(long)]
     accounts: bool,
+    /// Learning which user calls
+    #[arg(long)]
+    user: bool,
     /// Showing views in the user's client
     #[arg(long)]
     views: bool,
@@ -170,6 +173,7 @@ impl PermissionOptions {
             remote_commands,
             approval,
             accounts,
+            user,
             views,
             view_origin,
             view_feature,
@@ -186,6 +190,7 @@ impl PermissionOptions {
         list.extend(remote_commands.then_some(Permission::RemoteCommands));
         list.extend(approval.then_some(Permission::Approval));
         list.extend(accounts.then_some(Permission::Accounts));
+        list.extend(user.then_some(Permission::User));
         list.extend(views.then_some(Permission::Views));
         list.extend(view_origin.into_iter().map(Permission::ViewOrigin));
         list.extend(view_feature.into_iter().map(Permission::ViewFeature));

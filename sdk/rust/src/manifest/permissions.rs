@@ -83,6 +83,11 @@ impl Permissions {
         self.set("accounts", true)
     }
 
+    /// Learning which user calls. See [`crate::context::user`].
+    pub fn user(self) -> Self {
+        self.set("user", true)
+    }
+
     fn push(mut self, key: &str, item: &str) -> Self {
         push(&mut self.0, key, item);
         self

@@ -4,7 +4,7 @@
 
 use exports::mortise::plugin::{manifest, tools};
 use mortise::plugin::types::{Failure, Reply};
-use mortise::plugin::{context, http, kv, platform, process, sql};
+use mortise::plugin::{context, files, http, kv, platform, process, sql};
 use serde_json::{Value, json};
 
 wit_bindgen::generate!({ path: "../../../wit", world: "tool-plugin" });
@@ -49,6 +49,8 @@ fn take(step: &[&str]) -> Result<Value, Failure> {
         ["send", method, url, name, value] => send(method, url, &[(name.into(), value.into())], String::new())?,
         ["send_settings", url] => send("POST", url, &[], context::settings()?)?,
         ["settings"] => parse(&context::settings()?),
+        ["read", path] => files::read_files(&[path.into()], 1000).remove(0).ok().map(text).into(),
+        ["user"] => parse(&context::user()?),
         ["workspace"] => context::workspace()?.into(),
         ["fetch", dataset] => parse(&platform::fetch(dataset, "{}", None)?),
         ["sql", statement, options] => parse(&sql::run(statement, "[]", options)?),

@@ -37,8 +37,10 @@ pub async fn grant(
     mut granting: Granting,
 ) -> Result<GrantFile> {
     for permission in &mut granting.only {
-        if let Permission::Folder { path: Some(path), .. } = permission {
-            *path = home.mountable(path)?;
+        if let Permission::Folder { path: Some(path), access, .. } = permission {
+            let absolute = std::path::absolute(&*path)?;
+            let (granted, base) = runtime::checked_folder_path(home, &absolute, *access)?;
+            *path = granted.with_base(base);
         }
     }
     let Described { version, offers } = on_disk(status)?;

@@ -36,6 +36,9 @@ pub struct Permissions {
     /// Listing the caller's accounts, and running its `accountReports` on them.
     #[serde(skip_serializing_if = "is_default")]
     pub accounts: bool,
+    /// Learning which user calls.
+    #[serde(skip_serializing_if = "is_default")]
+    pub user: bool,
     /// Offering views. A plugin that lists a `ui://` resource asks for this by that alone.
     #[serde(skip_serializing_if = "is_default")]
     pub views: bool,
@@ -65,6 +68,7 @@ impl Permissions {
             commands,
             approval,
             accounts,
+            user,
             views,
             view_origins,
             view_features,
@@ -80,6 +84,7 @@ impl Permissions {
         list.extend(commands.into_iter().map(Permission::Command));
         list.extend(approval.then_some(Permission::Approval));
         list.extend(accounts.then_some(Permission::Accounts));
+        list.extend(user.then_some(Permission::User));
         list.extend(views.then_some(Permission::Views));
         list.extend(view_origins.into_iter().map(Permission::ViewOrigin));
         list.extend(view_features.into_iter().map(Permission::ViewFeature));

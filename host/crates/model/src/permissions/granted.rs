@@ -34,6 +34,8 @@ pub struct Granted {
     #[serde(skip_serializing_if = "is_default")]
     accounts: bool,
     #[serde(skip_serializing_if = "is_default")]
+    user: bool,
+    #[serde(skip_serializing_if = "is_default")]
     views: bool,
     #[serde(skip_serializing_if = "is_default")]
     view_origins: Vec<OriginPattern>,
@@ -78,6 +80,7 @@ impl Granted {
             commands_for,
             approval,
             accounts,
+            user,
             views,
             view_origins,
             view_features,
@@ -95,6 +98,7 @@ impl Granted {
         list.extend(commands.into_iter().map(Permission::Command));
         list.extend(approval.then_some(Permission::Approval));
         list.extend(accounts.then_some(Permission::Accounts));
+        list.extend(user.then_some(Permission::User));
         list.extend(views.then_some(Permission::Views));
         list.extend(view_origins.into_iter().map(Permission::ViewOrigin));
         list.extend(view_features.into_iter().map(Permission::ViewFeature));
@@ -139,6 +143,7 @@ impl Granted {
             Permission::RemoteCommands => self.commands_for = Callers::All,
             Permission::Approval => self.approval = true,
             Permission::Accounts => self.accounts = true,
+            Permission::User => self.user = true,
             Permission::Views => self.views = true,
             Permission::ViewOrigin(origin) => add(&mut self.view_origins, origin),
             Permission::ViewFeature(feature) => add(&mut self.view_features, feature),
@@ -243,7 +248,7 @@ mod tests {
 
     const WHOLE: &str = "http = ['a.example']\naddresses = ['10.0.0.0/24']\ndatasets = ['ads/*']\nworkspace = 'read'\n\
         sql = 'read'\nenv = ['A']\ncommands = ['make ...']\ncommands_for = 'all'\napproval = true\nsampling = true\nroots = true\n\
-        accounts = true\nviews = true\nview_origins = ['v.example']\nview_features = ['camera']\n\
+        accounts = true\nuser = true\nviews = true\nview_origins = ['v.example']\nview_features = ['camera']\n\
         folders.drafts = { path = '/srv/drafts', access = 'write' }";
 
     fn granted(text: &str) -> Granted {

@@ -3,6 +3,7 @@
 //! To add a permission, add a variant to [`Permission`]. The compiler then points to each place that must know of it.
 
 mod asked;
+mod folder_path;
 mod grant;
 mod granted;
 mod patterns;
@@ -16,6 +17,7 @@ use schemars::JsonSchema;
 use wildmatch::WildMatch;
 
 pub use self::asked::Permissions;
+pub use self::folder_path::{FolderPath, FolderSplit};
 pub use self::grant::{DriverOptions, GrantFile};
 pub use self::granted::Granted;
 pub use self::patterns::{AddressRange, CommandPattern, OriginPattern};
@@ -50,6 +52,8 @@ pub enum Permission {
     Approval,
     /// Listing the caller's accounts, and running its own reports on several of them.
     Accounts,
+    /// Learning which user calls.
+    User,
     /// Offering views, which run in the user's client.
     Views,
     /// An origin that its views may reach from there.
@@ -111,6 +115,7 @@ impl Permission {
             Self::RemoteCommands => ("--remote-commands", None),
             Self::Approval => ("--approval", None),
             Self::Accounts => ("--accounts", None),
+            Self::User => ("--user", None),
             Self::Views => ("--views", None),
             Self::ViewOrigin(origin) => ("--view-origin", Some(origin.to_string())),
             Self::ViewFeature(feature) => ("--view-feature", Some(feature.to_string())),
@@ -137,6 +142,7 @@ impl fmt::Display for Permission {
             Self::RemoteCommands => formatter.write_str("run commands for remote callers too"),
             Self::Approval => formatter.write_str("ask the person at this machine"),
             Self::Accounts => formatter.write_str("list the caller's accounts, and report on all of them"),
+            Self::User => formatter.write_str("learn who calls: the user's id, name and groups"),
             Self::Views => formatter.write_str("show views in the user's client, which can ask it to call any tool"),
             Self::ViewOrigin(origin) => write!(formatter, "have its views reach {origin}"),
             Self::ViewFeature(feature) => write!(formatter, "have its views ask the browser for `{feature}`"),

@@ -5,8 +5,8 @@ use std::path::Path;
 use url::Url;
 
 use crate::{
-    Access, AddressRange, Code, CommandPattern, Failure, Granted, Manifest, Name, OriginPattern, Permission,
-    RequestPattern,
+    Access, AddressRange, Code, CommandPattern, Failure, FolderPath, FolderSplit, Granted, Manifest, Name,
+    OriginPattern, Permission, RequestPattern,
 };
 
 /// What a plugin may do: the overlap of what it asks for and what was granted.
@@ -97,6 +97,16 @@ impl Policy {
             });
             Some((name, path.as_deref()?, asked.max()?.min(*access)))
         })
+    }
+
+    /// Whether one of its folders has a part for each account.
+    pub fn splits_by_account(&self) -> bool {
+        self.folders()
+            .any(|(_, path, _)| FolderPath::parse(path).is_ok_and(|path| path.split == FolderSplit::ByAccount))
+    }
+
+    pub fn may_learn_user(&self) -> bool {
+        self.allows(&Permission::User)
     }
 
     /// The names of the host's environment variables that the plugin sees.

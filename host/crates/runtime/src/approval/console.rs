@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use model::Event;
+use model::{Event, TenantId, UserId};
 use serde_json::{Value, json};
 use store::{Actor, AuditEntry, AuditLog};
 use tokio::sync::{oneshot, watch};
@@ -34,6 +34,9 @@ pub struct WaitingApproval {
     pub request: Value,
     pub ends_at: Timestamp,
     request_id: String,
+    tenant: TenantId,
+    tool: String,
+    asked_by: Option<UserId>,
 }
 
 /// Somebody who is looking at the questions.
@@ -58,6 +61,9 @@ impl ConsoleApprovals {
             request: question.request.clone(),
             ends_at: Timestamp::now().checked_add(timeout).unwrap_or(Timestamp::MAX),
             request_id: question.request_id.to_owned(),
+            tenant: question.tenant.clone(),
+            tool: question.tool.clone(),
+            asked_by: question.user.map(|user| user.id()),
         };
         let (_posted, (answer, answered)) = (WithdrawOnDrop(self, waiting.id.clone()), oneshot::channel());
         self.questions.send_modify(|open| open.push((Arc::new(waiting), answer)));
@@ -93,8 +99,10 @@ impl ConsoleApprovals {
         let taken = self.take(id);
         let (waiting, answer) = taken.context("that call no longer waits: it was answered, cancelled or timed out")?;
         let decision = if is_yes { Decision::YES } else { Decision::deny("The operator said no.") };
-        let entry = AuditEntry::by(by, Event::ApprovalAnswered, None, json!({ "decision": decision.word() }));
-        self.audit.record(AuditEntry { request_id: Some(waiting.request_id.clone()), ..entry }).await?;
+        let metadata = json!({ "decision": decision.word(), "askedBy": waiting.asked_by });
+        let entry = AuditEntry::by(by, Event::ApprovalAnswered, Some(&waiting.tenant), metadata);
+        let (request_id, tool) = (Some(waiting.request_id.clone()), Some(waiting.tool.clone()));
+        self.audit.record(AuditEntry { request_id, tool, ..entry }).await?;
         answer.send(decision).ok().context("the call ended before the answer reached it")
     }
 }

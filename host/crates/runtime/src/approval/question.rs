@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use model::TenantId;
+use model::{TenantId, User};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -13,6 +13,9 @@ pub struct Question<'a> {
     pub request: &'a Value,
     pub request_id: &'a str,
     pub tenant: &'a TenantId,
+    /// The listed name of the tool that was called.
+    pub tool: String,
+    pub user: Option<&'a User>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -98,6 +98,13 @@ impl Status {
 }
 
 impl Plugin {
+    /// Whether its tools take an account only to choose a folder's part, since nothing else gives their calls one.
+    pub fn takes_account_for_folders(&self) -> bool {
+        self.manifest().connection.is_none()
+            && self.offers.account_reports.is_empty()
+            && self.policy.splits_by_account()
+    }
+
     /// `grant_beside` is the grant file of a plugin that is only tried.
     pub(crate) fn new(
         name: Name,

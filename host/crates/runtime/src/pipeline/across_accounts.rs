@@ -124,14 +124,20 @@ impl CallersAccounts {
         let principal = &self.call.principal;
         let connections =
             self.host.connections.read_of_tenant(&principal.tenant.id).await.map_err(unreadable_connections)?;
+        let connections = crate::accounts::visible(connections.iter(), principal, &self.call.listed_name());
         let mut reachable = Vec::new();
         for adapter in &tool.item.adapters {
             let name = |account: Option<&Name>| AccountName {
                 platform: adapter.name.to_string(),
                 account: account.map(Name::to_string),
             };
-            let part =
-                |owner, connection| PluginPart { plugin: adapter.clone(), owner, connection, is_read_only: true };
+            let part = |owner, connection| PluginPart {
+                plugin: adapter.clone(),
+                owner,
+                connection,
+                folder_account: None,
+                is_read_only: true,
+            };
             if adapter.manifest().connection.is_none() {
                 reachable.push((name(None), part(principal.owner(&adapter.name), None)));
                 continue;

@@ -60,6 +60,11 @@ impl Call {
         self.facts.lock()
     }
 
+    /// The listed name of what is called. It is empty until that has been found.
+    pub fn listed_name(&self) -> String {
+        self.facts().found.as_ref().map(|(name, _)| name.clone()).unwrap_or_default()
+    }
+
     /// Adds to the closing row's metadata. `value` must not be free text from the caller or a plugin.
     pub fn note(&self, key: &str, value: impl Into<Value>) {
         self.facts().metadata.insert(key.to_owned(), value.into());

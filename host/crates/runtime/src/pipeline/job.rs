@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use model::{Failure, Owner, Permission, Policy, Report};
+use model::{Failure, Name, Owner, Permission, Policy, Report};
 use serde_json::Value;
 use store::Connection;
 
@@ -24,6 +24,8 @@ pub struct PluginPart {
     pub owner: Owner,
     /// None if the plugin takes no connection. An error is for the plugin to get if it turns out to need one.
     pub connection: Option<Result<Connection, Failure>>,
+    /// The account whose part it sees of a folder that is split by account, if that is not its connection.
+    pub folder_account: Option<Name>,
     /// False only for a tool whose author does not say that it changes nothing.
     pub is_read_only: bool,
 }

@@ -192,7 +192,9 @@ impl Launcher {
                 }
                 _ => {}
             }
-            mounts.extend(folders::mounts(&home, split, &plugin.policy, &part.owner)?);
+            let account = part.folder_account.as_ref().or(part.chosen_connection().map(|connection| &connection.name));
+            let account = account.filter(|name| call.principal.accounts.allows(&call.listed_name(), name));
+            mounts.extend(folders::mounts(&home, split, &plugin.policy, &part.owner, account)?);
             Ok((workspace, mounts))
         };
         let looked_up = tokio::task::spawn_blocking(look_up).await;

@@ -140,7 +140,8 @@ impl Pipeline {
         let request = search::unwrapped(&principal, request);
         let cancel = cancel.child_token();
         let call = Arc::new(Call::new(principal, client, request, self.audit.clone(), &self.results, cancel.clone()));
-        let span = tracing::error_span!("call", request_id = call.id, tenant = &*call.principal.tenant.id);
+        let (tenant, user) = (&*call.principal.tenant.id, call.principal.user.as_ref().map(|user| user.id()));
+        let span = tracing::error_span!("call", request_id = call.id, tenant, user = user.as_deref());
         let _cancel_if_dropped = cancel.clone().drop_guard();
         FinishOnDrop::new(self.work.track_future(self.clone().run(call, cancel)).instrument(span)).await
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use model::{Code, ConnectionTest, Failure, Report, coerce, shortened};
+use model::{Code, ConnectionTest, Failure, Name, Report, coerce, shortened};
 use serde_json::{Map, Value, json};
 use store::{Connection, Connections};
 
@@ -32,7 +32,7 @@ struct AccountChoice<'a> {
 const NO_CHOICE: AccountChoice<'_> = AccountChoice { argument: "account", name: None };
 
 pub async fn prepare(host: &Preparing, call: &Call) -> Result<Job, Failure> {
-    let _ = call.ticket.set(host.admission.enter(&call.principal.tenant.id)?);
+    let _ = call.ticket.set(host.admission.admit(&call.principal)?);
     match &call.request.target {
         Target::Tool(name) => tool_job(host, call, name).await,
         // The rare paths are boxed, since every call copies a future that is as large as its largest path.
@@ -63,7 +63,11 @@ async fn tool_job(host: &Preparing, call: &Call, name: &str) -> Result<Job, Fail
     let argument = accounts::argument_name(declared);
     let account = take_account(&tool.plugin, argument, &mut arguments);
     let arguments = checked_arguments(&tool, arguments)?;
-    let part = part_of(host, call, &tool.plugin, AccountChoice { argument, name: account.as_deref() }).await?;
+    let choice = AccountChoice { argument, name: account.as_deref() };
+    let mut part = part_of(host, call, &tool.plugin, choice).await?;
+    if tool.plugin.takes_account_for_folders() {
+        part.folder_account = Some(Box::pin(folder_account(&host.connections, call, choice)).await?);
+    }
     Ok(Job {
         part: PluginPart { is_read_only: declared.is_read_only(), ..part },
         invocation: Invocation::of_tool(declared, arguments.to_string()),
@@ -191,7 +195,13 @@ async fn connection_test_job(
             ));
         }
     };
-    let part = PluginPart { plugin, owner: connection.owner(), connection: Some(Ok(connection.clone())), is_read_only };
+    let part = PluginPart {
+        plugin,
+        owner: connection.owner(),
+        connection: Some(Ok(connection.clone())),
+        folder_account: None,
+        is_read_only,
+    };
     Ok(Job { part, invocation, kind: JobKind::ConnectionTest { renews_token } })
 }
 
@@ -227,7 +237,9 @@ pub fn check_datasets(tool: &Plugin, report: &Report, adapter: &Plugin) -> Resul
 /// Takes the argument that chooses one of a plugin's connections out of a call's arguments. It is taken even when there
 /// is nothing to choose, so that a call which names a removed account fails, and does not run on the one that is left.
 fn take_account(plugin: &Plugin, argument: &str, arguments: &mut Map<String, Value>) -> Option<String> {
-    plugin.manifest().connection.as_ref()?;
+    if plugin.manifest().connection.is_none() && !plugin.takes_account_for_folders() {
+        return None;
+    }
     account_name(&arguments.shift_remove(argument)?)
 }
 
@@ -248,6 +260,7 @@ async fn part_of(
         plugin: plugin.clone(),
         owner: call.principal.owner(&plugin.name),
         connection: None,
+        folder_account: None,
         is_read_only: true,
     };
     if plugin.manifest().connection.is_some() {
@@ -281,12 +294,38 @@ async fn choose_connection(
         choice = AccountChoice { argument: "--connection", name: Some(name) };
     }
     let names = (&call.principal.tenant.name, &plugin.name);
-    let choose = |own: Vec<Connection>| accounts::choose(&own, names, choice.argument, choice.name);
+    let tool = call.listed_name();
+    let choose = |own: Vec<Connection>| match accounts::visible(&own, &call.principal, &tool) {
+        // The same whether or not the tenant has others, so that the refusal tells nothing of them.
+        none if none.is_empty() && call.principal.accounts.is_limited() => {
+            Err(accounts::no_usable_account(&plugin.name))
+        }
+        visible => accounts::choose(&visible, names, choice.argument, choice.name),
+    };
     Ok(match choose(connections.of(owner).await.map_err(unreadable_connections)?) {
         // They are read anew before the call fails, so that a `connect` of a moment ago counts.
         Err(_) => choose(connections.read(owner).await.map_err(unreadable_connections)?),
         chosen => chosen,
     })
+}
+
+/// The account for a tool that has no connection of its own, among the names of all that the caller may use.
+async fn folder_account(connections: &Connections, call: &Call, choice: AccountChoice<'_>) -> Result<Name, Failure> {
+    let all = connections.read_of_tenant(&call.principal.tenant.id).await.map_err(unreadable_connections)?;
+    let usable = accounts::one_of_each_name(accounts::visible(all.iter(), &call.principal, &call.listed_name()));
+    let chosen = match choice.name {
+        Some(name) => usable.iter().find(|connection| connection.name.eq_ignore_ascii_case(name.trim())),
+        None => accounts::implicit_connection(&usable),
+    };
+    let chosen = chosen.ok_or_else(|| {
+        let names = json!(Vec::from_iter(usable.iter().map(|connection| &connection.name)));
+        Failure::new(
+            Code::InvalidArguments,
+            format!("`{}` must name one of the caller's accounts: {names}", choice.argument),
+        )
+    })?;
+    call.note("account", &*chosen.name);
+    Ok(chosen.name.clone())
 }
 
 /// Records the arguments that were a choice from a list. The rest are free text, and only their digest is recorded.

@@ -65,8 +65,15 @@ impl Questions {
 
     /// Fails unless a person says yes to this very call. `approval.auto_yes` does not apply.
     pub async fn require_approval(&self, call: &Call, tool: &str) -> Result<(), Failure> {
-        let request = json!({ "tool_name": tool, "input": call.request.arguments });
-        let heading = format!("A call by the tenant {} needs your approval", call.principal.tenant.name);
+        let mut request = json!({ "tool_name": tool, "input": call.request.arguments });
+        let tenant = &call.principal.tenant.name;
+        let heading = match &call.principal.user {
+            Some(user) => {
+                request["user"] = user.to_json();
+                format!("A call by {user}, of the tenant {tenant}, needs your approval")
+            }
+            None => format!("A call by the tenant {tenant} needs your approval"),
+        };
         let (mut decision, channel) = self.approvals.ask(&question(call, heading, &request)).await;
         if matches!(&decision, Decision::Allow { updated_input: Some(input) } if *input != request["input"]) {
             decision = Decision::deny("The yes was for other arguments.");
@@ -167,12 +174,16 @@ impl Questions {
         Ok(json!(answer))
     }
 
-    /// A person can take minutes, during which a key may be revoked or a tenant removed.
+    /// A person can take minutes, during which a key may be revoked or changed, or a tenant removed.
     async fn check_again(&self, principal: &Principal) -> Result<(), Failure> {
         let is_valid = async {
             let is_current = match &principal.credential {
                 Credential::None => true,
-                Credential::Key(id) => self.keys.by_id(id).await?.is_some_and(|key| key.state() == KeyState::Active),
+                Credential::Key(id) => self.keys.by_id(id).await?.is_some_and(|key| {
+                    key.state() == KeyState::Active
+                        && key.user == principal.user
+                        && principal.has_limits(&key.scope, &key.accounts)
+                }),
                 Credential::Token { expires_at, .. } => *expires_at > Timestamp::now(),
             };
             anyhow::Ok(is_current && self.tenants.exists(&principal.tenant.id).await?)
@@ -219,7 +230,15 @@ fn invalid_state(cause: &str) -> Failure {
 }
 
 fn question<'a>(call: &'a Call, heading: String, request: &'a Value) -> Question<'a> {
-    Question { heading, request, request_id: &call.id, tenant: &call.principal.tenant.id }
+    let Principal { tenant, user, .. } = &call.principal;
+    Question {
+        heading,
+        request,
+        request_id: &call.id,
+        tenant: &tenant.id,
+        tool: call.listed_name(),
+        user: user.as_deref(),
+    }
 }
 
 async fn record_decision(call: &Call, decision: &Decision, channel: Channel) -> Result<(), Failure> {

@@ -205,6 +205,9 @@ fn access(principal: &Principal, plugin: &Plugin) -> Vec<Value> {
     let mut facts = Vec::from_iter(plugin.grant_differences.iter().map(|difference| json!(difference)));
     facts.extend(policy.folders().map(|(name, path, _)| json!({ "folder": name, "path": path.to_string_lossy() })));
     facts.extend(plugin.variables().into_iter().map(|variable| json!({ "variable": variable })));
+    if policy.may_learn_user() {
+        facts.push(json!({ "user": principal.user }));
+    }
     if policy.workspace_access().is_some() || policy.may_run_commands() {
         facts.push(json!({ "workspace": principal.workspace.as_ref().map(|folder| folder.to_string_lossy()) }));
         facts.push(json!({ "isLocal": principal.is_local }));

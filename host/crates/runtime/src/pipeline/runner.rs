@@ -72,6 +72,8 @@ impl Runner {
     ) -> Result<(Reply, Timestamp), Failure> {
         // Both are compiled before the time of either starts.
         report.adapter.plugin.executor().await?;
+        let folder_account = report.adapter.chosen_connection().map(|connection| connection.name.clone());
+        let part = PluginPart { folder_account, ..part };
         let (tool, adapter) = (launch(call, part).await?, launch(call, report.adapter.clone()).await?);
         let adapter =
             Launch { deadline: adapter.deadline.min(tool.deadline), long_run: tool.long_run.clone(), ..adapter };

@@ -9,7 +9,7 @@ use crate::{Output, search};
 /// `name` is one of the host's three tools. The two that call others come here only with arguments that are wrong.
 pub async fn answer(host: &Preparing, call: &Call, name: &str) -> Result<Output, Failure> {
     let tenant = &call.principal.tenant.id;
-    let _ = call.ticket.set(host.admission.enter(tenant)?);
+    let _ = call.ticket.set(host.admission.admit(&call.principal)?);
     let arguments = search::checked_arguments(name, &call.request.arguments)?;
     let snapshot = host.catalog.complete().await;
     let index = snapshot.search_index().await;

@@ -3,6 +3,7 @@
 mod live;
 mod metrics;
 mod pages;
+mod roles;
 mod session;
 mod site_check;
 mod view;

@@ -1,23 +1,27 @@
-//! Who is signed in. Sign-ins live in this process, and each request checks its admin key anew.
+//! Who is signed in. Sign-ins live in this process, and each request checks its admin key and its role anew.
 
-use model::Event;
+use model::{Credential, Event, Role, User};
 use runtime::Host;
 use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use store::{Actor, ApiKey, AuditEntry};
+use store::{Actor, AuditEntry};
 
 use axum::extract::FromRequestParts;
 use axum::response::{IntoResponse, Redirect, Response};
 use http::request::Parts;
 use http::{HeaderMap, StatusCode, header};
+use jiff::Timestamp;
 use maud::Markup;
 use parking_lot::Mutex;
 
-use crate::auth::{Authenticator, Refusal};
+use super::roles::least_role;
+use super::view::Problem;
+use crate::auth::{Authenticator, Refusal, cookie_value};
 use crate::mcp::Peer;
 
+/// How long a sign-in with an admin key lasts.
 const LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
 /// The most sign-ins that are kept. One more ends the oldest.
 const MAX_SESSIONS: usize = 256;
@@ -26,21 +30,38 @@ const RECHECK: Duration = Duration::from_secs(1);
 
 pub struct SignIns {
     pub host: Arc<Host>,
-    authenticator: Arc<Authenticator>,
+    pub authenticator: Arc<Authenticator>,
     by_token: Mutex<HashMap<String, Arc<SignIn>>>,
 }
 
 struct SignIn {
-    credential: String,
+    proof: Proof,
     began: Instant,
+    lifetime: Duration,
     /// A message that the next page shows, once.
     notice: Mutex<Option<Markup>>,
+}
+
+/// How an operator signed in.
+enum Proof {
+    /// An admin key, which each request checks anew.
+    Key(String),
+    /// Through the identity provider, whose word holds until the sign-in ends.
+    Provider(Identity),
+}
+
+/// Who an operator is, and what they may do.
+#[derive(Clone)]
+pub struct Identity {
+    pub credential: Credential,
+    pub user: Option<Arc<User>>,
+    pub role: Role,
 }
 
 /// A request's signed-in sender. Pages reach the host only through this.
 pub struct Operator {
     pub host: Arc<Host>,
-    pub key: Arc<ApiKey>,
+    pub identity: Identity,
     sessions: Arc<SignIns>,
     session: Arc<SignIn>,
     token: String,
@@ -56,11 +77,36 @@ impl SignIns {
 
     /// Signs in with an admin key. Returns the `Set-Cookie` value of the new session.
     pub async fn begin(&self, credential: &str, from: IpAddr, headers: &HeaderMap) -> Result<String, Refusal> {
-        let key = self.authenticator.admit_admin(credential, from).await?;
-        let (by, metadata) = (
-            Actor::Console { key_id: Some(key.id.clone()), user: key.user.clone() },
-            serde_json::json!({ "address": from }),
-        );
+        let identity = self.identity_of_key(credential, from).await?;
+        let token = self.open(Proof::Key(credential.to_owned()), &identity, LIFETIME, from).await?;
+        Ok(cookie(headers, &token, LIFETIME, is_from_https(headers)))
+    }
+
+    /// The same for a user whom the identity provider has just vouched for.
+    pub async fn begin_as(
+        &self,
+        (user, role): (Arc<User>, Role),
+        from: IpAddr,
+        headers: &HeaderMap,
+        is_https: bool,
+    ) -> Result<String, Refusal> {
+        let lifetime = self.host.home.settings.admin.sign_in_lifetime;
+        let expires_at = Timestamp::now().checked_add(lifetime).unwrap_or(Timestamp::MAX);
+        let credential = Credential::Token { id: format!("oauth:{}", model::printable(&user.subject)), expires_at };
+        let identity = Identity { credential, user: Some(user), role };
+        let token = self.open(Proof::Provider(identity.clone()), &identity, lifetime, from).await?;
+        Ok(cookie(headers, &token, lifetime, is_https))
+    }
+
+    /// Audits a sign-in, and gives its token.
+    async fn open(
+        &self,
+        proof: Proof,
+        identity: &Identity,
+        lifetime: Duration,
+        from: IpAddr,
+    ) -> Result<String, Refusal> {
+        let (by, metadata) = (identity.actor(), serde_json::json!({ "address": from, "role": identity.role }));
         self.host.store.audit.record(AuditEntry::by(&by, Event::ConsoleSignedIn, None, metadata)).await.map_err(
             |cause| {
                 tracing::error!("A sign-in could not be audited: {cause:#}");
@@ -68,24 +114,38 @@ impl SignIns {
             },
         )?;
         let token = uuid::Uuid::new_v4().simple().to_string();
-        let session = SignIn { credential: credential.to_owned(), began: Instant::now(), notice: Mutex::default() };
+        let session = SignIn { proof, began: Instant::now(), lifetime, notice: Mutex::default() };
         let mut by_token = self.by_token.lock();
         if by_token.len() >= MAX_SESSIONS {
             let oldest = by_token.values().map(|session| session.began).min();
             by_token.retain(|_, session| Some(session.began) != oldest);
         }
         by_token.insert(token.clone(), Arc::new(session));
-        Ok(cookie(headers, &token, LIFETIME))
+        Ok(token)
     }
 
-    async fn check(&self, token: &str, from: IpAddr) -> Result<(Arc<SignIn>, Arc<ApiKey>), Refusal> {
+    async fn check(&self, token: &str, from: IpAddr) -> Result<(Arc<SignIn>, Identity), Refusal> {
         let session = self.by_token.lock().get(token).cloned();
-        let session = session.filter(|session| session.began.elapsed() < LIFETIME).ok_or(Refusal::Missing)?;
-        let key = self.authenticator.admit_admin(&session.credential, from).await;
-        if key.as_ref().is_err_and(|refusal| !matches!(refusal, Refusal::Unavailable)) {
+        let session = session.filter(|session| session.began.elapsed() < session.lifetime).ok_or(Refusal::Missing)?;
+        let identity = match &session.proof {
+            Proof::Key(key) => self.identity_of_key(key, from).await,
+            Proof::Provider(identity) => Ok(identity.clone()),
+        };
+        if identity.as_ref().is_err_and(|refusal| !matches!(refusal, Refusal::Unavailable)) {
             self.by_token.lock().remove(token);
         }
-        Ok((session, key?))
+        Ok((session, identity?))
+    }
+
+    async fn identity_of_key(&self, key: &str, from: IpAddr) -> Result<Identity, Refusal> {
+        let key = self.authenticator.admit_admin(key, from).await?;
+        Ok(Identity { credential: Credential::Key(key.id.clone()), user: key.user.clone(), role: key.role })
+    }
+}
+
+impl Identity {
+    fn actor(&self) -> Actor {
+        Actor::Console { key_id: self.credential.id().map(str::to_owned), user: self.user.clone() }
     }
 }
 
@@ -94,10 +154,13 @@ impl FromRequestParts<Arc<SignIns>> for Operator {
 
     async fn from_request_parts(request: &mut Parts, sessions: &Arc<SignIns>) -> Result<Self, Response> {
         let Peer(from) = *request.extensions.get().expect("the listener adds it");
-        let token = token(&request.headers).unwrap_or_default().to_owned();
+        let token = cookie_value(&request.headers, &cookie_name(&request.headers)).unwrap_or_default().to_owned();
         let (host, is_refresh) = (sessions.host.clone(), request.headers.contains_key("mortise-refresh"));
         match sessions.check(&token, from).await {
-            Ok((session, key)) => Ok(Self { host, key, sessions: sessions.clone(), session, token, from, is_refresh }),
+            Ok((session, identity)) => match least_role(&request.method, request.uri.path()) {
+                needed if identity.role < needed => Err(Problem::forbidden(identity.role, needed).into_response()),
+                _ => Ok(Self { host, identity, sessions: sessions.clone(), session, token, from, is_refresh }),
+            },
             Err(refusal @ Refusal::Unavailable) => {
                 Err((StatusCode::SERVICE_UNAVAILABLE, refusal.to_string()).into_response())
             }
@@ -108,7 +171,7 @@ impl FromRequestParts<Arc<SignIns>> for Operator {
 
 impl Operator {
     pub fn actor(&self) -> Actor {
-        Actor::Console { key_id: Some(self.key.id.clone()), user: self.key.user.clone() }
+        self.identity.actor()
     }
 
     /// Redirects to a page that shows the notice, so that reloading it repeats neither the change nor the notice.
@@ -124,12 +187,12 @@ impl Operator {
     /// Ends the session. Returns the `Set-Cookie` value that makes the browser forget it too.
     pub fn sign_out(&self, headers: &HeaderMap) -> String {
         self.sessions.by_token.lock().remove(&self.token);
-        cookie(headers, "", Duration::ZERO)
+        cookie(headers, "", Duration::ZERO, is_from_https(headers))
     }
 
-    /// Checks the session and its key again, for replies that outlast their request.
+    /// Checks the session, its key and its role again, for replies that outlast their request.
     pub async fn is_still_signed_in(&self) -> bool {
-        self.sessions.check(&self.token, self.from).await.is_ok()
+        self.sessions.check(&self.token, self.from).await.is_ok_and(|(_, now)| now.role >= self.identity.role)
     }
 
     /// Waits until the session ends or the host begins to stop.
@@ -150,16 +213,11 @@ fn cookie_name(headers: &HeaderMap) -> String {
     format!("mortise-{}", host.and_then(|host| host.port_u16()).unwrap_or_default())
 }
 
-fn cookie(headers: &HeaderMap, token: &str, lifetime: Duration) -> String {
-    let is_https = headers.get(header::ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
-    let (name, secure) = (cookie_name(headers), if is_https { "; Secure" } else { "" });
-    format!("{name}={token}; Path=/; Max-Age={}; HttpOnly; SameSite=Strict{secure}", lifetime.as_secs())
+fn is_from_https(headers: &HeaderMap) -> bool {
+    headers.get(header::ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"))
 }
 
-/// Finds the session's token among the cookies. They are read as bytes, since other programs on the machine set cookies
-/// too, and theirs need not be text.
-fn token(headers: &HeaderMap) -> Option<&str> {
-    let prefix = format!("{}=", cookie_name(headers));
-    let mut pairs = headers.get(header::COOKIE)?.as_bytes().split(|byte| *byte == b';');
-    str::from_utf8(pairs.find_map(|pair| pair.trim_ascii().strip_prefix(prefix.as_bytes()))?).ok()
+fn cookie(headers: &HeaderMap, token: &str, lifetime: Duration, is_https: bool) -> String {
+    let (name, secure) = (cookie_name(headers), if is_https { "; Secure" } else { "" });
+    format!("{name}={token}; Path=/; Max-Age={}; HttpOnly; SameSite=Strict{secure}", lifetime.as_secs())
 }

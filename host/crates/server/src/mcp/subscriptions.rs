@@ -37,7 +37,13 @@ struct Wanted {
 pub async fn of_session(host: &Arc<Host>, caller: &Principal, session: Arc<Session>) -> BoxStream<'static, Outgoing> {
     let listener = session.listener(host, caller).await;
     let ends = [session.replace_stream(), host.draining.clone()].map(|token| Box::pin(token.cancelled_owned()));
-    let changes = listener.lock_owned().map(notices).flatten_stream();
+    let caller = caller.clone();
+    let changes = async move {
+        let mut listener = listener.lock_owned().await;
+        listener.follow(caller);
+        notices(listener)
+    };
+    let changes = changes.flatten_stream();
     let wanted = changes.filter(move |change| {
         std::future::ready(!matches!(change, Notice::Contents(uri) if !session.is_subscribed(uri)))
     });

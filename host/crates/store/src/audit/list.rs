@@ -10,11 +10,13 @@ use crate::Tenants;
 
 #[derive(Debug, Clone, Default)]
 pub struct AuditFilter {
-    /// A tenant's id. Here and in the next two fields, empty text lets every row through.
+    /// A tenant's id. Here and in the next three fields, empty text lets every row through.
     pub tenant: String,
     pub tool: String,
     /// An event, or the part before its dot, such as `mcp`.
     pub event: String,
+    /// A user's id, or their name in any letter case.
+    pub user: String,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
 }
@@ -54,12 +56,14 @@ impl AuditLog {
             "WHERE (time, writer, seq) > ($1, $2, $3) AND time < $4 \
              AND ($5 = '' OR tenant = $5) AND ($6 = '' OR tool = $6) \
              AND ($7 = '' OR event = $7 OR substr(event, 1, length($7) + 1) = $7 || '.') \
-             ORDER BY time {order}, writer {order}, seq {order} LIMIT $8"
+             AND ($8 = '' OR user_id = $8 OR user_id = $9 OR lower(user_name) = lower($8)) \
+             ORDER BY time {order}, writer {order}, seq {order} LIMIT $10"
         ));
         let select = sqlx::query(AssertSqlSafe(select)).bind(after.0).bind(after.1).bind(after.2);
         let select = select.bind(filter.until.map_or(i64::MAX, Timestamp::as_millisecond));
-        let [tenant, tool, event] = [&filter.tenant, &filter.tool, &filter.event].map(|text| text.trim());
-        let texts = [tenant.to_owned(), tool.to_owned(), event.to_lowercase()];
+        let [tenant, tool, event, user] =
+            [&filter.tenant, &filter.tool, &filter.event, &filter.user].map(|text| text.trim());
+        let texts = [tenant.to_owned(), tool.to_owned(), event.to_lowercase(), user.to_owned(), user.to_lowercase()];
         let select = texts.into_iter().fold(select, |select, text| select.bind(text)).bind(i64::from(limit));
         select.fetch_all(&self.database.pool).await?.iter().map(AuditRow::from_row).collect()
     }

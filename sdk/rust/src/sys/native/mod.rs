@@ -30,6 +30,10 @@ pub mod context {
         with_host(|host| host.result_budget)
     }
 
+    pub fn user() -> Result<String, Failure> {
+        Ok(with_host(|host| serde_json::json!(host.user).to_string()))
+    }
+
     pub fn settings() -> Result<String, Failure> {
         with_host(|host| host.settings.clone())
             .ok_or_else(|| Failure { code: "not_connected".into(), ..not_set_up("settings") })

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use model::Failure;
+use model::{Failure, Permission, User};
 use serde_json::json;
 
 use crate::catalog::Catalog;
@@ -37,6 +37,11 @@ impl CallContext for ContextImport {
 
     fn result_budget(&self) -> Option<u64> {
         self.run.call.result_budget
+    }
+
+    fn user(&self) -> Result<String, Failure> {
+        self.run.noting_denial(self.run.part.plugin.policy.check(&Permission::User))?;
+        Ok(json!(self.run.call.principal.user.as_deref().map(User::to_json)).to_string())
     }
 
     fn settings(&self) -> Result<String, Failure> {

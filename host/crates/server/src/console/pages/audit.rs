@@ -28,6 +28,7 @@ const LATENESS: Duration = Duration::from_secs(10);
 #[serde(default)]
 pub struct AuditQuery {
     tenant: String,
+    user: String,
     tool: String,
     event: String,
     since: String,
@@ -60,7 +61,7 @@ pub async fn show(operator: Operator, Query(entered): Query<AuditQuery>) -> Page
             (entered.form())
             div #log data-live data-changes=[is_followed.then(|| entered.address("/audit/changes"))] {
                 @let lines = html! { @for row in rows.iter().rev() { (line(row)) } };
-                (table(&["Time", "Event", "Tenant", "Tool", ">Duration", "Details"], lines))
+                (table(&["Time", "Event", "Tenant", "User", "Tool", ">Duration", "Details"], lines))
                 @if let Some(older) = older { div .foot { a .button href=(older.address("/audit")) { "Older" } } }
             }
         }
@@ -126,6 +127,7 @@ fn line(row: &AuditRow) -> Markup {
             td { time { (clock(row.time, "%F %T%.3f")) } }
             td { (badge(tone, &entry.event)) }
             td { (plain(entry.tenant.as_deref().unwrap_or_default())) }
+            td title=[entry.user_id.as_deref()] { (plain(entry.user_name.as_deref().unwrap_or_default())) }
             td { (plain(entry.tool.as_deref().unwrap_or_default())) }
             td .number { (entry.duration_us.map(latency).unwrap_or_default()) }
             td .wide {
@@ -143,6 +145,7 @@ impl AuditQuery {
         let moment = |text: &str| (!text.trim().is_empty()).then(|| text.parse().map(Moment::back)).transpose();
         Ok(AuditFilter {
             tenant: log.tenant_id(&self.tenant).await?,
+            user: self.user.clone(),
             tool: self.tool.clone(),
             event: self.event.clone(),
             since: moment(&self.since).context("the time in Since is not valid")?,
@@ -155,11 +158,13 @@ impl AuditQuery {
     }
 
     fn address(&self, path: &str) -> String {
-        let Self { tenant, tool, event, since, until, follow } = self;
-        let names = ["tenant", "tool", "event", "since", "until", "follow"];
+        let Self { tenant, user, tool, event, since, until, follow } = self;
+        let names = ["tenant", "user", "tool", "event", "since", "until", "follow"];
         address(
             path,
-            &Vec::from_iter(names.into_iter().zip([tenant, tool, event, since, until, follow].map(String::as_str))),
+            &Vec::from_iter(
+                names.into_iter().zip([tenant, user, tool, event, since, until, follow].map(String::as_str)),
+            ),
         )
     }
 
@@ -167,6 +172,7 @@ impl AuditQuery {
         html! {
             form .filters action="/audit" role="search" {
                 (text_field("Tenant", &self.tenant, "Any"))
+                (text_field("User", &self.user, "Any"))
                 (text_field("Tool", &self.tool, "Any"))
                 (text_field("Event", &self.event, "key, or mcp.tool_failed"))
                 (text_field("Since", &self.since, "2h, or 2027-01-31"))

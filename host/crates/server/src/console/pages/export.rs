@@ -17,7 +17,7 @@ use crate::console::session::Operator;
 use crate::console::view::PageResult;
 
 const PAGE: u32 = 1000;
-const COLUMNS: [&str; 11] = [
+const COLUMNS: [&str; 13] = [
     "time",
     "event",
     "tenant",
@@ -29,6 +29,8 @@ const COLUMNS: [&str; 11] = [
     "metadata",
     "writer",
     "seq",
+    "user",
+    "userName",
 ];
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

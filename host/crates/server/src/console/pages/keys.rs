@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use axum::Form;
 use axum::extract::Path;
-use model::{Moment, Scope, Tenant};
+use model::{Moment, Scope, Tenant, User};
 use store::{ApiKey, KeyState, NewKey};
 
 use maud::{Markup, html};
@@ -18,7 +18,9 @@ use crate::console::view::{PageResult, Tone, badge, command, notice, table, text
 #[serde(default)]
 pub struct KeyForm {
     label: String,
+    user: String,
     tools: String,
+    accounts: String,
     expires: String,
     search: Option<String>,
 }
@@ -28,6 +30,7 @@ pub async fn create(operator: Operator, Path(tenant): Path<String>, Form(entered
     let created = async {
         let new = entered.read(&tenant)?;
         admin::keys::check_scope(&new.scope, &*operator.host.catalog.complete().await)?;
+        admin::keys::check_accounts(&new.accounts, &operator.host.store, &tenant.id).await?;
         admin::keys::create(&operator.host.store, &operator.actor(), new).await
     };
     let key = match created.await {
@@ -56,11 +59,18 @@ pub fn list(keys: &[ApiKey]) -> Markup {
             tr {
                 th scope="row" { code { (key.id) } }
                 td { (badge(if is_active { Tone::Good } else { Tone::Plain }, key.state().as_str())) }
-                td .wide { (plain(key.label.as_deref().unwrap_or_default())) }
+                td .wide {
+                    (plain(key.label.as_deref().unwrap_or_default()))
+                    @if let Some(user) = &key.user { " " span .pair { i { "user" } (plain(&user.id())) } }
+                    @if key.tenant.is_none() { " " span .pair { i { "role" } (key.role) } }
+                }
                 td {
                     @if key.tenant.is_some() { code { (plain(&Vec::from(key.scope.clone()).join(", "))) } }
                     @else { span .muted { "None" } }
                     @if key.searches { span .muted { " by search" } }
+                    @if key.accounts != Scope::everything() {
+                        span .muted { " on " } code { (plain(&Vec::from(key.accounts.clone()).join(", "))) }
+                    }
                 }
                 td { (time(key.created_at)) }
                 td { @if let Some(end) = key.expires_at { (time(end)) } @else { span .muted { "Never" } } }
@@ -82,7 +92,9 @@ pub fn form(tenant: &Tenant, entered: &KeyForm) -> Markup {
     html! {
         form .foot method="post" action={ (tenants::link(tenant)) "/keys" } {
             (text_field("Label", &entered.label, "Who will use it"))
+            (text_field("User", &entered.user, "None, or ada@example.com"))
             (text_field("Tools", &entered.tools, "All, or globs such as get_*"))
+            (text_field("Accounts", &entered.accounts, "All, or names such as acme"))
             (text_field("Expires", &entered.expires, "Never, or a span such as 90d"))
             label .row {
                 input type="checkbox" name="search" checked[entered.search.is_some()];
@@ -98,12 +110,13 @@ impl KeyForm {
         let filled = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
         let expires = filled(&self.expires).map(|text| Moment::unambiguous(&text).map(Moment::ahead));
         let expires_at = expires.transpose().context("the expiry is not valid")?;
-        let scope = match filled(&self.tools) {
-            Some(globs) => Vec::from_iter(globs.split([',', ' ']).filter_map(filled)).into(),
-            None => Scope::everything(),
-        };
+        let globs =
+            |text: &str| Vec::from_iter(filled(text).unwrap_or("*".to_owned()).split([',', ' ']).filter_map(filled));
+        let user = filled(&self.user).map(|id| id.parse()).transpose()?.map(|id| User::from_id(&id, Vec::new()));
         Ok(NewKey {
-            scope,
+            user,
+            scope: Scope::typed(&globs(&self.tools)),
+            accounts: Scope::of_accounts(&globs(&self.accounts)),
             label: filled(&self.label),
             expires_at,
             searches: self.search.is_some(),

@@ -1,4 +1,4 @@
-//! The console's addresses. A GET changes nothing.
+//! The console's addresses. A GET changes nothing, apart from the one that ends a sign-in at the identity provider.
 
 mod approvals;
 mod arguments;
@@ -41,6 +41,8 @@ pub fn router(host: Arc<Host>, authenticator: Arc<Authenticator>) -> Router {
         .route("/views.js", asset("text/javascript", include_str!("../assets/views.js")))
         .route("/icon.svg", asset("image/svg+xml", include_str!("../assets/icon.svg")))
         .route("/sign-in", get(sign_in::show).post(sign_in::enter).layer(DefaultBodyLimit::max(MAX_SIGN_IN)))
+        .route("/sign-in/provider", get(sign_in::go_to_provider))
+        .route(sign_in::CALLBACK_PATH, get(sign_in::come_back))
         .route("/sign-out", post(sign_in::leave))
         .route("/", get(overview::show))
         .route("/plugins", get(plugins::list))

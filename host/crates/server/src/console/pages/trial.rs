@@ -1,6 +1,6 @@
 //! Calls a tool as a tenant, through the pipeline that its clients use.
 
-use model::{Credential, Failure, Name, Principal, Scope, Tenant};
+use model::{Failure, Name, Principal, Scope, Tenant};
 use runtime::{Client, ListKind, Output, Request, Target};
 use std::time::Instant;
 
@@ -63,7 +63,8 @@ pub(super) fn caller_of(operator: &Operator, tenants: &[Tenant], choice: &TrialQ
         name => tenants.iter().find(|tenant| *tenant.name == *name),
     };
     let tenant = tenant.ok_or_else(|| Problem::absent("such tenant"))?.clone();
-    Ok(Principal::remote(tenant.into(), Credential::Key(operator.key.id.clone()), Scope::everything()))
+    let caller = Principal::remote(tenant.into(), operator.identity.credential.clone(), Scope::everything());
+    Ok(Principal { user: operator.identity.user.clone(), ..caller })
 }
 
 impl Trial {

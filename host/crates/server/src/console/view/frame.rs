@@ -2,11 +2,13 @@
 
 use admin::AdminError;
 use axum::response::{Html, IntoResponse, Response};
-use http::StatusCode;
+use http::{Method, StatusCode};
 use maud::{DOCTYPE, Markup, html};
+use model::{Credential, Role};
 
 use super::format::plain;
 use super::{Tone, notice};
+use crate::console::roles::least_role;
 use crate::console::session::Operator;
 
 pub type PageResult = Result<Response, Problem>;
@@ -71,7 +73,7 @@ impl<'a> Page<'a> {
         let frame = html! {
             a .skip href="#main" { "Skip to the page" }
             (sidebar(operator, self.section))
-            main #main tabindex="-1" {
+            main #main tabindex="-1" data-read-only[operator.identity.role < Role::Admin] {
                 header {
                     div { h1 { (plain(self.title)) } p .muted { (plain(self.about)) } }
                     div .row { (self.actions) }
@@ -87,6 +89,10 @@ impl<'a> Page<'a> {
 impl Problem {
     pub fn not_found(cause: anyhow::Error) -> Self {
         Self(StatusCode::NOT_FOUND, format!("{cause:#}"))
+    }
+
+    pub fn forbidden(held: Role, needed: Role) -> Self {
+        Self(StatusCode::FORBIDDEN, format!("That needs the role {needed}, and yours is {held}."))
     }
 
     pub fn absent(what: &str) -> Self {
@@ -145,11 +151,14 @@ fn brand() -> Markup {
 
 fn sidebar(operator: &Operator, current: Section) -> Markup {
     let waiting = operator.host.console_approvals.waiting().len();
+    let identity = &operator.identity;
+    let sections =
+        Section::ALL.into_iter().filter(|section| identity.role >= least_role(&Method::GET, section.entry().1));
     html! {
         header .sidebar {
             (brand())
             nav #sections .menu data-live aria-label="Sections" {
-                @for section in Section::ALL {
+                @for section in sections {
                     @let (name, address, icon) = section.entry();
                     a href=(address) aria-current=[(section == current).then_some("page")] {
                         svg .icon viewBox="0 0 16 16" aria-hidden="true" { path d=(icon) {} }
@@ -159,7 +168,9 @@ fn sidebar(operator: &Operator, current: Section) -> Markup {
                 }
             }
             div .account {
-                p .muted { "Admin key " code { (operator.key.id) } }
+                @if let Some(user) = &identity.user { p .muted { (plain(&user.name)) } }
+                @if let Credential::Key(id) = &identity.credential { p .muted { "Admin key " code { (id) } } }
+                p .muted { "Role: " (identity.role) }
                 form .row method="post" action="/sign-out" {
                     button .small type="button" data-switch-theme { "Theme" }
                     button .small { "Sign out" }

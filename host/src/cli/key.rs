@@ -181,7 +181,8 @@ async fn check_names(
     if let Some((tenant, accounts)) = tenant.zip(accounts) {
         admin::keys::check_accounts(accounts, context.store().await?, tenant).await?;
     }
-    admin::keys::check_groups(groups, &context.home()?.settings)
+    let settings = &context.home()?.settings;
+    tenant.map_or(Ok(()), |tenant| admin::keys::check_groups(groups, settings, tenant))
 }
 
 fn group_names(typed: &[String]) -> Vec<String> {

@@ -49,6 +49,11 @@ impl StdioCommand {
         let host = context.host(Source::Watched).await?;
         tracing::info!("Plugins are in {}", host.home.plugins.display());
         let (catalog, scope) = (host.catalog.clone(), caller.scope.clone());
+        if let Err(cause) =
+            admin::keys::check_accounts(&Scope::of_accounts(&self.accounts), &host.store, &caller.tenant.id).await
+        {
+            tracing::warn!("In --accounts, {cause}");
+        }
         // Only a warning, since a client would hide a refusal, and a plugin may still be dropped in.
         tokio::spawn(async move {
             if let Err(cause) = admin::keys::check_scope(&scope, &*catalog.complete().await) {

@@ -72,6 +72,7 @@ async fn a_callback_counts_once_in_its_own_browser_and_its_session_ends() {
     assert_refused(console.come_back(&other, &id_token, "").await, 403, "for another sign-in").await;
     assert_refused(console.come_back(&begun, &id_token, "&iss=https://other.example").await, 403, "another issuer")
         .await;
+    assert_refused(console.come_back(&begun, &id_token, "&via=partner").await, 403, "Start again").await;
     let unsigned = &id_token[..=id_token.rfind('.').unwrap()];
     assert_refused(console.come_back(&begun, unsigned, "").await, 403, "keys signed the token").await;
     provider.ask("state", json!({ "isDown": true })).await;
@@ -165,5 +166,29 @@ async fn each_recipe_takes_its_vendors_access_tokens_and_signs_the_same_user_in(
             users.map(|rows| rows.last().unwrap()["user"].clone()),
             [(); 2].map(|()| json!(format!("{issuer}#u1")))
         );
+    }
+}
+
+#[tokio::test]
+async fn a_yes_runs_nothing_for_an_opaque_token_that_was_revoked_meanwhile() {
+    let (provider, home) = (IdentityProvider::start().await, Home::with_only(&["ping"]).await);
+    write(
+        home.path().join("mortise.toml"),
+        format!("{}{}\nintrospect = 'opaque'", provider.settings(), IdentityProvider::CLIENT),
+    );
+    home.write_grant("ping", "needs_approval = ['ping']");
+    home.set("MORTISE_APPROVAL_TIMEOUT", "1h");
+    let console = Console::over(home).await;
+    let _page = console.get("/approvals/changes").send().await.unwrap();
+    let token = provider.ask("opaque", json!({ "sub": "ada", "aud": IdentityProvider::RESOURCE })).await;
+    for (is_revoked, expected) in [(false, r#""ok":true"#), (true, "access ended while the call waited")] {
+        let ((_, reply), _) = tokio::join!(ping(&console.server, token.as_str().unwrap()), async {
+            let id = approvals::waiting_id(&console).await;
+            if is_revoked {
+                provider.ask("revoke", token.clone()).await;
+            }
+            console.submit("/approvals", &[("question", &id), ("allow", "true")]).await
+        });
+        assert_contains!(reply, expected);
     }
 }

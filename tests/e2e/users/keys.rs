@@ -87,14 +87,22 @@ async fn a_change_that_is_likely_a_slip_is_refused_with_its_cause() {
 #[tokio::test]
 async fn groups_narrow_only_the_keys_that_are_in_one_and_doctor_names_a_slip() {
     let home = scripted_home(Home::absent()).await;
-    write(home.path().join("mortise.toml"), "groups.readers.tools = ['!act', '!sned']\ngroups.lost.tenant = 'gone'");
+    write(
+        home.path().join("mortise.toml"),
+        "groups.readers.tools = ['!act', '!sned']\ngroups.lost = { tenant = 'gone', accounts = ['!globx'] }",
+    );
     let server = home.serve().await;
     let reader = client_with(&home, &server, &["--user", "ada", "--groups", "readers", "--tools", "act,look"]).await;
     assert_eq!(reader.tools().await, ["look"]);
     assert_eq!(client_with(&home, &server, &["--user", "bob"]).await.tools().await, ["act", "look", "ping"]);
     home.run(&["key", "set", &reader.key, "--groups", ""]).await;
     eventually("she is in no group", async || reader.tools().await == ["act", "look"]).await;
-    assert_contains!(home.pipe(&["doctor"], "").await.stdout, "\"!sned\" matches no tool", "gone does not exist");
+    assert_contains!(
+        home.pipe(&["doctor"], "").await.stdout,
+        "\"!sned\" matches no tool",
+        "gone does not exist",
+        "!globx"
+    );
 }
 
 #[tokio::test]

@@ -9,9 +9,9 @@ use crate::scripted::{self, results, take_steps};
 async fn a_plugin_learns_the_user_only_with_a_grant() {
     let (home, steps) = (Home::with_only(&[]).await, json!([["user"]]));
     scripted::install(&home, &json!({ "tools": [scripted::tool("act")], "permissions": { "user": true } }), "");
+    write(home.path().join("mortise.toml"), "groups = { a = {}, b = {} }");
     let server = home.serve().await;
-    let ada =
-        client_with(&home, &server, &["--user", "https://id.example#A1", "--groups", "a,b", "--allow-unmatched"]).await;
+    let ada = client_with(&home, &server, &["--user", "https://id.example#A1", "--groups", "a,b"]).await;
     assert_contains!(take_steps(&ada, "act", steps.clone()).await.error(), "mortise plugin grant scripted --user");
 
     home.run(&["plugin", "grant", "scripted", "--user"]).await;

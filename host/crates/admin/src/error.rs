@@ -16,7 +16,7 @@ pub enum AdminError {
     UnmatchedGlob(String),
     #[error("{0:?} matches the name of none of the tenant's connections")]
     UnmatchedAccount(String),
-    #[error("the settings have no group {0:?}")]
+    #[error("the settings have no group {0:?} for this tenant")]
     UnknownGroup(String),
     #[error("there is no plugin {name} in {}", folder.display())]
     NoPluginFile { name: Name, folder: PathBuf },

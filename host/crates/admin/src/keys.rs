@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use model::{Event, Scope, Settings, TenantId};
+use model::{Event, GroupSettings, Scope, Settings, TenantId};
 use runtime::catalog::Snapshot;
 use serde_json::json;
 use store::{Actor, ApiKey, KeyChanges, NewKey, Store};
@@ -22,6 +22,9 @@ pub fn check_scope(scope: &Scope, plugins: &Snapshot) -> Result<()> {
 
 /// The same for a glob that matches the name of none of the tenant's connections.
 pub async fn check_accounts(accounts: &Scope, store: &Store, tenant: &TenantId) -> Result<()> {
+    if *accounts == Scope::everything() {
+        return Ok(());
+    }
     let connections = store.connections.read_of_tenant(tenant).await?;
     let names = Vec::from_iter(connections.iter().map(|connection| connection.name.to_string()));
     match accounts.unmatched(&names).into_iter().find(|glob| glob != "*") {
@@ -30,9 +33,11 @@ pub async fn check_accounts(accounts: &Scope, store: &Store, tenant: &TenantId) 
     }
 }
 
-/// The same for a group that the settings do not have.
-pub fn check_groups(groups: &[String], settings: &Settings) -> Result<()> {
-    match groups.iter().find(|group| !settings.groups.contains_key(*group)) {
+/// The same for a group that the settings do not have for this tenant.
+pub fn check_groups(groups: &[String], settings: &Settings, tenant: &TenantId) -> Result<()> {
+    let name = tenant.split('.').next();
+    let fits = |group: &GroupSettings| group.tenant.is_none() || group.tenant.as_deref() == name;
+    match groups.iter().find(|group| !settings.groups.get(*group).is_some_and(fits)) {
         Some(group) => Err(AdminError::UnknownGroup(group.clone()).into()),
         None => Ok(()),
     }

@@ -24,13 +24,30 @@ impl<'a> Membership<'a> {
         self.own.iter().filter_map(|group| group.role).max()
     }
 
+    /// What a key may use. One in no group has only its own limits. One whose group has left the settings has nothing,
+    /// since nobody knows any more what that group limited.
+    pub fn of_key(
+        all: &BTreeMap<String, GroupSettings>,
+        names: &[String],
+        tenant: &Name,
+        (tools, accounts): (&Scope, &Scope),
+    ) -> (Scope, AccountScope) {
+        match Membership::new(all, names) {
+            _ if names.is_empty() => (tools.clone(), accounts.clone().into()),
+            known if known.own.len() < names.len() => (tools.and_one_of(Some([].into())), accounts.clone().into()),
+            known => known.narrow(tenant, tools, accounts),
+        }
+    }
+
     /// Narrows a credential's own tools and accounts to what the groups give in this tenant.
     ///
     /// Once any group there names tools, a user has only those that their own groups name, and likewise for accounts.
-    /// So a token that has lost its groups gets less, never more.
+    /// So a token that has lost its groups gets less, never more. A user whose own group limits them in another tenant
+    /// is limited here too.
     pub fn narrow(&self, tenant: &Name, tools: &Scope, accounts: &Scope) -> (Scope, AccountScope) {
         let counts = |group: &&GroupSettings| group.tenant.as_ref().is_none_or(|own| own == tenant);
-        let (all, own) = (|| self.all.values().filter(counts), || self.own.iter().copied().filter(counts));
+        let all = || self.all.values().filter(counts).chain(self.own.iter().copied());
+        let own = || self.own.iter().copied().filter(counts);
         let tools_of = |group: &GroupSettings| group.tools.as_deref().map(Scope::typed);
         // A group's accounts are for its own tools, so that two groups never add up to more than each gives.
         let accounts_of = |group: &GroupSettings| {
@@ -77,6 +94,17 @@ mod tests {
         ] {
             let (tools, accounts, _) = narrowed(GROUPS, groups, own_tools);
             assert_eq!(tools.allows(tool) && accounts.allows(tool, account), is_allowed, "{groups} {tool} {account}");
+        }
+    }
+
+    #[test]
+    fn a_key_never_gains_by_a_group_that_is_gone_or_is_for_another_tenant() {
+        let (all, everything) =
+            (toml::from_str("far = { tenant = 'other', tools = ['*'] }\nnear = {}").unwrap(), Scope::everything());
+        for (groups, is_allowed) in [("", true), ("near", true), ("far", false), ("near gone", false)] {
+            let names = Vec::from_iter(groups.split_whitespace().map(str::to_owned));
+            let (tools, _) = Membership::of_key(&all, &names, &"agency".parse().unwrap(), (&everything, &everything));
+            assert_eq!(tools.allows("ping"), is_allowed, "{groups}");
         }
     }
 

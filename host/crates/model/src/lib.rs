@@ -38,7 +38,7 @@ pub use loopback::{is_loopback, is_private_channel};
 pub use manifest::*;
 pub use moment::Moment;
 pub use permissions::*;
-pub use principal::{Credential, Owner, Principal, Tenant};
+pub use principal::{Credential, Owner, Principal, Recheck, Tenant};
 pub use result_budget::ResultBudget;
 pub use schema::{Repaired, ResultKind, Schema, coerce, declares_property, outline_schema, repair_name, repair_schema};
 pub use scope::{AccountScope, Scope};

@@ -1,6 +1,7 @@
 //! Who calls, and whose data a call touches.
 
 use std::path::PathBuf;
+use std::pin::Pin;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -23,6 +24,8 @@ pub struct Tenant {
 pub struct Principal {
     pub tenant: Arc<Tenant>,
     pub credential: Credential,
+    /// Set for a token that its issuer can end before it expires.
+    pub recheck: Option<Arc<dyn Recheck>>,
     /// The person whom the token or the key names.
     pub user: Option<Arc<User>>,
     pub scope: Scope,
@@ -45,6 +48,11 @@ pub enum Credential {
     Key(String),
     /// An OAuth token. Its id is `oauth:` and its subject.
     Token { id: String, expires_at: Timestamp },
+}
+
+/// Asks a token's issuer whether it still holds.
+pub trait Recheck: std::fmt::Debug + Send + Sync {
+    fn is_active(&self) -> Pin<Box<dyn Future<Output = anyhow::Result<bool>> + Send + '_>>;
 }
 
 /// Whose data a call touches. Stored values, cached reports, writable folders and connections are all looked up by
@@ -71,6 +79,7 @@ impl Principal {
         Self {
             tenant,
             credential: Credential::None,
+            recheck: None,
             user: None,
             scope,
             accounts: AccountScope::default(),
@@ -86,6 +95,7 @@ impl Principal {
             workspace: tenant.workspace.clone(),
             tenant,
             credential,
+            recheck: None,
             user: None,
             scope,
             accounts: AccountScope::default(),

@@ -66,7 +66,7 @@ async fn tool_job(host: &Preparing, call: &Call, name: &str) -> Result<Job, Fail
     let choice = AccountChoice { argument, name: account.as_deref() };
     let mut part = part_of(host, call, &tool.plugin, choice).await?;
     if tool.plugin.takes_account_for_folders() {
-        part.folder_account = Some(Box::pin(folder_account(&host.connections, call, choice)).await?);
+        part.folder_account = Box::pin(folder_account(&host.connections, call, choice)).await?;
     }
     Ok(Job {
         part: PluginPart { is_read_only: declared.is_read_only(), ..part },
@@ -300,6 +300,14 @@ async fn choose_connection(
         none if none.is_empty() && call.principal.accounts.is_limited() => {
             Err(accounts::no_usable_account(&plugin.name))
         }
+        // Only a tool's caller can name an account, so for the rest a limited caller's one account is used.
+        mut one
+            if one.len() == 1
+                && call.principal.accounts.is_limited()
+                && !matches!(call.request.target, Target::Tool(_)) =>
+        {
+            Ok(one.remove(0))
+        }
         visible => accounts::choose(&visible, names, choice.argument, choice.name),
     };
     Ok(match choose(connections.of(owner).await.map_err(unreadable_connections)?) {
@@ -310,11 +318,16 @@ async fn choose_connection(
 }
 
 /// The account for a tool that has no connection of its own, among the names of all that the caller may use.
-async fn folder_account(connections: &Connections, call: &Call, choice: AccountChoice<'_>) -> Result<Name, Failure> {
+async fn folder_account(
+    connections: &Connections,
+    call: &Call,
+    choice: AccountChoice<'_>,
+) -> Result<Option<Name>, Failure> {
     let all = connections.read_of_tenant(&call.principal.tenant.id).await.map_err(unreadable_connections)?;
     let usable = accounts::one_of_each_name(accounts::visible(all.iter(), &call.principal, &call.listed_name()));
     let chosen = match choice.name {
         Some(name) => usable.iter().find(|connection| connection.name.eq_ignore_ascii_case(name.trim())),
+        None if usable.is_empty() => return Ok(None),
         None => accounts::implicit_connection(&usable),
     };
     let chosen = chosen.ok_or_else(|| {
@@ -325,7 +338,7 @@ async fn folder_account(connections: &Connections, call: &Call, choice: AccountC
         )
     })?;
     call.note("account", &*chosen.name);
-    Ok(chosen.name.clone())
+    Ok(Some(chosen.name.clone()))
 }
 
 /// Records the arguments that were a choice from a list. The rest are free text, and only their digest is recorded.

@@ -186,6 +186,10 @@ impl Questions {
                 }),
                 Credential::Token { expires_at, .. } => *expires_at > Timestamp::now(),
             };
+            let is_current = match principal.recheck.as_ref().filter(|_| is_current) {
+                Some(issuer) => issuer.is_active().await?,
+                None => is_current,
+            };
             anyhow::Ok(is_current && self.tenants.exists(&principal.tenant.id).await?)
         };
         match is_valid.await {

@@ -60,7 +60,12 @@ impl TokenFault {
 
 impl<'a> Claims<'a> {
     /// A claim by its exact name, since names hold dots and slashes. Else by a JSON Pointer, or a path with dots.
+    /// An address that the issuer says is not verified counts as absent, since its user may have made it up.
     pub fn get(self, name: &str) -> &'a Value {
+        let verified = &self.all["email_verified"];
+        if ["email", "/email"].contains(&name) && (*verified == false || *verified == "false") {
+            return &Value::Null;
+        }
         let nested = || match name.starts_with('/') {
             true => self.all.pointer(name),
             false => name.split('.').try_fold(self.all, |value, key| value.get(key)),
@@ -161,17 +166,14 @@ impl<'a> Claims<'a> {
         let subject =
             subject.ok_or_else(|| self.missing(claim, format!("a user's id of up to {MAX_SUBJECT} bytes")))?;
 
-        let verified = self.get("email_verified");
-        let is_unproven = |claim: &str| claim == "email" && (*verified == false || *verified == "false");
-        let text = |claim: &str| self.get(claim).as_str().filter(|name| !name.trim().is_empty() && !is_unproven(claim));
+        let text = |claim: &str| self.get(claim).as_str().filter(|name| !name.trim().is_empty());
         let name = match &self.settings.name_claim {
             Some(claim) => text(claim),
             None => NAME_CLAIMS.into_iter().find_map(text),
         };
         let name = printable(&shortened(name.unwrap_or(&subject), MAX_SUBJECT)).into_owned();
 
-        let groups_claim = &self.settings.groups_claim;
-        let groups = if is_unproven(groups_claim) { Vec::new() } else { self.texts(groups_claim) };
+        let groups = self.texts(&self.settings.groups_claim);
         let labelled = |group: &str| label.map_or_else(|| group.to_owned(), |label| format!("{label}:{group}"));
         Ok(User { issuer: Some(issuer.to_owned()), subject, name, groups: groups.into_iter().map(labelled).collect() })
     }
@@ -308,11 +310,12 @@ mod tests {
     }
 
     #[test]
-    fn an_address_that_is_not_verified_is_neither_a_name_nor_a_group() {
+    fn an_address_that_is_not_verified_is_no_name_or_group_and_meets_no_requirement() {
         for (verified, name, groups) in [(json!(true), "a@x", 1), (json!(false), "7", 0), (json!("false"), "7", 0)] {
             let all = json!({ "sub": 7, "email": "a@x", "email_verified": verified });
             let user = with("groups_claim = 'email'", &all, |claims| claims.user("https://id", "sub", None)).unwrap();
             assert_eq!((&*user.name, user.groups.len()), (name, groups));
+            assert_eq!(with("require.email = '*@x'", &all, |claims| claims.check_required().is_ok()), groups == 1);
         }
     }
 

@@ -12,7 +12,7 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use http::{HeaderMap, header};
 use jiff::Timestamp;
-use model::User;
+use model::{OAuthSettings, User};
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -20,7 +20,7 @@ use store::{Keyring, Leases, Store};
 use url::Url;
 
 use super::Refusal;
-use super::claims::{Checked, TokenFault};
+use super::claims::{Checked, Claims, TokenFault};
 use super::issuer::shown;
 use super::provider::{Jwt, Provider, another_issuer};
 
@@ -47,6 +47,8 @@ pub struct LoginCallback {
     state: String,
     code: String,
     iss: Option<String>,
+    /// The label of a further issuer, which is part of its redirect URI.
+    via: Option<String>,
     error: Option<String>,
 }
 
@@ -106,6 +108,10 @@ impl LoginClient {
     pub async fn begin(&self, issuer: &str, redirect_uri: &Url, purpose: &str) -> Result<LoginStart, LoginError> {
         let provider = self.provider(issuer)?;
         let mut location = provider.issuer.endpoint("authorization_endpoint").await.map_err(unavailable)?;
+        let mut redirect_uri = redirect_uri.clone();
+        if let Some(label) = &provider.label {
+            redirect_uri.query_pairs_mut().append_pair("via", label);
+        }
         let (state, nonce, verifier) = (random(), random(), random() + &random());
         location.query_pairs_mut().extend_pairs([
             ("response_type", "code"),
@@ -139,7 +145,11 @@ impl LoginClient {
     pub async fn finish(&self, callback: &LoginCallback, headers: &HeaderMap) -> Result<SignedIn, LoginError> {
         let pending = self.pending(&callback.state, headers).ok_or(LoginError::Stale)?;
         let provider = self.provider(&pending.issuer)?;
-        // With several providers, one must never be sent a code that another gave.
+        // One provider must never be sent a code that another gave. Not all name themselves in `iss`, so each also has a
+        // redirect URI of its own.
+        if callback.via.as_deref() != provider.label.as_deref() {
+            return Err(LoginError::Stale);
+        }
         if callback.iss.as_ref().is_some_and(|named| *named != pending.issuer) {
             return Err(another_issuer(&json!({ "iss": callback.iss }), json!(pending.issuer)).into());
         }
@@ -224,6 +234,9 @@ fn user_of(provider: &Provider, all: &Value, nonce: &str) -> Checked<User> {
         return Err(claims.fault("nonce", "The ID token is for another sign-in.", "nonce", "the one that it sent"));
     }
     claims.check_required()?;
+    // In Okta's tokens, `sub` is a name in one kind and an id in the other.
+    let name_claim = settings.name_claim.clone().filter(|claim| Some(claim) != settings.id_token_user_claim.as_ref());
+    let claims = Claims { all, settings: &OAuthSettings { name_claim, ..settings.clone() } };
     claims.user(issuer, settings.id_token_user_claim.as_ref().unwrap_or(&settings.user_claim), provider.label.as_ref())
 }
 

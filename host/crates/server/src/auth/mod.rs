@@ -139,11 +139,8 @@ impl Authenticator {
                 let no_tenant = || forbidden_key("admin_key", "An admin key calls no tools. Use a tenant's key.", &key);
                 let tenant = key.tenant.clone().ok_or_else(no_tenant)?;
                 let groups = key.user.as_ref().map_or(&[][..], |user| &user.groups);
-                // A key that was put in no group has its own limits and no others.
-                let (scope, accounts) = match groups.is_empty() {
-                    true => (key.scope.clone(), key.accounts.clone().into()),
-                    false => Membership::new(&self.groups, groups).narrow(&tenant.name, &key.scope, &key.accounts),
-                };
+                let (scope, accounts) =
+                    Membership::of_key(&self.groups, groups, &tenant.name, (&key.scope, &key.accounts));
                 let caller = Principal {
                     user: key.user.clone(),
                     accounts,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -17,13 +18,15 @@ use store::Tenants;
 use url::Url;
 
 use super::claims::{Checked, TokenFault, no_tenant_message};
-use super::provider::{Jwt, Provider, another_issuer};
+use super::provider::{IntrospectedToken, Jwt, Provider, another_issuer};
 use super::{Refusal, unavailable};
 
 /// The memory for checked tokens, in bytes. One with a few groups takes about 1 kB. Past it, the least used are checked
 /// again when they next come.
 const CACHE_BYTES: u64 = 64 << 20;
 const MAX_TOKEN: usize = 32 << 10;
+/// How long a token that its issuer called inactive is refused without asking again, for clients that keep trying.
+const INACTIVE_FOR: Duration = Duration::from_secs(5);
 
 pub struct OAuth {
     providers: Vec<Arc<Provider>>,
@@ -32,6 +35,7 @@ pub struct OAuth {
     metadata_url: Url,
     /// By the token's hash, so that no token stays in memory.
     checked: Cache<TokenHash, Arc<CheckedToken>, BySize>,
+    inactive: Cache<TokenHash, (Instant, Arc<TokenFault>)>,
 }
 
 type TokenHash = [u8; 32];
@@ -72,6 +76,7 @@ impl OAuth {
             metadata_url: url.join(&format!("{}{}", Self::METADATA_PATH, url.path().trim_end_matches('/')))?,
             resource: resource.to_owned(),
             checked: Cache::with_weighter(10_000, CACHE_BYTES, BySize),
+            inactive: Cache::new(1000),
         }))
     }
 
@@ -111,7 +116,7 @@ impl OAuth {
                     self.checked.remove(&hash);
                 }
                 // Requests that bring one token at once share one check. Few need it, so it is boxed.
-                Box::pin(self.checked.get_or_insert_async(&hash, self.check_anew(token))).await?
+                Box::pin(self.checked.get_or_insert_async(&hash, self.check_unless_inactive(token, hash))).await?
             }
         };
         let tenant = tenants.find(&checked.tenant).await.map_err(unavailable)?.ok_or_else(|| {
@@ -121,12 +126,26 @@ impl OAuth {
             TokenFault { holder: Some((checked.id.clone(), checked.user.clone())), ..fault }
         })?;
         let credential = Credential::Token { id: checked.id.clone(), expires_at: checked.expires_at };
+        let introspected = || Arc::new(IntrospectedToken(checked.provider.clone(), token.to_owned())) as _;
         let caller = Principal {
+            recheck: checked.keys_version.is_none().then(introspected),
             user: Some(checked.user.clone()),
             accounts: checked.accounts.clone(),
             ..Principal::remote(tenant, credential, checked.scope.clone())
         };
         Ok((caller, checked.good_until))
+    }
+
+    async fn check_unless_inactive(&self, token: &str, hash: TokenHash) -> Result<Arc<CheckedToken>, Refusal> {
+        if let Some((_, fault)) = self.inactive.get(&hash).filter(|(since, _)| since.elapsed() < INACTIVE_FOR) {
+            return Err(Refusal::Token(fault));
+        }
+        self.check_anew(token).await.inspect_err(|refusal| match refusal {
+            Refusal::Token(fault) if fault.reason == "inactive" => {
+                self.inactive.insert(hash, (Instant::now(), fault.clone()))
+            }
+            _ => {}
+        })
     }
 
     async fn check_anew(&self, token: &str) -> Result<Arc<CheckedToken>, Refusal> {

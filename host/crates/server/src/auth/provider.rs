@@ -1,13 +1,17 @@
 //! One identity provider: its settings, and the two ways to learn what a token of its says.
 
+use std::fmt;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use futures::future::BoxFuture;
 use http::StatusCode;
 use jsonwebtoken::{Header, Validation, decode, decode_header};
-use model::{Introspect, Name, OAuthSettings};
+use model::{Introspect, Name, OAuthSettings, Recheck};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
@@ -17,6 +21,10 @@ use super::{Refusal, unavailable};
 
 /// How many tokens an issuer is asked about at once, so that made-up tokens cannot make the host flood it.
 const MAX_INTROSPECTIONS: usize = 16;
+/// How long a token waits for its turn at that.
+const INTROSPECTION_WAIT: Duration = Duration::from_secs(10);
+/// The least time between two log lines about an issuer that does not answer.
+const LOG_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Provider {
     /// Its name under `oauth.issuers`. None for `oauth.issuer`.
@@ -24,7 +32,11 @@ pub struct Provider {
     pub settings: OAuthSettings,
     pub issuer: Arc<Issuer>,
     introspections: Semaphore,
+    last_logged: Mutex<Option<Instant>>,
 }
+
+/// A token that its issuer was asked about, kept so that it can be asked again after a call has waited for a person.
+pub struct IntrospectedToken(pub Arc<Provider>, pub String);
 
 /// A token in the form of a JWT. Nothing in it has been checked.
 pub struct Jwt<'a> {
@@ -66,7 +78,7 @@ impl Provider {
             "`introspect = \"tokeninfo\"` needs `introspection_url`"
         );
         let (issuer, introspections) = (Issuer::new(name, settings)?, Semaphore::new(MAX_INTROSPECTIONS));
-        Ok(Arc::new(Self { label, settings: settings.clone(), issuer, introspections }))
+        Ok(Arc::new(Self { label, settings: settings.clone(), issuer, introspections, last_logged: Mutex::default() }))
     }
 
     pub fn takes_opaque_tokens(&self) -> bool {
@@ -80,7 +92,7 @@ impl Provider {
     /// Checks only the signature. Gives the claims, and the version of the keys that were used.
     pub async fn verify(&self, token: &Jwt<'_>) -> Result<(Value, u64), Refusal> {
         let id = token.header.kid.as_deref();
-        let keys = self.issuer.keys(id).await.map_err(unavailable)?;
+        let keys = self.issuer.keys(id).await.map_err(|cause| self.unavailable(cause))?;
         // Taking the algorithm from the token is safe: the library refuses one of another family than the key's, and
         // the issuer's keys include no shared secrets.
         let mut rules = Validation::new(token.header.alg);
@@ -102,18 +114,28 @@ impl Provider {
 
     /// Asks the issuer what a token says, by RFC 7662 or Google's `tokeninfo`. Refuses one that is not active.
     pub async fn introspect(&self, token: &str) -> Result<Value, Refusal> {
-        let _turn = self.introspections.acquire().await;
         let answer = self.ask_about(token).await.context("the issuer could not be asked about a token");
         let message = "The issuer does not know the token, or it has expired or was revoked.";
         let inactive = || TokenFault::of_claim("inactive", message, "active", &json!(false), true);
-        let all = answer.map_err(unavailable)?.ok_or_else(inactive)?;
+        let all = answer.map_err(|cause| self.unavailable(cause))?.ok_or_else(inactive)?;
         if all.get("iss").is_some_and(|named| *named != self.issuer.name) {
             return Err(another_issuer(&all, json!(self.issuer.name)).into());
         }
         Ok(all)
     }
 
+    fn unavailable(&self, cause: anyhow::Error) -> Refusal {
+        let mut last_logged = self.last_logged.lock();
+        if last_logged.is_some_and(|logged| logged.elapsed() < LOG_INTERVAL) {
+            return Refusal::Unavailable;
+        }
+        *last_logged = Some(Instant::now());
+        unavailable(cause)
+    }
+
     async fn ask_about(&self, token: &str) -> Result<Option<Value>> {
+        let turn = tokio::time::timeout(INTROSPECTION_WAIT, self.introspections.acquire()).await;
+        let _turn = turn.context("too many other tokens wait for it")?;
         let url = match &self.settings.introspection_url {
             Some(url) => url.clone(),
             None => self.issuer.endpoint("introspection_endpoint").await.context("`introspection_url` is not set")?,
@@ -128,6 +150,19 @@ impl Provider {
             StatusCode::BAD_REQUEST if is_tokeninfo || answer["error"] == "unsupported_token_type" => Ok(None),
             _ => Err(anyhow!("it answered {status}, with the error {}", shown(&answer["error"]))),
         }
+    }
+}
+
+impl Recheck for IntrospectedToken {
+    fn is_active(&self) -> BoxFuture<'_, Result<bool>> {
+        Box::pin(async { Ok(self.0.ask_about(&self.1).await?.is_some()) })
+    }
+}
+
+/// Leaves the token out.
+impl fmt::Debug for IntrospectedToken {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "a token of {}", self.0.issuer.name)
     }
 }
 

@@ -23,7 +23,7 @@ use crate::mcp::Peer;
 
 /// How long a sign-in with an admin key lasts.
 const LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
-/// The most sign-ins that are kept. One more ends the oldest.
+/// The most sign-ins that are kept. One more ends the oldest of the lowest role, so viewers cannot crowd admins out.
 const MAX_SESSIONS: usize = 256;
 /// How often an open stream checks its sign-in, and so how soon it ends after a sign-out or a revoked key.
 const RECHECK: Duration = Duration::from_secs(1);
@@ -36,6 +36,8 @@ pub struct SignIns {
 
 struct SignIn {
     proof: Proof,
+    /// The role at the start.
+    role: Role,
     began: Instant,
     lifetime: Duration,
     /// A message that the next page shows, once.
@@ -114,11 +116,12 @@ impl SignIns {
             },
         )?;
         let token = uuid::Uuid::new_v4().simple().to_string();
-        let session = SignIn { proof, began: Instant::now(), lifetime, notice: Mutex::default() };
+        let session = SignIn { proof, role: identity.role, began: Instant::now(), lifetime, notice: Mutex::default() };
         let mut by_token = self.by_token.lock();
+        by_token.retain(|_, session| session.began.elapsed() < session.lifetime);
         if by_token.len() >= MAX_SESSIONS {
-            let oldest = by_token.values().map(|session| session.began).min();
-            by_token.retain(|_, session| Some(session.began) != oldest);
+            let least = by_token.values().map(|session| (session.role, session.began)).min();
+            by_token.retain(|_, session| Some((session.role, session.began)) != least);
         }
         by_token.insert(token.clone(), Arc::new(session));
         Ok(token)

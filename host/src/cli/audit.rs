@@ -13,14 +13,15 @@ use super::Context;
 use super::output::{Column, Reported, print, print_json, print_table, say};
 
 const PAGE: u32 = 1000;
+/// Scripts cut piped rows by position, so a new column goes last.
 const COLUMNS: [Column<'_>; 7] = [
     ("TIME", "/time"),
     ("EVENT", "/event"),
     ("TENANT", "/tenant"),
-    ("USER", "/userName"),
     ("TOOL", "/tool"),
     ("MS", "/durationMs"),
     ("DETAILS", "/metadata"),
+    ("USER", "/userName"),
 ];
 
 /// Read and check the audit log

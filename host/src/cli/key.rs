@@ -153,12 +153,12 @@ impl KeyCommand {
                     ("ID", "/id"),
                     ("TENANT", "/tenant"),
                     ("STATE", "/state"),
-                    ("USER", "/user"),
                     ("TOOLS", "/tools"),
-                    ("ACCOUNTS", "/accounts"),
-                    ("ROLE", "/role"),
                     ("EXPIRES", "/expiresAt"),
                     ("LABEL", "/label"),
+                    ("USER", "/user"),
+                    ("ACCOUNTS", "/accounts"),
+                    ("ROLE", "/role"),
                 ];
                 context.print_rows(&columns, keys.iter().map(row).collect())
             }

@@ -7,13 +7,16 @@ use admin::AdminError;
 use admin::connections::{self, Draft, Saving};
 use anyhow::{Context as _, Result, bail, ensure};
 use clap::Args;
-use model::{DatabaseField, Field, Name, printable};
+use model::{DatabaseField, Field, Name, UserId, printable};
 use runtime::catalog::Source;
+use runtime::links::ConnectionPlace;
 use serde_json::{Map, Value};
 use store::{Actor, Connection};
 
 use super::ask::{ask_line, confirm, has_terminal};
+use super::browser::BrowserOptions;
 use super::call::json_object;
+use super::connect_browser::SigningIn;
 use super::context::{Context, stop_signal};
 use super::output::say;
 
@@ -24,6 +27,8 @@ const SHARERS_NAMED: usize = 3;
 #[derive(Args)]
 #[command(after_help = "Examples:
   mortise connect acme google
+  mortise connect acme google --browser
+  mortise connect acme git --user ada@example.com
   mortise connect acme meta < meta.json
   mortise connect agency google --name globex --login-of acme
   mortise connect agency google --name acme --update < new-token.json")]
@@ -33,14 +38,22 @@ pub struct ConnectCommand {
     /// The connection's name, for a tenant with several accounts
     #[arg(long, default_value = "default")]
     name: Name,
+    /// The one user whom it serves, for a plugin whose connections are personal
+    #[arg(long)]
+    user: Option<UserId>,
+    #[command(flatten)]
+    sign_in: BrowserOptions,
+    /// After the sign-in, connect the account with this id, or `all`, without asking
+    #[arg(long, value_name = "ID", value_delimiter = ',', requires = "browser")]
+    account: Vec<String>,
     /// Use the login of this other connection
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", conflicts_with = "browser")]
     login_of: Option<Name>,
     /// Keep the fields that piped JSON leaves out; null clears one
     #[arg(long)]
     update: bool,
     /// Leave connections that share this one's login on the old login
-    #[arg(long, conflicts_with = "login_of")]
+    #[arg(long, conflicts_with_all = ["login_of", "browser"])]
     alone: bool,
     /// Do not ask before replacing a connection
     #[arg(long, short)]
@@ -49,10 +62,10 @@ pub struct ConnectCommand {
     #[arg(long)]
     no_test: bool,
     /// Accept a secret that is too short to blank in replies, and never blank it
-    #[arg(long, value_name = "FIELD")]
+    #[arg(long, value_name = "FIELD", conflicts_with = "browser")]
     unblanked: Vec<String>,
     /// For a database: the PEM file of the authority that signed its server's certificate
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "browser")]
     ca: Option<PathBuf>,
 }
 
@@ -60,8 +73,24 @@ impl ConnectCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         let host = context.host(Source::Once).await?;
         let (tenant, stored) = (context.tenant(&self.tenant).await?, &host.store.connections);
-        let names = (self.plugin.clone(), self.name.clone());
-        let mut draft = Draft::begin(&host.catalog, stored, tenant, names, self.login_of.as_ref()).await?;
+        let plugin = host.catalog.find(|snapshot| snapshot.plugins.get(&self.plugin).cloned()).await;
+        let plugin = plugin.ok_or_else(|| AdminError::PluginNotLoaded(self.plugin.clone()))?;
+        if plugin.is_personal() && self.user.is_none() {
+            say(format!(
+                "The connections to {} are personal, so no call uses one that is made without --user.",
+                self.plugin
+            ));
+        }
+        if self.sign_in.browser {
+            let (tenant, tenant_name) = (tenant.id.clone(), tenant.name.clone());
+            let place = ConnectionPlace { tenant, tenant_name, user: self.user, plugin: self.plugin, name: self.name };
+            let (options, accounts) = (&self.sign_in, &self.account[..]);
+            return SigningIn { options, accounts, is_confirmed: self.yes, tests_first: !self.no_test }
+                .run(&host, place)
+                .await;
+        }
+        let holder = (tenant, self.user.clone());
+        let mut draft = Draft::of(&plugin, stored, holder, self.name.clone(), self.login_of.as_ref()).await?;
         (draft.is_update, draft.leaves_sharers) = (self.update, self.alone);
         if self.update && draft.replaced().is_none() {
             bail!(AdminError::NoConnection { tenant: self.tenant, plugin: self.plugin, name: Some(self.name) });
@@ -78,7 +107,10 @@ impl ConnectCommand {
         }
         ensure!(self.ca.is_none() || draft.is_to_database(), "--ca is for a database, and {} uses none", self.plugin);
         let authority = self.ca.as_deref().map(read_authority).transpose()?;
-        let mut given = if is_typed { ask_all(&draft)? } else { read_piped()? };
+        if is_typed && draft.has_sign_in() && self.login_of.is_none() {
+            say("To get the tokens by signing in, run this with --browser.");
+        }
+        let mut given = if is_typed { ask_fields(&draft, draft.fields())? } else { read_piped()? };
         given.extend(authority.map(|pem| (DatabaseField::Authority.name().to_owned(), pem.into())));
 
         let mut is_confirmed = self.yes;
@@ -93,15 +125,24 @@ impl ConnectCommand {
             say("Trying the connection...");
         }
         let saving = Saving { is_confirmed, tests_first, unblanked: self.unblanked };
-        // A signal ends the test rather than the process, so that a token which the test has rotated is kept.
-        let (mut saved, stop) =
-            (std::pin::pin!(connections::save(&host, &Actor::CommandLine, &draft, &given, &saving)), stop_signal()?);
-        tokio::select! {
-            saved = &mut saved => saved?,
-            () = stop => tokio::join!(host.drain(async {}), saved).1?,
-        }
-        say(format!("Stored the connection {} of {} to {}.", self.name, self.tenant, self.plugin));
+        in_good_order(&host, connections::save(&host, &Actor::CommandLine, &draft, &given, &saving)).await?;
+        say(format!(
+            "Stored the connection {} of {} to {}.",
+            self.name,
+            self.user.as_deref().unwrap_or(&self.tenant),
+            self.plugin
+        ));
         Ok(())
+    }
+}
+
+/// A signal ends the calls that `work` makes rather than the process. So a token that they have rotated is kept, and a
+/// login that was stored only for them is removed.
+pub async fn in_good_order<T>(host: &runtime::Host, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let (mut work, stop) = (std::pin::pin!(work), stop_signal()?);
+    tokio::select! {
+        done = &mut work => done,
+        () = stop => tokio::join!(host.drain(async {}), work).1,
     }
 }
 
@@ -123,13 +164,13 @@ fn read_authority(file: &Path) -> Result<String> {
     text.with_context(|| format!("cannot read {} as a PEM file", file.display()))
 }
 
-fn ask_all(draft: &Draft) -> Result<Map<String, Value>> {
-    let mut given = Map::new();
-    if draft.fields().any(|field| draft.has_default(field)) {
+pub fn ask_fields<'a>(draft: &Draft, fields: impl Iterator<Item = &'a Field>) -> Result<Map<String, Value>> {
+    let (fields, mut given) = (Vec::from_iter(fields), Map::new());
+    if fields.iter().any(|field| draft.has_default(field)) {
         say("Enter keeps the value in brackets, and - clears an optional one.");
     }
     // A certificate has many lines, so it comes from `--ca`.
-    for field in draft.fields().filter(|field| field.database != Some(DatabaseField::Authority)) {
+    for field in fields.into_iter().filter(|field| field.database != Some(DatabaseField::Authority)) {
         say(format!("\n{}", field.description));
         given.insert(field.name.clone(), ask(draft, field)?);
     }

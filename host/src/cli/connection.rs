@@ -2,15 +2,18 @@
 
 use std::collections::HashSet;
 
-use admin::connections;
-use anyhow::{Result, ensure};
+use admin::connections::{self, Draft};
+use anyhow::{Context as _, Result, ensure};
 use clap::Subcommand;
-use model::Name;
+use model::{Name, UserId};
 use runtime::catalog::Source;
 use runtime::implicit_connection;
+use runtime::links::ConnectionPlace;
 use serde_json::{Value, json};
 use store::{Actor, Connection};
 
+use super::ask::has_terminal;
+use super::browser::{ask_client, piped_fields};
 use super::context::{Context, unless_stopped};
 use super::output::say;
 
@@ -28,6 +31,9 @@ pub enum ConnectionCommand {
         /// Only the connection of this name
         #[arg(long)]
         name: Option<Name>,
+        /// This user's personal connections, in place of the tenant's
+        #[arg(long)]
+        user: Option<UserId>,
     },
     /// Remove a connection with its cached reports, and its login unless another shares it
     #[command(after_help = "Example:\n  mortise connection remove agency google --name globex")]
@@ -37,6 +43,18 @@ pub enum ConnectionCommand {
         /// The connection's name
         #[arg(long, default_value = "default")]
         name: Name,
+        /// This user's personal connection, in place of the tenant's
+        #[arg(long)]
+        user: Option<UserId>,
+    },
+    /// Store the OAuth client for a tenant's sign-ins to a plugin: asks for it, or reads it as piped JSON
+    #[command(after_help = "Example:\n  mortise connection client acme git < client.json")]
+    Client {
+        tenant: Name,
+        plugin: Name,
+        /// Forget the client. Connections that were made with it keep working
+        #[arg(long)]
+        remove: bool,
     },
 }
 
@@ -51,8 +69,13 @@ impl ConnectionCommand {
                 {
                     let all = store.connections.of_tenant(&tenant.id).await?;
                     rows.extend(all.iter().map(|connection| row(connection, &all)));
+                    for own in
+                        store.connections.read_personal(&tenant.id, u32::MAX).await?.chunk_by(|a, b| a.user == b.user)
+                    {
+                        rows.extend(own.iter().map(|connection| row(connection, own)));
+                    }
                 }
-                let columns = [
+                let mut columns = vec![
                     ("TENANT", "/tenant"),
                     ("PLUGIN", "/plugin"),
                     ("NAME", "/name"),
@@ -60,18 +83,27 @@ impl ConnectionCommand {
                     ("SETTINGS", "/settings"),
                     ("UPDATED", "/updatedAt"),
                 ];
+                columns.extend(rows.iter().any(|row| row.get("user").is_some()).then_some(("USER", "/user")));
                 context.print_rows(&columns, rows)?;
             }
-            Self::Test { tenant, plugin, name } => {
-                unless_stopped(test(context, &tenant, &plugin, name.as_ref())).await?
+            Self::Client { tenant, plugin, remove } => set_client(context, &tenant, plugin, remove).await?,
+            Self::Test { tenant, plugin, name, user } => {
+                unless_stopped(test(context, (&tenant, user.as_ref()), &plugin, name.as_ref())).await?
             }
-            Self::Remove { tenant, plugin, name } => {
+            Self::Remove { tenant, plugin, name, user } => {
                 let tenant = context.tenant(&tenant).await?;
-                let removed = connections::find(&store.connections, &tenant, &plugin, Some(&name)).await?.remove(0);
+                let removed = connections::find(&store.connections, (&tenant, user.as_ref()), &plugin, Some(&name))
+                    .await?
+                    .remove(0);
                 connections::remove(store, &Actor::CommandLine, &removed).await?;
-                say(
-                    "Removed, with its cached reports. Its audit rows, the plugin's `kv` values and earlier backups stay.",
-                );
+                say(match user {
+                    Some(_) => {
+                        "Removed, with its cached reports. A user's `kv` and `storage` go with their last connection."
+                    }
+                    None => {
+                        "Removed, with its cached reports. Its audit rows, the plugin's `kv` values and earlier backups stay."
+                    }
+                });
                 super::db::point_out_kept_copies(context.home()?);
                 let left = store.connections.read(&removed.owner()).await?;
                 if !left.is_empty() && implicit_connection(&left).is_none() {
@@ -86,9 +118,33 @@ impl ConnectionCommand {
     }
 }
 
-async fn test(context: &Context, tenant: &Name, plugin: &Name, name: Option<&Name>) -> Result<()> {
+async fn set_client(context: &Context, tenant: &Name, plugin: Name, removes: bool) -> Result<()> {
     let (tenant, host) = (context.tenant(tenant).await?, context.host(Source::Once).await?);
-    let all = connections::find(&host.store.connections, &tenant, plugin, name).await?;
+    let (tenant, tenant_name, name) = (tenant.id.clone(), tenant.name.clone(), Connection::DEFAULT_NAME.parse()?);
+    let (draft, loaded) = Draft::at(&host, &ConnectionPlace { tenant, tenant_name, user: None, plugin, name }).await?;
+    ensure!(draft.has_sign_in(), "{} has no way to sign in with a browser", draft.plugin);
+    let provider = draft.provider(&host, &loaded);
+    if removes {
+        return provider.set_client(&Actor::CommandLine, None).await.map(|()| say("Removed the OAuth client."));
+    }
+    let of_users = connections::users_redirect_uri(&host.home.settings, &draft.plugin).filter(|_| loaded.is_personal());
+    let redirect_uri = of_users.as_ref().map_or(connections::LOOPBACK_REDIRECT, |uri| uri.as_str());
+    let mut given = if has_terminal() { ask_client(redirect_uri)? } else { piped_fields()? };
+    let client = connections::take_client(&mut given)?.filter(|_| given.is_empty());
+    let client = client.context("give just a client_id, and the client_secret if it has one")?;
+    provider.set_client(&Actor::CommandLine, Some(&client)).await?;
+    say(format!("Stored the OAuth client. The provider must know its redirect URI: {redirect_uri}"));
+    Ok(())
+}
+
+async fn test(
+    context: &Context,
+    (tenant, user): (&Name, Option<&UserId>),
+    plugin: &Name,
+    name: Option<&Name>,
+) -> Result<()> {
+    let (tenant, host) = (context.tenant(tenant).await?, context.host(Source::Once).await?);
+    let all = connections::find(&host.store.connections, (&tenant, user), plugin, name).await?;
     let (mut working_logins, mut broken) = (HashSet::new(), 0);
     for connection in &all {
         // One new token shows that a shared login works.

@@ -38,13 +38,14 @@ impl Context {
         Self { as_json, root, plugins, migrating, home, store, components, upstreams, loaders, host }
     }
 
-    /// Reads the settings, and starts the log as they say.
+    /// Reads the settings, and sets up the log and the network as they say.
     pub fn home(&self) -> Result<&Home> {
         if let Some(home) = self.home.get() {
             return Ok(home);
         }
         let home = Home::locate(self.root.clone(), self.plugins.clone())?;
         start_logs(&home.settings)?;
+        egress::Network::configure(&home.settings.network, &home.root)?;
         Ok(self.home.get_or_init(|| home))
     }
 

@@ -3,10 +3,12 @@
 mod ask;
 mod audit;
 mod author;
+mod browser;
 mod cache;
 mod call;
 mod client_config;
 mod connect;
+mod connect_browser;
 mod connection;
 mod context;
 mod db;
@@ -23,6 +25,7 @@ mod serve;
 mod stdio;
 mod tenant;
 mod upstream;
+mod user;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -73,6 +76,8 @@ enum Command {
     Tenant(tenant::TenantCommand),
     #[command(subcommand)]
     Key(key::KeyCommand),
+    #[command(subcommand)]
+    User(user::UserCommand),
     Connect(connect::ConnectCommand),
     #[command(subcommand)]
     Connection(connection::ConnectionCommand),
@@ -143,6 +148,7 @@ impl Cli {
             Command::Upstream(command) => command.run(&context).await,
             Command::Tenant(command) => command.run(&context).await,
             Command::Key(command) => command.run(&context).await,
+            Command::User(command) => command.run(&context).await,
             Command::Connect(command) => command.run(&context).await,
             Command::Connection(command) => command.run(&context).await,
             Command::Cache(command) => command.run(&context).await,

@@ -33,6 +33,7 @@ fn advice(remedy: Remedy<'_>) -> String {
         Remedy::ReplaceApproval(glob) => {
             format!("Replace it with --needs-approval {}, or leave NEW empty to drop it", quoted(format!("{glob}=NEW")))
         }
+        Remedy::GiveClient => "Pipe in its client_id and client_secret as JSON, or run this at a terminal".to_owned(),
         Remedy::KeepValues => "--update keeps what it has now".to_owned(),
         Remedy::LeaveUnblanked(field) => {
             format!(

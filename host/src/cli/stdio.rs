@@ -1,7 +1,7 @@
 //! `mortise stdio`.
 
 use admin::setup::DEFAULT_TENANT;
-use model::{Name, Principal, ResultBudget, Scope};
+use model::{Name, Principal, ResultBudget, Scope, User, UserId};
 use runtime::catalog::Source;
 use server::mcp::serve_stdio;
 use std::path::PathBuf;
@@ -34,6 +34,9 @@ pub struct LocalCaller {
     /// Call as this tenant [default: default]
     #[arg(long)]
     tenant: Option<Name>,
+    /// Call as this user, with their personal connections
+    #[arg(long)]
+    user: Option<UserId>,
     /// The folder that tools may read [default: the named tenant's, or else the current folder]
     #[arg(long, value_name = "DIR")]
     workspace: Option<PathBuf>,
@@ -69,6 +72,7 @@ impl LocalCaller {
         let tenant = context.tenant(&self.tenant.clone().unwrap_or(DEFAULT_TENANT.parse()?)).await?;
         let workspace = self.workspace.or(self.tenant.and(tenant.workspace.clone())).unwrap_or_else(|| ".".into());
         let workspace = std::path::absolute(workspace).context("cannot find the workspace")?;
-        Ok(Principal { result_budget: self.result_budget, ..Principal::local(tenant, scope, workspace) })
+        let user = self.user.map(|id| User::from_id(&id, Vec::new()).into());
+        Ok(Principal { user, result_budget: self.result_budget, ..Principal::local(tenant, scope, workspace) })
     }
 }

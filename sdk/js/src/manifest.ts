@@ -20,7 +20,24 @@ export interface Manifest {
     fields: Field[];
     auth?: (Auth & { origins: string[] })[];
     test?: { dataset: string; query: unknown } | { tool: string; arguments: unknown };
+    signIn?: SignIn;
   };
+}
+
+/** OAuth's authorization-code flow, which the host runs. `accessToken` or `refreshToken` names the field that it fills. */
+interface SignIn {
+  authorizeUrl: string;
+  tokenUrl: string;
+  scope?: string;
+  accessToken?: string;
+  refreshToken?: string;
+  parameters?: Record<string, string>;
+  noPkce?: boolean;
+  names?: { client_id?: string; client_secret?: string; code?: string };
+  jsonReplyKey?: string;
+  extendGrant?: string;
+  tokenProof?: string;
+  accounts?: { fields: string[]; idsKey?: string };
 }
 
 interface Permissions {

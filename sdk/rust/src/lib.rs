@@ -46,7 +46,10 @@ pub mod testing;
 pub use content::{Block, Content, Messages, ResourceContents};
 pub use dataset::{Dataset, Page};
 pub use error::{Error, Result};
-pub use manifest::{Auth, Connection, Field, Limits, Permissions, Prompt, Report, Resource, Tool};
+pub use manifest::{
+    Auth, Connection, Field, Limits, LoginAccount, LoginAccountQuery, Permissions, Prompt, Report, Resource, SignIn,
+    Tool,
+};
 /// Makes a function a prompt. Its parameters are strings, and it returns a `String` or [`Messages`].
 /// Options are the methods of [`Prompt`].
 pub use mortise_sdk_macros::prompt;

@@ -34,6 +34,8 @@ pub enum AdminError {
     NoConnection { tenant: Name, plugin: Name, name: Option<Name> },
     #[error("a connection to {plugin} needs {}", fields.join(", "))]
     MissingFields { plugin: Name, fields: Vec<String>, could_be_kept: bool },
+    #[error("a sign-in to {plugin} needs an OAuth client. Register one with the redirect URI {redirect_uri}")]
+    NeedsClient { plugin: Name, redirect_uri: String },
     #[error("{0} is too short to tell from ordinary text, so blanking it in replies would damage them")]
     SecretTooShort(String),
     /// Holds what would happen, as [`Draft::question`](crate::connections::Draft::question) words it.
@@ -63,6 +65,7 @@ pub enum Remedy<'a> {
     UpgradeOrAlias { owner: &'a Name, declared: &'a str },
     ReplaceApproval(&'a str),
     KeepValues,
+    GiveClient,
     LeaveUnblanked(&'a str),
     ConfirmOrRename,
     LeaveSharers,
@@ -86,6 +89,7 @@ impl AdminError {
             Self::StrandedApproval(glob) => Remedy::ReplaceApproval(glob),
             Self::NoConnection { tenant, .. } => Remedy::SeeConnections(tenant),
             Self::MissingFields { could_be_kept: true, .. } => Remedy::KeepValues,
+            Self::NeedsClient { .. } => Remedy::GiveClient,
             Self::SecretTooShort(field) => Remedy::LeaveUnblanked(field),
             Self::NotConfirmed(_) => Remedy::ConfirmOrRename,
             Self::SharerFails { .. } => Remedy::LeaveSharers,

@@ -19,6 +19,7 @@ pub mod plugins;
 pub mod setup;
 pub mod tenants;
 pub mod upstreams;
+pub mod users;
 
 use store::Store;
 

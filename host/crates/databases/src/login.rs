@@ -42,7 +42,10 @@ impl Target {
 /// Checks a new login's fields, and records what its giver thereby allows. A file's path is made absolute.
 pub async fn accept_login(home: &Arc<Home>, login: &mut Login, by: &Actor) -> Result<()> {
     // Only an operator may name a file or a private address. Any new kind of actor must be judged here.
-    let (Actor::CommandLine | Actor::Console { .. }) = by;
+    match by {
+        Actor::CommandLine | Actor::Console { .. } => {}
+        Actor::User(_) => anyhow::bail!("only an operator may connect a database"),
+    }
     let may_be_private = match url_of(login)? {
         DatabaseUrl::Sqlite(file) => {
             let file = std::path::absolute(file)?;

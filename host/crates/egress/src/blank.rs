@@ -56,7 +56,8 @@ impl Blanker {
             }
             _ => None,
         });
-        fields.chain(pairs).chain(login.access_token.iter().map(|token| token.value.clone())).collect()
+        let kept = login.signed_in.iter().flat_map(|it| it.refresh_token.iter().chain(&it.client.secret)).cloned();
+        fields.chain(pairs).chain(kept).chain(login.access_token.iter().map(|token| token.value.clone())).collect()
     }
 
     fn new(secrets: &[String]) -> Result<Self, Failure> {

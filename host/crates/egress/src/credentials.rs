@@ -54,9 +54,11 @@ pub fn attach(rules: &[AuthRule], login: &Login, request: &mut OutboundRequest) 
     Ok(())
 }
 
-/// Whether a request to this URL carries the login's access token.
+/// Whether a request to this URL carries an access token that the host can renew.
 pub fn uses_oauth(rules: &[AuthRule], login: &Login, url: &Url) -> bool {
-    rules_for(rules, login, url).any(|rule| matches!(rule, Attach::OAuth(_)))
+    rules_for(rules, login, url).any(|rule| {
+        matches!(rule, Attach::OAuth(_)) || login.renewable().is_some_and(|it| rule.fields().contains(&&it.field))
+    })
 }
 
 /// The rules' one OAuth grant, if the login has its fields.

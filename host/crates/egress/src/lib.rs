@@ -2,9 +2,13 @@
 
 mod addresses;
 mod blank;
+pub mod code_flow;
 mod credentials;
+pub mod discovery;
+mod network;
 mod oauth;
 mod pool;
+mod sign_in;
 mod streams;
 
 use std::sync::Arc;
@@ -20,9 +24,12 @@ use url::Url;
 pub use self::addresses::{PrivateAddress, permitted, private_addresses_of};
 use self::blank::Blankers;
 pub use self::blank::{BLANK, Blanked, Blanker};
+pub use self::network::{Network, client_builder_for};
+pub use self::oauth::Renewer;
 use self::oauth::TokenClient;
 use self::pool::Pool;
-pub use self::pool::{StreamedResponse, client_builder_for};
+pub use self::pool::StreamedResponse;
+pub use self::sign_in::{Authorization, Obtained};
 pub use self::streams::Streams;
 
 /// The headers that only the host may set. A plugin that chose the encoding, for example, could have a secret echoed in
@@ -127,10 +134,15 @@ impl Egress {
         spec: &ConnectionSpec,
     ) -> Result<(), Failure> {
         let login = self.login(connection, spec).await?;
-        if credentials::oauth_grant(&spec.auth, &login).is_some() {
+        if credentials::oauth_grant(&spec.auth, &login).is_some() || login.renewable().is_some() {
             self.tokens.refresh(policy, &connection.login_id, &login).await?;
         }
         Ok(())
+    }
+
+    /// What keeps a login's access token fresh, for a session that outlasts its calls.
+    pub fn renewer(&self, connection: &Connection) -> Renewer {
+        Renewer { tokens: self.tokens.clone(), login_id: connection.login_id.clone() }
     }
 
     /// A connection's secrets, unless the plugin now sends them in another way than it did at `connect`.

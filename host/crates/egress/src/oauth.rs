@@ -3,18 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytesize::ByteSize;
-use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
-use jiff::{SignedDuration, Timestamp};
-use model::{Code, Failure, OAuthGrant, Policy, shortened};
+use http::StatusCode;
+use jiff::Timestamp;
+use model::{Code, Failure, Policy, shortened};
 use serde_json::Value;
-use store::{AccessToken, Connections, Leases, Login};
+use store::{AccessToken, Connections, Leases, Login, OAuthClient};
 use tokio_util::task::TaskTracker;
-use url::form_urlencoded::Serializer;
+use url::Url;
 
 use crate::blank::Blankers;
-use crate::pool::Pool;
-use crate::{OutboundRequest, credentials, unreadable_login};
+use crate::code_flow::{Parameters, Tokens, pairs, reason_in, token_request};
+use crate::pool::{MAX_DOCUMENT, Pool};
+use crate::{credentials, unreadable_login};
 
 const TOKEN_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -29,6 +29,28 @@ pub struct TokenClient {
     pub pool: Arc<Pool>,
     pub blankers: Blankers,
     pub work: TaskTracker,
+}
+
+/// Renews one stored login's access token.
+#[derive(Clone)]
+pub struct Renewer {
+    pub(crate) tokens: TokenClient,
+    pub(crate) login_id: String,
+}
+
+impl Renewer {
+    /// Gives the login with another token, if it can be renewed and its token is about to expire or `was_refused`.
+    pub async fn renewed(
+        &self,
+        policy: &Policy,
+        login: &Login,
+        was_refused: bool,
+    ) -> Result<Option<Arc<Login>>, Failure> {
+        if login.renewable().is_none() || is_fresh(login) && !was_refused {
+            return Ok(None);
+        }
+        self.tokens.refresh(policy, &self.login_id, login).await.map(Some)
+    }
 }
 
 pub fn is_fresh(login: &Login) -> bool {
@@ -76,55 +98,63 @@ impl TokenClient {
 
 /// Asks the token endpoint, and gives the login with the tokens of its reply.
 async fn exchange(client: &TokenClient, policy: &Policy, login: &Login) -> Result<Login, Failure> {
+    let mut renewed = login.clone();
+    if let Some(signed_in) = renewed.signed_in.as_mut()
+        && let Some(refresh_token) = &signed_in.refresh_token
+    {
+        // An MCP server names its own token endpoint, so no grant lists that. The address rules still hold.
+        if signed_in.resource.is_none() {
+            policy.http("POST", &signed_in.token_url)?;
+        }
+        let mut parameters = pairs(&[("grant_type", "refresh_token"), ("refresh_token", refresh_token)]);
+        parameters.extend(signed_in.resource.clone().map(|resource| ("resource".to_owned(), resource)));
+        let tokens = ask(client, policy, login, (&signed_in.token_url, signed_in.client.clone()), parameters).await?;
+        signed_in.refresh_token = tokens.refresh.or(signed_in.refresh_token.take());
+        renewed.fields.insert(signed_in.field.clone(), tokens.access.value.clone());
+        return Ok(Login { access_token: Some(tokens.access), ..renewed });
+    }
+
     let grant = credentials::oauth_grant(&login.rules, login);
     let grant = grant.ok_or_else(|| Failure::new(Code::Reconnect, "The connection has no OAuth grant."))?;
     policy.http("POST", &grant.token_url)?;
-    let send = |in_header| client.pool.send(policy, token_request(grant, login, in_header), ByteSize::mib(1));
-    let mut response = send(false).await?;
-    // Servers take the client's secret in the body or in a header, and do not say which, so the header is tried next.
-    if response.status() == StatusCode::UNAUTHORIZED && response.headers().contains_key(header::WWW_AUTHENTICATE) {
-        response = send(true).await?;
-    }
-    let reply: Value = serde_json::from_slice(response.body()).unwrap_or_default();
-    let Some(token) = reply["access_token"].as_str().filter(|_| response.status().is_success()) else {
-        let reason = [&reply["error"], &reply["error_description"]].into_iter().filter_map(Value::as_str);
-        let reason = reason.collect::<Vec<_>>().join(": ");
-        let reason = String::from_utf8_lossy(&client.blankers.of(login)?.bytes(reason.as_bytes())).into_owned();
-        return Err(refusal(response.status(), &shortened(&reason, 300)));
+    let mut parameters = match &grant.refresh_token {
+        Some(field) => pairs(&[("grant_type", "refresh_token"), ("refresh_token", &login.fields[field])]),
+        None => pairs(&[("grant_type", "client_credentials")]),
     };
-    let lifetime = reply["expires_in"].as_i64().or_else(|| reply["expires_in"].as_str()?.parse().ok());
-    let lifetime = lifetime.unwrap_or(3600).clamp(0, 365 * 24 * 3600);
-    // The token is refreshed early, so that no request is sent with one that is about to expire.
-    let refresh_at = Timestamp::now() + SignedDuration::from_secs(lifetime - (lifetime / 2).min(60));
-    let mut login = Login { access_token: Some(AccessToken { value: token.to_owned(), refresh_at }), ..login.clone() };
-    let rotated = reply["refresh_token"].as_str().filter(|token| !token.is_empty());
-    if let (Some(field), Some(rotated)) = (&grant.refresh_token, rotated) {
-        login.fields.insert(field.clone(), rotated.to_owned());
-    }
-    Ok(login)
+    parameters.extend(grant.scope.clone().map(|scope| ("scope".to_owned(), scope)));
+    let (id, secret) = (login.fields[&grant.client_id].clone(), Some(login.fields[&grant.client_secret].clone()));
+    let endpoint = (&grant.token_url, OAuthClient { id, secret, uses_basic: false });
+    let tokens = ask(client, policy, login, endpoint, parameters).await?;
+    renewed.fields.extend(grant.refresh_token.clone().zip(tokens.refresh));
+    Ok(Login { access_token: Some(tokens.access), ..renewed })
 }
 
-fn token_request(grant: &OAuthGrant, login: &Login, client_in_header: bool) -> OutboundRequest {
-    let (id, secret) = (&login.fields[&grant.client_id], &login.fields[&grant.client_secret]);
-    let mut headers = HeaderMap::new();
-    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded"));
-    headers.insert(header::ACCEPT, HeaderValue::from_static("application/json"));
-    let mut form = Serializer::new(String::new());
-    match &grant.refresh_token {
-        Some(field) => {
-            form.append_pair("grant_type", "refresh_token").append_pair("refresh_token", &login.fields[field])
-        }
-        None => form.append_pair("grant_type", "client_credentials"),
-    };
-    form.extend_pairs(grant.scope.iter().map(|scope| ("scope", scope)));
-    if client_in_header {
-        let encode = |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
-        let value = format!("Basic {}", credentials::basic(&encode(id), &encode(secret)));
-        headers.insert(header::AUTHORIZATION, value.try_into().expect("base64 is a valid header"));
-    } else {
-        form.append_pair("client_id", id).append_pair("client_secret", secret);
+async fn ask(
+    TokenClient { pool, blankers, .. }: &TokenClient,
+    policy: &Policy,
+    login: &Login,
+    (url, mut client): (&Url, OAuthClient),
+    parameters: Parameters,
+) -> Result<Tokens, Failure> {
+    let mut response = pool.send(policy, token_request(url, &client, parameters.clone()), MAX_DOCUMENT).await?;
+    // Servers take the client's secret in the body or in a header, and do not say which, so the header is tried next.
+    let wants_header = response.headers().contains_key(http::header::WWW_AUTHENTICATE) && !client.uses_basic;
+    if response.status() == StatusCode::UNAUTHORIZED && wants_header && client.secret.is_some() {
+        client.uses_basic = true;
+        response = pool.send(policy, token_request(url, &client, parameters), MAX_DOCUMENT).await?;
     }
-    OutboundRequest { method: Method::POST, url: grant.token_url.clone(), headers, body: form.finish().into() }
+    let reply: Value = serde_json::from_slice(response.body()).unwrap_or_default();
+    if let Some(tokens) = Tokens::in_reply(&reply, Timestamp::now()).filter(|_| response.status().is_success()) {
+        return Ok(tokens);
+    }
+    let reason = String::from_utf8_lossy(&blankers.of(login)?.bytes(reason_in(&reply).as_bytes())).into_owned();
+    // Some providers refuse a dead refresh token with a success.
+    let status = if reply["error"].is_string() && response.status().is_success() {
+        StatusCode::BAD_REQUEST
+    } else {
+        response.status()
+    };
+    Err(refusal(status, &shortened(&reason, 300)))
 }
 
 fn refusal(status: StatusCode, reason: &str) -> Failure {

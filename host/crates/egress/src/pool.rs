@@ -1,6 +1,6 @@
 //! Sends a checked request. Addresses are checked where the socket connects.
 
-use model::{AddressRange, Code, Failure, NetworkSettings, Permission, Policy, is_loopback};
+use model::{AddressRange, Code, Failure, NetworkSettings, Permission, Policy};
 use std::collections::HashMap;
 use std::error::Error;
 use std::net::{IpAddr, SocketAddr};
@@ -12,33 +12,35 @@ use bytesize::ByteSize;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use parking_lot::Mutex;
+use reqwest::Client;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::{Client, ClientBuilder};
+use serde_json::Value;
 use url::{Host, Origin, Position, Url};
 
 use super::addresses::{PrivateAddress, permitted};
+use super::network::{Network, Route};
 use super::{OutboundRequest, OutboundResponse};
 
 pub type StreamedResponse = http::Response<UnsyncBoxBody<Bytes, Failure>>;
 
+/// The largest reply of a token endpoint, and the largest document of metadata.
+pub const MAX_DOCUMENT: ByteSize = ByteSize::mib(1);
+/// How long each request of a sign-in may take.
+const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(20);
+
 pub struct Pool {
     rewrites: HashMap<Origin, Url>,
-    /// A reused connection skips the address check, so each list of named addresses has its own client. The one under
-    /// `None` checks nothing, and serves the operator's rewrites.
-    clients: Mutex<HashMap<Option<Vec<AddressRange>>, Client>>,
+    clients: Mutex<HashMap<ClientKind, Client>>,
 }
 
-/// The settings that every HTTP client in the host starts from.
-fn client_builder() -> ClientBuilder {
-    Client::builder()
-        .user_agent(concat!("mortise/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(Duration::from_secs(10))
-}
-
-/// A client for a server that the operator names. Loopback is reached without a proxy. Any other server must use HTTPS,
-/// in its redirects too.
-pub fn client_builder_for(url: &Url) -> ClientBuilder {
-    if is_loopback(url.host()) { client_builder().no_proxy() } else { client_builder().https_only(true) }
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum ClientKind {
+    /// A reused connection skips the address check, so each list of named addresses has its own client.
+    Checking(Vec<AddressRange>),
+    /// For requests that were checked before they are handed to the proxy.
+    Proxied,
+    /// For the operator's rewrites, which are not checked.
+    Rewritten,
 }
 
 impl Pool {
@@ -70,6 +72,23 @@ impl Pool {
         exchanged
     }
 
+    /// Sends a request of a sign-in. Gives the reply's JSON, or null if it is none.
+    pub async fn json(&self, policy: &Policy, request: OutboundRequest) -> Result<(http::StatusCode, Value), Failure> {
+        let response = in_time(request.url.origin(), self.send(policy, request, MAX_DOCUMENT)).await?;
+        Ok((response.status(), serde_json::from_slice(response.body()).unwrap_or_default()))
+    }
+
+    /// The same, for only the reply's headers.
+    pub async fn headers(&self, policy: &Policy, request: OutboundRequest) -> Result<http::HeaderMap, Failure> {
+        Ok(in_time(request.url.origin(), self.begin(policy, request)).await?.into_parts().0.headers)
+    }
+
+    /// Where the operator sends requests for this URL instead.
+    pub fn rewritten(&self, url: &Url) -> Option<Url> {
+        let base = self.rewrites.get(&url.origin())?;
+        format!("{}{}", base.as_str().trim_end_matches('/'), &url[Position::BeforePath..]).parse().ok()
+    }
+
     async fn exchange(
         &self,
         policy: &Policy,
@@ -96,40 +115,89 @@ impl Pool {
     }
 
     /// Gives the reply once its head has come.
-    async fn begin(&self, policy: &Policy, request: OutboundRequest) -> Result<http::Response<reqwest::Body>, Failure> {
+    async fn begin(
+        &self,
+        policy: &Policy,
+        mut request: OutboundRequest,
+    ) -> Result<http::Response<reqwest::Body>, Failure> {
         let origin = request.url.origin();
         let failed = |error: &(dyn Error + 'static)| explain(error, policy, &origin);
-        let (url, named) = match self.rewrites.get(&origin) {
-            Some(base) => {
-                let rewritten =
-                    format!("{}{}", base.as_str().trim_end_matches('/'), &request.url[Position::BeforePath..]);
-                (rewritten.parse().map_err(|error| failed(&error))?, None)
+        let kind = match self.rewritten(&request.url) {
+            Some(url) => {
+                request.url = url;
+                ClientKind::Rewritten
             }
-            None => (request.url, Some(policy.addresses())),
+            None => route(Network::current(), policy, &mut request, look_up).await?,
         };
-        // An IP address in the URL is checked here, since it never reaches the resolver.
-        if let (Some(address), Some(named)) = (written_address(&url), named) {
-            permitted(vec![(address, 0).into()], named).map_err(|error| failed(&error))?;
-        }
-        let outgoing = self.client(named).map_err(|error| failed(&error))?.request(request.method, url);
+        let outgoing = self.client(kind).map_err(|error| failed(&error))?.request(request.method, request.url);
         let outgoing = outgoing.headers(request.headers).body(request.body).send();
         // The URL is taken out of the error, since it may hold a secret.
         Ok(outgoing.await.map_err(|error| failed(&error.without_url()))?.into())
     }
 
-    fn client(&self, named: Option<&[AddressRange]>) -> reqwest::Result<Client> {
-        let named = named.map(<[_]>::to_vec);
+    fn client(&self, kind: ClientKind) -> reqwest::Result<Client> {
         let mut clients = self.clients.lock();
-        if let Some(client) = clients.get(&named) {
+        if let Some(client) = clients.get(&kind) {
             return Ok(client.clone());
         }
-        // Proxies and redirects are off, since either would bypass the checks.
-        let mut builder = client_builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-        if let Some(named) = named.clone() {
-            builder = builder.dns_resolver(CheckingResolver(named));
-        }
-        Ok(clients.entry(named).or_insert(builder.build()?).clone())
+        // The environment's proxies and redirects are off, since either would bypass the checks.
+        let network = Network::current();
+        let builder = network.client_builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+        let builder = match &kind {
+            ClientKind::Checking(named) => builder.dns_resolver(CheckingResolver(named.clone())),
+            ClientKind::Proxied => network.proxy_for_all().into_iter().fold(builder, reqwest::ClientBuilder::proxy),
+            ClientKind::Rewritten => {
+                network.proxy_unless_listed().into_iter().fold(builder, reqwest::ClientBuilder::proxy)
+            }
+        };
+        Ok(clients.entry(kind).or_insert(builder.build()?).clone())
     }
+}
+
+/// Chooses the client for a request, and makes the checks that this client will not.
+async fn route<Found: Future<Output = Result<Vec<IpAddr>, Failure>>>(
+    network: &Network,
+    policy: &Policy,
+    request: &mut OutboundRequest,
+    look_up: impl FnOnce(Url) -> Found,
+) -> Result<ClientKind, Failure> {
+    let (named, origin) = (policy.addresses(), request.url.origin());
+    let refused = |error: PrivateAddress| explain(&error, policy, &origin);
+    // An IP address in the URL is checked here, since it never reaches the resolver.
+    if let Some(address) = written_address(&request.url) {
+        permitted(vec![(address, 0).into()], named).map_err(refused)?;
+    }
+    let route = match network.route_by_name(&request.url) {
+        Some(route) => route,
+        None => {
+            network.route_by_addresses(&request.url, &look_up(request.url.clone()).await?, named).map_err(refused)?
+        }
+    };
+    if let Route::ProxyTo(address) = route {
+        let host = http::HeaderValue::try_from(&request.url[Position::BeforeHost..Position::AfterPort]);
+        request.headers.insert(http::header::HOST, host.map_err(|error| request_failed(&origin, &error))?);
+        request.url.set_ip_host(address).expect("an HTTP URL has a host");
+    }
+    Ok(if route == Route::Direct { ClientKind::Checking(named.to_vec()) } else { ClientKind::Proxied })
+}
+
+/// The addresses of a URL that is to go through the proxy. There is at least one.
+async fn look_up(url: Url) -> Result<Vec<IpAddr>, Failure> {
+    let name = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let found =
+        Vec::from_iter(tokio::net::lookup_host((name, 0)).await.into_iter().flatten().map(|socket| socket.ip()));
+    let message = || {
+        format!(
+            "The host cannot look up {name}, so it cannot check that address. If only the proxy can, its operator can \
+             add the domain to `network.proxy_resolves`."
+        )
+    };
+    if found.is_empty() { Err(Failure::new(Code::Network, message())) } else { Ok(found) }
+}
+
+async fn in_time<T>(origin: Origin, request: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    let late = |_| Failure::new(Code::Network, format!("{} did not answer in time.", origin.ascii_serialization()));
+    tokio::time::timeout(SIGN_IN_TIMEOUT, request).await.map_err(late)?
 }
 
 struct CheckingResolver(Vec<AddressRange>);
@@ -171,4 +239,31 @@ fn too_large(origin: &Origin, most: ByteSize) -> Failure {
     let origin = origin.ascii_serialization();
     let message = format!("The reply from {origin} is over {most}. Ask for less, or raise `limits.response`.");
     Failure::new(Code::ResponseLimit, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_proxy_gets_only_what_has_passed_the_address_rules() {
+        let settings = NetworkSettings { proxy: "http://proxy.example".parse().ok(), ..NetworkSettings::default() };
+        let network = Network::new(&settings).unwrap();
+        let policy = Policy::new("probe".parse().unwrap(), &Default::default(), Default::default());
+        let cases = [
+            ("https://a.example/x", Some("1.2.3.4"), Ok(("https://a.example/x", None))),
+            ("http://a.example:81/x", Some("1.2.3.4"), Ok(("http://1.2.3.4:81/x", Some("a.example:81")))),
+            ("https://a.example/x", Some("10.0.0.7"), Err(Code::Denied)),
+            ("https://a.example/x", None, Err(Code::Network)),
+        ];
+        for (url, found, expected) in cases {
+            let (method, url) = (http::Method::GET, url.parse().unwrap());
+            let mut request = OutboundRequest { method, url, headers: Default::default(), body: Default::default() };
+            let found = found.map(|address| vec![address.parse().unwrap()]).ok_or(Failure::new(Code::Network, ""));
+            let kind = route(&network, &policy, &mut request, |_| std::future::ready(found)).await;
+            assert!(kind.as_ref().ok().is_none_or(|kind| *kind == ClientKind::Proxied));
+            let host = request.headers.get(http::header::HOST).map(|host| host.to_str().unwrap());
+            assert_eq!(kind.map(|_| (request.url.as_str(), host)).map_err(|failure| failure.code), expected);
+        }
+    }
 }

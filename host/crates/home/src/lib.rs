@@ -78,6 +78,13 @@ impl Home {
         entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
     }
 
+    /// The folders in `storage` that belong to the tenant's users, each with the mark that its name ends in.
+    pub fn users_storage(&self, tenant: &TenantId) -> Vec<(String, PathBuf)> {
+        let entries = self.storage_of(tenant).read_dir().into_iter().flatten().flatten();
+        let mark = |name: &str| Some(name[name.find('@')?..].to_owned());
+        entries.filter_map(|entry| Some((mark(entry.file_name().to_str()?)?, entry.path()))).collect()
+    }
+
     /// Removes all of `storage`.
     pub fn clear_storage(&self) -> Result<()> {
         remove_folder(&self.root.join(STORAGE))
@@ -85,8 +92,10 @@ impl Home {
 
     /// Removes what a plugin keeps in `storage` for every tenant, so that another plugin of its name cannot read that.
     pub fn remove_storage_of_plugin(&self, plugin: &str) -> Result<()> {
-        let mut tenants = self.root.join(STORAGE).read_dir().into_iter().flatten();
-        tenants.try_for_each(|tenant| remove_folder(&tenant?.path().join(plugin)))
+        let tenants = self.root.join(STORAGE).read_dir().into_iter().flatten().flatten();
+        let folders = tenants.flat_map(|tenant| tenant.path().read_dir().into_iter().flatten().flatten());
+        let mut own = folders.filter(|folder| folder.file_name().to_string_lossy().split('@').next() == Some(plugin));
+        own.try_for_each(|folder| remove_folder(&folder.path()))
     }
 
     pub fn plugin_file(&self, plugin: &Name) -> PathBuf {

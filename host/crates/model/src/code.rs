@@ -47,7 +47,7 @@ word_enum! {
         NoWorkspace = "no_workspace",
         /// The tool needs the operator's yes, and did not get it.
         NotApproved = "not_approved",
-        /// The tenant has no connection to the plugin. Add one with `mortise connect`.
+        /// The tenant or the user has no connection to the plugin. The message has a link, or the `mortise connect` command.
         NotConnected = "not_connected",
         /// There is no such route or session.
         NotFound = "not_found",

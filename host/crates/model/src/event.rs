@@ -13,6 +13,9 @@ word_enum! {
         CompletionCalled = "mcp.completion_called",
         CompletionFailed = "mcp.completion_failed",
         CompletionStarted = "mcp.completion_started",
+        ConnectionClientRemoved = "connection.client_removed",
+        ConnectionClientSaved = "connection.client_saved",
+        ConnectionLinkRefused = "connection.link_refused",
         ConnectionRemoved = "connection.removed",
         ConnectionSaved = "connection.saved",
         ConnectionTestFailed = "connection.test_failed",
@@ -47,5 +50,6 @@ word_enum! {
         ToolFailed = "mcp.tool_failed",
         ToolStarted = "mcp.tool_started",
         UpstreamChanged = "upstream.changed",
+        UserRemoved = "user.removed",
     }
 }

@@ -63,6 +63,21 @@ pub struct Owner {
     pub plugin: Name,
     /// The id of the connection, for data that belongs to one account, as a cached report does.
     pub connection: Option<String>,
+    /// The user, for data that comes of a personal connection.
+    pub user: Option<crate::UserId>,
+}
+
+impl Owner {
+    /// The name of its folder within one of its tenant's: the plugin's, and for a user's data [a mark](Self::folder_mark).
+    pub fn folder_name(&self) -> String {
+        let Self { tenant: _, plugin, connection: _, user } = self;
+        format!("{plugin}{}", user.as_ref().map(Self::folder_mark).unwrap_or_default())
+    }
+
+    /// How the names of a user's folders end. No plugin's name has an `@`.
+    pub fn folder_mark(user: &crate::UserId) -> String {
+        format!("@{}", &crate::Digest::of(user.as_bytes()).hex()[..32])
+    }
 }
 
 impl Credential {
@@ -126,6 +141,6 @@ impl Principal {
 
     /// The owner of what this plugin keeps for this caller, whichever account it uses.
     pub fn owner(&self, plugin: &Name) -> Owner {
-        Owner { tenant: self.tenant.id.clone(), plugin: plugin.clone(), connection: None }
+        Owner { tenant: self.tenant.id.clone(), plugin: plugin.clone(), connection: None, user: None }
     }
 }

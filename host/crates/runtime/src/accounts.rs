@@ -1,16 +1,64 @@
 //! Which of a tenant's connections to a plugin a call uses, and the argument by which a caller chooses one.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
 
 use model::{Code, Failure, Name, Principal, Tool, declares_property};
 use serde_json::{Value, json};
-use store::Connection;
+use store::{Connection, Connections};
+
+use crate::catalog::{Plugin, Snapshot};
 
 /// The host's argument has the first of these names that the tool does not use itself.
 const ARGUMENT_NAMES: [&str; 3] = ["account", "connection", "mortise_connection"];
 
 /// A report's `account` chooses its adapter's connection. If its own plugin has connections too, this chooses one.
 pub const REPORTS_OWN_ARGUMENT: &str = "tool_account";
+
+/// What comes before the command in the message of a connection that has stopped working.
+pub const CONNECT_AGAIN: &str = " Connect again: ";
+
+/// The connections that a caller's calls can use: their own to the plugins whose connections are personal, and the
+/// tenant's to the others. They were read no longer ago than `age`.
+pub async fn usable(
+    connections: &Connections,
+    snapshot: &Snapshot,
+    principal: &Principal,
+    age: Duration,
+) -> anyhow::Result<Arc<[Connection]>> {
+    let (tenant, plugins) = (&principal.tenant.id, &snapshot.plugins);
+    let shared = connections.held_within(tenant, None, age).await?;
+    if !plugins.values().any(|plugin| plugin.is_personal()) {
+        return Ok(shared);
+    }
+    let own = match &principal.user {
+        Some(user) => connections.held_within(tenant, Some(&user.id()), age).await?,
+        None => Arc::default(),
+    };
+    let fits =
+        |it: &&Connection| plugins.get(&it.plugin).is_some_and(|plugin| plugin.is_personal() == it.user.is_some());
+    Ok(shared.iter().chain(own.iter()).filter(fits).cloned().collect())
+}
+
+/// The command that replaces a connection.
+pub fn connect_command(tenant: &Name, Connection { plugin, name, user, .. }: &Connection) -> String {
+    let name = (**name != *Connection::DEFAULT_NAME).then(|| format!(" --name {name}"));
+    let user = user.as_ref().map(|user| format!(" --user {}", quoted(user)));
+    format!("mortise connect {tenant} {plugin}{}{}", name.unwrap_or_default(), user.unwrap_or_default())
+}
+
+/// The scopes for whose lack an upstream server has refused a call.
+pub fn wanted_scopes(plugin: &Plugin, failure: &Failure) -> Vec<String> {
+    let is_upstream = plugin.manifest().connection.as_ref().is_some_and(|spec| spec.protected_resource.is_some());
+    let scope = failure.details.get("scope").and_then(Value::as_str).filter(|_| is_upstream);
+    egress::discovery::scopes_in(scope.unwrap_or_default())
+}
+
+/// One word of a shell's command.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into_owned()
+}
 
 /// The name of the argument that chooses a connection for this tool.
 pub fn argument_name(tool: &Tool) -> &'static str {

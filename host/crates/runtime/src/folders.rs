@@ -97,8 +97,7 @@ pub fn checked_folder_path<'a>(home: &Home, path: &'a Path, access: Access) -> R
 fn owners_part(folder: PathBuf, split: &[PathBuf], access: Access, owner: &Owner) -> Result<PathBuf> {
     if access == Access::Write || split.contains(&folder) || is_marked(&folder) {
         write_marker(&folder)?;
-        let Owner { tenant, plugin, connection: _ } = owner;
-        let own = tenant_folder(&folder, tenant).join(&**plugin);
+        let own = tenant_folder(&folder, &owner.tenant).join(owner.folder_name());
         return create_private_dir(&own).map(|()| own);
     }
     let inside = split.iter().map(PathBuf::as_path).find(|split| split.starts_with(&folder));

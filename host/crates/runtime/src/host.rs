@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use egress::Egress;
 use home::Home;
 use model::{Failure, Principal};
 use serde_json::Value;
@@ -37,6 +38,7 @@ pub struct Host {
     pub store: Arc<Store>,
     pub catalog: Catalog,
     pub console_approvals: ConsoleApprovals,
+    pub egress: Arc<Egress>,
     /// Cancelled when the host begins to stop. Streams end then, and calls go on.
     pub draining: CancellationToken,
     pipeline: Arc<Pipeline>,
@@ -70,7 +72,10 @@ impl Host {
             work.spawn(removed_storage::keep_sweeping(home.clone(), store.clone(), draining.clone()));
         }
         let console_approvals = ConsoleApprovals::new(store.audit.clone());
+        let egress = Egress::new(store.connections.clone(), store.leases.clone(), &home.settings.network, work.clone());
+        let egress = Arc::new(egress);
         let pipeline = Pipeline::new(Wiring {
+            egress: egress.clone(),
             approvals: Approvals::new(home.settings.approval.clone(), console_approvals.clone(), work.clone()),
             home: home.clone(),
             store: &store,
@@ -85,6 +90,7 @@ impl Host {
             store,
             catalog,
             console_approvals,
+            egress,
             draining,
             pipeline,
             notices,
@@ -129,7 +135,7 @@ impl Host {
     ) -> Result<T, Failure> {
         let snapshot = self.catalog.complete().await;
         let connections = match kind {
-            ListKind::Tools => self.store.connections.of_tenant_within(&principal.tenant.id, age).await,
+            ListKind::Tools => crate::accounts::usable(&self.store.connections, &snapshot, principal, age).await,
             _ => Ok(Arc::default()),
         };
         Ok(read(lists::entries(&snapshot, principal, kind, &connections.map_err(unreadable_connections)?)))
@@ -150,6 +156,14 @@ impl Host {
             () = patience => self.abort.cancel(),
         }
         self.work.wait().await;
+    }
+
+    /// Runs work that must not stop halfway: it goes on if its caller leaves, and the host waits for it before it ends.
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> tokio::task::JoinHandle<T> {
+        self.work.spawn(work)
     }
 
     /// The calls in progress, and how many of them hold a sandbox.

@@ -14,6 +14,7 @@ mod folders;
 mod host;
 pub mod imports;
 mod keyed_locks;
+pub mod links;
 mod lists;
 mod notices;
 mod pipeline;

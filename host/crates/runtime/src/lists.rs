@@ -85,8 +85,9 @@ pub fn entries<'a>(
         ListKind::Resources => {
             let mut entries = plain(&snapshot.resources, principal);
             entries.retain(|entry| {
-                let owner = snapshot.resources[entry.key].plugin.manifest().resources_for.as_ref();
-                owner.is_none_or(|owner| *owner == principal.tenant.name) || views::is_view(entry.key)
+                let plugin = &snapshot.resources[entry.key].plugin;
+                let is_own = |owner: &model::Name| *owner == principal.tenant.name && !plugin.is_personal();
+                plugin.manifest().resources_for.as_ref().is_none_or(is_own) || views::is_view(entry.key)
             });
             entries
         }

@@ -24,6 +24,8 @@ pub struct ProxiedCall {
     pub plugin: Arc<Plugin>,
     /// The secrets of the call's connection, if the plugin takes one.
     pub login: Option<Arc<Login>>,
+    /// What renews that login's access token.
+    pub renewer: Option<egress::Renewer>,
     /// Whether the caller is at the host's machine, or is the operator.
     pub is_local: bool,
     /// What the caller can be asked.
@@ -92,7 +94,8 @@ impl SessionHost {
     pub fn notify(&self, notice: Notice) {
         let is_own =
             |uri| self.parts.catalog.current().locate(uri).is_some_and(|found| found.plugin.name == self.owner.plugin);
-        if !matches!(&notice, Notice::Contents(uri) if !is_own(uri)) {
+        // Notices reach all of a tenant's clients, so none tells of what changed in one user's account.
+        if !matches!(&notice, Notice::Contents(uri) if self.owner.user.is_some() || !is_own(uri)) {
             self.parts.notices.send(&self.owner.tenant, notice);
         }
     }
@@ -123,6 +126,10 @@ impl SessionHost {
     /// refuses what has changed, so a failure here lets nothing through.
     pub async fn report(&self, plugin: &Plugin, difference: &Difference) {
         let digest = &plugin.version.digest;
+        // What one user's account lists must not withhold tools from the others.
+        if self.owner.user.is_some() {
+            return;
+        }
         if !plugin.is_installed || self.plugin().is_none_or(|serving| serving.version.digest != *digest) {
             return;
         }

@@ -1,12 +1,14 @@
-//! Deletes what plugins stored for tenants that are gone.
+//! Deletes what plugins stored for tenants and users that are gone.
 //!
 //! `tenant remove` deletes the tenant's folder, but only in the home that it runs in, and only what is there by then.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
 use home::Home;
-use store::{Store, Tenants};
+use model::Owner;
+use store::Store;
 use tokio_util::sync::CancellationToken;
 
 /// Sweeps a serving host's home when it starts, and after each change to the tenants by any process.
@@ -14,7 +16,7 @@ pub async fn keep_sweeping(home: Arc<Home>, store: Arc<Store>, draining: Cancell
     let mut revisions = store.revisions.subscribe();
     loop {
         if store.revisions.is_database_up()
-            && let Some(Err(cause)) = draining.run_until_cancelled(sweep(&home, &store.tenants)).await
+            && let Some(Err(cause)) = draining.run_until_cancelled(sweep(&home, &store)).await
         {
             tracing::warn!("A removed tenant may still have a folder under `storage` in the home: {cause:#}");
         }
@@ -24,15 +26,24 @@ pub async fn keep_sweeping(home: Arc<Home>, store: Arc<Store>, draining: Cancell
     }
 }
 
-async fn sweep(home: &Arc<Home>, tenants: &Tenants) -> Result<()> {
-    // The folders are listed first, so that a tenant which is added meanwhile is not taken for a removed one.
+async fn sweep(home: &Arc<Home>, store: &Store) -> Result<()> {
+    // The folders are listed first, so that a tenant or a user who is added meanwhile is not taken for a removed one.
     let listed = home.clone();
-    let mut owners = tokio::task::spawn_blocking(move || listed.tenants_with_storage()).await?;
+    let with_users =
+        move || Vec::from_iter(listed.tenants_with_storage().into_iter().map(|id| (listed.users_storage(&id), id)));
+    let owners = tokio::task::spawn_blocking(with_users).await?;
     if owners.is_empty() {
         return Ok(());
     }
-    let present = tenants.ids().await?;
-    owners.retain(|id| !present.contains(&**id));
-    let folders = Vec::from_iter(owners.iter().map(|id| home.storage_of(id)));
+    let (present, mut folders) = (store.tenants.ids().await?, Vec::new());
+    for (of_users, id) in owners {
+        if !present.contains(&*id) {
+            folders.push(home.storage_of(&id));
+        } else if !of_users.is_empty() {
+            let marks =
+                HashSet::<String>::from_iter(store.connections.users(&id).await?.iter().map(Owner::folder_mark));
+            folders.extend(of_users.into_iter().filter(|(mark, _)| !marks.contains(mark)).map(|(_, folder)| folder));
+        }
+    }
     tokio::task::spawn_blocking(move || folders.iter().try_for_each(|folder| home::remove_folder(folder))).await?
 }

@@ -88,6 +88,8 @@ pub enum Target {
         connection: Box<Connection>,
         /// Whether to get a new access token first.
         renews_token: bool,
+        /// Whether to fetch the login's accounts in place of that test. The arguments are then the dataset's query.
+        lists_accounts: bool,
     },
 }
 

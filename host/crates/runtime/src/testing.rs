@@ -64,6 +64,7 @@ pub fn connections(names: &str) -> Vec<Connection> {
     let connection = |name: &str| Connection {
         id: name.to_owned(),
         tenant: "acme".parse().unwrap(),
+        user: None,
         plugin: "crm".parse().unwrap(),
         name: name.trim_end_matches('*').parse().unwrap(),
         login_id: String::new(),

@@ -5,4 +5,8 @@
 
 pub mod auth;
 pub mod console;
+mod loopback_callback;
 pub mod mcp;
+mod personal;
+
+pub use self::loopback_callback::wait_for_callback;

@@ -22,6 +22,8 @@ pub enum Actor {
         key_id: Option<String>,
         user: Option<Arc<User>>,
     },
+    /// A user who connects an account of their own.
+    User(Arc<User>),
 }
 
 /// An open transaction. Dropping it undoes all that was done in it.

@@ -5,13 +5,24 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use model::{Attach, AuthRule, ConnectionSpec, Fields, Name, Owner, TenantId};
+use model::{Attach, AuthRule, ConnectionSpec, Fields, Name, Owner, TenantId, UserId};
 use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 
 use crate::database::Database;
-use crate::{Change, new_id, time};
+use crate::personal::user_column;
+use crate::{Change, OAuthClient, new_id, time};
+
+macro_rules! select_connections {
+    ($rest:literal) => {
+        concat!(
+            "SELECT id, tenant_id, user_id, plugin, name, login_id, settings, version, updated_at, connection_id ",
+            "FROM connections LEFT JOIN default_connections ON connection_id = id WHERE tenant_id = $1 ",
+            $rest
+        )
+    };
+}
 
 /// A tenant's account with what a plugin talks to. It holds no secret.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -19,6 +30,9 @@ use crate::{Change, new_id, time};
 pub struct Connection {
     pub id: String,
     pub tenant: TenantId,
+    /// The one user whom it serves, if it is personal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<UserId>,
     pub plugin: Name,
     pub name: Name,
     pub login_id: String,
@@ -46,6 +60,23 @@ pub struct Login {
     /// Set if the fields were given as those of a database.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub database: Option<DatabaseLogin>,
+    /// Set if a field holds an access token that the host got through a browser.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signed_in: Option<SignedIn>,
+}
+
+/// How the host got the access token in a field, and so how it gets the next.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SignedIn {
+    pub field: String,
+    pub token_url: url::Url,
+    pub client: OAuthClient,
+    pub refresh_token: Option<String>,
+    /// The MCP server that named the token endpoint. None if a manifest did.
+    pub resource: Option<String>,
+    /// What was asked for.
+    pub scope: String,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -66,40 +97,63 @@ pub struct AccessToken {
 pub struct Connections(pub(crate) Arc<Database>);
 
 impl Connections {
-    /// All of a tenant's connections as of the last revision seen, by plugin and name.
+    /// All of a tenant's own connections as of the last revision seen, by plugin and name. None of them is personal.
     pub async fn of_tenant(&self, tenant: &TenantId) -> Result<Arc<[Connection]>> {
-        self.of_tenant_within(tenant, Duration::MAX).await
-    }
-
-    /// The same, and also read no longer ago than `age`.
-    pub async fn of_tenant_within(&self, tenant: &TenantId, age: Duration) -> Result<Arc<[Connection]>> {
-        match self.0.revisions.read_cache().connections.get(tenant) {
-            Some((read_at, connections)) if read_at.elapsed() <= age => Ok(connections),
-            _ => self.read_of_tenant(tenant).await,
-        }
+        self.held_within(tenant, None, Duration::MAX).await
     }
 
     /// The same, as they are at this moment.
     pub async fn read_of_tenant(&self, tenant: &TenantId) -> Result<Arc<[Connection]>> {
+        self.read_held(tenant, None).await
+    }
+
+    /// One user's connections, or with none the tenant's own, as of the last revision seen and no longer ago than `age`.
+    pub async fn held_within(
+        &self,
+        tenant: &TenantId,
+        user: Option<&UserId>,
+        age: Duration,
+    ) -> Result<Arc<[Connection]>> {
+        match self.0.revisions.read_cache().connections.get(&(tenant.clone(), user.cloned())) {
+            Some((read_at, connections)) if read_at.elapsed() < age => Ok(connections),
+            _ => self.read_held(tenant, user).await,
+        }
+    }
+
+    /// The same, as they are at this moment.
+    pub async fn read_held(&self, tenant: &TenantId, user: Option<&UserId>) -> Result<Arc<[Connection]>> {
         let (cache, read_at) = (self.0.revisions.read_cache(), Instant::now());
-        let connections: Arc<[_]> = select(&mut *self.0.pool.acquire().await?, tenant).await?.into();
-        cache.keep(|tables| tables.connections.insert(tenant.clone(), (read_at, connections.clone())));
+        let connections: Arc<[_]> = select(&mut *self.0.pool.acquire().await?, tenant, user).await?.into();
+        cache.keep(|tables| tables.connections.insert((tenant.clone(), user.cloned()), (read_at, connections.clone())));
         Ok(connections)
     }
 
-    /// One tenant's connections to one plugin, as of the last revision seen.
+    /// The first `most` of all the tenant's personal connections, by user, plugin and name.
+    pub async fn read_personal(&self, tenant: &TenantId, most: u32) -> Result<Vec<Connection>> {
+        let select = sqlx::query(select_connections!("AND user_id <> '' ORDER BY user_id, plugin, name LIMIT $2"));
+        let rows = select.bind(&**tenant).bind(i64::from(most)).fetch_all(&self.0.pool).await?;
+        rows.iter().map(Connection::from_row).collect()
+    }
+
+    /// One of the tenant's connections, personal or not, as it is at this moment.
+    pub async fn by_id(&self, tenant: &TenantId, id: &str) -> Result<Option<Connection>> {
+        let select = sqlx::query(select_connections!("AND id = $2")).bind(&**tenant).bind(id);
+        select.fetch_optional(&self.0.pool).await?.as_ref().map(Connection::from_row).transpose()
+    }
+
+    /// One owner's connections to its plugin, as of the last revision seen.
     pub async fn of(&self, owner: &Owner) -> Result<Vec<Connection>> {
-        Ok(to_plugin(&self.of_tenant(&owner.tenant).await?, owner))
+        Ok(to_plugin(&self.held_within(&owner.tenant, owner.user.as_ref(), Duration::MAX).await?, owner))
     }
 
     /// The same, as they are at this moment.
     pub async fn read(&self, owner: &Owner) -> Result<Vec<Connection>> {
-        Ok(to_plugin(&self.read_of_tenant(&owner.tenant).await?, owner))
+        Ok(to_plugin(&self.read_held(&owner.tenant, owner.user.as_ref()).await?, owner))
     }
 
     /// The same, within a change, during which no other can alter them.
     pub async fn read_in(&self, change: &mut Change<'_>, owner: &Owner) -> Result<Vec<Connection>> {
-        Ok(to_plugin(&select(change.connection(), &owner.tenant).await?, owner))
+        Ok(to_plugin(&select(change.connection(), &owner.tenant, owner.user.as_ref()).await?, owner))
     }
 
     /// The tenants that have a connection to this plugin.
@@ -112,10 +166,11 @@ impl Connections {
 
     /// Adds a connection, or replaces the one with its id.
     pub async fn put(&self, change: &mut Change<'_>, connection: &Connection) -> Result<()> {
-        let Connection { id, tenant, plugin, name, login_id, settings, version, updated_at, is_default } = connection;
+        let Connection { id, tenant, user, plugin, name, login_id, settings, version, updated_at, is_default } =
+            connection;
         sqlx::query(
-            "INSERT INTO connections (id, tenant_id, plugin, name, login_id, settings, version, updated_at) \
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8) \
+            "INSERT INTO connections (id, tenant_id, plugin, name, login_id, settings, version, updated_at, user_id) \
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) \
              ON CONFLICT (id) DO UPDATE SET login_id = $5, settings = $6, version = $7, updated_at = $8",
         )
         .bind(id)
@@ -126,12 +181,18 @@ impl Connections {
         .bind(serde_json::to_string(settings)?)
         .bind(version)
         .bind(updated_at.as_millisecond())
+        .bind(user_column(user.as_ref()))
         .execute(change.connection())
         .await?;
         if *is_default {
             let others = "DELETE FROM default_connections \
-                WHERE connection_id IN (SELECT id FROM connections WHERE tenant_id = $1 AND plugin = $2)";
-            sqlx::query(others).bind(&**tenant).bind(&**plugin).execute(change.connection()).await?;
+                WHERE connection_id IN (SELECT id FROM connections WHERE tenant_id = $1 AND plugin = $2 AND user_id = $3)";
+            sqlx::query(others)
+                .bind(&**tenant)
+                .bind(&**plugin)
+                .bind(user_column(user.as_ref()))
+                .execute(change.connection())
+                .await?;
             let insert = sqlx::query("INSERT INTO default_connections (connection_id) VALUES ($1)");
             insert.bind(id).execute(change.connection()).await?;
         }
@@ -153,7 +214,9 @@ impl Connections {
 
     /// Removes a login, unless a connection uses it.
     pub async fn remove_unused_login(&self, change: Option<&mut Change<'_>>, id: &str) -> Result<()> {
-        let delete = sqlx::query("DELETE FROM logins WHERE id = $1 AND id NOT IN (SELECT login_id FROM connections)");
+        let delete = sqlx::query(
+            "DELETE FROM logins WHERE id = $1 AND NOT EXISTS (SELECT 1 FROM connections WHERE login_id = $1)",
+        );
         match change {
             Some(change) => delete.bind(id).execute(change.connection()).await?,
             None => delete.bind(id).execute(&self.0.pool).await?,
@@ -196,17 +259,21 @@ impl Connections {
     }
 }
 
-async fn select(from: &mut AnyConnection, tenant: &TenantId) -> Result<Vec<Connection>> {
-    let select = "SELECT id, tenant_id, plugin, name, login_id, settings, version, updated_at, connection_id \
-        FROM connections LEFT JOIN default_connections ON connection_id = id WHERE tenant_id = $1 ORDER BY plugin, name";
-    sqlx::query(select).bind(&**tenant).fetch_all(from).await?.iter().map(Connection::from_row).collect()
+async fn select(from: &mut AnyConnection, tenant: &TenantId, user: Option<&UserId>) -> Result<Vec<Connection>> {
+    let select = sqlx::query(select_connections!("AND user_id = $2 ORDER BY plugin, name"));
+    select.bind(&**tenant).bind(user_column(user)).fetch_all(from).await?.iter().map(Connection::from_row).collect()
 }
 
-fn to_plugin(all: &[Connection], Owner { tenant, plugin, connection: _ }: &Owner) -> Vec<Connection> {
-    all.iter().filter(|connection| connection.tenant == *tenant && connection.plugin == *plugin).cloned().collect()
+fn to_plugin(all: &[Connection], Owner { tenant, plugin, connection: _, user }: &Owner) -> Vec<Connection> {
+    all.iter().filter(|own| own.tenant == *tenant && own.user == *user && own.plugin == *plugin).cloned().collect()
 }
 
 impl Login {
+    /// The sign-in whose access token the host can renew.
+    pub fn renewable(&self) -> Option<&SignedIn> {
+        self.signed_in.as_ref().filter(|signed_in| signed_in.refresh_token.is_some())
+    }
+
     /// A rule that names a field which is not set is skipped.
     pub fn has_fields_of(&self, rule: &AuthRule) -> bool {
         rule.attach.fields().iter().all(|name| self.fields.contains_key(*name))
@@ -236,7 +303,12 @@ impl Connection {
     pub const DEFAULT_NAME: &str = "default";
 
     pub fn owner(&self) -> Owner {
-        Owner { tenant: self.tenant.clone(), plugin: self.plugin.clone(), connection: Some(self.id.clone()) }
+        Owner {
+            tenant: self.tenant.clone(),
+            plugin: self.plugin.clone(),
+            connection: Some(self.id.clone()),
+            user: self.user.clone(),
+        }
     }
 
     fn from_row(row: &AnyRow) -> Result<Self> {
@@ -244,6 +316,7 @@ impl Connection {
         Ok(Self {
             id: text("id")?,
             tenant: text("tenant_id")?.parse()?,
+            user: Some(text("user_id")?).filter(|user| !user.is_empty()).map(UserId::try_from).transpose()?,
             plugin: text("plugin")?.parse()?,
             name: text("name")?.parse()?,
             login_id: text("login_id")?,

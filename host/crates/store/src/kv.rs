@@ -11,7 +11,7 @@ use sqlx::any::{AnyArguments, AnyPoolOptions};
 use sqlx::{AnyConnection, AnyPool, Arguments};
 
 use crate::pool::Location;
-use crate::{Migrating, migrations, tenants};
+use crate::{Migrating, migrations, personal, tenants};
 
 /// Counted for each entry, so that a bound on bytes bounds their number too.
 const ENTRY_OVERHEAD: usize = 128;
@@ -140,6 +140,12 @@ impl KvTransaction {
         if !tenants::lock(&mut commit, &owner.tenant).await? {
             return Err(anyhow!("the tenant {} was removed", owner.tenant));
         }
+        if let Some(user) = &owner.user
+            && !personal::has_user(&mut commit, &owner.tenant, user).await?
+        {
+            // The user was removed, or their first connection is only being tried. Either way nothing of theirs is kept.
+            return Ok(true);
+        }
         let is_rewritten = |key: &String| writes.contains_key(key) && !self.values_read.contains_key(key);
         for (key, seen) in self.values_committed.iter().filter(|(key, _)| is_rewritten(key)).chain(&self.values_read) {
             if read_value(&mut commit, owner, key).await?.as_deref().map(Digest::of) != *seen {
@@ -154,12 +160,13 @@ impl KvTransaction {
         for (key, write) in writes {
             let statement = match &write.value {
                 None => sqlx::query_with(
-                    "DELETE FROM kv WHERE tenant_id = $1 AND plugin = $2 AND key = $3",
+                    "DELETE FROM kv WHERE tenant_id = $1 AND plugin = $2 AND key = $3 AND user_id = $4",
                     at(owner, key)?,
                 ),
                 Some(value) => {
-                    let upsert = "INSERT INTO kv (tenant_id, plugin, key, size, value) VALUES ($1, $2, $3, $4, $5) \
-                        ON CONFLICT (tenant_id, plugin, key) DO UPDATE SET size = $4, value = $5";
+                    let upsert = "INSERT INTO kv (tenant_id, plugin, key, user_id, size, value) \
+                        VALUES ($1, $2, $3, $4, $5, $6) \
+                        ON CONFLICT (tenant_id, user_id, plugin, key) DO UPDATE SET size = $5, value = $6";
                     sqlx::query_with(upsert, at(owner, key)?).bind(entry_size(key, value)).bind(value)
                 }
             };
@@ -188,21 +195,21 @@ impl KvTransaction {
     }
 }
 
-/// The first three parameters of every statement here. A plugin's values are the same for all of a tenant's accounts.
-fn at(Owner { tenant, plugin, connection: _ }: &Owner, key: &str) -> Result<AnyArguments> {
+/// The first four parameters of every statement here. A plugin's values are the same for all of a tenant's accounts.
+fn at(Owner { tenant, plugin, connection: _, user }: &Owner, key: &str) -> Result<AnyArguments> {
     let mut arguments = AnyArguments::default();
     let added = arguments.add(&**tenant).and(arguments.add(&**plugin)).and(arguments.add(key.as_bytes()));
-    added.map_err(anyhow::Error::from_boxed)?;
+    added.and(arguments.add(personal::user_column(user.as_ref()))).map_err(anyhow::Error::from_boxed)?;
     Ok(arguments)
 }
 
 async fn read_value(from: &mut AnyConnection, owner: &Owner, key: &str) -> Result<Option<Vec<u8>>> {
-    let select = "SELECT value FROM kv WHERE tenant_id = $1 AND plugin = $2 AND key = $3";
+    let select = "SELECT value FROM kv WHERE tenant_id = $1 AND plugin = $2 AND key = $3 AND user_id = $4";
     Ok(sqlx::query_scalar_with(select, at(owner, key)?).fetch_optional(from).await?)
 }
 
 async fn read_keys(from: &mut AnyConnection, owner: &Owner, prefix: &str) -> Result<Vec<String>> {
-    let select = "SELECT key FROM kv WHERE tenant_id = $1 AND plugin = $2 AND key >= $3 AND key < $4 ORDER BY key";
+    let select = "SELECT key FROM kv WHERE tenant_id = $1 AND plugin = $2 AND user_id = $4 AND key >= $3 AND key < $5 ORDER BY key";
     // No byte of UTF-8 is 0xff, so every key with the prefix sorts before this one.
     let end = [prefix.as_bytes(), &[0xff]].concat();
     let keys: Vec<Vec<u8>> = sqlx::query_scalar_with(select, at(owner, prefix)?).bind(end).fetch_all(from).await?;
@@ -212,7 +219,7 @@ async fn read_keys(from: &mut AnyConnection, owner: &Owner, prefix: &str) -> Res
 /// The bytes of all that the owner has stored, and of the entry under `key`.
 async fn read_sizes(from: &mut AnyConnection, owner: &Owner, key: &str) -> Result<(i64, i64)> {
     let select = "SELECT CAST(coalesce(sum(size), 0) AS BIGINT), CAST(coalesce(sum(size) FILTER (WHERE key = $3), 0) AS BIGINT) \
-        FROM kv WHERE tenant_id = $1 AND plugin = $2";
+        FROM kv WHERE tenant_id = $1 AND plugin = $2 AND user_id = $4";
     Ok(sqlx::query_as_with(select, at(owner, key)?).fetch_one(from).await?)
 }
 
@@ -231,7 +238,8 @@ mod tests {
     /// Runs steps such as `a get x` and `b set x`, and says whether the last step, a commit, went through.
     async fn commits(steps: &str) -> bool {
         sqlx::any::install_default_drivers();
-        let owner = Owner { tenant: "acme".parse().unwrap(), plugin: "probe".parse().unwrap(), connection: None };
+        let owner =
+            Owner { tenant: "acme".parse().unwrap(), plugin: "probe".parse().unwrap(), connection: None, user: None };
         let unused = AnyPool::connect_lazy("sqlite::memory:").unwrap();
         let values = StoredValues::new(unused, Size(2 * ENTRY_OVERHEAD as u64 + 20)).throwaway(&owner).await.unwrap();
         let (mut transactions, mut went_through) = ([values.begin(owner.clone()), values.begin(owner)], true);

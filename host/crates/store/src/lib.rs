@@ -15,6 +15,7 @@ mod kv;
 mod leases;
 mod master_key;
 mod migrations;
+mod personal;
 mod pool;
 mod postgres_tls;
 mod read_cache;
@@ -22,6 +23,7 @@ mod reports;
 mod revision;
 mod served_plugins;
 mod session_notes;
+mod sign_ins;
 mod sqlite_file;
 mod tenants;
 
@@ -36,7 +38,7 @@ pub use self::audit::{
 };
 pub use self::backup::{Backup, BackupFile};
 pub use self::change::{Actor, Change};
-pub use self::connections::{AccessToken, Connection, Connections, DatabaseLogin, Login};
+pub use self::connections::{AccessToken, Connection, Connections, DatabaseLogin, Login, SignedIn};
 pub use self::copy::CopyTarget;
 use self::database::Database;
 pub use self::keyring::Keyring;
@@ -49,6 +51,7 @@ pub use self::reports::{CachedReport, Reports};
 pub use self::revision::Revisions;
 pub use self::served_plugins::ServedPlugins;
 pub use self::session_notes::{SessionNote, SessionNotes};
+pub use self::sign_ins::{ClientKey, OAuthClient, SignIns};
 pub use self::sqlite_file::UseLock;
 pub use self::tenants::Tenants;
 
@@ -65,6 +68,7 @@ pub struct Store {
     pub revisions: Revisions,
     pub served_plugins: ServedPlugins,
     pub session_notes: SessionNotes,
+    pub sign_ins: SignIns,
     pub tenants: Tenants,
     database: Arc<Database>,
 }
@@ -88,6 +92,7 @@ impl Store {
             revisions: database.revisions.clone(),
             served_plugins: ServedPlugins { pool: database.pool.clone(), audit: audit.clone(), leases: leases.clone() },
             session_notes: SessionNotes::new(database.clone()),
+            sign_ins: SignIns(database.clone()),
             tenants: Tenants(database.clone()),
             audit,
             leases,

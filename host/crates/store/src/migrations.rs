@@ -9,11 +9,12 @@ use crate::pool::Location;
 use crate::sqlite_file;
 
 /// A released entry never changes; a later version appends one.
-const MIGRATIONS: [&str; 4] = [
+const MIGRATIONS: [&str; 5] = [
     include_str!("../migrations/0001.sql"),
     include_str!("../migrations/0002.sql"),
     include_str!("../migrations/0003.sql"),
     include_str!("../migrations/0004.sql"),
+    include_str!("../migrations/0005.sql"),
 ];
 
 /// Whether this process may change the schema of a PostgreSQL database that has one. Other machines share that
@@ -27,7 +28,11 @@ pub enum Migrating {
 /// The tables that hold data, each after those that it refers to.
 pub fn tables() -> impl Iterator<Item = &'static str> {
     let lines = MIGRATIONS.into_iter().flat_map(str::lines);
-    lines.filter_map(|line| line.strip_prefix("CREATE TABLE ")?.split(' ').next())
+    // A migration may make a table anew.
+    let mut seen = std::collections::HashSet::new();
+    lines
+        .filter_map(|line| line.strip_prefix("CREATE TABLE ")?.split(' ').next())
+        .filter(move |name| seen.insert(*name))
 }
 
 /// Copies a SQLite file that is about to be migrated, since the older Mortise cannot open it afterwards.

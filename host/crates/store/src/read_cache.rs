@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Instant;
 
-use model::{Name, Size, Tenant, TenantId};
+use model::{Name, Size, Tenant, TenantId, UserId};
 use parking_lot::RwLock;
 use quick_cache::sync::Cache;
 use quick_cache::{OptionsBuilder, Weighter};
@@ -22,11 +22,13 @@ pub struct ReadCache {
     is_current: RwLock<bool>,
 }
 
+type Holder = (TenantId, Option<UserId>);
+
 pub struct Tables {
     pub keys: Cache<Vec<u8>, Arc<ApiKey>>,
     pub tenants: Cache<Name, Arc<Tenant>>,
-    /// With the time at which their reading began.
-    pub connections: Cache<TenantId, (Instant, Arc<[Connection]>)>,
+    /// A tenant's own or one user's, with the time at which their reading began.
+    pub connections: Cache<Holder, (Instant, Arc<[Connection]>)>,
     pub logins: Cache<String, (TenantId, Arc<Login>)>,
     pub reports: Cache<String, (TenantId, Arc<CachedReport>), BySize>,
 }
@@ -69,7 +71,7 @@ impl ReadCache {
         let stays = |tenant: &TenantId| !changed.contains(tenant);
         self.keys.retain(|_, key| key.tenant.as_ref().is_none_or(|tenant| stays(&tenant.id)));
         self.tenants.retain(|_, tenant| stays(&tenant.id));
-        self.connections.retain(|tenant, _| stays(tenant));
+        self.connections.retain(|(tenant, _), _| stays(tenant));
         self.logins.retain(|_, (tenant, _)| stays(tenant));
         self.reports.retain(|_, (tenant, _)| stays(tenant));
         Self { tables: self.tables.clone(), is_current: RwLock::new(true) }
@@ -92,14 +94,17 @@ mod tests {
     fn a_change_takes_out_only_its_tenant_and_no_reading_from_before_it_comes_in() {
         let [changed, other] = ["acme", "globex"].map(|id| id.parse::<TenantId>().unwrap());
         let insert = |cache: &ReadCache, tenant: &TenantId| {
-            cache.keep(|tables| tables.connections.insert(tenant.clone(), (Instant::now(), [].into())))
+            cache.keep(|tables| tables.connections.insert((tenant.clone(), None), (Instant::now(), [].into())))
         };
         let before = ReadCache::new(Size::mib(1));
         [&changed, &other].into_iter().for_each(|tenant| insert(&before, tenant));
         let after = before.without(std::slice::from_ref(&changed));
         insert(&before, &changed);
-        assert_eq!([&changed, &other].map(|tenant| after.connections.get(tenant).is_some()), [false, true]);
+        assert_eq!(
+            [&changed, &other].map(|tenant| after.connections.get(&(tenant.clone(), None)).is_some()),
+            [false, true]
+        );
         insert(&after, &changed);
-        assert!(after.connections.get(&changed).is_some());
+        assert!(after.connections.get(&(changed, None)).is_some());
     }
 }

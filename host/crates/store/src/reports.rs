@@ -87,8 +87,8 @@ impl Reports {
             sqlx::query(trim!("")).bind(room(total)).execute(&mut *write).await?;
         }
         sqlx::query(
-            "INSERT INTO cache (key, tenant_id, connection_id, size, expires_at, value, is_blanked) \
-             VALUES ($1, $2, $3, $4, $5, $6, $7) \
+            "INSERT INTO cache (key, tenant_id, connection_id, size, expires_at, value, is_blanked, user_id) \
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8) \
              ON CONFLICT (key) DO UPDATE SET connection_id = $3, size = $4, expires_at = $5, value = $6, is_blanked = $7",
         )
         .bind(key)
@@ -96,6 +96,7 @@ impl Reports {
         .bind(report.expires_at.as_millisecond())
         .bind(&report.data)
         .bind(i64::from(report.is_blanked))
+        .bind(owners.iter().find_map(|owner| owner.user.as_deref()))
         .execute(&mut *write)
         .await?;
         write.commit().await?;

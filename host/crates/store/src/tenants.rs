@@ -88,7 +88,9 @@ impl Tenants {
         // First, since it waits for a call that is storing something, whose rows the deletions then see.
         let forget = sqlx::query("UPDATE tenants SET name = NULL, workspace = NULL WHERE id = $1");
         forget.bind(&**id).execute(change.connection()).await?;
-        for table in ["api_keys", "connections", "logins", "cache", "kv", "session_notes"] {
+        for table in
+            ["api_keys", "connections", "logins", "cache", "kv", "session_notes", "oauth_clients", "pending_sign_ins"]
+        {
             let delete = AssertSqlSafe(format!("DELETE FROM {table} WHERE tenant_id = $1"));
             sqlx::query(delete).bind(&**id).execute(change.connection()).await?;
         }

@@ -159,6 +159,8 @@ impl UpstreamCall {
             server: file.server.clone(),
             policy: plugin.policy.clone(),
             login: self.call.login.clone(),
+            renewer: self.call.renewer.clone(),
+            is_personal: self.call.host.owner.user.is_some(),
             limits: *limits,
             variables: variables.clone(),
         })

@@ -44,6 +44,10 @@ pub struct Reach {
     pub server: Server,
     pub policy: Policy,
     pub login: Option<Arc<Login>>,
+    /// None for a login that is not stored yet.
+    pub renewer: Option<egress::Renewer>,
+    /// Whether the login is one user's own.
+    pub is_personal: bool,
     pub limits: Limits,
     /// The host's variables that were granted, with their values.
     pub variables: Vec<(String, String)>,

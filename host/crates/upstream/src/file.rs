@@ -55,6 +55,9 @@ pub struct Server {
     /// The fields of a connection. Each stands as `${field}` in a header, the query, a variable or an argument.
     #[serde(skip_serializing_if = "is_default")]
     pub secrets: Vec<String>,
+    /// Whether the server's metadata says how to get its bearer token through a browser.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sign_in: bool,
     /// The handshake that worked last, which is tried first.
     pub handshake: Handshake,
     /// Whether a child runs without Landlock.
@@ -127,6 +130,12 @@ impl Server {
         self.url.is_none()
     }
 
+    /// Has it sent the connection's field `token` as a bearer token.
+    pub fn send_bearer_token(&mut self) {
+        self.secrets.push("token".to_owned());
+        self.headers.insert("Authorization".to_owned(), format!("Bearer {}", placeholder("token")));
+    }
+
     /// Whether it is a child that can reach Mortise's own files.
     pub fn is_unconfined_child(&self) -> bool {
         self.is_child() && (self.unconfined || !is_confined())
@@ -189,6 +198,19 @@ impl Server {
                 pattern: None,
                 database: None,
             });
+        }
+        if self.sign_in {
+            let bearer = spec.auth.iter().find_map(|rule| match &rule.attach {
+                Attach::Header { name, field, prefix }
+                    if name.eq_ignore_ascii_case("authorization") && prefix == "Bearer " =>
+                {
+                    Some(field.clone())
+                }
+                _ => None,
+            });
+            let resource = self.url.clone().zip(bearer);
+            spec.protected_resource =
+                Some(resource.context("`signIn` needs the header `Authorization: Bearer ${token}`")?);
         }
         Ok((!self.secrets.is_empty()).then_some(spec))
     }

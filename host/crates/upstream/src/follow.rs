@@ -29,7 +29,9 @@ impl Follower {
 
     /// Works in the background.
     pub fn follow(&self, approved: &Approved, host: &SessionHost, reach: &Arc<Reach>, live: &Definitions) {
-        let is_followed = approved.file.follows.as_ref() == Some(&host.tenant) && host.named_connection().is_none();
+        let is_followed = approved.file.follows.as_ref() == Some(&host.tenant)
+            && host.named_connection().is_none()
+            && host.owner.user.is_none();
         let may_look = reach.server.secrets.is_empty() && *live != approved.file.definitions;
         let Some(path) = host.plugin_file().filter(|_| is_followed || may_look) else { return };
         let (Self { connector, one_at_a_time }, reach, live) = (self.clone(), reach.clone(), live.clone());

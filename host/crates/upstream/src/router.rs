@@ -35,7 +35,8 @@ const CLIENT_METHODS: [&str; 8] =
 pub struct Router {
     pub name: Name,
     pub limits: Limits,
-    blanker: Blanker,
+    /// Those of the login, and of the login before its last renewal, whose token a reply may still echo.
+    blankers: Mutex<[Option<Blanker>; 2]>,
     /// The requests that await an answer, by their ids, which rise.
     requests: Mutex<BTreeMap<i64, Pending>>,
     notices: Mutex<Vec<Notice>>,
@@ -134,7 +135,7 @@ impl Router {
         Arc::new(Self {
             name,
             limits,
-            blanker,
+            blankers: Mutex::new([Some(blanker), None]),
             requests: Mutex::default(),
             notices: Mutex::default(),
             has_blanked: false.into(),
@@ -194,8 +195,19 @@ impl Router {
         mailboxes.any(|mailbox| mailbox.is_asking.load(Ordering::SeqCst))
     }
 
+    /// Blanks the secrets of a renewed login from now on.
+    pub fn add_blanker(&self, blanker: Blanker) {
+        let mut blankers = self.blankers.lock();
+        blankers[1] = blankers[0].replace(blanker);
+    }
+
     pub fn blanked<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
-        let blanked = self.blanker.bytes(text);
+        let (blankers, mut blanked) = (self.blankers.lock().clone(), Cow::Borrowed(text));
+        for blanker in blankers.iter().flatten() {
+            if let Cow::Owned(changed) = blanker.bytes(&blanked) {
+                blanked = Cow::Owned(changed);
+            }
+        }
         if matches!(blanked, Cow::Owned(_)) {
             self.has_blanked.store(true, Ordering::Relaxed);
         }

@@ -27,6 +27,9 @@ pub struct GrantCommand {
     /// Mount a folder that the plugin asks for by name, read-only unless it ends in `:write`. DIR may end in `/{tenant}` or `/{tenant}/{account}`
     #[arg(long, value_name = "NAME=DIR", value_parser = parse_folder)]
     folder: Vec<Permission>,
+    /// Have each user call with a connection of their own, and never with the tenant's
+    #[arg(long)]
+    personal: bool,
     /// Let the grant hold for any later file of this name too
     #[arg(long)]
     no_pin: bool,
@@ -47,6 +50,9 @@ pub struct RevokeCommand {
     /// A mounted folder
     #[arg(long, value_name = "NAME")]
     folder: Vec<Name>,
+    /// Have all users call with the tenant's connections again
+    #[arg(long)]
+    personal: bool,
 }
 
 #[derive(Args)]
@@ -105,6 +111,14 @@ impl GrantCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         let (name, status) = (&self.name, installed(context, &self.name).await?);
         let only = [self.permissions.list(), self.folder].concat();
+        if self.personal {
+            plugins::set_personal(context.home()?, &context.store().await?.audit, &Actor::CommandLine, &status, true)
+                .await?;
+            say(format!("Each user now calls {name} with a connection of their own."));
+            if only.is_empty() && !self.no_pin {
+                return Ok(());
+            }
+        }
         let mut granting = Granting { only, unpins: self.no_pin, accepts_file: false };
         if let Some(changes) = plugins::unpinned_changes(&status, &granting)? {
             say(format!("The grant of {name} is pinned to another file than {}.", status.file.display()));
@@ -134,6 +148,13 @@ impl RevokeCommand {
         let mut only = self.permissions.list();
         only.extend(self.folder.into_iter().map(|name| Permission::Folder { name, access: Access::Read, path: None }));
         let audit = &context.store().await?.audit;
+        if self.personal {
+            plugins::set_personal(context.home()?, audit, &Actor::CommandLine, &status, false).await?;
+            say(format!("All users now call {} with their tenant's connections.", self.name));
+            if only.is_empty() {
+                return Ok(());
+            }
+        }
         let grant = plugins::revoke(context.home()?, audit, &Actor::CommandLine, &status, &only).await?;
         show(&self.name, &grant);
         for revoked in only.iter().filter(|revoked| grant.allow.list().iter().any(|left| left.covers(revoked))) {

@@ -24,6 +24,8 @@ pub struct PushCommand {
 
 impl PushCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
+        // The settings may name a proxy.
+        context.home()?;
         let component = std::fs::read(&self.file).with_context(|| format!("cannot read {}", self.file.display()))?;
         section::read(&component).with_context(|| format!("cannot push {}", self.file.display()))?;
         let (digest, pushing) = (Digest::of(&component), progress("{spinner} Pushing, {elapsed} so far")?);

@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use admin::upstreams::{FoundSecrets, NewUpstream};
 use anyhow::{Context as _, Result};
 use clap::Args;
-use model::{Name, Permission};
+use model::{AddressRange, Name, Permission};
 use upstream::{Server, UpstreamFile};
 use url::Url;
 
 use super::Common;
 use super::approve::{Adding, Opened, as_json};
 use crate::cli::Context;
+use crate::cli::browser::BrowserOptions;
 use crate::cli::output::print_json;
 
 const FOR_URL: &str = "For a URL";
@@ -59,8 +60,13 @@ pub struct AddCommand {
     /// Accept a secret that is too short to blank in replies, and never blank it
     #[arg(long, value_name = "FIELD")]
     unblanked: Vec<String>,
+    #[command(flatten)]
+    sign_in: BrowserOptions,
+    /// A further private address or range that it may lead to, such as its authorization server's
+    #[arg(long, conflicts_with = "command", help_heading = FOR_URL)]
+    address: Vec<AddressRange>,
     /// Ask for a token, and send it in this header; `Authorization` gets `Bearer` before it
-    #[arg(long, value_name = "NAME", conflicts_with = "command", help_heading = FOR_URL)]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["command", "browser"], help_heading = FOR_URL)]
     token_header: Vec<String>,
     /// Send this header too
     #[arg(long, value_name = "NAME: VALUE", conflicts_with = "command", help_heading = FOR_URL)]
@@ -81,8 +87,19 @@ pub struct AddCommand {
 
 impl AddCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let new = self.upstream()?;
-        let proposal = Opened::new(context, &self.common).await?.add(new, Adding::Typed).await?;
+        let (mut new, opened) = (self.upstream()?, Opened::new(context, &self.common).await?);
+        if self.sign_in.browser {
+            let server = &mut new.file.server;
+            let has_header = server.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
+            anyhow::ensure!(
+                !server.is_child() && !has_header,
+                "--browser is for a URL that is sent no Authorization header"
+            );
+            server.send_bearer_token();
+            server.sign_in = true;
+            opened.sign_in(&mut new, &self.sign_in).await.with_context(|| format!("cannot add {}", self.name))?;
+        }
+        let proposal = opened.add(new, Adding::Typed).await?;
         if context.as_json { print_json(&as_json(&proposal)) } else { Ok(()) }
     }
 
@@ -108,6 +125,7 @@ impl AddCommand {
             }
         }
         env.extend(self.token_env.iter().map(|name| (name.trim().to_owned(), secrets.add(name, None))));
+        permissions.extend(self.address.iter().copied().map(Permission::Address));
         permissions.extend(self.sampling.then_some(Permission::Sampling));
         permissions.extend(self.roots.then_some(Permission::Roots));
         let cwd = url.is_none().then(|| self.cwd.clone().unwrap_or_else(|| ".".into()));

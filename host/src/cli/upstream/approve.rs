@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal, Read};
 use std::sync::Arc;
 
+use admin::connections::{SignInOptions, take_client};
 use admin::upstreams::{NewUpstream, Proposal, Upstreams};
 use anyhow::{Context as _, Result, ensure};
 use model::{Code, Failure, Permission, is_private_channel, printable, without_bom};
@@ -10,11 +11,12 @@ use runtime::catalog::Source;
 use runtime::{Host, Loaders};
 use serde_json::{Value, json};
 use store::Actor;
-use upstream::{Server, UpstreamLoader, placeholder};
+use upstream::{Server, UpstreamLoader};
 
 use super::Common;
 use crate::cli::Context;
-use crate::cli::ask::confirm;
+use crate::cli::ask::{confirm, has_terminal};
+use crate::cli::browser::{BrowserOptions, ask_client, lacks_client, piped_fields};
 use crate::cli::call::json_object;
 use crate::cli::output::{say, say_section};
 
@@ -56,8 +58,8 @@ impl Opened {
         let proposal = match self.upstreams().propose(&new).await {
             Err(error) if wants_token(&error) && new.file.server.secrets.is_empty() => {
                 say("It wants a token.");
-                new.file.server.secrets.push("token".to_owned());
-                new.file.server.headers.insert("Authorization".to_owned(), format!("Bearer {}", placeholder("token")));
+                new.file.server.send_bearer_token();
+                self.offer_sign_in(&mut new).await?;
                 ask_secrets(&mut new, adding)?;
                 self.upstreams().propose(&new).await
             }
@@ -77,6 +79,48 @@ impl Opened {
             say(format!("Each other tenant needs a connection to it: mortise connect TENANT {name}"));
         }
         Ok(proposal)
+    }
+
+    /// Gets the server's token through a browser.
+    pub async fn sign_in(&self, new: &mut NewUpstream, browser: &BrowserOptions) -> Result<()> {
+        let (callback, mut given) = (browser.listen().await?, piped_fields()?);
+        let waiting = loop {
+            let (redirect_uri, client) = (callback.redirect_uri.clone(), take_client(&mut given)?);
+            ensure!(given.is_empty(), "with --browser, stdin can hold only a client_id and a client_secret");
+            match self
+                .upstreams()
+                .begin_sign_in(new, SignInOptions { redirect_uri, client, scopes: browser.scopes() })
+                .await
+            {
+                Ok(waiting) => break waiting,
+                Err(error) => match lacks_client(&error).filter(|_| browser.browser) {
+                    Some(redirect_uri) => given = ask_client(redirect_uri)?,
+                    None => return Err(error),
+                },
+            }
+        };
+        let query = callback.wait(&waiting).await?;
+        self.upstreams().finish_sign_in(new, waiting, &query).await
+    }
+
+    /// For a server that wants a token: notes whether it has a sign-in, and runs that if somebody is there and it needs
+    /// no client of theirs.
+    async fn offer_sign_in(&self, new: &mut NewUpstream) -> Result<()> {
+        let found = self.upstreams().has_sign_in(new).await;
+        new.file.server.sign_in = found.unwrap_or_else(|cause| {
+            say(printable(&format!("{cause:#}")));
+            false
+        });
+        if new.file.server.sign_in && has_terminal() {
+            match self.sign_in(new, &BrowserOptions::default()).await {
+                Err(error) if lacks_client(&error).is_some() => {}
+                outcome => return outcome,
+            }
+        }
+        if new.file.server.sign_in {
+            say("To get it by signing in, run this with --browser.");
+        }
+        Ok(())
     }
 
     /// The server's own words come first, so that they cannot push the host's off the screen.

@@ -5,7 +5,7 @@ use mortise_ads::datasets::Query;
 use mortise_sdk::http::Request;
 use mortise_sdk::{Error, Page, Result, context};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
 
 use crate::errors::{MANAGER_ADVICE, fault};
@@ -30,9 +30,9 @@ pub struct Api {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Reply {
-    #[serde(default)]
-    results: Vec<Record>,
+struct Reply<Row> {
+    #[serde(default = "Vec::new")]
+    results: Vec<Row>,
     next_page_token: Option<String>,
     /// A failure after the status was sent would otherwise look like an account without rows.
     error: Option<IgnoredAny>,
@@ -69,6 +69,11 @@ impl Api {
 
     /// One page of a GAQL query. Google fixes its size at 10,000 rows, and refuses `pageSize`.
     pub fn search(&self, query: &str, page_token: Option<&str>) -> Result<Page<Record>> {
+        self.search_for(query, page_token)
+    }
+
+    /// The same, with rows of any shape.
+    pub fn search_for<Row: DeserializeOwned>(&self, query: &str, page_token: Option<&str>) -> Result<Page<Row>> {
         let mut body = json!({ "query": query });
         if let Some(token) = page_token {
             body["pageToken"] = token.into();
@@ -79,7 +84,7 @@ impl Api {
             request = request.header("login-customer-id", manager);
         }
         let reply = send(&request, |response| {
-            let reply = (response.status == 200).then(|| json::<Reply>(response)).transpose()?;
+            let reply = (response.status == 200).then(|| json::<Reply<Row>>(response)).transpose()?;
             reply.filter(|reply| reply.error.is_none()).ok_or_else(|| fault(self, response))
         })?;
         let mut page = Page::new(reply.results);

@@ -1,3 +1,4 @@
+mod accounts;
 mod api;
 mod budgets;
 mod changes;
@@ -7,9 +8,10 @@ mod record;
 
 use mortise_ads::adapter::settings::{groups_field, id_field, version_field};
 use mortise_ads::datasets::Campaign;
-use mortise_sdk::{Auth, Connection, Field, Permissions, plugin};
+use mortise_sdk::{Auth, Connection, Field, Permissions, SignIn, plugin};
 use serde_json::json;
 
+use crate::accounts::accounts;
 use crate::api::{DEFAULT_VERSION, ORIGIN};
 use crate::budgets::budgets;
 use crate::changes::campaign_changes;
@@ -33,13 +35,27 @@ fn connection() -> Connection {
             Auth::oauth_refresh(&format!("{TOKEN_ORIGIN}/token"), "client_id", "client_secret", "refresh_token"),
         )
         .auth(ORIGIN, Auth::header("developer-token", "developer_token"))
+        .sign_in(sign_in())
         .test_dataset::<Campaign>(json!({ "days": 1 }))
+}
+
+/// Google gives a refresh token only with both of these parameters.
+fn sign_in() -> SignIn {
+    SignIn::for_refresh_token(
+        "https://accounts.google.com/o/oauth2/v2/auth",
+        &format!("{TOKEN_ORIGIN}/token"),
+        "refresh_token",
+    )
+    .scope("https://www.googleapis.com/auth/adwords")
+    .parameter("access_type", "offline")
+    .parameter("prompt", "consent")
+    .accounts(&["customer_id", "login_customer_id"])
 }
 
 plugin! {
     datasets: [
         campaign_days, campaigns, budgets, search_terms, keyword_scores, impression_shares, competitors,
-        campaign_channels, asset_groups, campaign_changes,
+        campaign_channels, asset_groups, campaign_changes, accounts,
     ],
     connection: connection(),
     permissions: Permissions::default().http(ORIGIN).http(TOKEN_ORIGIN),

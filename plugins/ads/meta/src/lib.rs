@@ -1,3 +1,4 @@
+mod accounts;
 mod api;
 mod budgets;
 mod changes;
@@ -10,9 +11,10 @@ mod results;
 
 use mortise_ads::adapter::settings::{groups_field, id_field, version_field};
 use mortise_ads::datasets::Campaign;
-use mortise_sdk::{Auth, Connection, Field, Permissions, plugin};
+use mortise_sdk::{Auth, Connection, Field, Permissions, SignIn, plugin};
 use serde_json::json;
 
+use crate::accounts::accounts;
 use crate::api::{DEFAULT_VERSION, ORIGIN};
 use crate::budgets::budgets;
 use crate::changes::campaign_changes;
@@ -27,11 +29,23 @@ fn connection() -> Connection {
         .field(groups_field())
         .auth(ORIGIN, Auth::bearer("access_token"))
         .auth(ORIGIN, Auth::query("appsecret_proof", "appsecret_proof"))
+        .sign_in(sign_in())
         .test_dataset::<Campaign>(json!({ "days": 1 }))
 }
 
+/// Meta has no refresh tokens. Its first token lasts an hour or two, and the one that it is traded for about 60 days.
+fn sign_in() -> SignIn {
+    let dialog = format!("https://www.facebook.com/{DEFAULT_VERSION}/dialog/oauth");
+    SignIn::for_access_token(&dialog, &format!("{ORIGIN}/{DEFAULT_VERSION}/oauth/access_token"), "access_token")
+        .scope("ads_read")
+        .no_pkce()
+        .extend_grant("fb_exchange_token")
+        .token_proof("appsecret_proof")
+        .accounts(&["ad_account_id"])
+}
+
 plugin! {
-    datasets: [campaign_days, campaigns, budgets, ad_rankings, campaign_changes],
+    datasets: [campaign_days, campaigns, budgets, ad_rankings, campaign_changes, accounts],
     connection: connection(),
     permissions: Permissions::default().http(ORIGIN),
     limits: mortise_ads::limits(),

@@ -16,6 +16,8 @@ pub struct Options {
     /// The scope and the URL to get OAuth tokens with, in place of the document's.
     pub scope: Option<String>,
     pub token_url: Option<Url>,
+    /// Where people sign in with a browser, in place of the document's or where it names no such place.
+    pub authorize_url: Option<Url>,
     /// Values for the variables in a server's URL.
     pub variables: BTreeMap<String, String>,
     /// Where to send the operations that have a server of their own, by that server's host.
@@ -34,6 +36,7 @@ impl Options {
                 ("base_url", "") => options.base_url = Some(url()?),
                 ("document_url", "") => options.document_url = Some(url()?),
                 ("token_url", "") => options.token_url = Some(url()?),
+                ("authorize_url", "") => options.authorize_url = Some(url()?),
                 ("auth", "") => options.auth = Some(value),
                 ("scope", "") => options.scope = Some(value),
                 ("variable", variable) if !variable.is_empty() => {
@@ -42,11 +45,14 @@ impl Options {
                 ("server", host) if !host.is_empty() => _ = options.servers.insert(host.to_lowercase(), url()?),
                 _ => {
                     return Err(format!(
-                        "there is no option {name:?}. The options are base_url, auth, scope, token_url, variable.NAME \
-                         and server.HOST"
+                        "there is no option {name:?}. The options are base_url, auth, scope, token_url, authorize_url, \
+                         variable.NAME and server.HOST"
                     ));
                 }
             }
+        }
+        if options.authorize_url.is_some() && options.token_url.is_none() {
+            return Err("its option authorize_url needs the option token_url too".to_owned());
         }
         Ok(options)
     }

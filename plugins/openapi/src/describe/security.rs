@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mortise_sdk::{Auth, Connection, Field};
+use mortise_sdk::{Auth, Connection, Field, SignIn};
 use serde_json::Value;
 use url::Url;
 
@@ -37,6 +37,12 @@ enum Method {
     },
     Basic,
     ClientCredentials {
+        token_url: Url,
+        scope: String,
+    },
+    /// A bearer token, which is pasted or got through a browser.
+    AuthorizationCode {
+        authorize_url: Url,
         token_url: Url,
         scope: String,
     },
@@ -76,6 +82,21 @@ impl Security {
         if known.is_empty() {
             known.extend(operations.iter().find_map(|operation| written_as_parameter(document, operation)));
         }
+        if let (Some(authorize_url), Some(token_url)) = (options.authorize_url.clone(), options.token_url.clone())
+            && !known.iter().any(|scheme| matches!(scheme.method, Method::AuthorizationCode { .. }))
+        {
+            let method = Method::AuthorizationCode {
+                authorize_url,
+                token_url,
+                scope: options.scope.clone().unwrap_or_default(),
+            };
+            return Ok(Self(vec![Scheme {
+                name: "oauth".to_owned(),
+                description: String::new(),
+                method,
+                is_optional: false,
+            }]));
+        }
         if let Some(auth) = &options.auth {
             return chosen_by_operator(auth, &known).map(Self);
         }
@@ -96,7 +117,9 @@ impl Security {
 
     pub fn token_url(&self) -> Option<&Url> {
         self.0.iter().find_map(|scheme| match &scheme.method {
-            Method::ClientCredentials { token_url, .. } => Some(token_url),
+            Method::ClientCredentials { token_url, .. } | Method::AuthorizationCode { token_url, .. } => {
+                Some(token_url)
+            }
             _ => None,
         })
     }
@@ -111,6 +134,10 @@ impl Security {
             let (fields, auth) = scheme.fields_and_rule(&field);
             let fields = fields.into_iter().map(|field| if scheme.is_optional { field.optional() } else { field });
             connection = fields.fold(connection, Connection::field);
+            if let Method::AuthorizationCode { authorize_url, token_url, scope } = &scheme.method {
+                let sign_in = SignIn::for_access_token(authorize_url.as_str(), token_url.as_str(), &field);
+                connection = connection.sign_in(sign_in.scope(scope));
+            }
             connection = origins.iter().fold(connection, |connection, origin| connection.auth(origin, auth.clone()));
         }
         (!self.0.is_empty()).then_some(connection)
@@ -220,12 +247,35 @@ impl Method {
             ("oauth2", _) => {
                 let flow = if lower("flow") == "application" { scheme } else { &scheme["flows"]["clientCredentials"] };
                 let declared = flow["tokenUrl"].as_str().and_then(|url| servers.token_url(url.trim()).ok());
-                // Any other flow needs a browser, so its token is pasted.
                 let token_url = options.token_url.clone().filter(|_| !flow.is_null()).or(declared);
-                token_url.map_or_else(bearer, |token_url| Self::ClientCredentials { token_url, scope })
+                match (Self::with_browser(scheme, &scope, options, servers), token_url) {
+                    // Client credentials go first, unless the operator has said where people sign in.
+                    (Some(method), token_url) if token_url.is_none() || options.authorize_url.is_some() => method,
+                    (_, Some(token_url)) => Self::ClientCredentials { token_url, scope },
+                    // The implicit and the password flow are not safe to run, so their token is pasted.
+                    _ => bearer(),
+                }
             }
             _ => return None,
         })
+    }
+
+    /// None if the scheme has no such flow, or if the API was moved and nothing says where its tokens now come from.
+    fn with_browser(scheme: &Value, scope: &str, options: &Options, servers: &Servers<'_>) -> Option<Self> {
+        let is_swaggers = text(&scheme["flow"]).eq_ignore_ascii_case("accessCode");
+        let flow = if is_swaggers { scheme } else { scheme["flows"].get("authorizationCode")? };
+        let declared = |key: &str| {
+            let url = servers.token_url(flow[key].as_str().map(str::trim).filter(|url| !url.is_empty())?).ok()?;
+            let is_plain = url.username().is_empty() && url.password().is_none() && url.fragment().is_none();
+            let presets = url
+                .query_pairs()
+                .any(|(name, _)| name == "state" || name == "redirect_uri" || name.starts_with("code_"));
+            (is_plain && !presets && !url.as_str().contains(['*', '{']) && !url.path().contains("%7B")).then_some(url)
+        };
+        let authorize_url = options.authorize_url.clone().or_else(|| declared("authorizationUrl"))?;
+        let token_url = options.token_url.clone().or_else(|| declared("tokenUrl"))?;
+        servers.check_token_url(&token_url).ok()?;
+        Some(Self::AuthorizationCode { authorize_url, token_url, scope: scope.to_owned() })
     }
 
     /// A prefix that is a word gets a space after it.
@@ -251,11 +301,12 @@ impl Method {
     fn rank(&self) -> u8 {
         match self {
             Self::ClientCredentials { .. } => 0,
-            Self::Key { .. } if self.fills(Place::Header, AUTHORIZATION) => 1,
-            Self::Key { place: Place::Header, .. } => 2,
-            Self::Basic => 3,
-            Self::Key { place: Place::Cookie, .. } => 4,
-            Self::Key { .. } => 5,
+            Self::AuthorizationCode { .. } => 1,
+            Self::Key { .. } if self.fills(Place::Header, AUTHORIZATION) => 2,
+            Self::Key { place: Place::Header, .. } => 3,
+            Self::Basic => 4,
+            Self::Key { place: Place::Cookie, .. } => 5,
+            Self::Key { .. } => 6,
         }
     }
 }
@@ -283,6 +334,10 @@ impl Scheme {
                     _ => Auth::header(name, key).prefix(prefix),
                 };
                 (vec![field.secret()], auth)
+            }
+            Method::AuthorizationCode { .. } => {
+                Self { method: Method::key(Place::Header, AUTHORIZATION, "Bearer"), ..self.clone() }
+                    .fields_and_rule(key)
             }
             Method::Basic => (
                 vec![

@@ -177,6 +177,27 @@ fn each_operation_goes_to_the_server_that_the_document_and_the_operator_say() {
 }
 
 #[test]
+fn an_authorization_code_flow_becomes_a_sign_in_where_the_api_now_is() {
+    let flow = json!({ "authorizationUrl": "https://id.example/authorize", "tokenUrl": "https://id.example/token" });
+    let person = json!({ "type": "oauth2", "flows": { "authorizationCode": flow } });
+    let secured =
+        json!({ "security": [{ "person": ["read"] }], "components": { "securitySchemes": { "person": person } } });
+    let [secured, bare] = [secured, json!({})].map(|more| document(json!({ "/a": { "get": {} } }), more));
+    let base = ("base_url", "https://staging.example/v1");
+    let own = [("authorize_url", "https://own.example/authorize"), ("token_url", "https://own.example/token")];
+    let sign_in = |host: &str, scope: &str| json!({ "authorizeUrl": format!("https://{host}/authorize"), "tokenUrl": format!("https://{host}/token"), "accessToken": "token", "scope": scope });
+    for (document, options, expected) in [
+        (&secured, vec![], sign_in("id.example", "read")),
+        (&secured, vec![base], Value::Null),
+        (&secured, vec![base, own[0], own[1]], sign_in("own.example", "read")),
+        (&bare, own.to_vec(), sign_in("own.example", "")),
+    ] {
+        let connection = &described(document, &options).unwrap()["connection"];
+        assert_eq!((&connection["signIn"], &connection["fields"][0]["name"]), (&expected, &json!("token")));
+    }
+}
+
+#[test]
 fn credentials_go_only_where_the_api_and_its_tokens_now_are() {
     let machine =
         json!({ "type": "oauth2", "flows": { "clientCredentials": { "tokenUrl": "https://id.example/token" } } });

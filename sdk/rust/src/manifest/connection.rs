@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{builder, push};
+use super::{SignIn, builder, push};
 use crate::Dataset;
 
 builder! {
@@ -25,6 +25,11 @@ impl Connection {
     pub fn auth(mut self, origin: &str, auth: Auth) -> Self {
         push(&mut self.0, "auth", auth.set("origins", vec![origin]).0);
         self
+    }
+
+    /// Lets a person connect by signing in with a browser.
+    pub fn sign_in(self, sign_in: SignIn) -> Self {
+        self.set("signIn", sign_in.0)
     }
 
     /// Tries a connection by fetching the first page of this dataset.

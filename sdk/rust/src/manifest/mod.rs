@@ -4,12 +4,14 @@ mod connection;
 mod offers;
 mod permissions;
 mod report;
+mod sign_in;
 
 pub use connection::{Auth, Connection, Field};
 pub use offers::{Prompt, Resource, Tool};
 pub use permissions::{Limits, Permissions};
 pub use report::Report;
 use serde_json::Value;
+pub use sign_in::{LoginAccount, LoginAccountQuery, SignIn};
 
 /// Appends to the list under `key`, which is made on first use.
 pub(crate) fn push(object: &mut Value, key: &str, item: impl Into<Value>) {

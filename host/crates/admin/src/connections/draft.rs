@@ -4,37 +4,45 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
-use model::{ConnectionSpec, Field, Fields, Name, Owner, Tenant};
-use runtime::catalog::Catalog;
+use model::{ConnectionSpec, Field, Fields, Name, Owner, Tenant, UserId};
+use runtime::catalog::{Catalog, Plugin};
 use runtime::implicit_connection;
 use serde_json::{Map, Value};
-use store::{Connection, Connections, Login};
+use store::{AccessToken, ClientKey, Connection, Connections, Login, OAuthClient, SignedIn};
 
 use crate::AdminError;
 
 pub struct Draft {
     pub tenant: Arc<Tenant>,
+    /// The one user whom it is for, if it is personal.
+    pub user: Option<UserId>,
     pub plugin: Name,
     pub name: Name,
     /// Whether the operator asked to update the connection, rather than to replace it.
     pub is_update: bool,
     /// Whether the connections that share the replaced login stay on it.
     pub leaves_sharers: bool,
-    spec: ConnectionSpec,
-    /// The tenant's connections to the plugin when the draft was begun.
-    existing: Vec<Connection>,
+    /// What a sign-in with a browser has got for the new login.
+    pub(super) signed_in: Option<(SignedIn, AccessToken)>,
+    /// The client of that sign-in, which is kept for the next.
+    pub(super) client: Option<(ClientKey, OAuthClient)>,
+    /// Further new connections on the same login, each with the fields that name its account.
+    pub(super) further: Vec<(Name, Fields)>,
+    pub(super) spec: ConnectionSpec,
+    /// The connections of the tenant, or of the user, to the plugin when the draft was begun.
+    pub(super) existing: Vec<Connection>,
     /// The connection whose login this one takes.
     login_of: Option<Connection>,
     /// What the fields hold unless they are given.
-    defaults: Fields,
+    pub(super) defaults: Fields,
     /// The replaced login, once its values are kept.
-    kept_login: Option<Arc<Login>>,
+    pub(super) kept_login: Option<Arc<Login>>,
 }
 
 pub(super) enum LoginChoice {
     /// By its id.
     Existing(String),
-    New(Login),
+    New(Box<Login>),
 }
 
 impl Draft {
@@ -47,11 +55,28 @@ impl Draft {
     ) -> Result<Self> {
         let loaded = catalog.find(|snapshot| snapshot.plugins.get(&plugin).cloned()).await;
         let loaded = loaded.ok_or_else(|| AdminError::PluginNotLoaded(plugin.clone()))?;
+        Self::of(&loaded, connections, (tenant, None), name, login_of).await
+    }
+
+    /// The same for a plugin that has been found, and perhaps for one user.
+    pub async fn of(
+        loaded: &Plugin,
+        connections: &Connections,
+        (tenant, user): (Arc<Tenant>, Option<UserId>),
+        name: Name,
+        login_of: Option<&Name>,
+    ) -> Result<Self> {
+        let plugin = loaded.name.clone();
         let spec =
             loaded.manifest().connection.clone().with_context(|| format!("the plugin {plugin} takes no connection"))?;
-        let existing =
-            connections.read(&Owner { tenant: tenant.id.clone(), plugin: plugin.clone(), connection: None }).await?;
-        Self::new(tenant, (plugin, name), spec, existing, login_of)
+        if user.is_some() && !loaded.is_personal() {
+            bail!(
+                "the connections to {plugin} are not personal. To make them so: mortise plugin grant {plugin} --personal"
+            );
+        }
+        let owner = Owner { tenant: tenant.id.clone(), plugin: plugin.clone(), connection: None, user };
+        let existing = connections.read(&owner).await?;
+        Ok(Self { user: owner.user, ..Self::new(tenant, (plugin, name), spec, existing, login_of)? })
     }
 
     fn new(
@@ -76,6 +101,10 @@ impl Draft {
             tenant,
             plugin,
             name,
+            user: None,
+            signed_in: None,
+            client: None,
+            further: Vec::new(),
             is_update: false,
             leaves_sharers: false,
             spec,
@@ -140,37 +169,56 @@ impl Draft {
 
     /// What the operator must say yes to, if storing these fields could make calls read another account than they do now.
     pub fn question(&self, given: &Map<String, Value>) -> Result<Option<String>> {
-        let (values, Self { name, plugin, .. }) = (self.values(given)?, self);
+        Ok(self.question_about(&self.values(given)?))
+    }
+
+    pub(super) fn question_about(&self, values: &Fields) -> Option<String> {
+        let Self { name, plugin, .. } = self;
         let Some(old) = self.replaced() else {
             let displaced = implicit_connection(&self.existing).filter(|_| **name == *Connection::DEFAULT_NAME);
-            return Ok(
-                displaced.map(|old| format!("calls that name no account use {} now, and would use this one", old.name))
-            );
+            return displaced
+                .map(|old| format!("calls that name no account use {} now, and would use this one", old.name));
         };
         // The host cannot know which field names the account, so it takes all that are required and not secret.
         let mut naming =
             self.spec.fields.iter().filter(|field| !field.optional && !field.secret).map(|field| &field.name);
-        Ok(match naming.find(|field| old.settings.get(*field).is_some_and(|old| values.get(*field) != Some(old))) {
+        match naming.find(|field| old.settings.get(*field).is_some_and(|old| values.get(*field) != Some(old))) {
             Some(field) => Some(format!(
                 "this would replace the connection {name} to {plugin}, whose {field} is {}",
                 old.settings[field]
             )),
             None if self.is_update => None,
             None => Some(format!("this would replace the connection {name} to {plugin}")),
-        })
+        }
     }
 
-    /// Every field's value: the one that was given, or else its default.
-    pub(super) fn values(&self, given: &Map<String, Value>) -> Result<Fields> {
+    /// How the replaced login got its token, if its values are kept.
+    pub(super) fn kept_sign_in(&self) -> Option<&SignedIn> {
+        self.kept_login.as_ref()?.signed_in.as_ref()
+    }
+
+    /// The value of each field that has one: the one that was given, or else its default.
+    pub(super) fn values_so_far(&self, given: &Map<String, Value>) -> Result<Fields> {
         let mut values = self.spec.read(given)?;
         if let Some(name) = values.keys().find(|name| self.fields().all(|field| field.name != **name)) {
             bail!("{name} belongs to the shared login, so leave it out");
         }
-        for (name, default) in &self.defaults {
+        // The proof that a sign-in made is good only for that sign-in's token.
+        let is_replaced =
+            |old: &SignedIn| values.get(&old.field).is_some_and(|new| self.defaults.get(&old.field) != Some(new));
+        let proof = self.spec.sign_in.as_ref().and_then(|sign_in| sign_in.token_proof.as_ref());
+        let stale = proof.filter(|_| self.kept_sign_in().is_some_and(is_replaced));
+        for (name, default) in self.defaults.iter().filter(|(name, _)| Some(*name) != stale) {
             if !given.iter().any(|(given, value)| value.is_null() && given.trim().eq_ignore_ascii_case(name)) {
                 values.entry(name.clone()).or_insert_with(|| default.clone());
             }
         }
+        Ok(values)
+    }
+
+    /// The same, and it fails unless every required field has one.
+    pub(super) fn values(&self, given: &Map<String, Value>) -> Result<Fields> {
+        let values = self.values_so_far(given)?;
         let missing = self.fields().filter(|field| !field.optional && !values.contains_key(&field.name));
         let fields = Vec::from_iter(missing.map(|field| field.name.clone()));
         if !fields.is_empty() {
@@ -206,17 +254,35 @@ impl Draft {
         unblanked.dedup();
         let fields = only(values, self.spec.fields.iter().filter(|field| self.spec.is_login(field)));
         // A copy of an unchanged login would fall behind when its refresh token rotates.
-        let is_unchanged =
-            !fields.is_empty() && kept.is_some_and(|kept| kept.fields == fields && kept.unblanked == unblanked);
+        let is_unchanged = self.signed_in.is_none()
+            && !fields.is_empty()
+            && kept.is_some_and(|kept| kept.fields == fields && kept.unblanked == unblanked);
         // A database's login is always made anew, since its server's name may lead elsewhere by now.
         Ok(match self.replaced().filter(|_| is_unchanged && !self.is_to_database()) {
             Some(old) => LoginChoice::Existing(old.login_id.clone()),
             None => {
                 self.refuse_copied_refresh_token(&fields)?;
                 let secret = only(values, secrets.into_iter()).into_keys().collect();
-                LoginChoice::New(Login { rules: self.spec.auth.clone(), fields, secret, unblanked, ..Login::default() })
+                let (signed_in, access_token) = self.signed_in.clone().or_else(|| self.kept_tokens(&fields)).unzip();
+                let rules = self.spec.auth.clone();
+                LoginChoice::New(Box::new(Login {
+                    rules,
+                    fields,
+                    secret,
+                    unblanked,
+                    signed_in,
+                    access_token,
+                    database: None,
+                }))
             }
         })
+    }
+
+    /// The replaced login's sign-in, if these fields still hold its token.
+    fn kept_tokens(&self, fields: &Fields) -> Option<(SignedIn, AccessToken)> {
+        let kept = self.kept_login.as_ref()?;
+        let signed_in = kept.signed_in.clone().filter(|it| fields.get(&it.field) == kept.fields.get(&it.field));
+        signed_in.zip(kept.access_token.clone())
     }
 
     /// Fails if a new login would have the refresh token of an old one that stays in use. A provider that rotates
@@ -226,6 +292,9 @@ impl Draft {
             return Ok(());
         };
         let stays_in_use = self.existing.iter().any(|other| other.login_id == old.login_id && other.id != old.id);
+        if stays_in_use && kept.renewable().is_some() && self.kept_tokens(fields).is_some() {
+            bail!("a connection that leaves a shared login needs a token of its own. Give a new one");
+        }
         for rule in self.spec.auth.iter().filter(|_| stays_in_use) {
             if let model::Attach::OAuth(model::OAuthGrant { refresh_token: Some(name), .. }) = &rule.attach
                 && fields.get(name).is_some_and(|token| kept.fields.get(name) == Some(token))
@@ -242,6 +311,7 @@ impl Draft {
         let own = Connection {
             id: old.map_or_else(store::new_id, |old| old.id.clone()),
             tenant: self.tenant.id.clone(),
+            user: self.user.clone(),
             plugin: self.plugin.clone(),
             name: self.name.clone(),
             login_id: login_id.to_owned(),
@@ -264,7 +334,12 @@ impl Draft {
                 ..other.clone()
             }
         });
-        [own].into_iter().chain(moved).collect()
+        let further = Vec::from_iter(self.further.iter().map(|(name, account)| {
+            let shared = only(values, readable().filter(|field| !self.spec.is_filled_by_account(field)));
+            let settings = shared.into_iter().chain(account.clone()).collect();
+            Connection { id: store::new_id(), name: name.clone(), settings, is_default: false, ..own.clone() }
+        }));
+        [own].into_iter().chain(moved).chain(further).collect()
     }
 
     /// Whether the connections that this draft depends on are still as they were when it was begun.
@@ -272,7 +347,9 @@ impl Draft {
         let old_login = self.replaced().map(|old| &old.login_id);
         let is_involved = |connection: &&Connection| {
             let gives_login = self.login_of.as_ref().is_some_and(|other| other.id == connection.id);
-            connection.name == self.name || old_login == Some(&connection.login_id) || gives_login
+            let is_named =
+                connection.name == self.name || self.further.iter().any(|(name, _)| *name == connection.name);
+            is_named || old_login == Some(&connection.login_id) || gives_login
         };
         present.iter().filter(is_involved).eq(self.existing.iter().filter(is_involved))
     }
@@ -303,6 +380,7 @@ mod tests {
         let connection = |name: &&str| Connection {
             id: (*name).to_owned(),
             tenant: tenant.id.clone(),
+            user: None,
             plugin: "crm".parse().unwrap(),
             name: name.parse().unwrap(),
             login_id: "old".to_owned(),

@@ -1,19 +1,25 @@
 //! Stores, tests and removes tenants' connections.
 
+mod browser;
 mod draft;
+mod provider;
 
 use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use model::{Credential, Event, Failure, Name, Principal, Scope, Tenant};
+use model::{Credential, Event, Failure, Name, Principal, Scope, Tenant, UserId};
 use runtime::{Client, Host, Request, Target};
 use serde_json::{Map, Value, json};
 use store::{Actor, Connection, Connections, Login, Store};
 use tokio_util::sync::CancellationToken;
 
+pub use self::browser::{Account, AccountChoice, BrowserSignIn};
 pub use self::draft::Draft;
 use self::draft::LoginChoice;
+pub use self::provider::{
+    Granted, LOOPBACK_REDIRECT, Provider, SignInOptions, Waiting, metadata_document, take_client, users_redirect_uri,
+};
 use crate::{AdminError, erase_removed};
 
 /// What the operator has decided about a draft.
@@ -26,14 +32,14 @@ pub struct Saving {
     pub unblanked: Vec<String>,
 }
 
-/// A tenant's connections to a plugin, or the one of this name. It fails if there is none.
+/// A tenant's or a user's connections to a plugin, or the one of this name. It fails if there is none.
 pub async fn find(
     connections: &Connections,
-    tenant: &Tenant,
+    (tenant, user): (&Tenant, Option<&UserId>),
     plugin: &Name,
     name: Option<&Name>,
 ) -> Result<Vec<Connection>> {
-    let mut found = connections.read_of_tenant(&tenant.id).await?.to_vec();
+    let mut found = connections.read_held(&tenant.id, user).await?.to_vec();
     found.retain(|found| found.plugin == *plugin && name.is_none_or(|name| found.name == *name));
     match found.is_empty() {
         true => {
@@ -76,7 +82,10 @@ pub async fn save(host: &Host, by: &Actor, draft: &Draft, given: &Map<String, Va
 /// Runs the test that the connection's plugin declares. With `renews_token` it first gets a new access token.
 pub async fn test(host: &Host, tenant: Arc<Tenant>, connection: Connection, renews_token: bool) -> Result<(), Failure> {
     let principal = Principal::remote(tenant, Credential::None, Scope::everything());
-    let request = Request::new(Target::ConnectionTest { connection: Box::new(connection), renews_token }, Map::new());
+    let request = Request::new(
+        Target::ConnectionTest { connection: Box::new(connection), renews_token, lists_accounts: false },
+        Map::new(),
+    );
     host.call(principal, Client::default(), request, &CancellationToken::new()).await.map(drop)
 }
 
@@ -90,10 +99,20 @@ pub async fn remove(store: &Store, by: &Actor, connection: &Connection) -> Resul
     let current = current.ok_or_else(|| AdminError::ChangedMeanwhile(format!("the connection {}", connection.name)))?;
     store.connections.remove(&mut change, &current.id).await?;
     store.connections.remove_unused_login(Some(&mut change), &current.login_id).await?;
-    let metadata = json!({ "plugin": current.plugin, "connection": current.name });
+    if let Some(user) = &current.user {
+        store.connections.remove_user_unless_connected(&mut change, &current.tenant, user).await?;
+    }
+    let metadata = described(current);
     change.commit(Event::ConnectionRemoved, Some(&current.tenant), metadata).await?;
     erase_removed(store).await;
     Ok(())
+}
+
+/// A connection as an audit row names it.
+fn described(Connection { plugin, name, user, .. }: &Connection) -> Value {
+    let mut metadata = json!({ "plugin": plugin, "connection": name });
+    user.iter().for_each(|user| metadata["user"] = json!(user));
+    metadata
 }
 
 async fn test_all(host: &Host, draft: &Draft, changed: &[Connection]) -> Result<()> {
@@ -130,7 +149,13 @@ async fn commit(store: &Store, by: &Actor, draft: &Draft, mut changed: Vec<Conne
     if let Some(old) = draft.replaced() {
         store.connections.remove_unused_login(Some(&mut change), &old.login_id).await?;
     }
-    let metadata = json!({ "plugin": draft.plugin, "connection": draft.name });
+    if let Some((key, client)) = &draft.client {
+        store.sign_ins.put_client(&mut change, key, client).await?;
+    }
+    let mut metadata = described(&changed[0]);
+    if !draft.further.is_empty() {
+        metadata["further"] = draft.further.iter().map(|(name, _)| name.to_string()).collect();
+    }
     change.commit(Event::ConnectionSaved, Some(&draft.tenant.id), metadata).await?;
     if draft.replaced().is_some() {
         erase_removed(store).await;
@@ -151,7 +176,10 @@ async fn hand_back_rotated_tokens(connections: &Connections, draft: &Draft, as_a
             value.clone_from(rotated);
         }
     }
-    if mended.fields == old.fields {
+    if old.signed_in.is_some() && as_added.signed_in == old.signed_in && as_added.access_token == old.access_token {
+        (mended.signed_in, mended.access_token) = (tried.signed_in.clone(), tried.access_token.clone());
+    }
+    if mended.fields == old.fields && mended.signed_in == old.signed_in {
         Ok(())
     } else {
         connections.update_login(&replaced.login_id, &Arc::new(mended)).await

@@ -10,7 +10,7 @@ use bytesize::ByteSize;
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use http::StatusCode;
 use indicatif::ProgressBar;
-use oci_client::client::{ClientConfig, ClientProtocol, Config, ImageLayer};
+use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol, Config, ImageLayer};
 use oci_client::errors::OciDistributionError;
 use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
 use oci_client::secrets::RegistryAuth;
@@ -81,7 +81,12 @@ impl Artifact {
 
     /// Gives a client that has logged in, and what its requests carry: a token, or else Docker's login.
     async fn log_in(&self, operation: RegistryOperation) -> Result<(Client, RegistryAuth)> {
+        let network = egress::Network::current();
+        let authority = |der: &[u8]| Certificate { encoding: CertificateEncoding::Der, data: der.to_vec() };
         let client = Client::try_from(ClientConfig {
+            https_proxy: network.proxy.as_ref().map(Url::to_string),
+            no_proxy: Some(network.no_proxy_list()),
+            extra_root_certificates: network.authorities.iter().map(|der| authority(der)).collect(),
             protocol: if self.base()?.scheme() == "http" { ClientProtocol::Http } else { ClientProtocol::Https },
             connect_timeout: Some(READ_TIMEOUT),
             read_timeout: Some(READ_TIMEOUT),

@@ -51,6 +51,20 @@ pub async fn grant(
     change(home, audit, by, status, Event::PluginGranted, widen).await
 }
 
+/// Makes the plugin's connections personal, or the tenant's again. No connection is removed.
+pub async fn set_personal(
+    home: &Home,
+    audit: &AuditLog,
+    by: &Actor,
+    status: &Status,
+    personal: bool,
+) -> Result<GrantFile> {
+    let takes_connection = || anyhow::Ok(on_disk(status)?.offers.manifest.connection.is_some());
+    anyhow::ensure!(!personal || takes_connection()?, "{} takes no connection, so none can be personal", status.name);
+    let event = if personal { Event::PluginGranted } else { Event::PluginRevoked };
+    change(home, audit, by, status, event, |grant| Ok(GrantFile { personal, ..grant })).await
+}
+
 /// Takes back these permissions, or with none the whole grant. Gives the grant as it then stands.
 pub async fn revoke(
     home: &Home,
@@ -86,7 +100,10 @@ async fn change(
     }
     let grant = edit(read_grant(&status.grant_file)?)?;
     let staged = stage_grant(&status.grant_file, &grant)?;
-    let metadata = json!({ "plugin": status.name, "digest": grant.digest, "allow": grant.allow });
+    let mut metadata = json!({ "plugin": status.name, "digest": grant.digest, "allow": grant.allow });
+    if grant.personal {
+        metadata["personal"] = true.into();
+    }
     audit.record(AuditEntry::by(by, event, None, metadata)).await?;
     staged.put_in_place()?;
     Ok(grant)

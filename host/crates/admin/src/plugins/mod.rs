@@ -15,7 +15,7 @@ use runtime::catalog::{Snapshot, Status};
 
 pub use self::changes::Changes;
 pub(crate) use self::grant_file::read_grant;
-pub use self::grants::{Granting, grant, revoke, unpinned_changes};
+pub use self::grants::{Granting, grant, revoke, set_personal, unpinned_changes};
 pub use self::install::{DOCUMENT_URL, InstallOptions, Installation, remove};
 pub(crate) use self::stock::{STOCK_RECORD, install_stock, upgrade_stock};
 pub use self::stock::{Stock, StockPlugin};

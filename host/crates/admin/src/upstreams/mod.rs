@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use egress::Renewer;
 use home::Home;
 use model::{Fields, Granted, Manifest, Name, Permission, Policy, Tenant};
 use runtime::catalog::{Catalog, Source, Status};
@@ -20,7 +21,7 @@ use upstream::{FILE_SUFFIX, Reach, UpstreamFile, UpstreamLoader};
 pub use self::client_config::{ClientConfig, ClientKind};
 pub use self::secrets::FoundSecrets;
 use crate::AdminError;
-use crate::connections::{self, Draft, Saving};
+use crate::connections::{self, Draft, Provider, Saving, SignInOptions, Waiting};
 use crate::fetch::{Fetched, PluginSource};
 use crate::plugins::{InstallOptions, Installation, read_grant};
 
@@ -41,6 +42,8 @@ pub struct NewUpstream {
     pub file: UpstreamFile,
     /// The values of the file's secrets, as far as they are known.
     pub secrets: Fields,
+    /// The sign-in that gave one of them.
+    pub sign_in: Option<connections::Granted>,
     /// The secrets that stay in replies, since they are too short to blank.
     pub unblanked: Vec<String>,
     /// What to grant beyond reaching the server.
@@ -60,13 +63,14 @@ pub struct Proposal {
     /// Every word that is new or changed, for the operator to approve.
     pub review: Vec<String>,
     secrets: Fields,
+    sign_in: Option<connections::Granted>,
     unblanked: Vec<String>,
 }
 
 impl NewUpstream {
     pub fn new(name: Name, file: UpstreamFile, secrets: Fields) -> Self {
         let (unblanked, permissions, aliases, only, excluded) = Default::default();
-        Self { name, file, secrets, unblanked, permissions, timeout: None, aliases, only, excluded }
+        Self { name, file, secrets, sign_in: None, unblanked, permissions, timeout: None, aliases, only, excluded }
     }
 
     /// The secrets that would damage replies if they were blanked.
@@ -100,19 +104,8 @@ impl Upstreams<'_> {
     /// Connects with the grant that the server would get, and reads its definitions. If it wants a token, the error is
     /// a [`Failure`](model::Failure) with the code `reconnect`.
     pub async fn propose(&self, new: &NewUpstream) -> Result<Proposal> {
-        let (home, mut file) = (&self.host.home, new.file.clone());
-        file.server.check()?;
-        let asks = file.manifest()?;
-        let mut allowed = Granted::from_iter(asks.permissions.list().into_iter().chain(new.permissions.clone()));
-        if let Some(url) = &file.server.url {
-            allowed.extend(egress::private_addresses_of(url).await.into_iter().map(Permission::Address));
-        }
-        // What an earlier file of this name keeps counts too, since a server's lists may depend on it.
-        let before = read_grant(&home.grant_file(&new.name))?;
-        let mut trial = before.allow.carried_over_from_unknown(&asks);
-        trial.extend(allowed.list());
-        let policy = Policy::new(new.name.clone(), &asks, trial);
-        self.read_definitions(&new.name, &mut file, policy, new.login()?).await?;
+        let (mut file, (policy, allowed)) = (new.file.clone(), self.trial_policy(new).await?);
+        self.read_definitions(&new.name, &mut file, policy, new.login()?.map(|login| (login, None))).await?;
 
         let manifest = file.manifest()?;
         let (pin, only) = (file.follows.is_none(), served_tools(new, &manifest)?);
@@ -123,7 +116,54 @@ impl Upstreams<'_> {
         installation.grant.limits.timeout = new.timeout.or(installation.grant.limits.timeout);
         installation.grant.digest = pin.then(|| installation.digest.clone());
         let review = review::lines(&Manifest::default(), &manifest);
-        Ok(Proposal { installation, file, review, secrets: new.secrets.clone(), unblanked: new.unblanked.clone() })
+        Ok(Proposal {
+            installation,
+            file,
+            review,
+            secrets: new.secrets.clone(),
+            sign_in: new.sign_in.clone(),
+            unblanked: new.unblanked.clone(),
+        })
+    }
+
+    /// Whether a server that is not added yet says how to sign in to it.
+    pub async fn has_sign_in(&self, new: &NewUpstream) -> Result<bool> {
+        let (url, (policy, _)) =
+            (new.file.server.url.as_ref().context("it has no URL")?, self.trial_policy(new).await?);
+        Ok(self.host.egress.discover(&policy, url).await?.is_some())
+    }
+
+    pub async fn begin_sign_in(&self, new: &NewUpstream, options: SignInOptions) -> Result<Waiting> {
+        let (spec, (policy, _)) = (new.file.server.connection()?.unwrap_or_default(), self.trial_policy(new).await?);
+        self.provider(&new.name, &spec, &policy).begin(options).await
+    }
+
+    /// Gives `new` its token. `query` is that of the address which the browser came back to.
+    pub async fn finish_sign_in(&self, new: &mut NewUpstream, waiting: Waiting, query: &str) -> Result<()> {
+        let (spec, (policy, _)) = (new.file.server.connection()?.unwrap_or_default(), self.trial_policy(new).await?);
+        let granted = self.provider(&new.name, &spec, &policy).finish(waiting, query).await?;
+        new.secrets.extend(granted.obtained.fields.clone());
+        new.sign_in = Some(granted);
+        Ok(())
+    }
+
+    fn provider<'a>(&'a self, plugin: &'a Name, spec: &'a model::ConnectionSpec, policy: &'a Policy) -> Provider<'a> {
+        Provider { host: self.host, tenant: &self.tenant.id, plugin, spec, policy }
+    }
+
+    /// What a server may do while it is being added, and what adding it would grant.
+    async fn trial_policy(&self, new: &NewUpstream) -> Result<(Policy, Granted)> {
+        new.file.server.check()?;
+        let asks = new.file.manifest()?;
+        let mut allowed = Granted::from_iter(asks.permissions.list().into_iter().chain(new.permissions.clone()));
+        if let Some(url) = &new.file.server.url {
+            allowed.extend(egress::private_addresses_of(url).await.into_iter().map(Permission::Address));
+        }
+        // What an earlier file of this name keeps counts too, since a server's lists may depend on it.
+        let before = read_grant(&self.host.home.grant_file(&new.name))?;
+        let mut trial = before.allow.carried_over_from_unknown(&asks);
+        trial.extend(allowed.list());
+        Ok((Policy::new(new.name.clone(), &asks, trial), allowed))
     }
 
     /// Reads an installed server's definitions again, with the tenant's connection. None if they are as approved.
@@ -148,7 +188,7 @@ impl Upstreams<'_> {
         }
         let options = InstallOptions { pin: grant.digest.is_some(), ..InstallOptions::default() };
         let installation = self.prepare(&name, &file, &options).await?;
-        Ok(Some(Proposal { installation, file, review, secrets: Fields::new(), unblanked: Vec::new() }))
+        Ok(Some(Proposal { installation, file, review, secrets: Fields::new(), sign_in: None, unblanked: Vec::new() }))
     }
 
     /// Writes the file and its grant, and stores the secrets as the tenant's default connection.
@@ -165,9 +205,13 @@ impl Upstreams<'_> {
         }
         let catalog = Catalog::open(home, self.loaders, Source::Once).await?;
         let names = (name.clone(), store::Connection::DEFAULT_NAME.parse()?);
-        let draft = Draft::begin(&catalog, &store.connections, self.tenant.clone(), names, None).await?;
+        let mut draft = Draft::begin(&catalog, &store.connections, self.tenant.clone(), names, None).await?;
         let saving = Saving { is_confirmed: true, tests_first: false, unblanked: proposal.unblanked.clone() };
-        let saved = connections::save(self.host, by, &draft, &as_given(&proposal.secrets), &saving).await;
+        let mut given = as_given(&proposal.secrets);
+        if let Some(granted) = &proposal.sign_in {
+            given = draft.use_sign_in(granted, given);
+        }
+        let saved = connections::save(self.host, by, &draft, &given, &saving).await;
         saved.with_context(|| format!("{name} is installed, but its connection is not stored"))
     }
 
@@ -176,13 +220,23 @@ impl Upstreams<'_> {
         name: &Name,
         file: &mut UpstreamFile,
         policy: Policy,
-        login: Option<Arc<Login>>,
+        login: Option<(Arc<Login>, Option<Renewer>)>,
     ) -> Result<()> {
         let home: &Home = &self.host.home;
         let limits = home.settings.limits.with(&read_grant(&home.grant_file(name))?.limits);
         let variables = policy.variables().filter_map(|name| Some((name.clone(), std::env::var(name).ok()?))).collect();
         file.listed_for = login.is_some().then(|| self.tenant.name.clone());
-        let reach = Reach { name: name.clone(), server: file.server.clone(), policy, login, limits, variables };
+        let (login, renewer) = login.unzip();
+        let reach = Reach {
+            name: name.clone(),
+            server: file.server.clone(),
+            policy,
+            login,
+            renewer: renewer.flatten(),
+            is_personal: false,
+            limits,
+            variables,
+        };
         (file.definitions, file.server.handshake) = self.loader.read_definitions(reach).await?;
         Ok(())
     }
@@ -198,16 +252,16 @@ impl Upstreams<'_> {
         plugin: &Name,
         manifest: &Manifest,
         name: Option<&Name>,
-    ) -> Result<Option<Arc<Login>>> {
+    ) -> Result<Option<(Arc<Login>, Option<Renewer>)>> {
         let Some(spec) = &manifest.connection else { return Ok(None) };
         let stored = &self.host.store.connections;
-        let own = connections::find(stored, &self.tenant, plugin, name).await?;
+        let own = connections::find(stored, (&self.tenant, None), plugin, name).await?;
         let chosen = if name.is_some() { own.first() } else { implicit_connection(&own) };
         let chosen = chosen.context("the tenant has several connections to it. Name one with --connection")?;
         let login = stored.read_login(&chosen.login_id).await?;
         let fix = format!("mortise connect {} {plugin} --name {}", self.tenant.name, chosen.name);
         ensure!(login.serves(spec, &chosen.settings), "its secrets now go elsewhere than when they were given: {fix}");
-        Ok(Some(login))
+        Ok(Some((login, Some(self.host.egress.renewer(chosen)))))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The `connection` of a manifest.
 
-use crate::{DatabaseField, DatabaseUrl, OriginPattern, Schema};
+use crate::{DatabaseField, DatabaseUrl, OriginPattern, Schema, SignIn};
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -19,6 +19,12 @@ pub struct ConnectionSpec {
     pub fields: Vec<Field>,
     pub auth: Vec<AuthRule>,
     pub test: Option<ConnectionTest>,
+    #[serde(rename = "signIn", skip_serializing_if = "Option::is_none")]
+    pub sign_in: Option<SignIn>,
+    // For an upstream server whose metadata says how to sign in: its URL, and the field for the token. It is no key of
+    // a manifest.
+    #[serde(skip)]
+    pub protected_resource: Option<(Url, String)>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -130,7 +136,7 @@ impl ConnectionSpec {
             _ => None,
         });
         ensure!(grants.clone().zip(grants.skip(1)).all(|(one, next)| one == next), "it has two different OAuth grants");
-        Ok(())
+        self.sign_in.iter().try_for_each(|sign_in| sign_in.check(self))
     }
 
     /// Whether a field belongs to the login, which connections can share, rather than to one connection.

@@ -3,6 +3,7 @@
 mod connection;
 mod database;
 mod offers;
+mod sign_in;
 mod template;
 
 use anyhow::{Context, Result, ensure};
@@ -14,6 +15,7 @@ pub use self::database::DatabaseField;
 pub use self::offers::{
     Dataset, DatasetNeed, Prompt, PromptArgument, Report, Resource, ResourceTemplate, Tool, Withheld,
 };
+pub use self::sign_in::{ACCOUNTS_DATASET, AccountList, CLIENT_ID, CLIENT_SECRET, SignIn};
 pub use self::template::UriTemplate;
 use crate::{LimitOverrides, Name, Permission, Permissions};
 

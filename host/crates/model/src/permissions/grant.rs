@@ -29,6 +29,9 @@ pub struct GrantFile {
     /// Whether to serve only the tools that say that they change nothing.
     #[serde(skip_serializing_if = "is_default")]
     pub read_only: bool,
+    /// Whether each user calls with a connection of their own, and never with the tenant's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub personal: bool,
     /// Globs over the tools that are listed even for a caller who searches.
     #[serde(skip_serializing_if = "is_default")]
     pub always_listed: Vec<String>,

@@ -66,6 +66,10 @@ impl Policy {
     }
 
     pub fn dataset(&self, id: &str) -> Result<(), Failure> {
+        // It names accounts that the caller may have no connection to.
+        if id == crate::ACCOUNTS_DATASET {
+            return Err(self.refusal("list the accounts of a login"));
+        }
         self.check_as(&Permission::Dataset(id.to_owned()), || format!("read the dataset {id}"))
     }
 

@@ -66,7 +66,7 @@ table!(Settings {
     audit: AuditSettings = AuditSettings::default(),
     /// These say how the person at the host's machine is asked.
     approval: ApprovalSettings = ApprovalSettings::default(),
-    /// This changes where plugins' requests go.
+    /// These change how requests leave the host. See [Company networks](networks.md).
     network: NetworkSettings = NetworkSettings::default(),
     /// These are for the MCP servers that are served as plugins.
     upstreams: UpstreamSettings = UpstreamSettings::default(),
@@ -181,6 +181,14 @@ table!(OAuthSettings {
     issuers: BTreeMap<Name, OAuthSettings> = BTreeMap::new(),
 });
 
+impl OAuthSettings {
+    /// Whether the host can sign this issuer's users in with a browser.
+    pub fn has_login_client(&self, issuer: &str) -> bool {
+        let is_it = |one: &Self| one.issuer.as_deref().map(str::trim) == Some(issuer) && one.client_id.is_some();
+        is_it(self) || self.issuers.values().any(is_it)
+    }
+}
+
 word_enum! {
     /// Which tokens an issuer is asked about.
     Introspect { Never = "never", Opaque = "opaque", Always = "always", TokenInfo = "tokeninfo" }
@@ -279,11 +287,23 @@ table!(ApprovalSettings {
 });
 
 table!(NetworkSettings {
+    /// The HTTP proxy for plugins, upstream servers, registries and the issuer, such as `http://proxy.example.com:3128`.
+    /// It may hold a user and a password.
+    proxy: Option<Url> = None,
+    /// The domains, addresses and ranges that are reached without the proxy, beside loopback.
+    no_proxy: Vec<String> = Vec::new(),
+    /// The domains that only the proxy can look up. The host cannot check their addresses, so list only those you trust.
+    proxy_resolves: Vec<String> = Vec::new(),
+    /// A PEM file of authorities to trust beside the system's own.
+    ca_file: Option<PathBuf> = None,
     /// A table from origins to the URLs that requests go to instead, for tests and for vendors' sandboxes.
     rewrite: BTreeMap<Url, Url> = BTreeMap::new(),
 });
 
 table!(UpstreamSettings {
+    /// The public HTTPS URL of this host's `/connect/client.json`. It is then the host's client id wherever an upstream's
+    /// authorization server takes such an id.
+    client_metadata_url: Option<Url> = None,
     /// The child processes of all tenants together. At the limit, the one that has been idle longest is stopped.
     children: NonZeroUsize = count(64),
     /// How long a child or a session stays open without a call.

@@ -174,6 +174,10 @@ fn decide(now: &PluginFacts<'_>) -> Verdict {
     };
     let (state, problem, serving) = choose_version(now, grant);
     let (Some(grant), Some(plugin)) = (grant, &serving) else { return (state, problem, serving) };
+    if grant.personal && plugin.manifest().connection.is_none() {
+        let problem = "its grant says `personal`, and it takes no connection, so it is stopped. Remove that line";
+        return (PluginState::Failed, Some(problem.to_owned()), None);
+    }
     let mut unmatched = Naming { offers: &plugin.offers, grant }.unmatched_approvals();
     // While an old version serves, a glob may be meant for the new one.
     match now.version.as_ref().ok().and_then(|(_, version)| Described::if_known(version)) {

@@ -155,6 +155,11 @@ impl Plugin {
         &self.offers.manifest
     }
 
+    /// Whether each user calls with a connection of their own, and never with the tenant's.
+    pub fn is_personal(&self) -> bool {
+        self.grant.as_ref().is_some_and(|grant| grant.personal)
+    }
+
     pub fn naming(&self) -> Naming<'_> {
         Naming { offers: &self.offers, grant: self.grant.as_ref().unwrap_or(&NO_GRANT) }
     }

@@ -122,8 +122,9 @@ impl CallersAccounts {
     /// The caller's accounts on the report's adapters, each with its adapter's part in a run.
     async fn reachable(&self, tool: &Listed<ServedTool>) -> Result<Vec<(AccountName, PluginPart)>, Failure> {
         let principal = &self.call.principal;
-        let connections =
-            self.host.connections.read_of_tenant(&principal.tenant.id).await.map_err(unreadable_connections)?;
+        let snapshot = self.host.catalog.current();
+        let connections = crate::accounts::usable(&self.host.connections, &snapshot, principal, Duration::ZERO).await;
+        let connections = connections.map_err(unreadable_connections)?;
         let connections = crate::accounts::visible(connections.iter(), principal, &self.call.listed_name());
         let mut reachable = Vec::new();
         for adapter in &tool.item.adapters {
@@ -143,6 +144,8 @@ impl CallersAccounts {
                 continue;
             }
             let own = connections.iter().filter(|connection| connection.plugin == adapter.name);
+            // A user's connection that was made during this call is left out, since the tool's stored values are not theirs.
+            let own = own.filter(|connection| connection.user.is_none() || connection.user == self.part.owner.user);
             reachable.extend(own.map(|own| (name(Some(&own.name)), part(own.owner(), Some(Ok(own.clone()))))));
         }
         Ok(reachable)

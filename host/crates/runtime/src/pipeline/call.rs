@@ -1,6 +1,6 @@
 //! What all the stages of one call share: who asks for what, and what has been learnt for the audit log.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use model::{Code, Digest, Event, Failure, Principal, ResultBudget, ResultSettings, repair_name};
 use parking_lot::{Mutex, MutexGuard};
@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::admission::Ticket;
+use crate::catalog::Plugin;
 use crate::{Client, Message, Request, Target};
 
 pub struct Call {
@@ -40,6 +41,10 @@ pub struct Facts {
     pub has_blanked: bool,
     /// The last progress that the client was told, since MCP wants each to be greater.
     pub last_progress: Option<f64>,
+    /// A plugin whose connections are personal, and to which the caller has none.
+    pub unconnected: Option<Arc<Plugin>>,
+    /// The personal connection that the call uses, and its plugin.
+    pub personal: Option<(Arc<Plugin>, store::Connection)>,
 }
 
 impl Call {

@@ -52,7 +52,7 @@ pub async fn execute(host: &Executing, call: &Arc<Call>, job: Job) -> Result<Out
     }
 
     // A connection's test starts with a new token, since the last one may outlive the login that it came from.
-    if let JobKind::ConnectionTest { renews_token: true } = job.kind
+    if let JobKind::ConnectionTest { renews_token: true, .. } = job.kind
         && let (Some(connection), Some(spec)) = (job.part.chosen_connection(), &job.part.plugin.manifest().connection)
     {
         Box::pin(host.egress.renew_token(&job.part.plugin.policy, connection, spec)).await?;

@@ -36,7 +36,7 @@ pub enum JobKind {
     Prompt,
     Resource { resource: LocatedResource, uri: String },
     Completion,
-    ConnectionTest { renews_token: bool },
+    ConnectionTest { renews_token: bool, lists_accounts: bool },
 }
 
 pub struct ReportJob {

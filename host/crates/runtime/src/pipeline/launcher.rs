@@ -36,6 +36,7 @@ pub struct Launcher {
     home: Arc<Home>,
     catalog: Catalog,
     tenants: Tenants,
+    connections: store::Connections,
     values: StoredValues,
     /// For a file that is only tried, which must not touch the values of the installed plugin of its name.
     throwaway_values: OnceCell<StoredValues>,
@@ -87,6 +88,7 @@ impl Launcher {
             home,
             catalog,
             tenants,
+            connections: store.connections.clone(),
             values,
             throwaway_values,
             commit_turns,
@@ -124,8 +126,9 @@ impl Launcher {
         let (plugin, policy, owner) = (&part.plugin, &part.plugin.policy, kv_owner(launch));
         let (workspace, mounts) = self.folders(launch).await?;
         let values = if plugin.is_installed { &self.values } else { Box::pin(self.throwaway_values(&owner)).await? };
-        let folder = (plugin.is_installed && plugin.limits.storage.0 > 0)
-            .then(|| StorageFolder::new(&self.home, &owner, self.tenants.clone(), self.work.clone()));
+        let folder = (plugin.is_installed && plugin.limits.storage.0 > 0).then(|| {
+            StorageFolder::new(&self.home, &owner, (self.tenants.clone(), self.connections.clone()), self.work.clone())
+        });
         let storage = Arc::new(StorageImport::new(folder, plugin.limits));
         let kv =
             KvSession::new(call.clone(), values, owner, (self.commit_turns.clone(), turn), policy.may_write_files());

@@ -20,6 +20,8 @@ mod prepare;
 
 mod questions;
 
+mod personal;
+
 mod kv_session;
 
 mod run;
@@ -65,6 +67,7 @@ use self::finish_on_drop::FinishOnDrop;
 use self::launcher::Launcher;
 use self::outcome::Outcome;
 pub use self::outcome::{BLANKED_META, BLANKED_NOTE};
+use self::personal::{Connected, Personal};
 pub use self::prepare::unreadable_connections;
 use self::prepare::{Preparing, prepare};
 use self::questions::Questions;
@@ -81,6 +84,7 @@ use crate::{Client, Output, Request, search};
 
 pub struct Pipeline {
     preparing: Preparing,
+    personal: Personal,
     executing: Executing,
     revocations: Revocations,
     results: ResultSettings,
@@ -94,6 +98,7 @@ pub struct Wiring<'a> {
     pub home: Arc<Home>,
     pub store: &'a Store,
     pub catalog: Catalog,
+    pub egress: Arc<Egress>,
     pub approvals: Approvals,
     pub notices: Notices,
     pub denials: Denials,
@@ -102,9 +107,10 @@ pub struct Wiring<'a> {
 }
 
 impl Pipeline {
-    pub fn new(Wiring { home, store, catalog, approvals, notices, denials, work, abort }: Wiring<'_>) -> Arc<Self> {
-        let egress = Egress::new(store.connections.clone(), store.leases.clone(), &home.settings.network, work.clone());
-        let egress = Arc::new(egress);
+    pub fn new(
+        Wiring { home, store, catalog, egress, approvals, notices, denials, work, abort }: Wiring<'_>,
+    ) -> Arc<Self> {
+        let personal = Personal::new(home.clone(), store);
         let preparing = Preparing {
             admission: Admission::new(&home.settings),
             catalog: catalog.clone(),
@@ -121,6 +127,7 @@ impl Pipeline {
         let executing = Executing { questions: Questions::new(approvals, store), reports, accounts, egress, runner };
         Arc::new(Self {
             preparing,
+            personal,
             executing,
             revocations: Revocations::new(store),
             results,
@@ -155,8 +162,21 @@ impl Pipeline {
             if let Some(name) = search::own_tool(&call.principal, &call.request) {
                 return Box::pin(searching::answer(&self.preparing, &call, name)).await;
             }
-            let job = prepare(&self.preparing, &call).await?;
-            execute(&self.executing, &call, job).await
+            let mut job = prepare(&self.preparing, &call).await;
+            // A view is read with no connection.
+            let is_unconnected = call.facts().unconnected.is_some();
+            if is_unconnected && !job.as_ref().is_ok_and(|job| fixed_resource::of(job).is_some()) {
+                match Box::pin(self.personal.connect(&self.preparing, &self.executing.questions, &call)).await? {
+                    Connected::Ready(ready) => job = Ok(*ready),
+                    Connected::Asked(question) => return Ok(question),
+                }
+            }
+            match execute(&self.executing, &call, job?).await {
+                Err(failure) if failure.code == Code::Reconnect => {
+                    Err(Box::pin(self.personal.offer_new_link(&call, failure)).await)
+                }
+                result => result,
+            }
         };
         let stages = std::pin::pin!(stages);
         let stages = self.revocations.guard(&call.principal, stages);

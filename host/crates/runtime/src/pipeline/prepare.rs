@@ -32,15 +32,18 @@ struct AccountChoice<'a> {
 const NO_CHOICE: AccountChoice<'_> = AccountChoice { argument: "account", name: None };
 
 pub async fn prepare(host: &Preparing, call: &Call) -> Result<Job, Failure> {
-    let _ = call.ticket.set(host.admission.admit(&call.principal)?);
+    // A call is prepared again after its user has connected.
+    if call.ticket.get().is_none() {
+        let _ = call.ticket.set(host.admission.admit(&call.principal)?);
+    }
     match &call.request.target {
         Target::Tool(name) => tool_job(host, call, name).await,
         // The rare paths are boxed, since every call copies a future that is as large as its largest path.
         Target::Prompt(name) => Box::pin(prompt_job(host, call, name)).await,
         Target::Resource(uri) => Box::pin(resource_job(host, call, uri)).await,
         Target::Completion => Box::pin(completion_job(host, call)).await,
-        Target::ConnectionTest { connection, renews_token } => {
-            Box::pin(connection_test_job(host, call, connection, *renews_token)).await
+        Target::ConnectionTest { connection, renews_token, lists_accounts } => {
+            Box::pin(connection_test_job(host, call, connection, (*renews_token, *lists_accounts))).await
         }
     }
 }
@@ -68,11 +71,19 @@ async fn tool_job(host: &Preparing, call: &Call, name: &str) -> Result<Job, Fail
     if tool.plugin.takes_account_for_folders() {
         part.folder_account = Box::pin(folder_account(&host.connections, call, choice)).await?;
     }
-    Ok(Job {
+    let mut job = Job {
         part: PluginPart { is_read_only: declared.is_read_only(), ..part },
         invocation: Invocation::of_tool(declared, arguments.to_string()),
         kind: JobKind::Tool(tool),
-    })
+    };
+    // A tool that can read a user's own accounts keeps what it stores apart for that user.
+    if job.uses_accounts()
+        && let Some(user) = call.principal.user.as_ref().map(|user| user.id())
+    {
+        let own = Box::pin(host.connections.read_held(&call.principal.tenant.id, Some(&user))).await;
+        job.part.owner.user = (!own.map_err(unreadable_connections)?.is_empty()).then_some(user);
+    }
+    Ok(job)
 }
 
 async fn report_job(
@@ -103,11 +114,13 @@ async fn report_job(
 
     // The adapter's account is chosen last, so that it is the one in the audit row.
     let own_choice = AccountChoice { argument: accounts::REPORTS_OWN_ARGUMENT, name: own_account.as_deref() };
-    let part = part_of(host, call, &tool.plugin, own_choice).await?;
+    let mut part = part_of(host, call, &tool.plugin, own_choice).await?;
     let adapter = part_of(host, call, adapter, AccountChoice { argument, name: account.as_deref() }).await?;
     if let Some(Err(failure)) = adapter.connection {
         return Err(failure);
     }
+    // A report that reads a user's own account keeps what it stores apart for that user.
+    part.owner.user = part.owner.user.or_else(|| adapter.owner.user.clone());
     Ok(Job {
         part: PluginPart { is_read_only: declared.is_read_only(), ..part },
         invocation: Invocation::of_tool(declared, arguments.to_string()),
@@ -167,7 +180,7 @@ async fn connection_test_job(
     host: &Preparing,
     call: &Call,
     connection: &Connection,
-    renews_token: bool,
+    (renews_token, lists_accounts): (bool, bool),
 ) -> Result<Job, Failure> {
     let plugin = host.catalog.find(|snapshot| snapshot.plugins.get(&connection.plugin).cloned()).await;
     let plugin = plugin.ok_or_else(|| unknown(call, &connection.plugin))?;
@@ -175,6 +188,10 @@ async fn connection_test_job(
     call.note("connection", &*connection.name);
     let manifest = plugin.manifest();
     let (invocation, is_read_only) = match manifest.connection.as_ref().and_then(|spec| spec.test.clone()) {
+        _ if lists_accounts => {
+            let (dataset, query) = (model::ACCOUNTS_DATASET.to_owned(), json!(call.request.arguments).to_string());
+            (Invocation::Fetch { dataset, query, cursor: None }, true)
+        }
         Some(ConnectionTest::Dataset { dataset, query }) => {
             (Invocation::Fetch { dataset, query: query.to_string(), cursor: None }, true)
         }
@@ -202,7 +219,7 @@ async fn connection_test_job(
         folder_account: None,
         is_read_only,
     };
-    Ok(Job { part, invocation, kind: JobKind::ConnectionTest { renews_token } })
+    Ok(Job { part, invocation, kind: JobKind::ConnectionTest { renews_token, lists_accounts } })
 }
 
 /// `name` is the listed name of what the caller asked for as `asked_for`.
@@ -264,7 +281,19 @@ async fn part_of(
         is_read_only: true,
     };
     if plugin.manifest().connection.is_some() {
-        let chosen = Box::pin(choose_connection(&host.connections, call, &part, choice)).await?;
+        let is_personal = plugin.is_personal();
+        part.owner.user = call.principal.user.as_ref().filter(|_| is_personal).map(|user| user.id());
+        let chosen = match is_personal && part.owner.user.is_none() {
+            true => Err(accounts::not_connected(&call.principal.tenant.name, &plugin.name)),
+            false => Box::pin(choose_connection(&host.connections, call, &part, choice)).await?,
+        };
+        match &chosen {
+            Ok(connection) if is_personal => call.facts().personal = Some((plugin.clone(), connection.clone())),
+            Err(failure) if is_personal && failure.code == Code::NotConnected && plugin.is_installed => {
+                call.facts().unconnected = Some(plugin.clone());
+            }
+            _ => {}
+        }
         match &chosen {
             Ok(connection) => {
                 call.note("account", &*connection.name);

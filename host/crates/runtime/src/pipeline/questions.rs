@@ -48,6 +48,9 @@ pub struct RoundState {
 }
 
 impl Questions {
+    /// The state of a reply that asks only for a personal connection, and how the id of that question starts.
+    pub const CONNECT: &str = "mortise-connect-";
+
     pub fn new(approvals: Approvals, store: &Store) -> Self {
         let (keyring, leases) = (store.keyring.clone(), store.leases.clone());
         Self { approvals, keyring, leases, keys: store.keys.clone(), tenants: store.tenants.clone() }
@@ -56,6 +59,7 @@ impl Questions {
     /// Opens the state that came with the request, if any did, and adds the request's answers.
     pub async fn resume(&self, call: &Call, job: &Job) -> Result<RoundState, Failure> {
         let mut round = match &call.request.state {
+            Some(state) if state == Self::CONNECT => return Ok(RoundState::default()),
             Some(sealed) => Box::pin(self.unseal(sealed, &binding(call, job))).await?,
             None => RoundState::default(),
         };
@@ -175,7 +179,7 @@ impl Questions {
     }
 
     /// A person can take minutes, during which a key may be revoked or changed, or a tenant removed.
-    async fn check_again(&self, principal: &Principal) -> Result<(), Failure> {
+    pub async fn check_again(&self, principal: &Principal) -> Result<(), Failure> {
         let is_valid = async {
             let is_current = match &principal.credential {
                 Credential::None => true,
@@ -250,7 +254,7 @@ async fn record_decision(call: &Call, decision: &Decision, channel: Channel) -> 
     call.record(Event::ApprovalDecided, json!({ "decision": decision.word(), "channel": channel })).await
 }
 
-async fn ask_client(call: &Call, question: Value) -> Result<Value, Failure> {
+pub async fn ask_client(call: &Call, question: Value) -> Result<Value, Failure> {
     let (answer, answered) = oneshot::channel();
     call.tell_client(Message::Question { question, answer });
     let cause = match tokio::time::timeout(ANSWER_TIMEOUT, answered).await {

@@ -178,7 +178,7 @@ fn cache_key(call: &Call, part: &PluginPart, job: &ReportJob) -> String {
         |part: &PluginPart| json!(part.chosen_connection().map(|connection| (&connection.id, connection.version)));
     let datasets = report.needs().map(|need| &need.dataset).filter(|dataset| tool.policy.dataset(dataset).is_ok());
     // Every field is named, so that a new one cannot be left out. The connection is in the key with its version, below.
-    let Owner { tenant, plugin: platform, connection: _ } = &job.adapter.owner;
+    let Owner { tenant, plugin: platform, connection: _, user } = &job.adapter.owner;
     let what = (tenant, platform, &report.report_type, &job.tool.item.offer.declared.name);
     let how = (
         &tool.version.digest,
@@ -189,6 +189,7 @@ fn cache_key(call: &Call, part: &PluginPart, job: &ReportJob) -> String {
     );
     let mut parts = vec![json!(what), job.arguments.clone(), json!(how)];
     parts.extend(part.chosen_connection().map(|_| json!({ "toolConnection": version_of(part) })));
+    parts.extend(user.as_ref().or(part.owner.user.as_ref()).map(|user| json!({ "owner": user })));
     parts.extend(call.result_budget.map(|bytes| json!({ "resultBudget": bytes })));
     for (role, plugin) in [("tool", tool), ("adapter", adapter)] {
         parts.extend(access(&call.principal, plugin).into_iter().map(|fact| json!([role, fact])));

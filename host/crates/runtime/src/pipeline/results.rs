@@ -18,6 +18,12 @@ pub fn check(job: &Job, reply: Reply) -> Result<Output, Failure> {
         JobKind::Prompt => of_prompt(plugin, reply),
         JobKind::Resource { resource, uri } => of_resource(resource, uri, reply),
         JobKind::Completion => of_completion(plugin, reply),
+        JobKind::ConnectionTest { lists_accounts: true, .. } => match reply {
+            Reply::Value(page) => {
+                shaped(plugin, ResultKind::Page, &page).map(|_| Output::Value(JsonText::checked(page)))
+            }
+            _ => Err(invalid(plugin, "no page")),
+        },
         JobKind::ConnectionTest { .. } => of_connection_test(plugin, reply),
     }
 }

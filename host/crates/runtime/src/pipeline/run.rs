@@ -45,13 +45,19 @@ impl Run {
     pub fn explain(&self, mut failure: Failure) -> Failure {
         let plugin = &self.part.plugin;
         // A report passes on its adapter's error, which has the command already.
-        if let Some(Connection { name, .. }) = self.part.chosen_connection()
+        if let Some(connection) = self.part.chosen_connection()
             && failure.code == Code::Reconnect
             && !failure.details.contains_key("connect")
         {
-            let option = if **name == *Connection::DEFAULT_NAME { String::new() } else { format!(" --name {name}") };
-            let command = format!("mortise connect {} {}{option}", self.call.principal.tenant.name, plugin.name);
-            failure.message = format!("{} Connect again: {command}", failure.message);
+            let mut command = accounts::connect_command(&self.call.principal.tenant.name, connection);
+            if plugin.manifest().connection.as_ref().is_some_and(|spec| spec.protected_resource.is_some()) {
+                command += " --browser";
+            }
+            let scopes = accounts::wanted_scopes(plugin, &failure);
+            if !scopes.is_empty() {
+                command += &format!(" --scope={}", accounts::quoted(&scopes.join(" ")));
+            }
+            failure.message = format!("{}{}{command}", failure.message, accounts::CONNECT_AGAIN);
             failure = failure.with("connect", command);
         }
         // WASI reports a missing mount or a refused request with a bare code, which hides the denial.

@@ -8,12 +8,13 @@ use crate::{Output, search};
 
 /// `name` is one of the host's three tools. The two that call others come here only with arguments that are wrong.
 pub async fn answer(host: &Preparing, call: &Call, name: &str) -> Result<Output, Failure> {
-    let tenant = &call.principal.tenant.id;
     let _ = call.ticket.set(host.admission.admit(&call.principal)?);
     let arguments = search::checked_arguments(name, &call.request.arguments)?;
     let snapshot = host.catalog.complete().await;
     let index = snapshot.search_index().await;
     let index = index.map_err(|cause| Failure::internal(Code::Internal, "The tools could not be indexed", cause))?;
-    let connections = host.connections.read_of_tenant(tenant).await.map_err(unreadable_connections)?;
+    let connections = crate::accounts::usable(&host.connections, &snapshot, &call.principal, std::time::Duration::ZERO)
+        .await
+        .map_err(unreadable_connections)?;
     Ok(search::search(index, &call.principal, &connections, &arguments, call.result_budget))
 }

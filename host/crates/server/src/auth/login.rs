@@ -26,6 +26,8 @@ use super::provider::{Jwt, Provider, another_issuer};
 
 /// How long a person has to sign in at the provider.
 const LIFETIME: Duration = Duration::from_secs(10 * 60);
+/// Browsers let no other host of the same domain set a cookie whose name starts so.
+const HOST_ONLY: &str = "__Host-";
 
 pub struct LoginClient {
     /// Those that have a `client_id`.
@@ -132,10 +134,13 @@ impl LoginClient {
             ends_at: Timestamp::now().as_second() + LIFETIME.as_secs() as i64,
         };
         // Each sign-in has a cookie of its own, so that two tabs do not spoil each other's.
-        let name = cookie_name(&state);
+        let (prefix, path, secure) = match redirect_uri.scheme() {
+            "https" => (HOST_ONLY, "/", "; Secure"),
+            _ => ("", redirect_uri.path(), ""),
+        };
+        let name = format!("{prefix}{}", cookie_name(&state));
         let sealed = BASE64_URL_SAFE_NO_PAD
             .encode(self.keyring.state.seal(json!(pending).to_string().as_bytes(), name.as_bytes()));
-        let (path, secure) = (redirect_uri.path(), if redirect_uri.scheme() == "https" { "; Secure" } else { "" });
         let cookie =
             format!("{name}={sealed}; Path={path}; Max-Age={}; HttpOnly; SameSite=Lax{secure}", LIFETIME.as_secs());
         Ok(LoginStart { location, cookie })
@@ -178,8 +183,10 @@ impl LoginClient {
     }
 
     fn pending(&self, state: &str, headers: &HeaderMap) -> Option<Pending> {
-        let name = cookie_name(state);
-        let sealed = BASE64_URL_SAFE_NO_PAD.decode(cookie_value(headers, &name)?).ok()?;
+        // A cookie opens only under the name that it was made with.
+        let names = [HOST_ONLY, ""].map(|prefix| format!("{prefix}{}", cookie_name(state)));
+        let (value, name) = names.iter().find_map(|name| Some((cookie_value(headers, name)?, name)))?;
+        let sealed = BASE64_URL_SAFE_NO_PAD.decode(value).ok()?;
         let pending: Pending = serde_json::from_slice(&self.keyring.state.open(&sealed, name.as_bytes())?).ok()?;
         (pending.ends_at > Timestamp::now().as_second()).then_some(pending)
     }

@@ -6,7 +6,7 @@ mod pages;
 mod roles;
 mod session;
 mod site_check;
-mod view;
+pub(crate) mod view;
 
 use runtime::Host;
 use std::sync::Arc;

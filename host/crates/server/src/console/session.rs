@@ -177,6 +177,11 @@ impl Operator {
         self.identity.actor()
     }
 
+    /// What only this session's browser knows.
+    pub fn session_token(&self) -> &str {
+        &self.token
+    }
+
     /// Redirects to a page that shows the notice, so that reloading it repeats neither the change nor the notice.
     pub fn redirect(&self, address: &str, notice: Markup) -> Response {
         *self.session.notice.lock() = Some(notice);

@@ -112,6 +112,7 @@ impl AuditEntry {
         let (key_id, user) = match actor {
             Actor::CommandLine => (None, None),
             Actor::Console { key_id, user } => (key_id.clone(), user.clone()),
+            Actor::User(user) => (None, Some(user.clone())),
         };
         Self { tenant: tenant.map(TenantId::to_string), key_id, user, ..Self::new(event, metadata) }
     }

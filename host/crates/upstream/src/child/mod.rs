@@ -61,6 +61,9 @@ pub fn start(home: &Home, reach: &Reach, router: &Arc<Router>, work: &TaskTracke
     let mut command = Command::from(orders.command().map_err(failed)?);
     command.arg(&server.command[0]).args(server.command[1..].iter().map(|argument| server.filled(argument, secrets)));
     command.env_clear().envs(INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    if reach.is_personal {
+        give_own_home(&mut command, temporary.path());
+    }
     command.env("TMPDIR", temporary.path()).envs(reach.variables.iter().cloned());
     command.envs(server.env.iter().map(|(name, value)| (name, server.filled(value, secrets))));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
@@ -78,6 +81,14 @@ pub fn start(home: &Home, reach: &Reach, router: &Arc<Router>, work: &TaskTracke
         drop(temporary);
     });
     Ok(Child { stdin, stdout, log, stop: stop.drop_guard() })
+}
+
+/// Servers keep logins and results in their home, which users must not share. Only the caches of packages stay shared, so
+/// that `npx` and `uvx` need not fetch them for each user.
+fn give_own_home(command: &mut Command, folder: &Path) {
+    let caches = [("npm_config_cache", ".npm"), ("UV_CACHE_DIR", ".cache/uv")];
+    command.envs(caches.into_iter().filter_map(|(name, cache)| Some((name, std::env::home_dir()?.join(cache)))));
+    command.env("HOME", folder);
 }
 
 /// Waits for the supervisor to end, and tells it to once `stopped` is cancelled.

@@ -5,12 +5,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
+use egress::discovery::{challenge, scopes_in};
 use egress::{OutboundRequest, StreamedResponse, Streams};
 use futures::stream::{BoxStream, StreamExt};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 use http_body_util::BodyExt;
 use model::{AuthRule, Code, Failure, shortened};
+use parking_lot::Mutex;
 use sse_stream::{Sse, SseStream};
+use store::Login;
 use url::Url;
 
 use crate::Reach;
@@ -25,6 +28,8 @@ pub struct Requests {
     pub url: Url,
     streams: Arc<Streams>,
     reach: Arc<Reach>,
+    /// The connection's login, with its latest token.
+    login: Mutex<Option<Arc<Login>>>,
     rules: Vec<AuthRule>,
     /// The file's headers that hold no secret.
     headers: HeaderMap,
@@ -45,7 +50,7 @@ impl Requests {
         // The file's headers and secrets were checked when it was read.
         let headers = plain.filter_map(|(name, value)| Some((HeaderName::try_from(name).ok()?, value.parse().ok()?)));
         let (headers, rules) = (headers.collect(), server.connection().ok().flatten().unwrap_or_default().auth);
-        Arc::new(Self { router, url, streams, reach, rules, headers })
+        Arc::new(Self { router, url, streams, login: Mutex::new(reach.login.clone()), reach, rules, headers })
     }
 
     /// Sends a request with the connection's credentials. A body is JSON.
@@ -61,15 +66,41 @@ impl Requests {
             headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
         }
         let request = OutboundRequest { method, url: url.clone(), headers, body: body.into() };
-        let login = self.reach.login.as_deref().map(|login| (login, &self.rules[..]));
-        let response = self.streams.send(&self.reach.policy, login, request).await;
-        let response = response.map_err(|failure| self.unreachable(failure))?;
+        let mut login = self.login.lock().clone();
+        let is_renewed = self.renew(&mut login, false).await?;
+        let spare = login.as_ref().is_some_and(|login| login.renewable().is_some()).then(|| request.clone());
+        let mut response = self.send_with(login.as_deref(), request).await?;
+        // A token can be withdrawn before it expires. The server has not run a request that it answers with 401.
+        if let Some(request) = spare.filter(|_| !is_renewed && response.status() == StatusCode::UNAUTHORIZED)
+            && self.renew(&mut login, true).await?
+        {
+            response = self.send_with(login.as_deref(), request).await?;
+        }
         if response.status().is_success() {
             return Ok(Ok(response));
         }
         let (status, headers) = (response.status(), response.headers().clone());
         let body = self.body(response, ERROR_BYTES.0).await.unwrap_or_default();
         Ok(Err(Refusal { status, headers, body: String::from_utf8_lossy(&self.router.blanked(&body)).into_owned() }))
+    }
+
+    async fn send_with(&self, login: Option<&Login>, request: OutboundRequest) -> Result<StreamedResponse, Fault> {
+        let response =
+            self.streams.send(&self.reach.policy, login.map(|login| (login, &self.rules[..])), request).await;
+        response.map_err(|failure| self.unreachable(failure))
+    }
+
+    /// Gives the login another token if it needs one and can get one, and says whether it did.
+    async fn renew(&self, login: &mut Option<Arc<Login>>, was_refused: bool) -> Result<bool, Fault> {
+        let (Some(renewer), Some(stale)) = (&self.reach.renewer, &*login) else { return Ok(false) };
+        let renewed = renewer.renewed(&self.reach.policy, stale, was_refused).await;
+        let Some(renewed) = renewed.map_err(|failure| crate::client::unsent(failure.into()))? else { return Ok(false) };
+        let (blanker, mut latest) = (self.streams.blanker(Some(&renewed))?, self.login.lock());
+        if latest.as_ref().is_none_or(|latest| latest.access_token != renewed.access_token) {
+            self.router.add_blanker(blanker);
+        }
+        *login = Some(latest.insert(renewed).clone());
+        Ok(true)
     }
 
     pub async fn body(&self, response: StreamedResponse, most: u64) -> Result<Vec<u8>, Fault> {
@@ -136,6 +167,17 @@ impl Requests {
                     Code::Upstream,
                     &format!("redirects to {place}, and the host follows no redirect."),
                 )
+            }
+            StatusCode::FORBIDDEN
+                if self.reach.server.sign_in
+                    && challenge(headers, "error").is_some_and(|it| it == "insufficient_scope") =>
+            {
+                let named =
+                    self.router.blanked(challenge(headers, "scope").unwrap_or_default().as_bytes()).into_owned();
+                let scope = scopes_in(&shortened(&String::from_utf8_lossy(&named), 1000)).join(" ");
+                let fault =
+                    fault(FaultKind::Other, Code::Reconnect, &format!("wants a sign-in with more scopes: {scope}."));
+                fault.failure.with("scope", scope).into()
             }
             StatusCode::FORBIDDEN => fault(FaultKind::Other, Code::Upstream, &said),
             _ => fault(FaultKind::Misunderstood, Code::Upstream, &said),

@@ -41,6 +41,12 @@ pub fn version(pasted: Option<&str>, default: &str) -> Result<String> {
     Ok(format!("v{}", parts.join(".")))
 }
 
+/// The [`version`] of a connection that may not name its account yet.
+pub fn connected_version(default: &str) -> Result<String> {
+    let settings: BTreeMap<String, String> = mortise_sdk::context::settings()?;
+    version(settings.get("api_version").map(String::as_str), default)
+}
+
 /// The field that [`groups`] reads.
 pub fn groups_field() -> Field {
     let description = "Campaigns to compare only with each other, by parts of their names, such as `brand` or \

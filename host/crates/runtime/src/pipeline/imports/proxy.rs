@@ -32,6 +32,7 @@ impl Proxy for ProxyImport {
         Ok(ProxiedCall {
             plugin: part.plugin.clone(),
             login,
+            renewer: connection.as_ref().map(|connection| self.egress.renewer(connection)),
             is_local: call.principal.is_local || matches!(call.request.target, Target::ConnectionTest { .. }),
             capabilities: if client.asking == Asking::Impossible { Map::new() } else { client.capabilities.clone() },
             log_level: client.log_level,

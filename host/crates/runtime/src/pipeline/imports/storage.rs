@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use async_trait::async_trait;
 use home::{Home, create_private_dir, remove_folder, write_atomically};
-use model::{Code, Digest, Failure, Limits, Owner, Size, TenantId};
+use model::{Code, Digest, Failure, Limits, Owner, Size};
 use parking_lot::Mutex;
-use store::Tenants;
+use store::{Connections, Tenants};
 use tokio_util::task::TaskTracker;
 
 use crate::imports::Storage;
@@ -33,8 +33,9 @@ pub struct StorageFolder {
     path: PathBuf,
     /// The tenant's folder, which holds this one.
     tenants_path: PathBuf,
-    tenant: TenantId,
+    owner: Owner,
     tenants: Tenants,
+    connections: Connections,
     work: TaskTracker,
 }
 
@@ -46,17 +47,29 @@ impl StorageImport {
 }
 
 impl StorageFolder {
-    pub fn new(home: &Home, owner: &Owner, tenants: Tenants, work: TaskTracker) -> Self {
-        let Owner { tenant, plugin, connection: _ } = owner;
-        let tenants_path = home.storage_of(tenant);
-        Self { path: tenants_path.join(&**plugin), tenants_path, tenant: tenant.clone(), tenants, work }
+    pub fn new(home: &Home, owner: &Owner, (tenants, connections): (Tenants, Connections), work: TaskTracker) -> Self {
+        let tenants_path = home.storage_of(&owner.tenant);
+        Self {
+            path: tenants_path.join(owner.folder_name()),
+            tenants_path,
+            owner: owner.clone(),
+            tenants,
+            connections,
+            work,
+        }
     }
 
-    /// Writes a value, and deletes the tenant's folder if the tenant is gone by then. A removal commits before it
+    /// Writes a value, and deletes the folder of a tenant or a user who is gone by then. A removal commits before it
     /// deletes that folder. So either this sees the removal, or the removal sees what this wrote.
     async fn write(self, file: PathBuf, value: Vec<u8>, quota: u64) -> Result<()> {
         let written = on_disk(move || write_within(&file, &value, quota)).await;
-        if self.tenants.exists(&self.tenant).await? {
+        if let Some(user) = &self.owner.user
+            && !self.connections.has_user(&self.owner.tenant, user).await?
+        {
+            let path = self.path.clone();
+            on_disk(move || remove_folder(&path)).await?;
+        }
+        if self.tenants.exists(&self.owner.tenant).await? {
             return written;
         }
         on_disk(move || remove_folder(&self.tenants_path)).await

@@ -119,6 +119,8 @@ async function keepFresh() {
 
 addEventListener("DOMContentLoaded", () => {
   signInFromLink();
+  const answer = document.querySelector("form[data-submit]");
+  if (answer instanceof HTMLFormElement) answer.submit();
   const changes = document.querySelector("[data-changes]")?.getAttribute("data-changes");
   if (changes) follow(changes);
   if (document.querySelector("[data-refresh]")) keepFresh();

@@ -128,6 +128,10 @@ async fn page(
         draft.is_update || form.get("replace").is_some() || matches!(refused, Some(AdminError::NotConfirmed(_)));
     let body = html! {
         @if let Some(cause) = &fault { (refusal(cause)) }
+        @if draft.has_sign_in() && form.get("login_of").is_none() {
+            @let sign_in = address(&super::connection_sign_in::link(&tenant, &plugin), &[("name", name)]);
+            div .row { a .button .primary href=(sign_in) { "Sign in with a browser" } span .muted { "Or paste the tokens:" } }
+        }
         form .card .padded .stack .narrow method="post" action=(here) autocomplete="off" {
             @if draft.is_update { input type="hidden" name="updates" value=(draft.name); }
             @if let Some(other) = form.get("login_of") {

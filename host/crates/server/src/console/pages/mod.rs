@@ -4,6 +4,7 @@ mod approvals;
 mod arguments;
 mod audit;
 mod connection_form;
+mod connection_sign_in;
 mod connections;
 mod export;
 mod keys;
@@ -53,6 +54,9 @@ pub fn router(host: Arc<Host>, authenticator: Arc<Authenticator>) -> Router {
         .route("/tenants/{tenant}", get(tenants::show))
         .route("/tenants/{tenant}/keys", post(keys::create))
         .route("/tenants/{tenant}/connect/{plugin}", get(connection_form::show).post(connection_form::save))
+        .route("/tenants/{tenant}/sign-in/{plugin}", get(connection_sign_in::show).post(connection_sign_in::begin))
+        .route("/connect/callback/{plugin}", get(connection_sign_in::come_back).post(connection_sign_in::finish))
+        .route("/connect/accounts", post(connection_sign_in::choose))
         .route("/tenants/{tenant}/connections/{id}/test", post(connections::test))
         .route("/tenants/{tenant}/connections/{id}/remove", post(connections::remove))
         .route("/keys/{id}/revoke", post(keys::revoke))

@@ -5,6 +5,7 @@ pub mod data;
 pub mod format;
 mod frame;
 mod parts;
+pub mod provider;
 
 pub use self::frame::{Page, PageResult, Problem, Section, page_without_navigation};
 pub use self::parts::{Tone, address, badge, card, command, empty, notice, refusal, stream_state, table, text_field};

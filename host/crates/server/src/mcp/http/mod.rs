@@ -29,6 +29,7 @@ struct Endpoint {
 }
 
 pub fn router(host: Arc<Host>, authenticator: Arc<Authenticator>) -> Router {
+    let personal = crate::personal::router(host.clone(), authenticator.clone());
     let endpoint = Endpoint {
         guard: OriginCheck::new(&host.home.settings),
         sessions: Sessions::start(&host),
@@ -44,6 +45,7 @@ pub fn router(host: Arc<Host>, authenticator: Arc<Authenticator>) -> Router {
         .route(&format!("{}/{{*resource}}", OAuth::METADATA_PATH), get(resource_metadata))
         .fallback(async || refuse(StatusCode::NOT_FOUND, Code::NotFound, "MCP is served at /mcp."))
         .with_state(Arc::new(endpoint))
+        .merge(personal)
 }
 
 async fn mcp(

@@ -1,0 +1,199 @@
+//! Connects a tenant by a sign-in at the provider. Each step works once, and only in the session that began it.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use admin::AdminError;
+use admin::connections::{AccountChoice, BrowserSignIn, Draft};
+use anyhow::{Context, Result};
+use axum::Form;
+use axum::extract::{Path, Query, RawQuery};
+use axum::response::{IntoResponse, Response};
+use egress::code_flow::{parameter, random_token};
+use egress::discovery::scopes_in;
+use http::{HeaderMap, header};
+use maud::html;
+use model::{CLIENT_ID, CLIENT_SECRET, Name, Tenant, is_loopback};
+use runtime::links::ConnectionPlace;
+use store::Connection;
+use url::Url;
+
+use super::tenants;
+use crate::console::session::Operator;
+use crate::console::view::provider::{account_form, field_input, leaving_for, ticked, typed_fields};
+use crate::console::view::{
+    Page, PageResult, Problem, Section, Tone, command, notice, page_without_navigation, refusal,
+};
+
+/// How long the operator has for each step.
+const LIFETIME: Duration = Duration::from_secs(15 * 60);
+
+type Controls = HashMap<String, String>;
+
+pub async fn show(
+    operator: Operator,
+    Path((tenant, plugin)): Path<(String, Name)>,
+    headers: HeaderMap,
+    Query(form): Query<Controls>,
+) -> PageResult {
+    page(&operator, &*tenants::find(&operator, &tenant).await?, plugin, (&headers, &form), None).await
+}
+
+pub async fn begin(
+    operator: Operator,
+    Path((tenant, plugin)): Path<(String, Name)>,
+    headers: HeaderMap,
+    Form(form): Form<Controls>,
+) -> PageResult {
+    let tenant = tenants::find(&operator, &tenant).await?;
+    let begun = async {
+        let (host, place) = (&operator.host, place(&tenant, &plugin, name_in(&form).parse()?));
+        let request = (redirect_uri(&headers, &plugin)?, scopes_in(form.get("scope").map_or("", String::as_str)));
+        let sign_in =
+            BrowserSignIn::begin(host, place, typed_fields(&form), request, form.contains_key("replace")).await?;
+        let secret = step(&operator, &plugin, sign_in.waiting.state());
+        host.store.sign_ins.put_pending((&tenant.id, None), &secret, &sign_in, LIFETIME).await?;
+        anyhow::Ok(sign_in.waiting.url)
+    };
+    match begun.await {
+        Ok(url) => {
+            let (refresh, link) = leaving_for(&url);
+            Ok((refresh, page_without_navigation("Sign in at the provider", link)).into_response())
+        }
+        Err(cause) => page(&operator, &tenant, plugin, (&headers, &form), Some(cause)).await,
+    }
+}
+
+/// The browser comes from another site, so it sends no cookie. This page posts the answer on, which then has one.
+pub async fn come_back(Path(plugin): Path<Name>, RawQuery(query): RawQuery) -> Response {
+    let body = html! {
+        form .stack method="post" action={ "/connect/callback/" (plugin) } data-submit {
+            input type="hidden" name="query" value=[query];
+            button .primary { "Finish connecting" }
+        }
+    };
+    page_without_navigation("Back from the provider", body)
+}
+
+pub async fn finish(operator: Operator, Path(plugin): Path<Name>, Form(form): Form<Controls>) -> PageResult {
+    let query = form.get("query").cloned().unwrap_or_default();
+    let secret = step(&operator, &plugin, &parameter(&query, "state").unwrap_or_default());
+    let sign_in: BrowserSignIn = operator.host.store.sign_ins.take_pending(&secret).await?.ok_or_else(stale)?;
+    let (host, place) = (operator.host.clone(), sign_in.place().clone());
+    // It is a task of its own, so that a browser which leaves cannot stop it between storing a login and removing that.
+    match operator.host.spawn(async move { sign_in.finish(&host, &query).await }).await? {
+        Ok(choice) if choice.accounts.len() > 1 => offer(&operator, &choice).await,
+        Ok(choice) => save(&operator, choice, vec![0]).await,
+        Err(cause) => Ok(operator.redirect(&format!("/tenants/{}", place.tenant_name), refusal(&cause))),
+    }
+}
+
+pub async fn choose(operator: Operator, Form(form): Form<Controls>) -> PageResult {
+    let secret = step(&operator, "", form.get("step").map_or("", String::as_str));
+    let choice: AccountChoice = operator.host.store.sign_ins.take_pending(&secret).await?.ok_or_else(stale)?;
+    match ticked(&form, &choice) {
+        chosen if chosen.is_empty() => offer(&operator, &choice).await,
+        chosen => save(&operator, choice, chosen).await,
+    }
+}
+
+pub fn link(tenant: &Tenant, plugin: &Name) -> String {
+    format!("{}/sign-in/{plugin}", tenants::link(tenant))
+}
+
+async fn offer(operator: &Operator, choice: &AccountChoice) -> PageResult {
+    let (token, sign_ins) = (random_token(), &operator.host.store.sign_ins);
+    sign_ins.put_pending((&choice.place().tenant, None), &step(operator, "", &token), choice, LIFETIME).await?;
+    let page = Page::new(Section::Tenants, "This login sees these accounts. Tick at least one.");
+    Ok(page.titled("Choose the accounts").show(operator, account_form("/connect/accounts", &token, choice)))
+}
+
+async fn save(operator: &Operator, choice: AccountChoice, chosen: Vec<usize>) -> PageResult {
+    let (host, by, place) = (operator.host.clone(), operator.actor(), choice.place().clone());
+    let verdict = match operator.host.spawn(async move { choice.save(&host, &by, &chosen, true).await }).await? {
+        Ok(names) => {
+            let names = Vec::from_iter(names.iter().map(Name::to_string)).join(", ");
+            notice(Tone::Good, &format!("Connected {names} to {}.", place.plugin))
+        }
+        Err(cause) => refusal(&cause),
+    };
+    Ok(operator.redirect(&format!("/tenants/{}", place.tenant_name), verdict))
+}
+
+async fn page(
+    operator: &Operator,
+    tenant: &Tenant,
+    plugin: Name,
+    (headers, form): (&HeaderMap, &Controls),
+    fault: Option<anyhow::Error>,
+) -> PageResult {
+    // The fields are the same for any new name, so one stands in for a name that is not valid.
+    let place = place(tenant, &plugin, name_in(form).parse().or_else(|_| "new".parse())?);
+    let (draft, _) = Draft::at(&operator.host, &place).await.map_err(Problem::not_found)?;
+    if !draft.has_sign_in() {
+        return Err(Problem::absent("browser sign-in to this plugin"));
+    }
+    let asks = matches!(fault.as_ref().and_then(AdminError::of), Some(AdminError::NotConfirmed(_)));
+    let body = html! {
+        @if let Some(cause) = &fault { (refusal(cause)) }
+        form .card .padded .stack .narrow method="post" action=(link(tenant, &plugin)) autocomplete="off" {
+            label .field {
+                span { "Connection name" }
+                input name="name" value=(name_in(form)) required;
+                small { "A name that exists gets the new login. Several accounts are named after themselves." }
+            }
+            @for field in draft.fields_beside_sign_in() { (field_input(field, draft.has_default(field))) }
+            p .muted { "If the provider needs an OAuth client, register one with this redirect URI. Mortise keeps it." }
+            (command(redirect_uri(headers, &plugin)?.as_str()))
+            @for (name, kind) in [(CLIENT_ID, "text"), (CLIENT_SECRET, "password")] {
+                label .field {
+                    span { (name) " " i { "optional" } }
+                    input type=(kind) name={ "field." (name) } autocomplete="new-password";
+                }
+            }
+            label .field { span { "More scopes " i { "optional" } } input name="scope" value=[form.get("scope")]; }
+            @if asks {
+                label .row {
+                    input type="checkbox" name="replace";
+                    "Go ahead even if calls then read another account than they do now"
+                }
+            }
+            div .row { button .primary { "Sign in" } a .button href=(tenants::link(tenant)) { "Cancel" } }
+        }
+    };
+    let title = format!("Sign {} in to {plugin}", tenant.name);
+    let page = Page::new(Section::Tenants, "The host gets the tokens and stores them encrypted. No plugin sees them.");
+    Ok(page.titled(&title).refused_if(fault.is_some()).show(operator, body))
+}
+
+fn name_in(form: &Controls) -> &str {
+    form.get("name").map_or(Connection::DEFAULT_NAME, String::as_str)
+}
+
+fn place(tenant: &Tenant, plugin: &Name, name: Name) -> ConnectionPlace {
+    ConnectionPlace {
+        tenant: tenant.id.clone(),
+        tenant_name: tenant.name.clone(),
+        user: None,
+        plugin: plugin.clone(),
+        name,
+    }
+}
+
+/// Each plugin has its own, so that one provider's answer is never taken for another's.
+fn redirect_uri(headers: &HeaderMap, plugin: &Name) -> Result<Url> {
+    let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    let host = text(header::HOST).context("the request has no Host")?;
+    let plain: Url = format!("http://{host}/connect/callback/{plugin}").parse()?;
+    let is_https = text(header::ORIGIN).map_or(!is_loopback(plain.host()), |origin| origin.starts_with("https:"));
+    Ok(if is_https { format!("https://{host}{}", plain.path()).parse()? } else { plain })
+}
+
+/// What a step is kept under.
+fn step(operator: &Operator, plugin: &str, token: &str) -> String {
+    format!("console {} {plugin} {token}", operator.session_token())
+}
+
+fn stale() -> Problem {
+    Problem::absent("such sign-in. It was used already, took too long, or began in another session. Start again")
+}

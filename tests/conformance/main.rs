@@ -2,13 +2,15 @@
 //!
 //! - `host`: the server scenarios, on a host with the conformance plugin.
 //! - `proxy`: the same, on a second host that has the first as an upstream.
-//! - `client`: the client scenarios, on a host's way to an upstream. Those for OAuth sign-in are left out.
+//! - `client`: the client scenarios, on a host's way to an upstream.
 
 mod client;
+mod sign_in;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use futures::{StreamExt, stream};
 use mortise_tests::{Home, Server, binary, node, root};
 use serde_json::{Value, json};
 use tokio::process::Command;
@@ -30,7 +32,10 @@ async fn main() -> ExitCode {
     let arguments = Vec::from_iter(std::env::args().skip(1));
     let parts = match Vec::from_iter(arguments.iter().map(String::as_str)).as_slice() {
         ["--client", url] => {
-            client::run(url).await;
+            match std::env::var("MCP_CONFORMANCE_SCENARIO").unwrap_or_default().strip_prefix("auth/") {
+                Some(scenario) => sign_in::run(url, scenario).await,
+                None => client::run(url).await,
+            }
             return ExitCode::SUCCESS;
         }
         [] => PARTS.to_vec(),
@@ -81,7 +86,7 @@ impl Tally {
         let by_name = BY_NAME.map(|name| ("--scenario", name, vec![name.to_owned()]));
         for (flag, value, scenarios) in by_revision.into_iter().chain(by_name) {
             let (results, url) = (home.beside(value), format!("{}/mcp", server.origin));
-            self.run(&["server", "--url", &url, flag, value], &results).await;
+            self.has_bad_exit |= !run(&["server", "--url", &url, flag, value], &results).await;
             scenarios
                 .iter()
                 .for_each(|scenario| self.count(scenario, &faults(&results, &format!("server-{scenario}"))));
@@ -91,28 +96,21 @@ impl Tally {
     async fn client_scenarios(&mut self, home: &Home) {
         let command = format!("{} --client", std::env::current_exe().unwrap().display());
         for revision in REVISIONS {
-            for scenario in required_by(revision, "client:").iter().filter(|name| !name.starts_with("auth/")) {
-                let results = home.beside(&format!("client-{revision}"));
-                self.run(
-                    &["client", "--command", &command, "--scenario", scenario, "--spec-version", revision],
-                    &results,
-                )
-                .await;
-                self.count(scenario, &faults(&results, scenario));
+            let (results, scenarios) = (home.beside(&format!("client-{revision}")), required_by(revision, "client:"));
+            let runs = scenarios.iter().map(async |scenario| {
+                let arguments = ["client", "--command", &command, "--scenario", scenario, "--spec-version", revision];
+                (scenario, run(&arguments, &results).await)
+            });
+            // The scenarios for signing in measure no times, so two can run at once.
+            let (timed, others): (Vec<_>, Vec<_>) =
+                runs.zip(&scenarios).partition(|(_, name)| !name.starts_with("auth/"));
+            for (runs, at_once) in [(timed, 1), (others, 2)] {
+                let mut ended = stream::iter(runs).map(|(run, _)| run).buffered(at_once);
+                while let Some((scenario, succeeded)) = ended.next().await {
+                    self.has_bad_exit |= !succeeded;
+                    self.count(scenario, &faults(&results, scenario));
+                }
             }
-        }
-    }
-
-    /// The suite's own servers would listen on every interface without the preload.
-    async fn run(&mut self, arguments: &[&str], results: &Path) {
-        let mut runner = Command::new(node());
-        runner.arg("--import").arg(root().join("tests/servers/loopback.mjs")).arg(suite().join("dist/index.js"));
-        let output = runner.args(arguments).arg("--output-dir").arg(results).env("MORTISE_BIN", binary()).output();
-        let output = output.await.unwrap();
-        println!("{}: {}", arguments[3..].join(" "), output.status);
-        self.has_bad_exit |= !output.status.success();
-        if !output.status.success() && arguments[0] == "client" {
-            println!("{}", String::from_utf8_lossy(&output.stderr));
         }
     }
 
@@ -121,6 +119,19 @@ impl Tally {
         faults.iter().for_each(|fault| println!("           {fault}"));
         *if faults.is_empty() { &mut self.passed } else { &mut self.failed } += 1;
     }
+}
+
+/// Says whether the suite ended well. Its own servers would listen on every interface without the preload.
+async fn run(arguments: &[&str], results: &Path) -> bool {
+    let mut runner = Command::new(node());
+    runner.arg("--import").arg(root().join("tests/servers/loopback.mjs")).arg(suite().join("dist/index.js"));
+    let output = runner.args(arguments).arg("--output-dir").arg(results).env("MORTISE_BIN", binary()).output();
+    let output = output.await.unwrap();
+    println!("{}: {}", arguments[3..].join(" "), output.status);
+    if !output.status.success() && arguments[0] == "client" {
+        println!("{}", String::from_utf8_lossy(&output.stderr));
+    }
+    output.status.success()
 }
 
 fn suite() -> PathBuf {
@@ -135,6 +146,9 @@ fn required_by(revision: &str, heading: &str) -> Vec<String> {
 }
 
 fn faults(results: &Path, name: &str) -> Vec<String> {
+    // A name with a slash has a subfolder.
+    let (results, name) =
+        name.split_once('/').map_or((results.to_owned(), name), |(top, rest)| (results.join(top), rest));
     // A folder's name ends in the time of the run.
     let is_its = |folder: &PathBuf| folder.file_name().unwrap().to_string_lossy().starts_with(&format!("{name}-20"));
     let folder = results.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()).find(is_its);

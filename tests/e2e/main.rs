@@ -12,6 +12,7 @@ mod mcp;
 mod openapi;
 mod production;
 mod scripted;
+mod sign_in;
 mod sql;
 mod upstream;
 mod users;

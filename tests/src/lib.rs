@@ -1,5 +1,6 @@
 //! The harness of the end-to-end tests: a home, the real binary over it, and small MCP clients.
 
+mod browser;
 mod client;
 pub mod fakes;
 mod files;
@@ -15,6 +16,7 @@ mod terminal;
 
 use std::time::{Duration, Instant};
 
+pub use browser::{Browser, Page, SigningIn};
 pub use client::Client;
 pub use files::{binary, guest, node, python, root, with_manifest, write};
 pub use home::{Home, Output};

@@ -1,5 +1,5 @@
 use std::process::ExitStatus;
-use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU16, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -19,18 +19,23 @@ pub struct Server {
 
 /// All that a process has written to stderr.
 #[derive(Clone, Default)]
-pub(crate) struct Log(Arc<Mutex<String>>);
+pub(crate) struct Log(Arc<Mutex<String>>, Arc<AtomicBool>);
 
 impl Log {
     pub(crate) fn follow(child: &mut Child) -> Self {
         let (log, mut lines) = (Self::default(), BufReader::new(child.stderr.take().unwrap()).lines());
-        let text = log.0.clone();
+        let (text, has_ended) = (log.0.clone(), log.1.clone());
         tokio::spawn(async move {
             while let Ok(Some(line)) = lines.next_line().await {
                 *text.lock().unwrap() += &(line + "\n");
             }
+            has_ended.store(true, Ordering::SeqCst);
         });
         log
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.1.load(Ordering::SeqCst)
     }
 
     pub(crate) fn text(&self) -> String {

@@ -60,7 +60,8 @@ impl Terminal {
         tokio::time::timeout(PATIENCE, read).await.unwrap().unwrap()
     }
 
-    fn text(&self) -> String {
+    /// All that the screen has shown so far.
+    pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.screen).replace('\r', "")
     }
 }

@@ -61,6 +61,8 @@ async fn a_token_endpoint_that_stumbles_is_no_reason_to_reconnect() {
 /// Swaps in the same adapter with an edited description of its connection, and grants it.
 async fn with_connection(ads: Ads, plugin: &str, edit: impl FnOnce(&mut Value)) -> Ads {
     let mut manifest = ads.home.json(&["plugin", "inspect", plugin, "--describe"]).await;
+    // Its sign-in names fields that the edits take away.
+    manifest["connection"]["signIn"] = Value::Null;
     edit(&mut manifest["connection"]);
     let file = ads.home.plugins().join(format!("{plugin}.wasm"));
     std::fs::write(&file, with_manifest(&file, &manifest)).unwrap();

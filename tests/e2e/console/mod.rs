@@ -3,7 +3,7 @@
 mod access;
 mod approvals;
 mod audit;
-mod browser;
+pub mod browser;
 mod connections;
 mod forms;
 mod overview;

@@ -7,7 +7,7 @@ pub mod pins;
 mod races;
 mod registry;
 mod reload;
-mod services;
+pub mod services;
 mod signatures;
 #[cfg(target_os = "linux")]
 mod swaps;

@@ -9,8 +9,11 @@ use tokio::process::{Child, Command};
 
 use super::home;
 
-struct Gitea {
-    url: String,
+/// That of every user.
+pub const PASSWORD: &str = "A-made-up-passw0rd";
+
+pub struct Gitea {
+    pub url: String,
     folder: TempDir,
     _server: Child,
 }
@@ -50,7 +53,7 @@ fn gitea(folder: &TempDir, arguments: &[&str]) -> Command {
 }
 
 impl Gitea {
-    async fn start() -> Self {
+    pub async fn start() -> Self {
         let (folder, port) = (TempDir::new().unwrap(), free_port());
         write(folder.path().join("custom/conf/app.ini"), SETTINGS.replace("{port}", &port.to_string()));
         let (url, mut server) = (
@@ -66,7 +69,7 @@ impl Gitea {
     }
 
     /// Makes a user, and gives a token of theirs.
-    async fn user(&self, name: &str) -> String {
+    pub async fn user(&self, name: &str) -> String {
         let email = format!("{name}@example.com");
         let create = [
             "admin",
@@ -76,7 +79,8 @@ impl Gitea {
             name,
             "--email",
             &email,
-            "--random-password",
+            "--password",
+            PASSWORD,
             "--must-change-password=false",
             "--access-token",
             "--access-token-scopes",

@@ -2,7 +2,7 @@
 
 mod documents;
 mod drivers;
-mod gitea;
+pub mod gitea;
 mod grants;
 mod prism;
 mod requests;

@@ -97,3 +97,22 @@ async fn resources_that_were_listed_with_one_tenants_secret_are_shown_to_no_othe
     assert_contains!(own.request("resources/list", json!({})).await, "doc://private");
     assert_eq!(server.client(&key).request("resources/list", json!({})).await["result"]["resources"], json!([]));
 }
+
+#[tokio::test]
+async fn each_user_has_a_child_of_their_own_until_they_are_removed() {
+    let up = Scripted::not_added("stdio", &[]).await;
+    up.add("up", &["--token-env", "SERVER_TOKEN"], "same-secret-1").await;
+    up.home.run(&["plugin", "grant", "up", "--personal"]).await;
+    let (server, mut seen) = (up.home.serve().await, Vec::new());
+    for user in ["ada", "bob"] {
+        up.home.connect_with(&["default", "up", "--user", user], &json!({ "token": "same-secret-1" })).await;
+        let client = server.client(&up.home.run(&["key", "create", "default", "--user", user]).await);
+        assert_eq!(client.call("up_remember", json!({})).await.value(), "nothing");
+        client.call("up_remember", json!({ "text": user })).await.value();
+        seen.push(client.call("up_whoami", json!({})).await.value());
+    }
+    assert_ne!(seen[0]["env"]["HOME"], seen[1]["env"]["HOME"]);
+    up.home.run(&["user", "remove", "default", "ada"]).await;
+    ends(&seen[0]["pid"]).await;
+    assert!(is_running(&seen[1]["pid"]));
+}

@@ -8,6 +8,7 @@ mod google;
 mod google_records;
 mod meta;
 mod meta_insights;
+mod sign_in;
 mod tiktok;
 
 use std::collections::{BTreeMap, HashMap};
@@ -65,6 +66,8 @@ struct World {
     access_tokens: HashMap<String, String>,
     /// Once refresh tokens rotate: the only good one for each login that has been refreshed.
     rotated: Option<HashMap<String, String>>,
+    /// The codes of sign-ins, each with the request that it was given for.
+    codes: HashMap<String, Request>,
     requests: Vec<Request>,
     /// Each request with its reply, once they are being recorded.
     exchanges: Option<Vec<Value>>,
@@ -218,12 +221,12 @@ async fn answer(
 
 impl World {
     fn answer(&mut self, request: Request) -> Reply {
-        let outcome = match request.path.as_str() {
+        let outcome = sign_in::answer(self, &request).unwrap_or_else(|| match request.path.as_str() {
             "/token" => google::token(self, &request),
             path if path.starts_with("/open_api/") => tiktok::answer(self, &request),
             path if path.contains("/customers/") => google::search(self, &request),
             _ => meta::answer(self, &request),
-        };
+        });
         let mut reply = outcome.unwrap_or_else(|refusal| refusal);
         if let Some(change) = &mut self.interceptor {
             reply = change(&request, reply);

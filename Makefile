@@ -1,8 +1,10 @@
 SHELL := /bin/sh
 export PATH := $(CURDIR)/.tools/node/bin:$(CURDIR)/.tools/python/bin:$(PATH)
 CODE := --manifest-path plugins/code/Cargo.toml --target-dir target/code
+AT_FULL_SIZE = ulimit -n 8192 && MORTISE_STRESS=1 MORTISE_BIN=$(abspath $(or $(MORTISE_BIN),target/release/mortise))
+SOAK_SECONDS := 3600
 
-.PHONY: help build run dist release-check test stress lint bench bench-host bench-ads bench-code accuracy-code benchmarks conformance agents manifests docs
+.PHONY: help build run dist release-check test stress soak lint bench bench-host bench-ads bench-code accuracy-code benchmarks conformance agents manifests docs
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -30,8 +32,13 @@ test: ## Run every test
 
 stress: $(if $(MORTISE_BIN),,build) ## Run the load and failure tests at full size, on MORTISE_BIN or the release build
 	scripts/setup test
-	MORTISE_STRESS=1 MORTISE_BIN=$(abspath $(or $(MORTISE_BIN),target/release/mortise)) timeout --foreground 30m \
+	$(AT_FULL_SIZE) timeout --foreground 45m \
 		cargo test --locked --test e2e -- --test-threads=1 --nocapture production::stress production::replicas mcp::streams
+
+soak: $(if $(MORTISE_BIN),,build) ## Run greedy tenants of every kind beside a quiet one, on both databases at once, for SOAK_SECONDS or an hour
+	scripts/setup test
+	$(AT_FULL_SIZE) SOAK_SECONDS=$(SOAK_SECONDS) \
+		cargo test --locked --test e2e -- --test-threads=2 --nocapture production::stress::soak
 
 lint: ## Run the formatters' checks, the linters and the type checkers
 	scripts/setup test

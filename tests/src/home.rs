@@ -58,6 +58,8 @@ impl Home {
         // All tests share compiled code, and compile only what they call.
         home.set("MORTISE_CACHE_DIR", root().join("target/compiled").to_str().unwrap());
         home.set("MORTISE_SANDBOX_PRECOMPILE", "false");
+        // An unoptimised compiler on a busy machine takes minutes over a large component.
+        home.set("MORTISE_SANDBOX_COMPILE_TIMEOUT", "1h");
         home.set("MORTISE_ADMIN_LISTEN", "127.0.0.1:0");
         home
     }

@@ -83,6 +83,13 @@ impl Postgres {
         .await;
     }
 
+    /// Starts it again as a standby, which takes no writes until `pg_promote()`.
+    pub async fn restart_as_standby(&mut self) {
+        self.stop();
+        std::fs::write(self.folder.path().join("standby.signal"), "").unwrap();
+        self.start().await;
+    }
+
     /// Stops it as a crash would, with no goodbye to its clients.
     pub fn stop(&mut self) {
         if let Some(mut server) = self.server.take() {

@@ -75,6 +75,11 @@ impl Server {
         self.child.id().unwrap()
     }
 
+    /// Sends SIGHUP.
+    pub fn hang_up(&self) {
+        kill_process(Pid::from_raw(self.pid().try_into().unwrap()).unwrap(), Signal::HUP).unwrap();
+    }
+
     /// Sends SIGTERM, and waits for the end.
     pub async fn stop(self) -> ExitStatus {
         kill_process(Pid::from_raw(self.pid().try_into().unwrap()).unwrap(), Signal::TERM).unwrap();

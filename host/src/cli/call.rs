@@ -1,8 +1,8 @@
 //! `mortise call`.
 
 use model::{Code, Failure, Name, Scope, without_bom};
-use runtime::catalog::Source;
-use runtime::{BLANKED_META, BLANKED_NOTE, Client, Host, Output, Request, Target};
+use runtime::catalog::{Snapshot, Source};
+use runtime::{BLANKED_META, BLANKED_NOTE, Client, Output, Request, Target};
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
@@ -46,7 +46,7 @@ impl CallCommand {
             Request::new(Target::Tool(self.tool.clone()), json_object(&text).context("the arguments are not valid")?);
         let request = Request { connection_for_tried_file: self.connection, ..request };
         let caller = self.caller.resolve(context, Scope::everything()).await?;
-        let host = context.host(self.plugin.as_deref().map_or(Source::Once, Source::With)).await?;
+        let host = context.host(self.plugin.as_deref().map_or(Source::ForTool(&self.tool), Source::With)).await?;
         if let Some(file) = &self.plugin {
             let snapshot = host.catalog.complete().await;
             if let Some(status) = snapshot.statuses.iter().find(|status| status.file == *file) {
@@ -64,7 +64,11 @@ impl CallCommand {
         host.drain(cancel.cancelled()).await;
         match outcome {
             Ok(output) => show(&self.tool, output, context.as_json),
-            Err(failure) => show_failure(&host, &failure),
+            // The host has read only the plugins that might have had the tool, and the message lists all tools.
+            Err(failure) if failure.code == Code::UnknownTool && self.plugin.is_none() => {
+                show_failure(&*context.plugins(Source::Once).await?, &failure)
+            }
+            Err(failure) => show_failure(&host.catalog.current(), &failure),
         }
     }
 }
@@ -110,13 +114,12 @@ fn show(tool: &str, output: Output, as_json: bool) -> Result<()> {
     if is_error { Err(Reported.into()) } else { Ok(()) }
 }
 
-fn show_failure(host: &Host, failure: &Failure) -> Result<()> {
+fn show_failure(snapshot: &Snapshot, failure: &Failure) -> Result<()> {
     print_json(&failure.to_json())?;
     // The log goes to stderr too, and from this level on has all that a crashed guest printed, and its backtrace.
     let is_logged = failure.code == Code::PluginCrashed && tracing::enabled!(tracing::Level::INFO);
     failure.for_operator.iter().filter(|_| !is_logged).for_each(say);
     if failure.code == Code::UnknownTool {
-        let snapshot = host.catalog.current();
         match snapshot.tools.len() {
             count @ 100.. => {
                 say(format!("There are {count} tools. See those of one plugin: mortise plugin inspect NAME"))

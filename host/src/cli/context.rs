@@ -144,13 +144,22 @@ pub async fn unless_stopped<T>(work: impl Future<Output = Result<T>>) -> Result<
 
 /// Catches SIGINT, SIGTERM and SIGHUP from now on. The future ends at the first.
 pub fn stop_signal() -> Result<impl Future<Output = ()> + use<>> {
-    let (mut interrupt, mut terminate, mut hangup) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    let (others, mut hangup) = (stop_signal_of_server()?, signal(SignalKind::hangup())?);
+    Ok(async move {
+        tokio::select! {
+            () = others => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
+
+/// The same without SIGHUP.
+pub fn stop_signal_of_server() -> Result<impl Future<Output = ()> + use<>> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
         }
     })
 }

@@ -99,7 +99,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    if let Some(code) = ::upstream::supervise_if_asked() {
+    if let Some(code) = ::upstream::supervise_if_asked().or_else(wasm::compile_if_asked) {
         return code;
     }
     let cli = Cli::parse();

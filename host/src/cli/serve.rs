@@ -13,11 +13,13 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
+use futures::FutureExt;
 use futures::future::{join_all, maybe_done, select};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::context::{Context, stop_signal};
+use super::context::{Context, stop_signal, stop_signal_of_server};
 use super::output::say;
 use server::console;
 
@@ -40,10 +42,28 @@ impl ServeCommand {
         let address = self.listen.unwrap_or(settings.listen);
         let is_safe = settings.anonymous_tenant.is_none() || address.ip().is_loopback();
         ensure!(is_safe, "server.anonymous_tenant lets anyone in, so it works only on loopback, not on {address}");
-        let (tls, host) = (Tls::load(context.home()?)?, context.host(Source::Watched).await?);
+        let tls = Tls::load(context.home()?)?;
+        reload_on_hangup(context.home()?.clone(), tls.clone())?;
+        let host = context.host(Source::Watched).await?;
+        host.store.enlarge_disk_reserve();
         let (listener, admin) = (bind(address, tls.clone())?, bind_admin(host.home.settings.admin.listen, tls)?);
         serve(host, listener, admin, None).await
     }
+}
+
+/// From now on SIGHUP does not end the process, but has it read its certificate again.
+fn reload_on_hangup(home: home::Home, tls: Option<Tls>) -> Result<()> {
+    let mut hangups = signal(SignalKind::hangup())?;
+    tokio::spawn(async move {
+        while hangups.recv().await.is_some() {
+            match tls.as_ref().map(|tls| tls.reload(&home)) {
+                Some(Ok(())) => tracing::info!("The TLS certificate was read again."),
+                Some(Err(cause)) => tracing::error!("The old TLS certificate stays in use: {cause:#}"),
+                None => tracing::info!("SIGHUP does nothing, since there is no TLS certificate to read again."),
+            }
+        }
+    });
+    Ok(())
 }
 
 pub fn bind(address: SocketAddr, tls: Option<Tls>) -> Result<Listener> {
@@ -71,6 +91,10 @@ pub async fn serve(
     invitation: Option<String>,
 ) -> Result<()> {
     let settings = &host.home.settings;
+    // Only the demo has an invitation, and it ends with its terminal.
+    let is_demo = invitation.is_some();
+    let stop_signal =
+        || anyhow::Ok(if is_demo { stop_signal()?.left_future() } else { stop_signal_of_server()?.right_future() });
     let (authenticator, stop) = (Arc::new(Authenticator::new(host.store.clone(), settings)?), stop_signal()?);
     allow_more_descriptors();
     tracing::info!("Plugins are in {}", host.home.plugins.display());

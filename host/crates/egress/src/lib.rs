@@ -78,6 +78,14 @@ pub struct Requester<'a> {
     /// The tenant's connection, and how the plugin's manifest describes its connections now.
     pub connection: Option<(&'a Connection, &'a ConnectionSpec)>,
     pub max_response: ByteSize,
+    pub memory: &'a dyn ReplyMemory,
+}
+
+/// Counts a reply against the host's memory budget as it is read.
+#[async_trait::async_trait]
+pub trait ReplyMemory: Sync {
+    /// Waits until there is room for a body of this length.
+    async fn make_room(&self, length: usize) -> Result<(), Failure>;
 }
 
 pub struct Egress {
@@ -105,7 +113,7 @@ impl Egress {
     pub async fn send(&self, from: Requester<'_>, mut request: OutboundRequest) -> Result<OutboundResponse, Failure> {
         check_request(from.policy, &mut request)?;
         let Some((connection, spec)) = from.connection else {
-            return self.pool.send(from.policy, request, from.max_response).await;
+            return self.pool.send_counted(from.policy, request, from.max_response, Some(from.memory)).await;
         };
 
         let mut login = self.login(connection, spec).await?;
@@ -164,7 +172,7 @@ impl Egress {
         mut request: OutboundRequest,
     ) -> Result<OutboundResponse, Failure> {
         credentials::attach(&spec.auth, login, &mut request)?;
-        let response = self.pool.send(from.policy, request, from.max_response).await?;
+        let response = self.pool.send_counted(from.policy, request, from.max_response, Some(from.memory)).await?;
         self.blankers.of(login)?.response(response)
     }
 }

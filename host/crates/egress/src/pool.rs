@@ -9,8 +9,8 @@ use telemetry::{METRICS, TRACES, pass_trace_on};
 
 use bytes::Bytes;
 use bytesize::ByteSize;
+use http_body_util::BodyExt;
 use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use parking_lot::Mutex;
 use reqwest::Client;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
@@ -19,7 +19,7 @@ use url::{Host, Origin, Position, Url};
 
 use super::addresses::{PrivateAddress, permitted};
 use super::network::{Network, Route};
-use super::{OutboundRequest, OutboundResponse};
+use super::{OutboundRequest, OutboundResponse, ReplyMemory};
 
 pub type StreamedResponse = http::Response<UnsyncBoxBody<Bytes, Failure>>;
 
@@ -52,8 +52,18 @@ impl Pool {
     pub async fn send(
         &self,
         policy: &Policy,
+        request: OutboundRequest,
+        max_response: ByteSize,
+    ) -> Result<OutboundResponse, Failure> {
+        self.send_counted(policy, request, max_response, None).await
+    }
+
+    pub async fn send_counted(
+        &self,
+        policy: &Policy,
         mut request: OutboundRequest,
         max_response: ByteSize,
+        memory: Option<&dyn ReplyMemory>,
     ) -> Result<OutboundResponse, Failure> {
         // The span has only the server's name, since the rest of the URL may hold a secret.
         let span = tracing::trace_span!(
@@ -65,7 +75,7 @@ impl Pool {
             http.response.status_code = tracing::field::Empty,
         );
         pass_trace_on(&span, &mut request.headers);
-        let exchanged = self.exchange(policy, request, max_response).await;
+        let exchanged = self.exchange(policy, request, max_response, memory).await;
         let status = exchanged.as_ref().ok().map(|response| response.status().as_u16());
         span.record("http.response.status_code", status.map(i64::from));
         METRICS.count_upstream(status);
@@ -94,15 +104,24 @@ impl Pool {
         policy: &Policy,
         request: OutboundRequest,
         max_response: ByteSize,
+        memory: Option<&dyn ReplyMemory>,
     ) -> Result<OutboundResponse, Failure> {
         let origin = request.url.origin();
-        let (head, body) = self.begin(policy, request).await?.into_parts();
-        let body = Limited::new(body.map_err(reqwest::Error::without_url), max_response.0 as usize).collect().await;
-        let body = body.map_err(|error| match error.is::<LengthLimitError>() {
-            true => too_large(&origin, max_response),
-            false => explain(&*error, policy, &origin),
-        });
-        Ok(OutboundResponse::from_parts(head, body?.to_bytes()))
+        let (head, mut body) = self.begin(policy, request).await?.into_parts();
+        let mut bytes = Vec::new();
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|error| explain(&error.without_url(), policy, &origin))?;
+            let Ok(chunk) = frame.into_data() else { continue };
+            let length = bytes.len() + chunk.len();
+            if length as u64 > max_response.0 {
+                return Err(too_large(&origin, max_response));
+            }
+            if let Some(memory) = memory {
+                memory.make_room(length).await?;
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(OutboundResponse::from_parts(head, bytes.into()))
     }
 
     /// Sends a request whose reply is read as it comes.

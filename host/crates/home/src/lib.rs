@@ -1,5 +1,6 @@
 //! The home directory: where one installation's files are, and how they are read and written.
 
+mod checked;
 mod files;
 mod variables;
 
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use model::{Name, Settings, TenantId};
 
+pub use self::checked::{read_checked, write_checked};
 pub use self::files::{
     StagedFile, create_private_dir, read_text, remove_durably, remove_folder, sync_parent, write_atomically,
 };

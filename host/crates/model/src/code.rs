@@ -33,7 +33,7 @@ word_enum! {
         LocalOnly = "local_only",
         /// The plugin printed or logged too much. Raise `limits.logs`.
         LogLimit = "log_limit",
-        /// The plugin needs more memory than it may have. Raise `limits.memory`.
+        /// The plugin needs more memory than it may have. Raise `limits.memory`, or `memory.budget` if the message says so.
         MemoryLimit = "memory_limit",
         /// The tool has a question that this client cannot be asked. `requiredCapabilities` says what it lacks.
         MissingCapability = "missing_capability",
@@ -53,7 +53,7 @@ word_enum! {
         NotFound = "not_found",
         /// The plugin handed over too much at once. Raise `limits.output`.
         OutputLimit = "output_limit",
-        /// The tenant or the host has too many calls or streams in progress. Wait `retryAfterSeconds`.
+        /// The tenant or the host has too many calls or streams in progress, or the host is short of memory. Wait `retryAfterSeconds`.
         Overloaded = "overloaded",
         /// The plugin crashed. The host's log has what it printed, and its backtrace.
         PluginCrashed = "plugin_crashed",
@@ -73,9 +73,10 @@ word_enum! {
         Restart = "restart",
         /// A tenant's database refused a statement, or it is not of a kind that may run. `sqlState` has the server's code.
         Sql = "sql",
-        /// A value is larger than the plugin's room in storage. Raise `limits.storage`.
+        /// A value is larger than the plugin's room in storage, or its folder is full. Raise `limits.storage` or
+        /// `tenant.folder`.
         StorageLimit = "storage_limit",
-        /// The plugin ran past `limits.timeout`, or the request's body did not arrive within `server.read_timeout`.
+        /// The plugin ran past `limits.timeout`, or the request's body arrived too slowly.
         Timeout = "timeout",
         /// The request's body is over `server.max_body`.
         TooLarge = "too_large",

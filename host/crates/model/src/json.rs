@@ -41,16 +41,25 @@ impl JsonText {
 
 /// Whether JSON text holds over about `most` values, found without parsing it.
 pub fn is_wider_than(json: &[u8], most: usize) -> bool {
-    if json.len() <= most {
-        return false;
-    }
+    json.len() > most && separators(json).nth(most).is_some()
+}
+
+/// About how much memory the values of JSON text take once it is parsed, less that of its strings. None if it holds over
+/// about `most` values.
+pub fn parsed_size(json: &[u8], most: usize) -> Option<usize> {
+    // A list grows by doubling, and each list and object starts with room for four values.
+    let cost = |separator| if separator == b',' { 112 } else { 288 };
+    separators(json).enumerate().try_fold(0, |size, (index, separator)| (index < most).then(|| size + cost(separator)))
+}
+
+/// The commas and opening brackets outside strings, of which there is about one for each value.
+fn separators(json: &[u8]) -> impl Iterator<Item = u8> {
     let (mut in_string, mut is_escaped) = (false, false);
-    let mut separators = json.iter().filter(|byte| {
-        in_string ^= **byte == b'"' && !is_escaped;
-        is_escaped = **byte == b'\\' && !is_escaped;
-        !in_string && b",[{".contains(byte)
-    });
-    separators.nth(most).is_some()
+    json.iter().copied().filter(move |byte| {
+        in_string ^= *byte == b'"' && !is_escaped;
+        is_escaped = *byte == b'\\' && !is_escaped;
+        !in_string && matches!(byte, b',' | b'[' | b'{')
+    })
 }
 
 #[cfg(test)]
@@ -65,6 +74,7 @@ mod tests {
                 || String::from_iter((0..random.usize(0..8)).map(|_| random.choice(*b"\\\",[{a").unwrap() as char));
             let json = serde_json::to_vec(&Vec::from_iter((0..count).map(|_| text()))).unwrap();
             assert!(is_wider_than(&json, count - 1) && !is_wider_than(&json, count));
+            assert_eq!([count - 1, count].map(|most| parsed_size(&json, most)), [None, Some(176 + 112 * count)]);
         }
     }
 }

@@ -9,39 +9,38 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 
+use crate::catalog::Plugin;
 use crate::rates::{TokenBucket, UserRates};
+use crate::resources::Resources;
+use crate::sandboxes::{Allowance, HostPermits, Sandboxes};
 use crate::scheduler::CpuUsage;
 
 const RETRY: Duration = Duration::from_secs(1);
 
 pub struct Admission {
     settings: TenantSettings,
-    host: Capacity,
-    /// The host's places and sandboxes when no call is in progress.
-    when_idle: (usize, usize),
+    /// For all tenants' calls, running or waiting.
+    places: Allowance,
+    sandboxes: Arc<Sandboxes>,
+    pub resources: Arc<Resources>,
     tenants: Mutex<HashMap<TenantId, TenantShare>>,
     user_rates: UserRates,
 }
 
-/// What is left of a tenant's or the host's allowance.
-#[derive(Clone)]
-struct Capacity {
-    /// For calls, running or waiting.
-    places: Arc<Semaphore>,
-    sandboxes: Arc<Semaphore>,
-    all_sandboxes: usize,
-}
-
 struct TenantShare {
-    capacity: Capacity,
+    places: Allowance,
+    sandboxes: Allowance,
     cpu_usage: Arc<CpuUsage>,
     rate: TokenBucket,
 }
 
 /// An admitted call. Dropping it frees the call's places.
 pub struct Ticket {
-    /// Its place in its tenant's capacity, and in the host's.
-    places: [(Capacity, OwnedSemaphorePermit); 2],
+    /// Its place among its tenant's calls, and among the host's.
+    _places: [OwnedSemaphorePermit; 2],
+    own_sandboxes: Allowance,
+    host_sandboxes: Arc<Sandboxes>,
+    pub resources: Arc<Resources>,
     pub cpu_usage: Arc<CpuUsage>,
 }
 
@@ -49,7 +48,7 @@ pub struct Ticket {
 pub enum SandboxPermit {
     /// One of the tenant's sandboxes, and one of the host's.
     Own {
-        _permits: [OwnedSemaphorePermit; 2],
+        _permits: (OwnedSemaphorePermit, HostPermits),
     },
     Spare {
         _turn: OwnedSemaphorePermit,
@@ -60,17 +59,18 @@ pub enum SandboxPermit {
 /// A sandbox that is kept for the reports which a tool waits for. Without it, enough such tools would hold every
 /// sandbox, and each would wait for the others.
 pub struct SpareSandbox {
-    _permits: [Option<OwnedSemaphorePermit>; 2],
+    _permits: Vec<OwnedSemaphorePermit>,
     turn: Arc<Semaphore>,
 }
 
 impl Admission {
     pub fn new(settings: &Settings) -> Self {
-        let host = Capacity::new(settings.sandbox.concurrency.get(), settings.sandbox.queue);
+        let sandboxes = settings.sandbox.concurrency.get();
         Self {
             settings: settings.tenant.clone(),
-            when_idle: host.free(),
-            host,
+            places: Allowance::new(sandboxes.saturating_add(settings.sandbox.queue)),
+            sandboxes: Arc::new(Sandboxes::new(sandboxes)),
+            resources: Arc::new(Resources::new(settings)),
             tenants: Mutex::default(),
             user_rates: UserRates::default(),
         }
@@ -78,8 +78,7 @@ impl Admission {
 
     /// The calls in progress, and how many of them hold a sandbox.
     pub fn load(&self) -> (usize, usize) {
-        let (places, sandboxes) = self.host.free();
-        (self.when_idle.0 - places, self.when_idle.1 - sandboxes)
+        (self.places.in_use(), self.sandboxes.in_use())
     }
 
     /// Admits a call, or refuses it. It never waits. A user who is past their own rate takes nothing of the tenant's.
@@ -98,7 +97,8 @@ impl Admission {
         let (rate, now) = (f64::from(self.settings.rate.get()), Instant::now());
         let mut tenants = self.tenants.lock();
         let share = tenants.entry(tenant.clone()).or_insert_with(|| TenantShare {
-            capacity: Capacity::new(self.settings.concurrency.get(), self.settings.queue),
+            places: Allowance::new(self.settings.concurrency.get().saturating_add(self.settings.queue)),
+            sandboxes: Allowance::new(self.settings.concurrency.get()),
             cpu_usage: Arc::default(),
             rate: TokenBucket::full(rate, now),
         });
@@ -109,60 +109,55 @@ impl Admission {
                 RETRY,
             ));
         }
-        let own = share.capacity.enter("This tenant has too many calls in progress.")?;
+        let overloaded = |cause| Failure::retry_after(Code::Overloaded, cause, RETRY);
+        let has_room = has_room_for(share.places.in_use(), self.places.in_use(), self.places.left());
+        let own = share.places.try_take().ok_or_else(|| overloaded("This tenant has too many calls in progress."))?;
+        let of_host = has_room.then(|| self.places.try_take()).flatten();
         Ok(Ticket {
-            places: [own, self.host.enter("The host has too many calls in progress.")?],
+            _places: [own, of_host.ok_or_else(|| overloaded("The host has too many calls in progress."))?],
+            own_sandboxes: share.sandboxes.clone(),
+            host_sandboxes: self.sandboxes.clone(),
+            resources: self.resources.clone(),
             cpu_usage: share.cpu_usage.clone(),
         })
     }
 }
 
-impl Capacity {
-    fn new(sandboxes: usize, queue: usize) -> Self {
-        let semaphore = |permits: usize| Arc::new(Semaphore::new(permits.min(Semaphore::MAX_PERMITS)));
-        Self {
-            places: semaphore(sandboxes.saturating_add(queue)),
-            sandboxes: semaphore(sandboxes),
-            all_sandboxes: sandboxes,
-        }
-    }
-
-    fn free(&self) -> (usize, usize) {
-        (self.places.available_permits(), self.sandboxes.available_permits())
-    }
-
-    fn enter(&self, refusal: &str) -> Result<(Self, OwnedSemaphorePermit), Failure> {
-        let place = self.places.clone().try_acquire_owned();
-        Ok((self.clone(), place.map_err(|_| Failure::retry_after(Code::Overloaded, refusal, RETRY))?))
-    }
+/// Whether the host's queue takes another call of a tenant that has `own` in progress. Once it is half full, the fuller it
+/// is, the fewer a tenant may have. So tenants with long queues cannot shut out one that has none.
+fn has_room_for(own: usize, in_use: usize, left: usize) -> bool {
+    left >= in_use || own * ((in_use + left) / 64) <= left
 }
 
 impl Ticket {
     /// Waits for the permits to run a tool and its adapter. The tenant's is taken first, so that one tenant's queue holds
-    /// up nobody else.
-    pub async fn wait_for_sandbox(&self, deadline: Instant) -> Result<SandboxPermit, Failure> {
-        Ok(SandboxPermit::Own { _permits: self.wait_for(1, deadline).await? })
+    /// up nobody else. `plugin` is the one whose share of the host it counts against: for a report, the adapter.
+    pub async fn wait_for_sandbox(&self, plugin: &Plugin, deadline: Instant) -> Result<SandboxPermit, Failure> {
+        Ok(SandboxPermit::Own { _permits: self.wait_for(plugin, 1, deadline).await? })
     }
 
     /// Takes both at once, so that no call holds one while it waits for the other. An allowance of one has no second
     /// to take, and then the spare runs beside it.
     pub async fn wait_for_sandbox_and_spare(
         &self,
+        plugin: &Plugin,
         deadline: Instant,
     ) -> Result<(SandboxPermit, Arc<SpareSandbox>), Failure> {
-        let mut permits = self.wait_for(2, deadline).await?;
-        let second = permits.each_mut().map(|both| if both.num_permits() > 1 { both.split(1) } else { None });
+        let (mut own, mut of_host) = self.wait_for(plugin, 2, deadline).await?;
+        let pairs = [&mut own, &mut of_host.sandboxes].into_iter().chain(&mut of_host.groups);
+        let second = pairs.filter(|both| both.num_permits() > 1).filter_map(|both| both.split(1)).collect();
         let spare = SpareSandbox { _permits: second, turn: Arc::new(Semaphore::new(1)) };
-        Ok((SandboxPermit::Own { _permits: permits }, Arc::new(spare)))
+        Ok((SandboxPermit::Own { _permits: (own, of_host) }, Arc::new(spare)))
     }
 
-    async fn wait_for(&self, count: usize, deadline: Instant) -> Result<[OwnedSemaphorePermit; 2], Failure> {
-        let take = async |index: usize| {
-            let Capacity { sandboxes, all_sandboxes, .. } = &self.places[index].0;
-            sandboxes.clone().acquire_many_owned(count.min(*all_sandboxes) as u32).await.expect("never closed")
-        };
-        let permits = tokio::time::timeout_at(deadline, async { [take(0).await, take(1).await] }).await;
-        permits.map_err(|_| {
+    async fn wait_for(
+        &self,
+        plugin: &Plugin,
+        count: usize,
+        deadline: Instant,
+    ) -> Result<(OwnedSemaphorePermit, HostPermits), Failure> {
+        let take = async { (self.own_sandboxes.take(count).await, self.host_sandboxes.take(plugin, count).await) };
+        tokio::time::timeout_at(deadline, take).await.map_err(|_| {
             Failure::retry_after(Code::Overloaded, "The call's time ran out while it waited its turn.", RETRY)
         })
     }
@@ -170,13 +165,18 @@ impl Ticket {
 
 impl SpareSandbox {
     /// Waits for this sandbox, or for any other of the tenant's if that is free sooner.
-    pub async fn or_another(self: &Arc<Self>, ticket: &Ticket, deadline: Instant) -> Result<SandboxPermit, Failure> {
+    pub async fn or_another(
+        self: &Arc<Self>,
+        ticket: &Ticket,
+        plugin: &Plugin,
+        deadline: Instant,
+    ) -> Result<SandboxPermit, Failure> {
         tokio::select! {
             biased;
             turn = self.turn.clone().acquire_owned() => {
                 Ok(SandboxPermit::Spare { _turn: turn.expect("never closed"), _spare: self.clone() })
             }
-            another = ticket.wait_for_sandbox(deadline) => another,
+            another = ticket.wait_for_sandbox(plugin, deadline) => another,
         }
     }
 }
@@ -188,16 +188,28 @@ mod tests {
     #[tokio::test]
     async fn a_tool_that_holds_the_last_sandboxes_can_still_run_its_reports_one_by_one() {
         use futures::FutureExt;
+        let plugin = crate::testing::plugin(&serde_json::json!({}), "");
         for limits in ["tenant.concurrency = 1", "tenant.concurrency = 2", "sandbox.concurrency = 1"] {
             let admission = Admission::new(&Settings::parse(limits, "", |_| Ok(None)).unwrap());
             let (ticket, deadline) = (admission.enter(&"acme".parse().unwrap()).unwrap(), Instant::now() + RETRY * 300);
-            let (tool, spare) = ticket.wait_for_sandbox_and_spare(deadline).await.unwrap();
-            let first = spare.or_another(&ticket, deadline).await.unwrap();
-            assert!(spare.or_another(&ticket, deadline).now_or_never().is_none(), "{limits}");
+            let (tool, spare) = ticket.wait_for_sandbox_and_spare(&plugin, deadline).await.unwrap();
+            let first = spare.or_another(&ticket, &plugin, deadline).await.unwrap();
+            assert!(spare.or_another(&ticket, &plugin, deadline).now_or_never().is_none(), "{limits}");
             drop(first);
-            assert!(spare.or_another(&ticket, deadline).await.is_ok());
+            assert!(spare.or_another(&ticket, &plugin, deadline).await.is_ok());
             drop((tool, spare, ticket));
             assert_eq!(admission.load(), (0, 0));
+        }
+    }
+
+    #[test]
+    fn tenants_that_queue_all_they_may_leave_room_for_another() {
+        for tenants in [43, 1000] {
+            let admission = Admission::new(&Settings::default());
+            let enter = |number: usize| admission.enter(&format!("t{}", number % tenants).parse().unwrap()).ok();
+            let tickets = Vec::from_iter((0..20_000).filter_map(enter));
+            assert!((2112..4096).contains(&tickets.len()), "{}", tickets.len());
+            assert!(admission.enter(&"quiet".parse().unwrap()).is_ok());
         }
     }
 

@@ -10,6 +10,7 @@ use model::{Access, Digest, Failure, Limits, Manifest, Name, Tool};
 use tokio::time::Instant;
 
 use crate::imports::Imports;
+use crate::resources::Reservation;
 use crate::scheduler::LongRunFlag;
 
 /// Turns the files of one kind of plugin into manifests and executors.
@@ -72,6 +73,8 @@ pub struct Setup {
     pub limits: Limits,
     pub deadline: Instant,
     pub long_run: LongRunFlag,
+    /// For the sandbox's part of the memory budget. None outside a call.
+    pub memory: Option<Reservation>,
     pub mounts: Vec<Mount>,
     pub variables: Vec<(String, String)>,
     pub imports: Imports,
@@ -82,6 +85,8 @@ pub struct Mount {
     pub folder: PathBuf,
     pub seen_as: String,
     pub access: Access,
+    /// A workspace is its user's, so its size is not held against the plugin.
+    pub is_workspace: bool,
 }
 
 /// What to ask of a plugin. Arguments, variables, requests, queries, options and plans are JSON.
@@ -135,4 +140,12 @@ pub enum Reply {
     Value(String),
     Content(String),
     NeedsInput { questions: String, state: Option<String> },
+}
+
+impl Reply {
+    /// The JSON that it holds.
+    pub fn text(&self) -> &str {
+        let (Self::Value(text) | Self::Content(text) | Self::NeedsInput { questions: text, .. }) = self;
+        text
+    }
 }

@@ -78,7 +78,12 @@ pub fn mounts(
     let mount = |(name, path, access): (_, &Path, _)| {
         let what = format!("The folder {name} of the plugin {} cannot be mounted", owner.plugin);
         let folder = find(path, access).map_err(|cause| Failure::internal(Code::Unavailable, &what, cause));
-        Some(folder.transpose()?.map(|folder| Mount { folder, seen_as: format!("/mnt/{name}"), access }))
+        Some(folder.transpose()?.map(|folder| Mount {
+            folder,
+            seen_as: format!("/mnt/{name}"),
+            access,
+            is_workspace: false,
+        }))
     };
     policy.folders().filter_map(mount).collect()
 }

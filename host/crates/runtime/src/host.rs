@@ -39,6 +39,7 @@ pub struct Host {
     pub catalog: Catalog,
     pub console_approvals: ConsoleApprovals,
     pub egress: Arc<Egress>,
+    pub resources: Arc<crate::Resources>,
     /// Cancelled when the host begins to stop. Streams end then, and calls go on.
     pub draining: CancellationToken,
     pipeline: Arc<Pipeline>,
@@ -91,6 +92,7 @@ impl Host {
             catalog,
             console_approvals,
             egress,
+            resources: pipeline.resources(),
             draining,
             pipeline,
             notices,

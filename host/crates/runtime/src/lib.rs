@@ -23,6 +23,8 @@ mod proxy;
 mod rates;
 mod removed_storage;
 mod request;
+mod resources;
+mod sandboxes;
 mod scheduler;
 mod search;
 #[cfg(test)]
@@ -40,4 +42,5 @@ pub use self::notices::Notice;
 pub use self::pipeline::{BLANKED_META, BLANKED_NOTE, missing_capabilities};
 pub use self::proxy::{ProxiedCall, SessionHost};
 pub use self::request::{Asking, Client, LogLevel, Message, Output, Request, Target, Wrapper};
+pub use self::resources::{LARGE, Reservation, Resources, are_large, off_serving_threads};
 pub use self::scheduler::LongRunFlag;

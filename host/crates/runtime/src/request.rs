@@ -156,6 +156,15 @@ pub enum Output {
 }
 
 impl Output {
+    /// Whether writing it out takes too long for a serving thread.
+    pub fn is_large(&self) -> bool {
+        match self {
+            Self::Value(value) => value.text().len() > crate::LARGE,
+            Self::Content(result) => crate::resources::are_large([result]),
+            Self::NeedsInput { questions, .. } => crate::resources::are_large(questions.values()),
+        }
+    }
+
     /// Whether it is a tool's result that says `isError`.
     pub fn is_error(&self) -> bool {
         matches!(self, Self::Content(result) if result["isError"] == true)

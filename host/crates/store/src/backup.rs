@@ -64,7 +64,10 @@ impl Store {
     }
 
     pub async fn drop_backup_files(&self) -> Result<()> {
-        self.database.pool.execute("DROP TABLE IF EXISTS backup_files; VACUUM").await?;
+        self.database
+            .pool
+            .execute("DROP TABLE IF EXISTS backup_files; PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
+            .await?;
         Ok(())
     }
 }

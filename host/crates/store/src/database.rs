@@ -9,6 +9,7 @@ use sqlx::{Any, AnyPool, Transaction};
 use tokio::sync::Mutex;
 
 use crate::audit::Chain;
+use crate::disk_reserve::{DiskReserve, Released};
 use crate::pool::{self, Location};
 use crate::{Keyring, Migrating, Revisions, UseLock, master_key, migrations, sqlite_file};
 
@@ -22,6 +23,8 @@ pub struct Database {
     pub change_chain: Mutex<Option<Chain>>,
     /// Held for as long as a home's SQLite file is open.
     pub use_lock: Option<UseLock>,
+    /// Only a home's SQLite file has one.
+    pub disk_reserve: Option<Arc<DiskReserve>>,
 }
 
 impl Database {
@@ -33,6 +36,9 @@ impl Database {
                 Location::Postgres(_) => (pool::connect(&location).await?, None),
                 Location::Sqlite(file) => {
                     let use_lock = UseLock::shared(home)?;
+                    if !sqlite_file::beside(file, "shm").metadata().is_ok_and(|index| index.len() >= 32 << 10) {
+                        disk_reserve_of(home).make_room_to_open();
+                    }
                     let pool =
                         sqlite_file::open(file, async |pool| migrations::keep_copy_if_outdated(pool, file).await)
                             .await?;
@@ -56,7 +62,13 @@ impl Database {
         let revisions = Revisions::follow(&pool, &home.settings).await?;
         let keyring = Arc::new(Keyring::new(&master_key::unlock(home, &pool).await?));
         let (settings, change_chain) = (home.settings.clone(), Mutex::default());
-        Ok(Arc::new(Self { pool, location, keyring, settings, revisions, change_chain, use_lock }))
+        let disk_reserve = use_lock.is_some().then(|| Arc::new(disk_reserve_of(home)));
+        disk_reserve.iter().for_each(|reserve| _ = reserve.refill());
+        Ok(Arc::new(Self { pool, location, keyring, settings, revisions, change_chain, use_lock, disk_reserve }))
+    }
+
+    pub fn release_disk_reserve(&self) -> Option<Released<'_>> {
+        self.disk_reserve.as_ref()?.release()
     }
 
     /// Reads the database as it stands now, whatever is written meanwhile.
@@ -67,4 +79,8 @@ impl Database {
         };
         Ok(self.pool.begin_with(begin).await?)
     }
+}
+
+fn disk_reserve_of(home: &Home) -> DiskReserve {
+    DiskReserve::new(sqlite_file::beside(&home.database_file(), "reserve"))
 }

@@ -9,6 +9,7 @@ mod change;
 mod connections;
 mod copy;
 mod database;
+mod disk_reserve;
 mod keyring;
 mod keys;
 mod kv;
@@ -33,6 +34,7 @@ use anyhow::Result;
 use home::Home;
 use jiff::Timestamp;
 
+pub use self::audit::WriteObstacle;
 pub use self::audit::{
     AuditEntry, AuditFault, AuditFilter, AuditLog, AuditRow, Checkpoint, Tally, Usage, UsageQuery, Verification,
 };
@@ -103,6 +105,16 @@ impl Store {
     /// Starts a change to tenants, keys, connections or the cache. Changes take turns, across processes too.
     pub async fn begin_change<'a>(&'a self, by: &'a Actor) -> Result<Change<'a>> {
         Change::begin(&self.database, by).await
+    }
+
+    /// Sets aside as much of the disk as it takes to prune the log of a busy server.
+    pub fn enlarge_disk_reserve(&self) {
+        self.database.disk_reserve.iter().for_each(|reserve| reserve.enlarge_for_server());
+    }
+
+    /// Lets a command write to SQLite though the disk is full, until the result is dropped.
+    pub fn release_disk_reserve(&self) -> impl Sized {
+        self.database.release_disk_reserve()
     }
 
     pub fn is_postgres(&self) -> bool {

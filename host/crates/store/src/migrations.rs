@@ -73,10 +73,10 @@ pub async fn migrate(pool: &AnyPool, location: &Location, migrating: Migrating) 
         record.bind(index as i64 + 1).execute(&mut *migration).await?;
     }
     migration.commit().await?;
-    // Schema 1 left deleted rows readable in the file's free pages.
+    // Schema 1 left deleted rows readable in the file's free pages, and never gave those pages back.
     if found == 1
         && !is_postgres
-        && let Err(cause) = connection.execute("VACUUM").await
+        && let Err(cause) = connection.execute("PRAGMA auto_vacuum = INCREMENTAL; VACUUM").await
     {
         tracing::warn!("What was deleted before the upgrade may still be in the database's file: {cause}");
     }

@@ -17,6 +17,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// The audit log's writer and the revision's reader each have one more.
 const MAX_CONNECTIONS: u32 = 7;
 pub const SQLITE_LOCK_WAIT: Duration = Duration::from_secs(10);
+/// The write-ahead log grows during a long read, such as a backup, and is then cut back to this.
+const SQLITE_LOG_BYTES: u64 = 64 << 20;
 const POSTGRES_SETTINGS: &str = "SET idle_in_transaction_session_timeout = '60s'";
 
 #[derive(Clone)]
@@ -96,7 +98,10 @@ pub fn postgres_sync(only_this_transaction: bool) -> String {
 /// Commits are synced, and what is deleted is overwritten.
 pub fn sqlite_settings() -> String {
     let wait = SQLITE_LOCK_WAIT.as_millis();
-    format!("PRAGMA busy_timeout = {wait}; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON")
+    format!(
+        "PRAGMA busy_timeout = {wait}; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; \
+         PRAGMA journal_size_limit = {SQLITE_LOG_BYTES}"
+    )
 }
 
 fn with_settings(options: AnyPoolOptions, settings: String) -> AnyPoolOptions {

@@ -84,7 +84,14 @@ pub async fn open(file: &Path, before_writing: impl AsyncFnOnce(&AnyPool) -> Res
         };
     let pool = pool::connect(&Location::Sqlite(file.to_owned())).await?;
     before_writing(&pool).await?;
-    pool.execute("PRAGMA journal_mode = WAL").await?;
+    // A file can give room back only if it is told to before its first page is written, or by a `VACUUM`.
+    let is_new = file.metadata()?.len() == 0;
+    pool.execute(if is_new {
+        "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL"
+    } else {
+        "PRAGMA journal_mode = WAL"
+    })
+    .await?;
     if (!continues_log || stamp.is_none())
         && let Err(cause) = write_stamp(&pool, &stamp_file).await
     {
@@ -119,6 +126,14 @@ pub async fn empty_log(pool: &AnyPool) -> Result<()> {
     let is_blocked: i64 = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(pool).await?;
     ensure!(is_blocked == 0, "a long read, such as a backup, holds the database's log");
     Ok(())
+}
+
+/// As [`empty_log`], if no read holds the log for more than a moment. Other writers wait meanwhile.
+pub async fn try_emptying_log(pool: &AnyPool) {
+    if let Ok(mut connection) = pool.acquire().await {
+        connection.close_on_drop();
+        let _ = connection.execute("PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(TRUNCATE)").await;
+    }
 }
 
 /// Copies the database as it stands now into a private, synced, temporary file in the folder of `file`.
@@ -157,7 +172,7 @@ fn remove_companions(file: &Path) -> Result<()> {
     companions(file).iter().try_for_each(|companion| remove_durably(companion))
 }
 
-fn beside(file: &Path, suffix: &str) -> PathBuf {
+pub fn beside(file: &Path, suffix: &str) -> PathBuf {
     let mut name = file.as_os_str().to_owned();
     name.push(format!("-{suffix}"));
     name.into()

@@ -234,7 +234,9 @@ impl UpstreamCall {
         let result = answer.map_err(|error| self.failure_of(invocation, &error))?;
         let reply = match result["resultType"].as_str() {
             Some("input_required") => Box::pin(self.returned_questions(&result)).await?,
-            None | Some("complete") if result.is_object() => reply_of(invocation, result),
+            None | Some("complete") if result.is_object() => {
+                runtime::off_serving_threads(runtime::are_large([&result]), || reply_of(invocation, result))
+            }
             _ => return Err(Fault::nonsense(&self.setup.plugin, "a kind of result that the host did not ask for")),
         };
         let (Reply::Value(text) | Reply::Content(text) | Reply::NeedsInput { questions: text, .. }) = &reply;

@@ -9,7 +9,9 @@ use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use egress::Blanker;
-use model::{Failure, Limits, MAX_RESULT_VALUES, Name, is_wider_than, without_bom};
+use model::{
+    Failure, Limits, MAX_PROGRESS_TEXT, MAX_RESULT_VALUES, Name, ProgressFilter, is_wider_than, shortened, without_bom,
+};
 use parking_lot::Mutex;
 use rmcp::model::{ClientJsonRpcMessage, GetExtensions, GetMeta, RequestId};
 use runtime::{LogLevel, Notice};
@@ -22,7 +24,7 @@ use crate::fault::{Fault, Limit};
 use crate::recipient::{AFTER_CANCEL, Attribution, Caller, attribution};
 use crate::turns::{Listener, Turn};
 
-/// What each log line, progress report or question costs beyond its bytes, so that a flood of empty ones ends too.
+/// What each log line or question costs beyond its bytes, so that a flood of empty ones ends too.
 const MESSAGE_COST: usize = 64;
 /// The most notices that wait to be passed on.
 const MAX_NOTICES: usize = 1000;
@@ -73,6 +75,7 @@ pub struct Mailbox {
     log_budget: AtomicI64,
     /// What is left of `limits.response`, which all of a request's questions share.
     question_budget: AtomicI64,
+    progress: Mutex<ProgressFilter>,
     turn: Mutex<Option<Arc<Turn>>>,
     /// Whether the request waits for its caller to answer a question.
     pub is_asking: AtomicBool,
@@ -111,7 +114,8 @@ impl Mailbox {
         let [log_budget, question_budget] =
             [limits.logs.0, limits.response.0].map(|bytes| AtomicI64::new(i64::try_from(bytes).unwrap_or(i64::MAX)));
         let (turn, is_asking) = (Mutex::new(turn), AtomicBool::new(false));
-        (Arc::new(Self { events, caller, log_budget, question_budget, turn, is_asking }), received)
+        let progress = Mutex::default();
+        (Arc::new(Self { events, caller, log_budget, question_budget, progress, turn, is_asking }), received)
     }
 
     /// Drops the event if the call has used up its budget for that kind.
@@ -216,6 +220,10 @@ impl Router {
 
     /// Reads one message. `origin` is the request on whose stream it came, if the transport has such streams.
     pub fn read(&self, text: &[u8], origin: Option<i64>) -> Read {
+        runtime::off_serving_threads(text.len() > runtime::LARGE, || self.read_here(text, origin))
+    }
+
+    fn read_here(&self, text: &[u8], origin: Option<i64>) -> Read {
         if text.len() as u64 > self.limits.response.0 {
             self.fail_as_too_large(origin.or_else(|| id_at_either_end(text, text)));
             return Read::Handled;
@@ -294,8 +302,12 @@ impl Router {
                 if let (Some(mailbox), Some(done)) =
                     (pending.and_then(|pending| pending.mailbox.upgrade()), params["progress"].as_f64())
                 {
-                    let (total, text) = (params["total"].as_f64(), params["message"].as_str().map(str::to_owned));
-                    mailbox.deliver(bytes, Event::Progress { done, total, text });
+                    let total = params["total"].as_f64();
+                    if mailbox.progress.lock().passes(done, total, Instant::now()) {
+                        let text =
+                            params["message"].as_str().map(|text| shortened(text, MAX_PROGRESS_TEXT).into_owned());
+                        let _ = mailbox.events.send(Event::Progress { done, total, text });
+                    }
                 }
             }
             "notifications/message" => {

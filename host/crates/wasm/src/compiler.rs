@@ -1,41 +1,157 @@
-//! Compiles a component on threads that end with the work, and counts its functions as they go by.
+//! Compiles a component in a process of its own, which is the `mortise` program again.
+//!
+//! A compilation cannot be interrupted, and may take any time and memory. A process can be ended, and takes its memory
+//! with it. It reads the component from stdin, and writes a byte for each function that is done, then a mark, and then
+//! the compiled code or an error.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::io::{self, BufReader, Read, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Command, ExitCode, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use cranelift_codegen::timing::{Pass, Profiler, set_thread_profiler};
 use rayon::{ThreadBuilder, ThreadPoolBuilder};
+use rustix::time::{ClockId, clock_gettime};
 use wasmparser::{Parser, Payload};
 use wasmtime::Engine;
-use wasmtime::component::Component;
 
-/// Counts functions over every compilation begun so far. Those that come from the compile cache never count as done.
+use crate::engine;
+
+const FIRST_ARGUMENT: &str = "--compile-component";
+const FUNCTION_DONE: u8 = b'.';
+const CODE_FOLLOWS: u8 = b'=';
+const ERROR_FOLLOWS: u8 = b'!';
+/// The exit code of a compiler whose time has run out.
+const OUT_OF_TIME: i32 = 3;
+/// How often a compiler looks at the processor time that it has used.
+const TIME_POLL: Duration = Duration::from_millis(50);
+/// The pause before each further try, after a compiler could not be started or was killed. A plugin that fails to compile
+/// stays failed, so a moment's want of memory or descriptors must not count.
+const PAUSES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(10)];
+
+/// A failure that is the machine's, and not the component's.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Interrupted(String);
+
+/// Counts functions over every compilation begun so far.
 #[derive(Default)]
 pub struct Progress {
     done: AtomicU64,
     total: AtomicU64,
 }
 
-/// A Cranelift profiler that counts compiled functions. Wasmtime itself reports no progress.
-struct Counter(Arc<Progress>);
+/// A Cranelift profiler that tells of each compiled function. Wasmtime itself reports no progress.
+struct Counter(fn());
 
-pub fn compile(engine: &Engine, code: &[u8], progress: &Arc<Progress>) -> Result<Component> {
-    let functions = Parser::new(0).parse_all(code).map_while(Result::ok).map(|payload| match payload {
+/// Gives code for an engine that `is_pooled` or not. It waits for the compiler, so it is for a blocking thread.
+pub fn compile(code: &[u8], is_pooled: bool, timeout: Duration, progress: &Progress) -> Result<Vec<u8>> {
+    progress.total.fetch_add(count_functions(code), Ordering::Relaxed);
+    let mut pauses = PAUSES.into_iter();
+    loop {
+        match (run_compiler(code, is_pooled, timeout, progress), pauses.next()) {
+            (Err(error), Some(pause)) if error.is::<Interrupted>() => std::thread::sleep(pause),
+            (outcome, _) => return outcome,
+        }
+    }
+}
+
+fn run_compiler(code: &[u8], is_pooled: bool, timeout: Duration, progress: &Progress) -> Result<Vec<u8>> {
+    // The link still leads to the running program after an upgrade has replaced its file.
+    let link = Path::new("/proc/self/exe");
+    let mut command = Command::new(if link.exists() { link.into() } else { std::env::current_exe()? });
+    command.arg0("mortise").arg(FIRST_ARGUMENT).process_group(0);
+    command.args([is_pooled.to_string(), timeout.as_secs_f64().to_string(), code.len().to_string()]);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut child = command.spawn().map_err(|cause| Interrupted(format!("the compiler cannot be started: {cause}")))?;
+    // Its stdin stays open meanwhile, and it ends when that closes, so it never outlives this process.
+    let (mut input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
+    let answer = input.write_all(code).and_then(|()| read_answer(BufReader::new(output), progress));
+    let status = child.wait()?;
+    match answer {
+        _ if status.code() == Some(OUT_OF_TIME) => {
+            bail!(
+                "compiling it took over {}; `sandbox.compile_timeout` raises that",
+                humantime::format_duration(timeout)
+            )
+        }
+        Ok((CODE_FOLLOWS, compiled)) if status.success() => Ok(compiled),
+        Ok((ERROR_FOLLOWS, error)) => bail!("{}", String::from_utf8_lossy(&error)),
+        _ if status.signal() == Some(rustix::process::Signal::KILL.as_raw()) => {
+            bail!(Interrupted("the compiler was killed. It may need more memory than there is".to_owned()))
+        }
+        _ => bail!("the compiler failed on it ({status})"),
+    }
+}
+
+/// Compiles, if this process was started for that.
+pub fn compile_if_asked() -> Option<ExitCode> {
+    let mut arguments = std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
+    if arguments.next()? != FIRST_ARGUMENT {
+        return None;
+    }
+    let (mark, bytes) = match compile_stdin(&Vec::from_iter(arguments)) {
+        Ok(compiled) => (CODE_FOLLOWS, compiled),
+        Err(error) => (ERROR_FOLLOWS, format!("{error:#}").into_bytes()),
+    };
+    Some(if send(&[mark]).and_then(|()| send(&bytes)).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn read_answer(mut output: impl Read, progress: &Progress) -> io::Result<(u8, Vec<u8>)> {
+    let (mut mark, mut rest) = ([0], Vec::new());
+    output.read_exact(&mut mark)?;
+    while mark == [FUNCTION_DONE] {
+        progress.done.fetch_add(1, Ordering::Relaxed);
+        output.read_exact(&mut mark)?;
+    }
+    output.read_to_end(&mut rest)?;
+    Ok((mark[0], rest))
+}
+
+fn compile_stdin(arguments: &[String]) -> Result<Vec<u8>> {
+    let [is_pooled, timeout, length] = arguments else { bail!("only Mortise itself starts its compiler") };
+    // If the machine runs out of memory, Linux is to end this process rather than the host.
+    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+    let (timeout, mut code) = (Duration::try_from_secs_f64(timeout.parse()?)?, vec![0; length.parse()?]);
+    io::stdin().read_exact(&mut code)?;
+    std::thread::spawn(move || {
+        // Processor time, so that a busy machine refuses nothing that an idle one takes.
+        while Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).is_ok_and(|used| used < timeout) {
+            std::thread::sleep(TIME_POLL);
+        }
+        std::process::exit(OUT_OF_TIME);
+    });
+    std::thread::spawn(|| {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        std::process::exit(1);
+    });
+    compile_here(&Engine::new(&engine::config(is_pooled.parse()?))?, &code, || _ = send(&[FUNCTION_DONE]))
+}
+
+fn compile_here(engine: &Engine, code: &[u8], on_function: fn()) -> Result<Vec<u8>> {
+    let counting = |thread: ThreadBuilder| {
+        set_thread_profiler(Box::new(Counter(on_function)));
+        thread.run();
+    };
+    Ok(ThreadPoolBuilder::new()
+        .build_scoped(counting, |threads| threads.install(|| engine.precompile_component(code)))??)
+}
+
+fn send(bytes: &[u8]) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(bytes).and_then(|()| stdout.flush())
+}
+
+fn count_functions(code: &[u8]) -> u64 {
+    let counts = Parser::new(0).parse_all(code).map_while(Result::ok).map(|payload| match payload {
         Payload::CodeSectionStart { count, .. } => u64::from(count),
         _ => 0,
     });
-    progress.total.fetch_add(functions.sum(), Ordering::Relaxed);
-    let counting = |thread: ThreadBuilder| {
-        set_thread_profiler(Box::new(Counter(progress.clone())));
-        thread.run();
-    };
-    let threads = ThreadPoolBuilder::new().thread_name(|_| "compiler".to_owned());
-    let component = threads.build_scoped(counting, |threads| threads.install(|| Component::from_binary(engine, code)));
-    // Returns freed memory now. The allocator would keep many megabytes of it until the host is next busy.
-    mimalloc::collect(true);
-    Ok(component??)
+    counts.sum()
 }
 
 impl Progress {
@@ -50,7 +166,7 @@ impl Progress {
 impl Profiler for Counter {
     fn start_pass(&self, pass: Pass) -> Box<dyn Any> {
         if pass == Pass::wasm_translate_function {
-            self.0.done.fetch_add(1, Ordering::Relaxed);
+            self.0();
         }
         Box::new(())
     }
@@ -74,8 +190,9 @@ mod tests {
         }
         let (mut module, mut component) = (Module::new(), wasm_encoder::Component::new());
         component.section(&ModuleSection(module.section(&types).section(&functions).section(&code)));
-        let progress = Arc::default();
-        compile(&Engine::default(), &component.finish(), &progress).unwrap();
-        assert_eq!(progress.functions(), (7, 7));
+        static DONE: AtomicU64 = AtomicU64::new(0);
+        let code = component.finish();
+        compile_here(&Engine::default(), &code, || _ = DONE.fetch_add(1, Ordering::Relaxed)).unwrap();
+        assert_eq!((DONE.load(Ordering::Relaxed), count_functions(&code)), (7, 7));
     }
 }

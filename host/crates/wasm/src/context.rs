@@ -64,10 +64,7 @@ impl context::Host for State {
     }
 
     async fn progress(&mut self, done: f64, total: Option<f64>, message: Option<String>) -> Result<()> {
-        // Progress past the log limit is dropped, and the call goes on.
-        if self.output.charge(message.as_ref().map_or(0, String::len)).is_ok() {
-            self.outside.imports.context.progress(done, total, message);
-        }
+        self.outside.imports.context.progress(done, total, message);
         Ok(())
     }
 

@@ -158,7 +158,11 @@ mod tests {
         std::fs::create_dir(&folder).unwrap();
         std::fs::write(root.path().join("secret"), "secret").unwrap();
         std::fs::write(folder.join("a"), "four").unwrap();
-        (root, OpenMounts::open(&[Mount { folder, seen_as: "/ws".into(), access: Access::Read }]).unwrap())
+        (
+            root,
+            OpenMounts::open(&[Mount { folder, seen_as: "/ws".into(), access: Access::Read, is_workspace: true }])
+                .unwrap(),
+        )
     }
 
     #[test]

@@ -14,6 +14,7 @@ use wasmtime_wasi_http::WasiHttpCtx;
 
 use crate::bindings::types;
 use crate::files::OpenMounts;
+use crate::folder_quota::Writes;
 use crate::output::GuestOutput;
 use crate::program::{Export, Program};
 use crate::state::{ImportState, MemoryLimiter, State};
@@ -74,12 +75,13 @@ impl Instance for Sandbox {
 impl Sandbox {
     pub async fn new(program: Arc<Program>, mut setup: Setup) -> Result<Self, Failure> {
         let (mounts, mut wasi) = (std::mem::take(&mut setup.mounts), WasiCtx::builder());
-        let has_files = !mounts.is_empty();
+        let (has_files, writes) = (!mounts.is_empty(), Writes::to(&mounts));
         let mut opened = OpenMounts::default();
         if has_files {
             (wasi, opened) = open_folders(mounts).await?;
         }
         let mut guest = Guest::new(program.linked.engine(), setup, wasi, opened, has_files);
+        guest.store.data_mut().writes = writes;
         let instance = guest.enter(async |store| program.linked.instantiate_async(store).await).await?;
         Ok(Self { guest, program, instance })
     }
@@ -135,14 +137,14 @@ impl Guest {
         mounts: OpenMounts,
         has_files: bool,
     ) -> Self {
-        let Setup { plugin, limits, deadline, long_run, variables, imports, .. } = setup;
+        let Setup { plugin, limits, deadline, long_run, memory, variables, imports, .. } = setup;
         let output = GuestOutput::new(plugin.clone(), limits.logs.into());
         wasi.stdout(output.clone()).stderr(output.clone()).envs(&variables).max_random_size(1 << 20);
         let mut wasi_http = WasiHttpCtx::new();
         wasi_http.set_field_size_limit(32 << 10);
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits.handles as usize);
-        let memory = MemoryLimiter { left: limits.memory.0 as usize, was_refused: false };
+        let memory = MemoryLimiter { left: limits.memory.0 as usize, was_refused: false, used: 0, reserved: memory };
         let held_replies = Arc::new(Semaphore::new(limits.memory.0.min(u32::MAX.into()) as usize));
         let outside = ImportState { imports, limits, requests: 0, has_files, spare_handles: 0, held_replies };
         let mut store = Store::new(
@@ -154,12 +156,13 @@ impl Guest {
                 output,
                 variables,
                 mounts,
+                writes: None,
                 memory,
                 outside,
                 given_codes: Vec::new(),
             },
         );
-        store.limiter(|state| &mut state.memory);
+        store.limiter_async(|state| &mut state.memory);
         store.set_hostcall_fuel((limits.output.0 as usize).saturating_add(COPY_ALLOWANCE));
         store.set_max_component_handles(10_000.max(limits.handles as usize));
         // The deadline is two ticks away, since the next tick may come at once.
@@ -188,6 +191,9 @@ impl Guest {
     }
 
     fn explain(&self, error: &wasmtime::Error) -> Failure {
+        if let Some(failure) = error.downcast_ref::<Failure>() {
+            return failure.clone();
+        }
         let (state, plugin) = (self.store.data(), &self.plugin);
         let cause = StopCause::of(error, state.memory.was_refused);
         let mut failure = cause.failure(plugin, &state.outside.limits);
@@ -203,7 +209,7 @@ impl Guest {
 async fn open_folders(mounts: Vec<Mount>) -> Result<(WasiCtxBuilder, OpenMounts), Failure> {
     let open = move || {
         let (mut wasi, opened) = (WasiCtx::builder(), OpenMounts::open(&mounts)?);
-        for Mount { folder, seen_as, access } in mounts {
+        for Mount { folder, seen_as, access, .. } in mounts {
             let perms = if access == Access::Write { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
             wasi.preopened_dir(&folder, seen_as, perms)?;
         }

@@ -4,10 +4,12 @@
 //! its name here, which converts its types and passes the work on to the runtime's [`imports`](runtime::imports).
 
 mod bindings;
+mod compile_cache;
 mod compiler;
 mod context;
 mod engine;
 mod files;
+mod folder_quota;
 mod http;
 mod instance;
 mod kv;
@@ -29,12 +31,14 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
 use home::Home;
-use model::{Manifest, Settings};
+use model::{Digest, Manifest, Settings};
 use runtime::{Description, Executor, Loader};
 use tokio::sync::Semaphore;
-use wasmtime::component::Linker;
+use wasmtime::component::{Component, Linker};
 
-pub use self::compiler::Progress;
+use self::compile_cache::CompileCache;
+pub use self::compiler::{Progress, compile_if_asked};
+use self::folder_quota::FolderQuota;
 use self::plain::Plain;
 use self::program::Program;
 use self::state::State;
@@ -48,17 +52,23 @@ pub struct ComponentLoader {
 }
 
 struct Compiler {
-    progress: Arc<Progress>,
+    progress: Progress,
     settings: Settings,
     cache: PathBuf,
-    /// The linker and its engine. They are made on first use, so that listing tools does not wait for them.
-    linker: OnceLock<Result<Linker<State>, String>>,
+    /// It is made on first use, so that listing tools does not wait for it.
+    started: OnceLock<Result<StartedEngine, String>>,
+}
+
+struct StartedEngine {
+    linker: Linker<State>,
+    is_pooled: bool,
+    cache: Option<CompileCache>,
 }
 
 impl ComponentLoader {
     pub fn new(home: &Home) -> Arc<Self> {
         let (settings, cache) = (home.settings.clone(), home.cache.clone());
-        let compiler = Arc::new(Compiler { progress: Arc::default(), settings, cache, linker: OnceLock::new() });
+        let compiler = Arc::new(Compiler { progress: Progress::default(), settings, cache, started: OnceLock::new() });
         Arc::new(Self { compiler, compilations: Semaphore::new(MAX_COMPILATIONS) })
     }
 
@@ -95,12 +105,42 @@ impl Loader for ComponentLoader {
 
 impl Compiler {
     fn compile(&self, file: Arc<[u8]>) -> Result<Program> {
-        let make_linker = || bindings::linker(&engine::start(&self.settings, &self.cache)?);
-        let linker = self.linker.get_or_init(|| make_linker().map_err(|error| format!("{error:#}")));
-        let linker = linker.as_ref().map_err(|error| anyhow!("the sandbox cannot start: {error}"))?;
+        let started = self.started.get_or_init(|| self.start_engine().map_err(|error| format!("{error:#}")));
+        let started = started.as_ref().map_err(|error| anyhow!("the sandbox cannot start: {error}"))?;
         let (plain, code) = (Plain::read(&file)?, section::code(&file)?);
         drop(file);
-        let compiled = compiler::compile(linker.engine(), &code, &self.progress).context("it does not compile")?;
-        Program::link(linker, &compiled, plain)
+        let component = self.component_of(started, code);
+        // Returns freed memory now. The allocator would keep many megabytes of it until the host is next busy.
+        mimalloc::collect(true);
+        Program::link(&started.linker, &component.context("it does not compile")?, plain)
+    }
+
+    fn start_engine(&self) -> Result<StartedEngine> {
+        let (engine, is_pooled) = engine::start(&self.settings)?;
+        let mut linker = bindings::linker(&engine)?;
+        FolderQuota::link(&mut linker, self.settings.tenant.folder)?;
+        let cache = CompileCache::open(&self.cache, &engine);
+        let cache =
+            cache.inspect_err(|cause| tracing::warn!("Plugins are compiled anew at each start: {cause:#}")).ok();
+        Ok(StartedEngine { linker, is_pooled, cache })
+    }
+
+    #[expect(unsafe_code, reason = "Wasmtime trusts compiled code")]
+    fn component_of(
+        &self,
+        StartedEngine { linker, is_pooled, cache }: &StartedEngine,
+        code: Vec<u8>,
+    ) -> Result<Component> {
+        // SAFETY: the bytes must be what Wasmtime compiled. They come straight from this program's own compiler, or from a
+        // folder that only this user can write to, in a file that still has the digest with which it was stored.
+        let load = |compiled: &[u8]| unsafe { Component::deserialize(linker.engine(), compiled) };
+        let digest = Digest::of(&code);
+        if let Some(component) = cache.as_ref().and_then(|cache| load(&cache.get(&digest)?).ok()) {
+            return Ok(component);
+        }
+        let compiled = compiler::compile(&code, *is_pooled, self.settings.sandbox.compile_timeout, &self.progress)?;
+        let component = load(&compiled)?;
+        cache.iter().for_each(|cache| cache.put(&digest, &compiled));
+        Ok(component)
     }
 }

@@ -1,10 +1,14 @@
 //! What one instance holds in the host, and the counts that keep it within its limits.
 
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
+use futures::future::BoxFuture;
 use model::{Code, Failure, Limits};
+use runtime::Reservation;
 use runtime::imports::Imports;
-use wasmtime::ResourceLimiter;
+use wasmtime::ResourceLimiterAsync;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
@@ -13,6 +17,9 @@ use crate::engine::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TA
 use crate::files::OpenMounts;
 use crate::output::GuestOutput;
 
+/// A sandbox's memory counts against the host's budget in whole steps of this size, so one that is smaller does not count.
+const BUDGET_STEP: usize = 1 << 20;
+
 pub struct State {
     pub wasi: WasiCtx,
     pub wasi_http: WasiHttpCtx,
@@ -20,6 +27,8 @@ pub struct State {
     pub output: GuestOutput,
     pub variables: Vec<(String, String)>,
     pub mounts: OpenMounts,
+    /// None if it may write no files.
+    pub writes: Option<Arc<crate::folder_quota::Writes>>,
     pub memory: MemoryLimiter,
     pub outside: ImportState,
     /// The codes of the errors that imports have given the plugin.
@@ -44,7 +53,12 @@ pub struct ImportState {
 pub struct MemoryLimiter {
     pub left: usize,
     pub was_refused: bool,
+    pub used: usize,
+    pub reserved: Option<Reservation>,
 }
+
+/// A limiter's answer that is ready at once. It has no size, so boxing it allocates nothing.
+struct Answer<const IS_ALLOWED: bool>;
 
 impl ImportState {
     /// Counts an HTTP request, a statement, a page, a command or a `kv` write.
@@ -60,16 +74,47 @@ impl ImportState {
     }
 }
 
-impl ResourceLimiter for MemoryLimiter {
-    fn memory_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
-        let left = self.left.checked_sub(desired - current);
-        self.left = left.unwrap_or(self.left);
-        self.was_refused |= left.is_none();
-        Ok(left.is_some())
+impl<const IS_ALLOWED: bool> Future for Answer<IS_ALLOWED> {
+    type Output = wasmtime::Result<bool>;
+
+    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Self::Output> {
+        Poll::Ready(Ok(IS_ALLOWED))
+    }
+}
+
+impl ResourceLimiterAsync for MemoryLimiter {
+    /// Waits while the host's budget has no room. If it finds none, the guest is stopped with that failure.
+    fn memory_growing<'a: 'b, 'b>(
+        &'a mut self,
+        current: usize,
+        desired: usize,
+        _maximum: Option<usize>,
+    ) -> BoxFuture<'b, wasmtime::Result<bool>>
+    where
+        Self: 'b,
+    {
+        let Some(left) = self.left.checked_sub(desired - current) else {
+            self.was_refused = true;
+            return Box::pin(Answer::<false>);
+        };
+        (self.left, self.used) = (left, self.used + (desired - current));
+        let counted = self.used - self.used % BUDGET_STEP;
+        match self.reserved.as_mut().filter(|reserved| reserved.bytes() < counted) {
+            Some(reserved) => Box::pin(async move { Ok(reserved.grow_to(counted).await.map(|()| true)?) }),
+            None => Box::pin(Answer::<true>),
+        }
     }
 
-    fn table_growing(&mut self, _current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
-        Ok(desired <= MAX_TABLE_ELEMENTS)
+    fn table_growing<'a: 'b, 'b>(
+        &'a mut self,
+        _current: usize,
+        desired: usize,
+        _maximum: Option<usize>,
+    ) -> BoxFuture<'b, wasmtime::Result<bool>>
+    where
+        Self: 'b,
+    {
+        if desired <= MAX_TABLE_ELEMENTS { Box::pin(Answer::<true>) } else { Box::pin(Answer::<false>) }
     }
 
     fn instances(&self) -> usize {

@@ -41,6 +41,8 @@ impl WasiHttpHooks for ImportState {
             let response = tokio::time::timeout(patience, send).await.map_err(|_| Error::HttpResponseTimeout)?;
             let response = response.map_err(for_guest)?;
             let held = room.split(response.body().len().min(room.num_permits()));
+            // The extensions hold the reply's part of the host's memory budget.
+            let held = (held, response.extensions().clone());
             let holding = move |never| {
                 let _ = &held;
                 match never {}

@@ -1,10 +1,12 @@
 //! Calls from many connections at once. An unoptimised HTTP library would take more of the cores than the host does.
 
+use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use mortise_tests::{Client, PATIENCE, eventually};
 use serde_json::{Value, json};
@@ -12,7 +14,7 @@ use serde_json::{Value, json};
 /// One kept-alive connection that repeats one call.
 pub struct Line {
     stream: BufReader<TcpStream>,
-    request: String,
+    request: Arc<str>,
 }
 
 /// Threads that each repeat a call, until they are stopped or their connection breaks.
@@ -29,6 +31,10 @@ impl Line {
         let body = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params }).to_string();
         let headers = format!("host: {address}\r\nx-api-key: {}\r\ncontent-type: application/json", client.key);
         let request = format!("POST /mcp HTTP/1.1\r\n{headers}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+        Self::connect(address, request.into())
+    }
+
+    fn connect(address: impl std::net::ToSocketAddrs, request: Arc<str>) -> Self {
         let stream = TcpStream::connect(address).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         Self { stream: BufReader::new(stream), request }
@@ -98,4 +104,55 @@ pub fn pings(client: &Client, connections: usize) -> Vec<Line> {
 /// Keeps all but the answers to `ping`.
 pub fn failures(reply: io::Result<String>) -> Option<String> {
     Some(reply.unwrap_or_else(|cause| cause.to_string())).filter(|body| !body.contains(r#""ok":true"#))
+}
+
+/// Connections that share one request, which may be large.
+pub fn lines_of(client: &Client, tool: &str, arguments: &Value, count: usize) -> Vec<Line> {
+    let first = Line::open(client, tool, arguments);
+    let address = first.stream.get_ref().peer_addr().unwrap();
+    let others = Vec::from_iter((1..count).map(|_| Line::connect(address, first.request.clone())));
+    others.into_iter().chain([first]).collect()
+}
+
+/// `ok`, an error's code, or what broke the connection.
+pub fn outcome(reply: io::Result<String>) -> String {
+    let body = match reply {
+        Ok(body) if body.len() > 10_000 => return "ok".to_owned(),
+        Ok(body) => serde_json::from_str::<Value>(&body).unwrap(),
+        Err(cause) => return cause.to_string(),
+    };
+    let error = match &body["result"] {
+        Value::Null => body,
+        result if result["isError"] == true => {
+            serde_json::from_str(result["content"][0]["text"].as_str().unwrap()).unwrap()
+        }
+        _ => return "ok".to_owned(),
+    };
+    error["error"].as_str().map_or_else(|| error.to_string(), str::to_owned)
+}
+
+pub fn count_outcomes(outcomes: Vec<String>) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    outcomes.into_iter().for_each(|outcome| *counts.entry(outcome).or_default() += 1);
+    counts
+}
+
+/// Calls `ping` now and then until `other` ends, and gives the times from shortest to longest. Each must succeed.
+pub async fn timed_pings(client: &Client, other: impl Future<Output = ()>) -> Vec<Duration> {
+    let (mut line, (stop, stopped)) = (Line::open(client, "ping", &json!({})), std::sync::mpsc::channel::<()>());
+    let pinging = tokio::task::spawn_blocking(move || {
+        let mut times = Vec::new();
+        loop {
+            let started = Instant::now();
+            assert_eq!(failures(line.call()), None);
+            times.push(started.elapsed());
+            if stopped.recv_timeout(Duration::from_millis(10)) == Err(std::sync::mpsc::RecvTimeoutError::Disconnected) {
+                times.sort();
+                return times;
+            }
+        }
+    });
+    other.await;
+    drop(stop);
+    pinging.await.unwrap()
 }

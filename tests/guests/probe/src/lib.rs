@@ -38,7 +38,7 @@ plugin! {
     tools: [
         count, echo, growth,
         limits::spin, limits::sleep, limits::hog, limits::crash, limits::recurse, limits::flood, limits::print, limits::hoard,
-        limits::zeros,
+        limits::zeros, limits::advance, limits::fill,
         reach::read, reach::write, reach::env, reach::fetch, reach::socket, reach::remember, reach::recall, reach::run,
     ],
     optional_permissions: Permissions::default()

@@ -32,6 +32,7 @@ pub async fn back_up(home: &Home, store: &Store, loaders: &Loaders, by: &Actor, 
         let _no_changes = home.plugins.exists().then(|| home.lock_plugins()).transpose()?;
         HomeFiles { settings, plugins: files::read_plugins(home, loaders)? }
     };
+    let _room = store.release_disk_reserve();
     store.audit.record(AuditEntry::by(by, Event::DatabaseBackedUp, None, json!({}))).await?;
     store.write_backup(&file, &files.pack()).await.with_context(|| format!("cannot write {}", file.display()))?;
     Ok(left_out)

@@ -5,6 +5,7 @@ mod registry;
 mod repository;
 mod signatures;
 mod source;
+mod token;
 
 pub use self::registry::Artifact;
 pub use self::signatures::TrustedKeys;

@@ -21,7 +21,7 @@ use wasmparser::{Parser, Payload};
 
 use super::download::{READ_TIMEOUT, UnexpectedStatus};
 use super::repository::{LAYER_TYPE, Repository};
-use super::{Fetched, TrustedKeys};
+use super::{Fetched, TrustedKeys, token};
 
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
 
@@ -38,7 +38,7 @@ impl Artifact {
     pub async fn push(&self, component: Vec<u8>) -> Result<Self> {
         ensure!(self.0.digest().is_none(), "push to a tag, as in REGISTRY/NAME:1.0.0");
         let push = async {
-            let ((client, _), place) = (self.log_in(RegistryOperation::Push).await?, &self.0);
+            let (client, place) = (self.log_in_to_push().await?, &self.0);
             let config = Config::new(config_of(&component)?, CONFIG_TYPE.to_owned(), None);
             let title = format!("{}.wasm", self.repository().rsplit('/').next().unwrap_or_default());
             let annotations = BTreeMap::from([("org.opencontainers.image.title".to_owned(), title)]);
@@ -64,7 +64,8 @@ impl Artifact {
         progress: &ProgressBar,
     ) -> Result<Fetched> {
         let pull = async {
-            let ((_, login), place) = (self.log_in(RegistryOperation::Pull).await?, &self.0);
+            let place = &self.0;
+            let login = token::for_pull(&self.base()?, place.repository(), docker_login(place.registry())?).await?;
             let name = format!("{}/{}", place.registry(), place.repository());
             let version = place.digest().or(place.tag()).unwrap_or("latest");
             Repository::new(name, self.base()?, login)?.pull(version, keys, most, progress).await
@@ -79,8 +80,7 @@ impl Artifact {
         Ok(if is_loopback(secure.host()) { Url::parse(&format!("http://{place}"))? } else { secure })
     }
 
-    /// Gives a client that has logged in, and what its requests carry: a token, or else Docker's login.
-    async fn log_in(&self, operation: RegistryOperation) -> Result<(Client, RegistryAuth)> {
+    async fn log_in_to_push(&self) -> Result<Client> {
         let network = egress::Network::current();
         let authority = |der: &[u8]| Certificate { encoding: CertificateEncoding::Der, data: der.to_vec() };
         let client = Client::try_from(ClientConfig {
@@ -93,9 +93,8 @@ impl Artifact {
             user_agent: concat!("mortise/", env!("CARGO_PKG_VERSION")),
             ..ClientConfig::default()
         })?;
-        let login = docker_login(self.0.registry())?;
-        let token = client.auth(&self.0, &login, operation).await?;
-        Ok((client, token.map_or(login, RegistryAuth::Bearer)))
+        client.auth(&self.0, &docker_login(self.0.registry())?, RegistryOperation::Push).await?;
+        Ok(client)
     }
 
     fn explain(&self, error: Error) -> Error {

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::repair::lists;
 use super::resolve;
+use super::timed::step;
 
 /// Decodes JSON that was sent as a string, and takes null for unset where the schema has no null. `schema` has passed
 /// [`super::Schema`]'s checks, so its references end.
@@ -12,6 +13,7 @@ pub fn coerce(schema: &Value, value: &mut Value) {
 }
 
 fn visit(root: &Value, schema: &Value, value: &mut Value) {
+    step(1);
     if let Some(text) = value.as_str().filter(|_| !allows(root, schema, value)) {
         // The string is decoded only once, so JSON that was encoded twice is still refused.
         if let Some(decoded) = serde_json::from_str(text).ok().filter(|decoded: &Value| !decoded.is_string()) {
@@ -25,6 +27,7 @@ fn visit(root: &Value, schema: &Value, value: &mut Value) {
         }
         Value::Object(object) => {
             for (name, field) in shape["properties"].as_object().into_iter().flatten() {
+                step(1);
                 let is_required = lists(&shape["required"], name);
                 match object.get_mut(name) {
                     Some(Value::Null) if !is_required && !allows(root, field, &Value::Null) => {
@@ -50,6 +53,7 @@ fn branches(schema: &Value) -> Option<&Vec<Value>> {
 
 /// Whether a schema lets a value be of this one's type, which is a string or null.
 fn allows(root: &Value, schema: &Value, like: &Value) -> bool {
+    step(1);
     let kind = if like.is_null() { "null" } else { "string" };
     let is_alike = |other: &Value| std::mem::discriminant(other) == std::mem::discriminant(like);
     *schema != false

@@ -4,8 +4,10 @@ mod coerce;
 mod outline;
 mod repair;
 mod results;
+mod timed;
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jsonschema::error::ValidationErrorKind;
@@ -17,6 +19,8 @@ pub use self::coerce::coerce;
 pub use self::outline::outline_schema;
 pub use self::repair::{Repaired, repair_name, repair_schema};
 pub use self::results::ResultKind;
+pub use self::timed::checking_within;
+use self::timed::{Timed, TimedJson, is_timed, untimed, with_few_faults};
 use crate::shortened;
 
 /// The most subschemas that may apply to one value. Validation runs in the host, so a plugin must not be able to stall
@@ -24,26 +28,48 @@ use crate::shortened;
 const MAX_APPLIED: usize = 10_000;
 const MAX_REFERENCE_CHAIN: usize = 32;
 const FAULTS_SHOWN: usize = 5;
+/// The validator lists every fault before it gives any. Past this many, only the first is looked for.
+const MAX_FAULTS: usize = 10_000;
+/// How long checking a value may take.
+pub const CHECK_TIME: Duration = Duration::from_secs(2);
 
 /// A compiled JSON Schema. It never fetches a remote `$ref`.
 #[derive(Debug)]
-pub struct Schema(Validator);
+pub struct Schema(Validator<TimedJson>);
 
 impl Schema {
     pub fn compile(schema: &Value) -> Result<Self> {
         check_references(schema)?;
         let patterns = PatternOptions::fancy_regex().backtrack_limit(100_000);
-        let options = jsonschema::options().offline().should_validate_formats(false).with_pattern_options(patterns);
-        options.build(schema).map(Self).map_err(|error| anyhow!(describe(&error)))
+        let options = jsonschema::options_for::<TimedJson>().offline().should_validate_formats(false);
+        let built = untimed(|| options.with_pattern_options(patterns).build(schema));
+        built.map(Self).map_err(|error| anyhow!(describe(&error)))
     }
 
-    /// Checks a value. The error names each field at fault.
+    /// Checks a value. The error names each field at fault. It takes [`CHECK_TIME`] at most, unless the caller has set
+    /// another limit with [`checking_within`].
     pub fn check(&self, value: &Value) -> Result<(), String> {
-        if self.0.is_valid(value) {
+        if !is_timed() {
+            return checking_within(CHECK_TIME, || self.check(value))
+                .unwrap_or_else(|| Err(too_slow_to_check(CHECK_TIME)));
+        }
+        if self.0.is_valid(Timed(value)) {
             return Ok(());
         }
-        Err(self.0.iter_errors(value).take(FAULTS_SHOWN).map(|error| describe(&error)).collect::<Vec<_>>().join("; "))
+        let several =
+            || Vec::from_iter(self.0.iter_errors(Timed(value)).take(FAULTS_SHOWN).map(|error| describe(&error)));
+        let first = || Vec::from_iter(self.0.validate(Timed(value)).err().map(|error| describe(&error)));
+        let faults = with_few_faults(MAX_FAULTS, several).or_else(|| with_few_faults(MAX_FAULTS, first));
+        Err(faults
+            .map_or_else(|| format!("it breaks its schema in over {MAX_FAULTS} places"), |faults| faults.join("; ")))
     }
+}
+
+pub fn too_slow_to_check(limit: Duration) -> String {
+    format!(
+        "Checking the value against its schema took over {} s. The value must be smaller, or the plugin's schema simpler.",
+        limit.as_secs()
+    )
 }
 
 /// Whether an object's schema has this property, itself or in a schema that it is made of. The schema must have compiled

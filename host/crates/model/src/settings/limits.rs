@@ -19,7 +19,7 @@ pub struct Limits {
     pub output: Size,
     /// The size of an HTTP reply, decompressed, or of a statement's result.
     pub response: Size,
-    /// How much a call may print, log and report as progress.
+    /// How much a call may print and log.
     pub logs: Size,
     /// A plugin's room for an index or the like, for each tenant, under `storage` in the home. A plugin that needs some
     /// asks for it.

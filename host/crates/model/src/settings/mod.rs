@@ -56,7 +56,9 @@ table!(Settings {
     limits: Limits = Limits::default(),
     /// These are for all sandboxes together.
     sandbox: SandboxSettings = SandboxSettings::default(),
-    /// These are each tenant's share. All but `tenant.kv` and `tenant.cache` count on each replica alone.
+    /// This bounds the memory of all calls together.
+    memory: MemorySettings = MemorySettings::default(),
+    /// These are each tenant's share. All but `tenant.kv`, `tenant.folder` and `tenant.cache` count on each replica alone.
     tenant: TenantSettings = TenantSettings::default(),
     /// These bound the cached reports of all tenants together.
     cache: CacheSettings = CacheSettings::default(),
@@ -209,14 +211,24 @@ table!(SandboxSettings {
     /// `pooling` is quicker, and reserves terabytes of address space. `on-demand` reserves only what is used. `auto`
     /// tries them in that order.
     allocator: Allocator = Allocator::Auto,
-    /// The calls that run at once. A report's tool and its adapter count as one.
+    /// The calls that run at once. A report's tool and its adapter count as one. One plugin or origin can have five
+    /// eighths of them.
     concurrency: NonZeroUsize = count(128),
     /// The calls that may wait beyond those.
     queue: usize = 4096,
     /// Whether a server compiles plugins when it finds them. Otherwise it compiles each at its first call.
     precompile: bool = true,
+    /// How much processor time a plugin may take to compile, on all cores together.
+    #[serde(with = "humantime_serde")]
+    compile_timeout: Duration = Duration::from_secs(180),
     /// The largest file of a plugin.
     max_plugin_size: Size = Size::mib(128),
+});
+
+table!(MemorySettings {
+    /// The memory for sandboxes, requests, results and parsed JSON. Without it the host takes half of what the machine or
+    /// its cgroup has. One tenant's calls can run in 60% of it.
+    budget: Option<Size> = None,
 });
 
 word_enum! {
@@ -239,10 +251,15 @@ table!(TenantSettings {
     sessions: usize = 256,
     /// The open streams of notifications. All tenants together may have half of `server.max_connections`.
     streams: usize = 256,
+    /// Its requests whose bodies are still arriving after a second.
+    slow_bodies: NonZeroUsize = count(64),
     /// The upstream servers that run as child processes for it.
     children: NonZeroUsize = count(32),
     /// The size of its stored values, for each plugin.
     kv: Size = Size::mib(8),
+    /// The size of its files in each plugin's writable folders. One call may also write no more than this, a workspace
+    /// included.
+    folder: Size = Size::gib(1),
     /// The size of its cached reports.
     cache: Size = Size::mib(64),
 });
@@ -252,6 +269,9 @@ table!(CacheSettings {
     memory: Size = Size::mib(64),
     /// The size of the reports that are kept in the database.
     database: Size = Size::gib(1),
+    /// How long a report's fetch goes on once nobody waits for it, so that a caller who tries again can join it.
+    #[serde(with = "humantime_serde")]
+    fetch_grace: Duration = Duration::from_secs(10),
 });
 
 table!(ResultSettings {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::{Kind, Loaders};
 
 /// A file as one scan saw it.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Hash)]
 pub struct SeenFile {
     pub path: PathBuf,
     /// The inode, size and times of what the path leads to. None for a broken link.
@@ -18,7 +18,7 @@ pub struct SeenFile {
 }
 
 /// A plugin's two files.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Hash)]
 pub struct PluginFiles {
     pub plugin: SeenFile,
     pub grant: Option<SeenFile>,
@@ -44,6 +44,13 @@ impl PluginFiles {
     pub fn of(plugin: &Path, loaders: &Loaders) -> Self {
         let grant = Some(grant_file_of(plugin, loaders)).filter(|grant| grant.symlink_metadata().is_ok());
         Self { plugin: SeenFile::at(plugin.to_owned()), grant: grant.map(SeenFile::at) }
+    }
+
+    /// Whether both last changed over two seconds ago, which is the coarsest tick of any file system's clock. A later
+    /// change is then sure to show in their stamps.
+    pub fn have_settled(&self) -> bool {
+        let now = jiff::Timestamp::now().as_second();
+        self.grant.iter().chain([&self.plugin]).all(|seen| seen.stamp.is_some_and(|[.., changed, _]| changed + 2 < now))
     }
 
     /// Whether both are still as they were seen.

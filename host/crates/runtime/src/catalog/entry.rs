@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use home::{Home, read_text};
-use model::{DriverOptions, GrantFile, Limits, Name};
+use model::{Access, DriverOptions, GrantFile, Limits, Name, Permission};
 
 use super::directory::{PluginFiles, grant_file_of};
 use super::{Described, DocumentLoader, Loaders, Naming, Plugin, PluginState, Status, Version};
@@ -112,6 +112,17 @@ impl Entry {
 
     pub fn version(&self) -> Option<&Arc<Version>> {
         Some(&self.version.as_ref().ok()?.1)
+    }
+
+    /// The names under which its tools may be listed. None if those are not known yet, or if it matters to the calls of
+    /// other plugins: as a driver, as an adapter, or by a folder that it splits.
+    pub fn tools_if_independent(&self) -> Option<Vec<String>> {
+        let offers = self.version()?.known_offers()?.as_ref().ok()?;
+        let grant = self.grant.as_ref().ok()?.clone().unwrap_or_default();
+        let splits = |permission: &Permission| matches!(permission, Permission::Folder { access: Access::Write, .. });
+        let (manifest, naming) = (&offers.manifest, Naming { offers, grant: &grant });
+        let is_independent = !manifest.driver && manifest.datasets.is_empty() && !grant.allow.list().iter().any(splits);
+        is_independent.then(|| manifest.tools.iter().map(|tool| naming.listed_name(&tool.name)).collect())
     }
 
     /// Whether describing or compiling has ended in a way that the last snapshot does not show.

@@ -13,6 +13,7 @@ mod scanner;
 mod search_index;
 mod snapshot;
 mod spool;
+mod tool_index;
 mod version;
 mod views;
 
@@ -34,6 +35,7 @@ pub use self::plugin::{Plugin, PluginState, Status};
 use self::scanner::Scanner;
 pub use self::search_index::SearchIndex;
 pub use self::snapshot::{Listed, LocatedResource, ServedTool, Snapshot};
+use self::tool_index::ToolIndex;
 pub use self::version::{Described, Version};
 
 /// Polling sees symlink swaps and network mounts, which file events miss. A change counts once two polls agree on it,
@@ -55,6 +57,8 @@ pub enum Source<'a> {
     Watched,
     /// The plugins directory, and before all others this file, with the grant file beside it.
     With(&'a Path),
+    /// Only those plugins of the directory that a call of this tool may need.
+    ForTool(&'a str),
 }
 
 impl Catalog {
@@ -62,10 +66,14 @@ impl Catalog {
     pub async fn open(home: &Home, loaders: &Loaders, source: Source<'_>) -> Result<Self> {
         let extra = match source {
             Source::With(file) => Some(file),
-            Source::Once | Source::Watched => None,
+            Source::Once | Source::Watched | Source::ForTool(_) => None,
         };
         let mut scanner = Scanner::new(home, loaders.clone(), extra);
+        if let Source::ForTool(tool) = source {
+            scanner.index = Some(ToolIndex::read(home, tool));
+        }
         scanner.read_changes().await?;
+        scanner.index.take().into_iter().for_each(ToolIndex::save);
         let (sender, snapshots) = watch::channel(Arc::new(scanner.snapshot()));
         let (is_watched, precompile) = (matches!(source, Source::Watched), home.settings.sandbox.precompile);
         tokio::spawn(async move {

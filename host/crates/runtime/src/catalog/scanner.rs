@@ -12,6 +12,7 @@ use tokio::sync::Notify;
 use super::directory::{PluginFiles, scan};
 use super::entry::{Entry, Reader};
 use super::spool::Spool;
+use super::tool_index::ToolIndex;
 use super::{Kind, Loaders, PluginState, Snapshot, Version};
 use crate::drift::Records;
 
@@ -20,6 +21,8 @@ pub struct Scanner {
     loaders: Loaders,
     /// A file from outside the directory that a command tries.
     extra: Option<PathBuf>,
+    /// With this, only the plugins that one tool needs are kept.
+    pub index: Option<ToolIndex>,
     entries: BTreeMap<String, Entry>,
     /// None before the first scan.
     last_scan: Option<BTreeMap<String, PluginFiles>>,
@@ -36,6 +39,7 @@ impl Scanner {
             home: Arc::new(home.clone()),
             loaders,
             extra: extra.map(Path::to_owned),
+            index: None,
             entries: BTreeMap::new(),
             last_scan: None,
             drifts: Records::default(),
@@ -74,6 +78,9 @@ impl Scanner {
         let mut readings = Vec::new();
         for (stem, kind, files) in plugins {
             let (old, reader) = (self.entries.get(&stem), self.reader_for(kind));
+            if self.index.as_mut().is_some_and(|index| index.rules_out(&stem, &files, &reader)) {
+                continue;
+            }
             if old.is_none_or(|old| old.files != files || old.reader != reader) {
                 let (home, old) = (self.home.clone(), old.cloned());
                 let read = move || {
@@ -87,6 +94,9 @@ impl Scanner {
         let mut readings = futures::stream::iter(readings).buffer_unordered(4);
         while let Some(reading) = readings.next().await {
             let Some((stem, entry)) = reading? else { continue };
+            if self.index.as_mut().is_some_and(|index| !index.needs(&stem, &entry)) {
+                continue;
+            }
             if let Some(version) = entry.version().filter(|version| !is_first || version.known_offers().is_none()) {
                 self.prepare(version.clone());
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use home::{Home, create_private_dir, write_atomically};
+use home::{Home, read_checked, write_checked};
 use model::{Digest, Limits, Manifest, Name};
 use tokio::sync::{Mutex, OnceCell, Semaphore};
 use tokio::time::Instant;
@@ -67,8 +67,7 @@ impl Version {
                 offers.notes.extend(skipped.iter().map(|(part, why)| Note::repair(part, why)));
                 Some(offers)
             }
-            None => std::fs::read(&remembered)
-                .ok()
+            None => read_checked(&remembered)
                 .and_then(|json| Manifest::parse(&json).ok())
                 .map(|manifest| offers_of(&**loader, name, manifest)),
         };
@@ -99,10 +98,7 @@ impl Version {
         let describe = async || {
             let json = self.describe().await?;
             let (manifest, file) = (Manifest::parse(json.as_bytes())?, self.remembered.clone());
-            let remember = move || {
-                create_private_dir(file.parent().unwrap_or(&file))
-                    .and_then(|()| write_atomically(&file, json.as_bytes(), 0o600))
-            };
+            let remember = move || write_checked(&file, json.as_bytes());
             // If this fails, the plugin is only described again at the next start.
             let _ = tokio::task::spawn_blocking(remember).await;
             Ok(Arc::new(offers_of(&*self.loader, &self.name, manifest)))
@@ -145,6 +141,7 @@ impl Version {
             limits: self.limits,
             deadline: Instant::now() + DESCRIBE_TIMEOUT,
             long_run: LongRunFlag::default(),
+            memory: None,
             mounts: Vec::new(),
             variables: Vec::new(),
             imports: Imports::none(),

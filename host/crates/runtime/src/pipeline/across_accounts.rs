@@ -72,7 +72,9 @@ impl Accounts for CallersAccounts {
 
     async fn run(&self, report: &str, arguments: &str, accounts: &str, patience: Duration) -> Result<String, Failure> {
         let tool = self.report(report).await?;
-        let (arguments, wanted) = (checked_arguments(&tool, arguments)?, checked_names(accounts)?);
+        let check =
+            || crate::off_serving_threads(arguments.len() > crate::LARGE, || checked_arguments(&tool, arguments));
+        let (arguments, wanted) = (super::checking::arguments(&self.call, check).await?, checked_names(accounts)?);
         let reachable = self.reachable(&tool).await?;
         let adapter_of = |name| reachable.iter().find(|(known, _)| known == name).map(|(_, adapter)| adapter);
         let adapters = Vec::from_iter(wanted.iter().map(adapter_of));

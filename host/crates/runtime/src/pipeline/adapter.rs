@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use telemetry::TRACES;
 use tracing::Instrument;
 
+use super::checking;
 use super::launcher::{Launch, Launcher, Running};
 use super::results::{invalid, shaped};
 use crate::catalog::{Plugin, ToolOffer};
@@ -64,10 +65,12 @@ impl Platform for Adapter {
         }
         let span = tracing::trace_span!(target: TRACES, "adapter", plugin = &*plugin.name, dataset);
         let invocation = Invocation::Fetch { dataset: dataset.clone(), query, cursor };
-        let Reply::Value(page) = self.invoke(&invocation).instrument(span).await? else {
-            return Err(invalid(plugin, "no page"));
+        let mut reply = self.invoke(&invocation).instrument(span).await?;
+        let check = |reply: &mut Reply| match reply {
+            Reply::Value(page) => Ok((check_page(plugin, &dataset, row_schema, page)?, std::mem::take(page))),
+            _ => Err(invalid(plugin, "no page")),
         };
-        let end = check_page(plugin, &dataset, row_schema, &page)?;
+        let ((end, page), _) = checking::reply(&self.launch.call, &mut reply, check).await?;
         let mut earliest = self.valid_until.lock();
         *earliest = end.min(*earliest);
         Ok(page)

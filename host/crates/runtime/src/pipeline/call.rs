@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use model::{Code, Digest, Event, Failure, Principal, ResultBudget, ResultSettings, repair_name};
+use model::{Code, Digest, Event, Failure, Principal, ProgressFilter, ResultBudget, ResultSettings, repair_name};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Map, Value};
 use store::{AuditEntry, AuditLog};
@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::admission::Ticket;
 use crate::catalog::Plugin;
+use crate::resources::{Reservation, Resources};
 use crate::{Client, Message, Request, Target};
 
 pub struct Call {
@@ -39,8 +40,11 @@ pub struct Facts {
     pub may_have_effect: bool,
     /// Whether a secret was blanked in a reply that a plugin read.
     pub has_blanked: bool,
-    /// The last progress that the client was told, since MCP wants each to be greater.
-    pub last_progress: Option<f64>,
+    /// Whether the host was overloaded at a point after the plugin had begun.
+    pub was_cut_short: bool,
+    pub progress: ProgressFilter,
+    /// What is reserved for a large result.
+    pub result_memory: Option<Reservation>,
     /// A plugin whose connections are personal, and to which the caller has none.
     pub unconnected: Option<Arc<Plugin>>,
     /// The personal connection that the call uses, and its plugin.
@@ -68,6 +72,21 @@ impl Call {
     /// The listed name of what is called. It is empty until that has been found.
     pub fn listed_name(&self) -> String {
         self.facts().found.as_ref().map(|(name, _)| name.clone()).unwrap_or_default()
+    }
+
+    pub fn resources(&self) -> &Resources {
+        &self.ticket.get().expect("`prepare` admits the call").resources
+    }
+
+    /// Passes on the result of a step in or after the plugin's run. If that was refused, the call may still have had its
+    /// effect.
+    pub fn noting_overload<T>(&self, result: Result<T, Failure>) -> Result<T, Failure> {
+        result.inspect_err(|failure| self.facts().was_cut_short |= failure.code == Code::Overloaded)
+    }
+
+    /// An empty reservation in the tenant's name.
+    pub fn memory(&self) -> Reservation {
+        self.resources().for_call(&self.principal.tenant.id)
     }
 
     /// Adds to the closing row's metadata. `value` must not be free text from the caller or a plugin.

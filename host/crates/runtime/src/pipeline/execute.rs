@@ -12,7 +12,7 @@ use super::job::{Job, JobKind};
 use super::questions::Questions;
 use super::report::ReportCache;
 use super::runner::Runner;
-use super::{fixed_resource, results};
+use super::{checking, fixed_resource, results};
 use crate::{Output, Reply};
 
 /// The parts of the host that [`execute`] uses.
@@ -61,7 +61,7 @@ pub async fn execute(host: &Executing, call: &Arc<Call>, job: Job) -> Result<Out
     loop {
         // Run: in a fresh sandbox, with the answers so far.
         let (part, invocation) = (job.part.clone(), job.invocation.clone());
-        let reply = if job.uses_accounts() {
+        let mut reply = if job.uses_accounts() {
             let accounts = |deadline, spare| {
                 let (host, call, part) = (host.accounts.clone(), call.clone(), job.part.clone());
                 CallersAccounts { host, call, part, deadline, spare }
@@ -80,6 +80,10 @@ pub async fn execute(host: &Executing, call: &Arc<Call>, job: Job) -> Result<Out
         }
 
         // Check: the result must fit the tool's output schema and MCP's shapes.
-        return results::check(&job, reply);
+        let (output, memory) = checking::reply(call, &mut reply, |reply| results::check(&job, reply)).await?;
+        if memory.is_some() {
+            call.facts().result_memory = memory;
+        }
+        return Ok(output);
     }
 }

@@ -44,13 +44,14 @@ async fn ask_plugin(call: &Call, job: &Job) -> Result<Value, Failure> {
     let plugin = &job.part.plugin;
     let executor = plugin.executor().await?;
     let ticket = call.ticket.get().expect("`prepare` admits the call");
-    let _permits = ticket.wait_for_sandbox(Instant::now() + plugin.limits.timeout).await?;
+    let _permits = ticket.wait_for_sandbox(plugin, Instant::now() + plugin.limits.timeout).await?;
     let timeout = VIEW_TIMEOUT.min(plugin.limits.timeout);
     let setup = Setup {
         plugin: plugin.name.clone(),
         limits: Limits { timeout, ..plugin.limits },
         deadline: Instant::now() + timeout,
         long_run: LongRunFlag::default(),
+        memory: Some(call.memory()),
         mounts: Vec::new(),
         variables: Vec::new(),
         imports: Imports::none(),

@@ -160,11 +160,14 @@ impl Launcher {
                 parts: self.session_parts.clone(),
             }),
         };
+        // A report's tool counts for its adapter, as its sandbox does.
+        let awaited = launch.adapter.as_ref().and_then(|adapter| adapter.name()?.parse().ok());
         let setup = Setup {
             plugin: plugin.name.clone(),
             limits: plugin.limits,
             deadline: launch.deadline,
             long_run: launch.long_run.clone(),
+            memory: Some(call.memory().of_plugin(awaited.unwrap_or_else(|| plugin.name.clone()))),
             mounts,
             variables: plugin.variables(),
             imports,
@@ -187,7 +190,7 @@ impl Launcher {
             let mut mounts = Vec::new();
             match (workspace.clone(), plugin.policy.workspace_access()) {
                 (Some(Ok(folder)), Some(access)) => {
-                    mounts.push(Mount { seen_as: folder.display().to_string(), folder, access })
+                    mounts.push(Mount { seen_as: folder.display().to_string(), folder, access, is_workspace: true })
                 }
                 // A plugin for which the workspace is optional runs without it.
                 (Some(Err(failure)), Some(_)) if plugin.manifest().permissions.workspace.is_some() => {

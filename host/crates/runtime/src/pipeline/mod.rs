@@ -10,6 +10,8 @@ mod finish_on_drop;
 
 mod call;
 
+mod checking;
+
 mod job;
 
 mod results;
@@ -118,10 +120,11 @@ impl Pipeline {
             denials: denials.clone(),
         };
         let results = home.settings.results.clone();
+        let fetch_grace = home.settings.cache.fetch_grace;
         let origin_turns = OriginTurns::new(home.settings.tenant.accounts_per_origin.get());
         let launcher = Launcher::new(home, catalog.clone(), store, egress.clone(), notices, denials, work.clone());
         let runner = Arc::new(Runner::new(launcher, work.clone()));
-        let reports = Arc::new(ReportCache::new(store, runner.clone(), work.clone(), abort.clone()));
+        let reports = Arc::new(ReportCache::new(store, runner.clone(), fetch_grace, work.clone(), abort.clone()));
         let connections = store.connections.clone();
         let accounts = Arc::new(AcrossAccounts { catalog, connections, reports: reports.clone(), origin_turns });
         let executing = Executing { questions: Questions::new(approvals, store), reports, accounts, egress, runner };
@@ -144,13 +147,18 @@ impl Pipeline {
         request: Request,
         cancel: &CancellationToken,
     ) -> Result<Output, Failure> {
-        let request = search::unwrapped(&principal, request);
+        let is_slow = principal.searches && crate::are_large(request.arguments.values());
+        let request = crate::off_serving_threads(is_slow, || search::unwrapped(&principal, request));
         let cancel = cancel.child_token();
         let call = Arc::new(Call::new(principal, client, request, self.audit.clone(), &self.results, cancel.clone()));
         let (tenant, user) = (&*call.principal.tenant.id, call.principal.user.as_ref().map(|user| user.id()));
         let span = tracing::error_span!("call", request_id = call.id, tenant, user = user.as_deref());
         let _cancel_if_dropped = cancel.clone().drop_guard();
         FinishOnDrop::new(self.work.track_future(self.clone().run(call, cancel)).instrument(span)).await
+    }
+
+    pub fn resources(&self) -> Arc<crate::Resources> {
+        self.preparing.admission.resources.clone()
     }
 
     pub fn load(&self) -> (usize, usize) {

@@ -7,6 +7,8 @@ use store::AuditEntry;
 use telemetry::{METRICS, trace_outcome};
 
 use super::call::{Call, Facts, unaudited};
+use super::checking::has_large_arguments;
+use crate::resources::{is_short_of_memory, off_serving_threads};
 use crate::{Output, Target, search};
 
 /// The key in a result's `_meta` that says that the host blanked something in it.
@@ -37,7 +39,8 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn new(call: &Call, result: Result<Output, Failure>) -> Self {
-        Self::of(&call.request.target, &mut call.facts(), result)
+        let is_slow = call.facts().has_blanked && result.as_ref().is_ok_and(Output::is_large);
+        off_serving_threads(is_slow, || Self::of(&call.request.target, &mut call.facts(), result))
     }
 
     fn of(target: &Target, facts: &mut Facts, mut reply: Result<Output, Failure>) -> Self {
@@ -52,6 +55,12 @@ impl Outcome {
                 note("reason", reason.unwrap_or(failure.code.as_str()).into());
                 if let Some(code) = spelled_like {
                     note("pluginCode", code.as_str().into());
+                }
+                // The usual advice of `overloaded`, to try again, would have the effect repeated.
+                let is_cut_short =
+                    is_short_of_memory(failure) || facts.was_cut_short && failure.code == Code::Overloaded;
+                if may_have_effect && is_cut_short {
+                    *failure = with_warning(Failure::new(Code::Overloaded, "The host was overloaded during the call."));
                 }
                 // What is outside a key's scope looks to the caller as if it were not there.
                 if failure.code == Code::Forbidden {
@@ -72,13 +81,13 @@ impl Outcome {
     /// Commits the closing row, and only then gives the reply.
     pub async fn close(mut self, call: &Call) -> Result<Output, Failure> {
         let (request, events) = (&call.request, call.request.target.events());
-        let free_text = match &request.target {
-            Target::Resource(uri) => Some(uri.clone()),
+        let digest = off_serving_threads(has_large_arguments(call), || match &request.target {
+            Target::Resource(uri) => Some(call.audit.digest(uri)),
             _ if request.arguments.is_empty() => None,
-            _ => serde_json::to_string(&request.arguments).ok(),
-        };
-        if let Some(text) = free_text {
-            self.metadata.insert("argumentsDigest".to_owned(), call.audit.digest(&text).into());
+            _ => serde_json::to_string(&request.arguments).ok().map(|text| call.audit.digest(&text)),
+        });
+        if let Some(digest) = digest {
+            self.metadata.insert("argumentsDigest".to_owned(), digest.into());
         }
         let event = if self.metadata.contains_key("reason") { events.failed } else { events.succeeded };
         let duration_us = call.started.elapsed().as_micros().try_into().ok();
@@ -134,16 +143,18 @@ fn with_blanked_note(reply: Result<Output, Failure>) -> Result<Output, Failure> 
 }
 
 /// Tells the caller of an interrupted call whether it is safe to call again.
-fn with_advice(mut failure: Failure, may_have_effect: bool) -> Failure {
+fn with_advice(failure: Failure, may_have_effect: bool) -> Failure {
     match failure.code {
         code if !INTERRUPTIONS.contains(&code) => failure,
-        _ if may_have_effect => {
-            failure.message += " The call may have taken effect, so check that before you repeat it.";
-            failure.with("mayHaveTakenEffect", true)
-        }
+        _ if may_have_effect => with_warning(failure),
         Code::Timeout | Code::Network => failure,
         _ => Failure { message: failure.message + " Try again.", ..failure },
     }
+}
+
+fn with_warning(mut failure: Failure) -> Failure {
+    failure.message += " The call may have taken effect, so check that before you repeat it.";
+    failure.with("mayHaveTakenEffect", true)
 }
 
 #[cfg(test)]
@@ -192,6 +203,16 @@ mod tests {
             let message = outcome(facts, Err(Failure::new(Code::Unavailable, "Stopped."))).reply.unwrap_err().message;
             assert_eq!(message.contains("may have taken effect"), may_have_effect);
             assert_eq!(message.contains("Try again"), !may_have_effect);
+        }
+    }
+
+    #[test]
+    fn an_overload_after_a_possible_effect_does_not_advise_trying_again() {
+        for (may_have_effect, was_cut_short, warns) in [(true, true, true), (true, false, false), (false, true, false)]
+        {
+            let facts = Facts { may_have_effect, was_cut_short, ..Facts::default() };
+            let message = outcome(facts, Err(Failure::new(Code::Overloaded, "Try again."))).reply.unwrap_err().message;
+            assert_eq!([message.contains("may have taken effect"), message.contains("Try again")], [warns, !warns]);
         }
     }
 

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use store::{Connection, Connections};
 
 use super::call::Call;
+use super::checking;
 use super::job::{Job, JobKind, PluginPart, ReportJob};
 use crate::admission::Admission;
 use crate::catalog::{Catalog, Listed, Plugin, ServedTool};
@@ -59,13 +60,17 @@ async fn tool_job(host: &Preparing, call: &Call, name: &str) -> Result<Job, Fail
     search::check_wrapper(&call.request, &tool)?;
     note_choices(call, &tool.listing["inputSchema"]);
 
-    let (declared, mut arguments) = (&tool.item.offer.declared, call.request.arguments.clone());
+    let declared = &tool.item.offer.declared;
     if let Some(report) = &declared.report {
         return Box::pin(report_job(host, call, &tool, report)).await;
     }
     let argument = accounts::argument_name(declared);
-    let account = take_account(&tool.plugin, argument, &mut arguments);
-    let arguments = checked_arguments(&tool, arguments)?;
+    let check = || {
+        let mut arguments = call.request.arguments.clone();
+        let account = take_account(&tool.plugin, argument, &mut arguments);
+        Ok((account, checked_arguments(&tool, arguments)?.to_string()))
+    };
+    let (account, arguments) = checking::arguments(call, check).await?;
     let choice = AccountChoice { argument, name: account.as_deref() };
     let mut part = part_of(host, call, &tool.plugin, choice).await?;
     if tool.plugin.takes_account_for_folders() {
@@ -73,7 +78,7 @@ async fn tool_job(host: &Preparing, call: &Call, name: &str) -> Result<Job, Fail
     }
     let mut job = Job {
         part: PluginPart { is_read_only: declared.is_read_only(), ..part },
-        invocation: Invocation::of_tool(declared, arguments.to_string()),
+        invocation: Invocation::of_tool(declared, arguments),
         kind: JobKind::Tool(tool),
     };
     // A tool that can read a user's own accounts keeps what it stores apart for that user.
@@ -102,7 +107,7 @@ async fn report_job(
     let argument = accounts::argument_name(declared);
     let account = arguments.shift_remove(argument).as_ref().and_then(account_name);
     let own_account = take_account(&tool.plugin, accounts::REPORTS_OWN_ARGUMENT, &mut arguments);
-    let arguments = checked_arguments(tool, arguments)?;
+    let arguments = checking::arguments(call, || checked_arguments(tool, arguments.clone())).await?;
     if !adapter.can_serve(report) {
         return Err(tool.item.unsupported_platform(&adapter.name, "It does not have the data that this report needs."));
     }

@@ -14,13 +14,22 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::call::{Call, host_stopped};
+use super::checking::{self, COPIES_OF_A_RESULT};
 use super::job::{PluginPart, ReportJob};
 use super::outcome::shows_blanking;
 use super::results;
 use super::runner::Runner;
 use super::single_flight::SingleFlight;
 use crate::catalog::Plugin;
-use crate::{Invocation, Output};
+use crate::{Invocation, LARGE, Output};
+
+/// How long an account's fetch goes on at least, once the tool that asked for it has stopped waiting. Such a tool tells
+/// its caller to ask again, which takes longer than a client's own retry.
+const GRACE_OF_ACCOUNTS: Duration = Duration::from_secs(60);
+/// A grace is cut to this, so that its end cannot overflow the clock.
+const LONGEST_GRACE: Duration = Duration::from_secs(24 * 60 * 60);
+/// How far replicas' clocks may differ.
+const CLOCK_SKEW: Duration = Duration::from_secs(60);
 
 pub struct ReportCache {
     reports: Reports,
@@ -28,6 +37,7 @@ pub struct ReportCache {
     runner: Arc<Runner>,
     /// Each fetch gives the report, and whether plugins ran for it.
     fetches: SingleFlight<(Arc<CachedReport>, bool)>,
+    fetch_grace: Duration,
     abort: CancellationToken,
 }
 
@@ -43,12 +53,19 @@ struct ReportFetch {
 }
 
 impl ReportCache {
-    pub fn new(store: &Store, runner: Arc<Runner>, work: TaskTracker, abort: CancellationToken) -> Self {
+    pub fn new(
+        store: &Store,
+        runner: Arc<Runner>,
+        fetch_grace: Duration,
+        work: TaskTracker,
+        abort: CancellationToken,
+    ) -> Self {
         Self {
             reports: store.reports.clone(),
             leases: store.leases.clone(),
             runner,
             fetches: SingleFlight::new(work),
+            fetch_grace: fetch_grace.min(LONGEST_GRACE),
             abort,
         }
     }
@@ -62,6 +79,11 @@ impl ReportCache {
     ) -> Result<Output, Failure> {
         let (report, cache) = self.get(call, part, invocation, job, std::future::ready(Vec::new())).await?;
         call.note("cache", cache);
+        if report.data.len() > LARGE {
+            let mut memory = call.memory();
+            Box::pin(memory.grow_to(COPIES_OF_A_RESULT * report.data.len())).await?;
+            call.facts().result_memory = Some(memory);
+        }
         let reply = || JsonText::checked(format!(r#"{{"data":{},"cache":"{cache}"}}"#, report.data));
         Ok(Output::Value(if cache == "miss" { reply() } else { report.hit.get_or_init(reply).clone() }))
     }
@@ -79,11 +101,12 @@ impl ReportCache {
         // What a file that is only tried gives must neither come from the cache nor go into it.
         let is_cacheable = part.plugin.is_installed && job.adapter.plugin.is_installed;
         let key = is_cacheable.then(|| cache_key(call, &part, &job));
+        let ttl = ttl(&job);
         let fetch =
             |_turns| ReportFetch { call: call.clone(), part, invocation, job, runner: self.runner.clone(), _turns };
         let (report, is_miss) = match key {
             None => (Box::pin(fetch(turns.await).run()).await?, true),
-            Some(key) => match read(&self.reports, &key).await {
+            Some(key) => match read(&self.reports, &key, ttl).await {
                 Some(cached) => (cached, false),
                 None => Box::pin(self.fetch_once(key, fetch(turns.await))).await?,
             },
@@ -98,19 +121,22 @@ impl ReportCache {
     async fn fetch_once(&self, key: String, fetch: ReportFetch) -> Result<(Arc<CachedReport>, bool), Failure> {
         let (reports, leases, abort, own_key) =
             (self.reports.clone(), self.leases.clone(), self.abort.clone(), key.clone());
-        let work = async move {
+        let grace = self.fetch_grace.max(if fetch.job.spare.is_some() { GRACE_OF_ACCOUNTS } else { Duration::ZERO });
+        let work = move |abandoned: CancellationToken| async move {
+            let unwanted = || Failure::new(Code::Cancelled, "Nobody waits for the report any more.");
             let leased = async {
                 // Without a lease, the worst that can happen is a second fetch.
-                let lease = leases.acquire(&format!("report {own_key}")).await.ok();
-                let outcome = read_or_fetch(&reports, &own_key, &fetch).await;
+                let name = format!("report {own_key}");
+                let lease = abandoned.run_until_cancelled(leases.acquire(&name)).await.ok_or_else(unwanted)?.ok();
+                let outcome = abandoned.run_until_cancelled(read_or_fetch(&reports, &own_key, &fetch)).await;
                 if let Some(lease) = lease {
                     lease.release().await;
                 }
-                outcome
+                outcome.ok_or_else(unwanted)?
             };
             abort.run_until_cancelled(leased).await.unwrap_or_else(|| Err(host_stopped()))
         };
-        let ((report, has_run), is_first) = self.fetches.run(key, work).await?;
+        let ((report, has_run), is_first) = self.fetches.run(key, grace, work).await?;
         Ok((report, has_run && is_first))
     }
 }
@@ -132,8 +158,9 @@ impl ReportFetch {
     async fn attempt(&self) -> Result<Arc<CachedReport>, Failure> {
         let (tool, started) = (&self.job.tool, Timestamp::now());
         let run = self.runner.run_report(&self.call, self.part.clone(), self.invocation.clone(), &self.job);
-        let (reply, valid_until) = run.await?;
-        let Output::Value(data) = results::of_tool(tool, reply)? else {
+        let (mut reply, valid_until) = run.await?;
+        let (output, _memory) = checking::reply(&self.call, &mut reply, |reply| results::of_tool(tool, reply)).await?;
+        let Output::Value(data) = output else {
             return Err(results::invalid(&tool.plugin, "a report that is not a JSON object"));
         };
         let expires_at = started.checked_add(ttl(&self.job)).unwrap_or(Timestamp::MAX).min(valid_until);
@@ -148,7 +175,7 @@ async fn read_or_fetch(
     key: &str,
     fetch: &ReportFetch,
 ) -> Result<(Arc<CachedReport>, bool), Failure> {
-    if let Some(cached) = read(reports, key).await {
+    if let Some(cached) = read(reports, key, ttl(&fetch.job)).await {
         return Ok((cached, false));
     }
     let fetched = fetch.run().await?;
@@ -160,8 +187,11 @@ async fn read_or_fetch(
     Ok((fetched, true))
 }
 
-async fn read(reports: &Reports, key: &str) -> Option<Arc<CachedReport>> {
-    reports.get(key).await.inspect_err(|cause| tracing::warn!("The cache could not be read: {cause:#}")).ok()?
+/// A report that would last longer than its `ttl` from now was cached while the clock was ahead, and is passed over.
+async fn read(reports: &Reports, key: &str, ttl: Duration) -> Option<Arc<CachedReport>> {
+    let read = reports.get(key).await.inspect_err(|cause| tracing::warn!("The cache could not be read: {cause:#}"));
+    let latest = Timestamp::now().checked_add(ttl.saturating_add(CLOCK_SKEW)).unwrap_or(Timestamp::MAX);
+    read.ok()?.filter(|report| report.expires_at <= latest)
 }
 
 /// The grant file's `ttl` for the report, or else its author's.

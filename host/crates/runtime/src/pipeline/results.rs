@@ -5,30 +5,31 @@ use serde_json::{Value, json};
 
 use super::job::{Job, JobKind};
 use crate::catalog::{Listed, LocatedResource, Plugin, ServedTool};
-use crate::{Output, Reply};
+use crate::{LARGE, Output, Reply, off_serving_threads};
 
 /// MCP allows no more.
 const MAX_COMPLETIONS: usize = 100;
 
-pub fn check(job: &Job, reply: Reply) -> Result<Output, Failure> {
+/// A tool's text is taken out of `reply`, but only once it has passed, so a check that is cut short can be run again.
+pub fn check(job: &Job, reply: &mut Reply) -> Result<Output, Failure> {
     let plugin = &job.part.plugin;
     match &job.kind {
         JobKind::Tool(tool) => of_tool(tool, reply),
         JobKind::Report(report) => of_tool(&report.tool, reply),
-        JobKind::Prompt => of_prompt(plugin, reply),
-        JobKind::Resource { resource, uri } => of_resource(resource, uri, reply),
-        JobKind::Completion => of_completion(plugin, reply),
+        JobKind::Prompt => of_prompt(plugin, reply.clone()),
+        JobKind::Resource { resource, uri } => of_resource(resource, uri, reply.clone()),
+        JobKind::Completion => of_completion(plugin, reply.clone()),
         JobKind::ConnectionTest { lists_accounts: true, .. } => match reply {
             Reply::Value(page) => {
-                shaped(plugin, ResultKind::Page, &page).map(|_| Output::Value(JsonText::checked(page)))
+                shaped(plugin, ResultKind::Page, page).map(|_| Output::Value(JsonText::checked(std::mem::take(page))))
             }
             _ => Err(invalid(plugin, "no page")),
         },
-        JobKind::ConnectionTest { .. } => of_connection_test(plugin, reply),
+        JobKind::ConnectionTest { .. } => of_connection_test(plugin, reply.clone()),
     }
 }
 
-pub fn of_tool(tool: &Listed<ServedTool>, reply: Reply) -> Result<Output, Failure> {
+pub fn of_tool(tool: &Listed<ServedTool>, reply: &mut Reply) -> Result<Output, Failure> {
     let plugin = &tool.plugin;
     let fits = |value: &Value| {
         let faults = tool.item.offer.output.as_ref().and_then(|schema| schema.check(value).err());
@@ -37,13 +38,13 @@ pub fn of_tool(tool: &Listed<ServedTool>, reply: Reply) -> Result<Output, Failur
     };
     match reply {
         Reply::Value(text) => {
-            let value = parse(plugin, &text)?;
+            let value = parse(plugin, text)?;
             fits(&value)?;
             Ok(match value {
                 Value::String(text) if tool.item.offer.output.is_none() => {
                     Output::Content(json!({ "content": [{ "type": "text", "text": text }] }))
                 }
-                _ => Output::Value(JsonText::checked(text)),
+                _ => Output::Value(JsonText::checked(std::mem::take(text))),
             })
         }
         reply => {
@@ -61,7 +62,7 @@ fn of_prompt(plugin: &Plugin, reply: Reply) -> Result<Output, Failure> {
         Reply::Value(json) => {
             json!({ "messages": [{ "role": "user", "content": { "type": "text", "text": as_text(plugin, json)?.0 } }] })
         }
-        reply => content(plugin, ResultKind::Prompt, reply)?,
+        reply => content(plugin, ResultKind::Prompt, &reply)?,
     }))
 }
 
@@ -71,7 +72,7 @@ fn of_resource(resource: &LocatedResource, uri: &str, reply: Reply) -> Result<Ou
             let (text, mime_type) = as_text(&resource.plugin, json)?;
             json!({ "contents": [{ "uri": uri, "mimeType": resource.mime_type.as_deref().unwrap_or(mime_type), "text": text }] })
         }
-        reply => content(&resource.plugin, ResultKind::Resource, reply)?,
+        reply => content(&resource.plugin, ResultKind::Resource, &reply)?,
     }))
 }
 
@@ -105,19 +106,21 @@ fn of_connection_test(plugin: &Plugin, reply: Reply) -> Result<Output, Failure> 
 
 /// Parses JSON that must have one of the published shapes.
 pub fn shaped(plugin: &Plugin, kind: ResultKind, json: &str) -> Result<Value, Failure> {
-    let value = parse(plugin, json)?;
-    kind.check(&value).map_err(|faults| invalid(plugin, &format!("JSON of the wrong shape: {faults}")))?;
-    Ok(value)
+    off_serving_threads(json.len() > LARGE, || {
+        let value = parse(plugin, json)?;
+        kind.check(&value).map_err(|faults| invalid(plugin, &format!("JSON of the wrong shape: {faults}")))?;
+        Ok(value)
+    })
 }
 
 pub fn invalid(plugin: &Plugin, what: &str) -> Failure {
     Failure::new(Code::InvalidResult, format!("The plugin {} returned {what}.", plugin.name))
 }
 
-fn content(plugin: &Plugin, kind: ResultKind, reply: Reply) -> Result<Value, Failure> {
+fn content(plugin: &Plugin, kind: ResultKind, reply: &Reply) -> Result<Value, Failure> {
     match reply {
         Reply::Content(json) => {
-            let mut result = shaped(plugin, kind, &json)?;
+            let mut result = shaped(plugin, kind, json)?;
             views::remove_from_result(&mut result);
             Ok(result)
         }

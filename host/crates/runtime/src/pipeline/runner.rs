@@ -42,7 +42,7 @@ impl Runner {
             let span = tracing::trace_span!(target: TRACES, "plugin", plugin = &*launch.part.plugin.name);
             return Box::pin(self.launcher.start_and_invoke(&launch, &invocation).instrument(span)).await?.0;
         }
-        let permit = ticket_of(call).wait_for_sandbox(launch.deadline).await?;
+        let permit = ticket_of(call).wait_for_sandbox(&launch.part.plugin, launch.deadline).await?;
         self.schedule(permit, launch, invocation, None).await.map(|(reply, _)| reply)
     }
 
@@ -57,7 +57,7 @@ impl Runner {
         accounts: impl FnOnce(Instant, Arc<SpareSandbox>) -> A,
     ) -> Result<Reply, Failure> {
         let launch = Launch { round, ..launch(call, part).await? };
-        let (permit, spare) = ticket_of(call).wait_for_sandbox_and_spare(launch.deadline).await?;
+        let (permit, spare) = ticket_of(call).wait_for_sandbox_and_spare(&launch.part.plugin, launch.deadline).await?;
         let launch = Launch { accounts: Some(Arc::new(accounts(launch.deadline, spare))), ..launch };
         self.schedule(permit, launch, invocation, None).await.map(|(reply, _)| reply)
     }
@@ -78,8 +78,8 @@ impl Runner {
         let adapter =
             Launch { deadline: adapter.deadline.min(tool.deadline), long_run: tool.long_run.clone(), ..adapter };
         let permit = match &report.spare {
-            Some(spare) => spare.or_another(ticket_of(call), tool.deadline).await?,
-            None => ticket_of(call).wait_for_sandbox(tool.deadline).await?,
+            Some(spare) => spare.or_another(ticket_of(call), &report.adapter.plugin, tool.deadline).await?,
+            None => ticket_of(call).wait_for_sandbox(&report.adapter.plugin, tool.deadline).await?,
         };
         self.schedule(
             permit,

@@ -18,6 +18,7 @@ pub fn router(host: Arc<Host>) -> Router {
 
 fn scrape(host: &Host) -> impl IntoResponse + use<> {
     let (catalog, (calls, sandboxes)) = (host.catalog.current(), host.load());
+    let (reserved, budget) = host.resources.memory();
     let gauges = [
         (
             "mortise_database_up",
@@ -26,6 +27,8 @@ fn scrape(host: &Host) -> impl IntoResponse + use<> {
         ),
         ("mortise_calls_in_progress", "Calls that run or wait", Some(calls)),
         ("mortise_sandboxes_in_use", "Calls that hold a sandbox", Some(sandboxes)),
+        ("mortise_memory_reserved_bytes", "The part of the memory budget that calls hold", Some(reserved)),
+        ("mortise_memory_budget_bytes", "The memory budget", Some(budget)),
         ("mortise_plugins_loaded", "Plugins that are served", Some(catalog.plugins.len())),
         ("process_open_fds", "Open descriptors", std::fs::read_dir("/dev/fd").ok().map(Iterator::count)),
         ("process_resident_memory_bytes", "Resident memory", resident_bytes()),

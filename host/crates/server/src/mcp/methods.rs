@@ -9,7 +9,7 @@ use futures::{FutureExt, StreamExt};
 use model::{Code, Failure, Principal, views};
 use rmcp::ErrorData;
 use rmcp::model::{ErrorCode, ProtocolVersion};
-use runtime::{Asking, Client, Host, ListKind, LogLevel, Target};
+use runtime::{Asking, Client, Host, ListKind, LogLevel, Output, Reservation, Target, off_serving_threads};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use telemetry::request_span;
@@ -37,6 +37,8 @@ pub struct Sender {
     pub can_stream: bool,
     /// The trace context of the transport's, for a message that has none of its own.
     pub traceparent: Option<String>,
+    /// What is reserved for a large request, until it is answered.
+    pub _memory: Option<Reservation>,
 }
 
 /// Starts on a request. From now on the client can cancel it, and dropping the stream stops it.
@@ -139,11 +141,12 @@ async fn call(
     let uri = if let Target::Resource(uri) = &target { Some(uri.clone()) } else { None };
     let request = runtime::Request { answers, state, ..runtime::Request::new(target, arguments) };
     let outcome = sender.host.call(sender.caller, client, request, &cancel).await;
-    match (method.as_str(), uri) {
-        ("tools/call", _) => replies::of_tool(outcome, &sender.terms),
-        (_, Some(uri)) => replies::of_resource(outcome, uri, &sender.terms),
-        _ => replies::of_other(outcome, &sender.terms),
-    }
+    let terms = &sender.terms;
+    off_serving_threads(outcome.as_ref().is_ok_and(Output::is_large), || match (method.as_str(), uri) {
+        ("tools/call", _) => replies::of_tool(outcome, terms),
+        (_, Some(uri)) => replies::of_resource(outcome, uri, terms),
+        _ => replies::of_other(outcome, terms),
+    })
 }
 
 /// Passes on only what MCP has for a completion, so that a plugin can rely on its shape.

@@ -114,7 +114,10 @@ impl Connection {
         match Terms::of_request(&request, self.session.terms()) {
             Ok(terms) => {
                 let (host, caller, session) = (self.host.clone(), self.caller.clone(), Some(self.session.clone()));
-                methods::answer(Sender { host, caller, terms, session, can_stream: true, traceparent: None }, request)
+                methods::answer(
+                    Sender { host, caller, terms, session, can_stream: true, traceparent: None, _memory: None },
+                    request,
+                )
             }
             Err(error) => only(Err(error)),
         }

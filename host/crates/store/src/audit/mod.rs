@@ -1,6 +1,7 @@
 //! The audit log: one keyed hash chain for each writer.
 
 mod checkpoint;
+mod health;
 mod insert;
 mod list;
 mod retention;
@@ -16,6 +17,7 @@ use anyhow::Result;
 use model::Durability;
 
 pub use self::checkpoint::Checkpoint;
+pub use self::health::WriteObstacle;
 pub(crate) use self::insert::insert_rows;
 pub use self::list::AuditFilter;
 pub(crate) use self::row::Chain;

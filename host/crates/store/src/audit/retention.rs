@@ -12,7 +12,7 @@ use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::row::{Link, select_statement, writer_name};
 use super::{AuditEntry, AuditLog, AuditRow};
-use crate::{Actor, Leases};
+use crate::{Actor, Leases, sqlite_file};
 
 /// Rows removed in one transaction, which calls wait behind on SQLite.
 const BATCH: i64 = 1000;
@@ -43,6 +43,7 @@ impl AuditLog {
         if oldest.fetch_optional(&self.database.pool).await?.is_none() {
             return Ok(0);
         }
+        let _room = by.and_then(|_| self.database.release_disk_reserve());
         self.record(entry(Event::AuditPruneStarted, json!({ "before": before }))).await?;
         let lease = Leases(self.database.pool.clone()).acquire("audit retention").await?;
         let pruned = self.prune_chains(before.as_millisecond()).await;
@@ -50,6 +51,9 @@ impl AuditLog {
         let rows = pruned?;
         if rows > 0 {
             self.record(entry(Event::AuditPruned, json!({ "rows": rows, "before": before }))).await?;
+        }
+        if !self.database.location.is_postgres() {
+            sqlite_file::try_emptying_log(&self.database.pool).await;
         }
         Ok(rows)
     }
@@ -62,6 +66,14 @@ impl AuditLog {
             (writer, if seal == self.seal_mark(writer, &link) { Ok(link) } else { Err(seq) })
         };
         Ok(marks.into_iter().map(check).collect())
+    }
+
+    /// The last pruned row of one chain as of now, unless it has none or the mark is forged.
+    pub(super) async fn pruning_mark(&self, writer: i64) -> Result<Option<Link>> {
+        let select = sqlx::query_as("SELECT seq, mac, seal FROM audit_pruned WHERE writer = $1").bind(writer);
+        let mark: Option<(i64, Vec<u8>, Vec<u8>)> = select.fetch_optional(&self.database.pool).await?;
+        Ok(mark
+            .and_then(|(seq, mac, seal)| Some(Link { seq, mac }).filter(|link| seal == self.seal_mark(writer, link))))
     }
 
     async fn prune_chains(&self, before: i64) -> Result<u64> {
@@ -113,7 +125,14 @@ impl AuditLog {
         mark.execute(&mut *cut).await?;
         let delete = sqlx::query("DELETE FROM audit WHERE writer = $1 AND seq <= $2").bind(writer).bind(last.seq);
         delete.execute(&mut *cut).await?;
-        Ok(cut.commit().await?)
+        if self.database.location.is_postgres() {
+            return Ok(cut.commit().await?);
+        }
+        // The file gives the freed pages back. Each batch leaves the log at once, so that pruning needs little room.
+        sqlx::query("PRAGMA incremental_vacuum(2000)").execute(&mut *cut).await?;
+        cut.commit().await?;
+        let _ = sqlx::query("PRAGMA wal_checkpoint(PASSIVE)").execute(&self.database.pool).await;
+        Ok(())
     }
 
     fn seal_mark(&self, writer: i64, last: &Link) -> Vec<u8> {

@@ -217,9 +217,14 @@ impl Chain {
         Self { writer, time: 0, last: Link::default() }
     }
 
-    /// Makes an entry the chain's next row.
+    /// Makes an entry the chain's next row. If the clock has been set back, a new chain starts, since pruning needs the
+    /// rows of each to be in the order of their times.
     pub fn link(&mut self, entry: StoredEntry, keyring: &Keyring) -> AuditRow {
-        self.time = self.time.max(now());
+        let time = now();
+        if time < self.time {
+            *self = Self::new();
+        }
+        self.time = time;
         let mut row = AuditRow { writer: self.writer, seq: self.last.seq + 1, time: self.time, entry, mac: Vec::new() };
         row.mac = row.sign(keyring, &self.last);
         self.last.seq = row.seq;

@@ -21,6 +21,9 @@ const COMMITS_PER_CHECKPOINT: u32 = 1000;
 /// For processes that end before that many commits, while another keeps the log open.
 const MAX_LOG_PAGES: u32 = 20_000;
 const CHECKPOINT: &str = "PRAGMA wal_checkpoint(PASSIVE)";
+/// The log starts over only at a moment when nobody reads it, which under a steady reader may never come by itself. So the
+/// last checkpoint waits for the reads that are under way, if they are short.
+const LAST_CHECKPOINT: &str = "PRAGMA busy_timeout = 50; PRAGMA wal_checkpoint(RESTART)";
 
 pub struct SqliteLog {
     file: PathBuf,
@@ -92,7 +95,7 @@ impl SqliteLog {
             none => none.insert(LogWriter::open(&self.file)?),
         };
         // The checkpoint goes first, since the commit after one waits for the disk too. If it fails, the log only grows.
-        if needs_checkpoint && let Err(cause) = writer.connection.execute_batch(CHECKPOINT) {
+        if needs_checkpoint && let Err(cause) = writer.restart_log() {
             tracing::warn!("SQLite's write-ahead log could not be emptied: {cause}");
         }
         writer.insert(rows, CommitMode::Waiting { must_sync })
@@ -105,6 +108,12 @@ impl LogWriter {
             Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
         connection.execute_batch(&sqlite_settings())?;
         Ok(Self { connection, mode: None })
+    }
+
+    fn restart_log(&mut self) -> rusqlite::Result<()> {
+        self.set_mode(CommitMode::Waiting { must_sync: false })?;
+        self.mode = None;
+        self.connection.execute_batch(LAST_CHECKPOINT)
     }
 
     fn insert(&mut self, rows: &[AuditRow], mode: CommitMode) -> rusqlite::Result<()> {

@@ -1,4 +1,7 @@
 //! Walks every chain, and names each row that is not as it was written.
+//!
+//! It reads a page at a time, outside any transaction, since a long read keeps SQLite from reusing its write-ahead log.
+//! So rows may be pruned meanwhile, and a row counts as missing only if its chain's mark does not explain that.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +12,7 @@ use sqlx::{AssertSqlSafe, Row};
 use super::row::{Link, select_statement, writer_name};
 use super::{AuditLog, AuditRow, Checkpoint};
 
-const PAGE: i64 = 1000;
+const PAGE: i64 = 500;
 const FAULTS_LISTED: usize = 100;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -38,9 +41,10 @@ impl AuditLog {
     pub async fn verify(&self, checkpoint: Option<&Checkpoint>) -> Result<Verification> {
         let witnessed =
             checkpoint.map(|checkpoint| checkpoint.ends(&self.database.keyring)).transpose()?.unwrap_or_default();
-        let (mut snapshot, mut found) = (self.database.snapshot().await?, Verification::default());
+        let (pool, mut found) = (&self.database.pool, Verification::default());
         let mut ends = BTreeMap::new();
-        for (writer, mark) in self.pruning_marks(&mut snapshot).await? {
+        let marks = self.pruning_marks(&mut *pool.acquire().await?).await?;
+        for (writer, mark) in marks {
             match mark {
                 Ok(link) => {
                     found.pruned += link.seq.unsigned_abs();
@@ -50,16 +54,17 @@ impl AuditLog {
             }
         }
         let mut after = (i64::MIN, i64::MIN);
-        loop {
+        'pages: loop {
             let page = select_statement("WHERE (writer, seq) > ($1, $2) ORDER BY writer, seq LIMIT $3");
             let page = sqlx::query(AssertSqlSafe(page));
-            let page = page.bind(after.0).bind(after.1).bind(PAGE).fetch_all(&mut *snapshot).await?;
-            if page.is_empty() {
-                break;
-            }
+            let page = page.bind(after.0).bind(after.1).bind(PAGE).fetch_all(pool).await?;
             for stored in &page {
-                let (writer, seq) = (stored.try_get("writer")?, stored.try_get("seq")?);
+                let (writer, seq): (i64, i64) = (stored.try_get("writer")?, stored.try_get("seq")?);
                 let (end, row) = (ends.entry(writer).or_default(), AuditRow::from_row(stored).ok());
+                if seq > end.seq + 1 && self.skip_pruned(writer, end, &mut found).await? {
+                    after = (writer, end.seq);
+                    continue 'pages;
+                }
                 let link = Link { seq, mac: stored.try_get("mac").unwrap_or_default() };
                 if seq <= end.seq {
                     found.fault(writer, seq, "is before the start of its chain");
@@ -75,14 +80,29 @@ impl AuditLog {
                 }
                 (after, found.rows) = ((writer, seq), found.rows + 1);
             }
+            // A busy host adds rows all the time, so there may never be an empty page.
+            if page.len() < PAGE as usize {
+                break;
+            }
         }
         for (writer, seen) in witnessed {
-            let last = ends.get(&writer).map_or(0, |end: &Link| end.seq);
-            if last < seen.seq {
-                found.missing(writer, last + 1, seen.seq);
+            let mut end = Link { seq: ends.get(&writer).map_or(0, |end: &Link| end.seq), mac: Vec::new() };
+            if end.seq < seen.seq {
+                self.skip_pruned(writer, &mut end, &mut found).await?;
+            }
+            if end.seq < seen.seq {
+                found.missing(writer, end.seq + 1, seen.seq);
             }
         }
         Ok(Verification { writers: ends.len() as u64, ..found })
+    }
+
+    /// Moves a chain's end past the rows that have been pruned since it was read, and says whether there were any.
+    async fn skip_pruned(&self, writer: i64, end: &mut Link, found: &mut Verification) -> Result<bool> {
+        let Some(mark) = self.pruning_mark(writer).await?.filter(|mark| mark.seq > end.seq) else { return Ok(false) };
+        found.pruned += mark.seq.abs_diff(end.seq);
+        *end = mark;
+        Ok(true)
     }
 }
 

@@ -8,6 +8,7 @@ use model::Durability;
 use sqlx::AnyPool;
 use tokio::sync::{mpsc, oneshot};
 
+use super::health::Health;
 use super::insert::insert_rows;
 use super::row::{AuditRow, Chain, StoredEntry};
 use super::sqlite::SqliteLog;
@@ -26,6 +27,7 @@ const COMMIT_TIMEOUT: Duration = Duration::from_secs(20);
 pub struct Writer {
     queue: mpsc::Sender<PendingRow>,
     backend: Backend,
+    pub health: Arc<Health>,
 }
 
 struct PendingRow {
@@ -48,8 +50,9 @@ impl Writer {
             Location::Postgres(_) => Backend::Postgres(pool::separate_unsynced(&database.pool)),
         };
         let (queue, received) = mpsc::channel(4096);
-        tokio::spawn(commit_groups(received, backend.clone(), database.keyring.clone()));
-        Self { queue, backend }
+        let health = Health::new(database.disk_reserve.clone());
+        tokio::spawn(commit_groups(received, backend.clone(), database.keyring.clone(), health.clone()));
+        Self { queue, backend, health }
     }
 
     pub async fn append(&self, entry: StoredEntry, durability: Durability) -> Result<()> {
@@ -66,7 +69,12 @@ impl Writer {
     }
 }
 
-async fn commit_groups(mut queue: mpsc::Receiver<PendingRow>, backend: Backend, keyring: Arc<Keyring>) {
+async fn commit_groups(
+    mut queue: mpsc::Receiver<PendingRow>,
+    backend: Backend,
+    keyring: Arc<Keyring>,
+    health: Arc<Health>,
+) {
     let (mut chain, mut group) = (Chain::new(), Vec::new());
     while queue.recv_many(&mut group, MAX_GROUP).await > 0 {
         // The calls that are ready to run go first, so that their rows join this group.
@@ -81,8 +89,13 @@ async fn commit_groups(mut queue: mpsc::Receiver<PendingRow>, backend: Backend, 
         let must_sync = group.iter().any(|row| row.durability == Durability::Power);
         let (rows, waiting): (Vec<_>, Vec<_>) =
             group.drain(..).map(|row| (chain.link(row.entry, &keyring), row.committed)).unzip();
-        let outcome = tokio::time::timeout(COMMIT_TIMEOUT, backend.append(rows, must_sync)).await;
+        let commit = async {
+            health.ensure_room()?;
+            backend.append(rows, must_sync).await
+        };
+        let outcome = tokio::time::timeout(COMMIT_TIMEOUT, commit).await;
         let outcome = outcome.context("the database does not answer").flatten().map_err(|error| error.to_string());
+        health.note(&outcome);
         if outcome.is_err() {
             // The group may or may not have been committed, so nothing can safely follow it.
             chain = Chain::new();

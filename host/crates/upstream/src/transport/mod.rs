@@ -57,7 +57,7 @@ fn typed(router: &Router, message: Value) -> Option<ServerJsonRpcMessage> {
     if let Some(id) = answers.filter(|_| !is_response(&message)) {
         router.fail(Some(id), &Fault::nonsense(&router.name, "a response with no result and no error").failure);
     }
-    serde_json::from_value(message).ok()
+    runtime::off_serving_threads(runtime::are_large([&message]), || serde_json::from_value(message).ok())
 }
 
 pub fn is_response(message: &Value) -> bool {

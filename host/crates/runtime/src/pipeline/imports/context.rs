@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use async_trait::async_trait;
-use model::{Failure, Permission, User};
+use model::{Failure, MAX_PROGRESS_TEXT, Permission, User, shortened};
 use serde_json::json;
 
 use crate::catalog::Catalog;
@@ -62,9 +63,8 @@ impl CallContext for ContextImport {
 
     fn progress(&self, done: f64, total: Option<f64>, text: Option<String>) {
         let call = &self.run.call;
-        let mut facts = call.facts();
-        if call.client.wants_progress && done.is_finite() && facts.last_progress.is_none_or(|last| done > last) {
-            facts.last_progress = Some(done);
+        if call.client.wants_progress && call.facts().progress.passes(done, total, Instant::now()) {
+            let text = text.map(|text| shortened(&text, MAX_PROGRESS_TEXT).into_owned());
             call.tell_client(Message::Progress { done, total: total.filter(|total| total.is_finite()), text });
         }
     }

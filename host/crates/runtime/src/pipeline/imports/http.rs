@@ -3,16 +3,20 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use egress::{Blanked, Egress, OutboundRequest, OutboundResponse, Requester};
+use egress::{Blanked, Egress, OutboundRequest, OutboundResponse, ReplyMemory, Requester};
 use model::Failure;
 
 use crate::imports::Http;
 use crate::pipeline::run::Run;
+use crate::resources::{LARGE, Reservation};
 
 pub struct HttpImport {
     pub run: Arc<Run>,
     pub egress: Arc<Egress>,
 }
+
+/// The memory that is reserved for one reply. It goes with the reply, as an extension.
+struct HeldReply(tokio::sync::Mutex<Reservation>);
 
 #[async_trait]
 impl Http for HttpImport {
@@ -32,9 +36,20 @@ impl Http for HttpImport {
         if !(request.method.is_safe() && run.part.is_read_only) {
             run.kv.before_effect().await?;
         }
-        let from = Requester { policy: &plugin.policy, connection, max_response: plugin.limits.response.into() };
-        let response = run.noting_denial(self.egress.send(from, request).await)?;
+        let memory = Arc::new(HeldReply(run.call.memory().of_plugin(plugin.name.clone()).into()));
+        let max_response = plugin.limits.response.into();
+        let from = Requester { policy: &plugin.policy, connection, max_response, memory: &*memory };
+        let mut response = run.call.noting_overload(run.noting_denial(self.egress.send(from, request).await))?;
+        response.extensions_mut().insert(memory);
         run.call.facts().has_blanked |= response.extensions().get::<Blanked>().is_some();
         Ok(response)
+    }
+}
+
+#[async_trait]
+impl ReplyMemory for HeldReply {
+    /// A body's buffer grows by doubling.
+    async fn make_room(&self, length: usize) -> Result<(), Failure> {
+        if length > LARGE { self.0.lock().await.grow_to(length.next_power_of_two()).await } else { Ok(()) }
     }
 }

@@ -1,5 +1,6 @@
 //! The routes of the MCP listener, and what a request passes before it is read.
 
+mod bodies;
 mod events;
 mod headers;
 mod refusal;
@@ -16,6 +17,7 @@ use axum::routing::{any, get};
 use axum::{Extension, Json, Router};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 
+use self::bodies::Bodies;
 use self::refusal::{refuse, refuse_credential};
 use self::sessions::Sessions;
 use super::{OriginCheck, Peer};
@@ -26,6 +28,7 @@ struct Endpoint {
     authenticator: Arc<Authenticator>,
     guard: OriginCheck,
     sessions: Arc<Sessions>,
+    bodies: Bodies,
 }
 
 pub fn router(host: Arc<Host>, authenticator: Arc<Authenticator>) -> Router {
@@ -33,6 +36,7 @@ pub fn router(host: Arc<Host>, authenticator: Arc<Authenticator>) -> Router {
     let endpoint = Endpoint {
         guard: OriginCheck::new(&host.home.settings),
         sessions: Sessions::start(&host),
+        bodies: Bodies::new(&host.home.settings, host.resources.clone()),
         host,
         authenticator,
     };
@@ -91,15 +95,18 @@ fn cors_headers(request: &HeaderMap) -> HeaderMap {
     echoed.chain(fixed.map(|(name, value)| (name, HeaderValue::from_static(value)))).collect()
 }
 
-async fn readiness(State(endpoint): State<Arc<Endpoint>>) -> (StatusCode, &'static str) {
+async fn readiness(State(endpoint): State<Arc<Endpoint>>) -> (StatusCode, String) {
     let host = &endpoint.host;
     let obstacles = [
         (host.draining.is_cancelled(), "stopping\n"),
         (!host.store.revisions.is_database_up(), "the database does not answer\n"),
         (!host.catalog.current().is_complete, "plugins are loading\n"),
     ];
-    let obstacle = obstacles.into_iter().find(|(holds, _)| *holds);
-    obstacle.map_or((StatusCode::OK, "ready\n"), |(_, cause)| (StatusCode::SERVICE_UNAVAILABLE, cause))
+    let obstacle = match obstacles.into_iter().find(|(holds, _)| *holds) {
+        Some((_, cause)) => Some(cause.to_owned()),
+        None => host.store.audit.obstacle().await.map(|cause| format!("{cause}\n")),
+    };
+    obstacle.map_or_else(|| (StatusCode::OK, "ready\n".to_owned()), |cause| (StatusCode::SERVICE_UNAVAILABLE, cause))
 }
 
 async fn resource_metadata(State(endpoint): State<Arc<Endpoint>>) -> Response {

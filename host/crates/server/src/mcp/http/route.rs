@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use axum::body::{Body, Bytes};
+use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
 use futures::stream::{self, Stream};
 use http::{HeaderMap, Method, StatusCode, header};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use model::{Code, Principal};
 use rmcp::ErrorData;
 use rmcp::model::ErrorCode;
+use runtime::Reservation;
 use serde_json::Value;
 
 use super::events::{self, Pending, SILENCE};
@@ -37,7 +37,8 @@ impl Endpoint {
     }
 
     async fn post(&self, caller: Principal, headers: &HeaderMap, body: Body) -> Answer {
-        let message = Incoming::parse(&self.read_body(body).await?).map_err(|unreadable| {
+        let (message, memory) = self.bodies.read(&caller.tenant.id, body).await?;
+        let message = message.map_err(|unreadable| {
             let is_too_large = matches!(unreadable, Unreadable::TooWide);
             events::json(
                 if is_too_large { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::BAD_REQUEST },
@@ -53,7 +54,10 @@ impl Endpoint {
         }
         match message {
             Incoming::Request(request) if opens_session(&request) => self.initialize(&caller, headers, &request),
-            Incoming::Request(request) => self.request(caller, headers, request).await,
+            Incoming::Request(request) => {
+                let tenant = caller.tenant.clone();
+                Ok(self.bodies.counted(&tenant.id, self.request(caller, headers, request, memory).await?))
+            }
             other => Box::pin(self.notification_or_answer(&caller, headers, other)).await,
         }
     }
@@ -68,7 +72,13 @@ impl Endpoint {
         Ok(([(SESSION_ID, self.sessions.open(caller, terms))], response).into_response())
     }
 
-    async fn request(&self, caller: Principal, headers: &HeaderMap, request: Request) -> Answer {
+    async fn request(
+        &self,
+        caller: Principal,
+        headers: &HeaderMap,
+        request: Request,
+        memory: Option<Reservation>,
+    ) -> Answer {
         let (session, accepts) = (self.session(&caller, headers).await?, Accepts::of(headers));
         let terms =
             self.terms(headers, &request, session.as_deref()).map_err(|error| bad_request(&request.id, error))?;
@@ -78,8 +88,9 @@ impl Endpoint {
             if is_listening && is_current { Some((self.stream_permits(&caller)?, caller.clone())) } else { None };
         let traceparent = headers.get("traceparent").and_then(|value| value.to_str().ok()).map(str::to_owned);
         let (is_in_session, can_stream) = (session.is_some(), accepts != Accepts::Json);
+        let memory = memory.filter(|_| !is_listening);
         let messages = methods::answer(
-            Sender { host: self.host.clone(), caller, terms, session, can_stream, traceparent },
+            Sender { host: self.host.clone(), caller, terms, session, can_stream, traceparent, _memory: memory },
             request,
         );
         if let Some((permits, caller)) = listening {
@@ -213,23 +224,6 @@ impl Endpoint {
             let _permits = permits;
             authenticator.until_invalid(credential.as_deref(), &caller).await;
         }))
-    }
-
-    async fn read_body(&self, body: Body) -> Answer<Bytes> {
-        let settings = &self.host.home.settings.server;
-        match tokio::time::timeout(settings.read_timeout, Limited::new(body, settings.max_body.0 as usize).collect())
-            .await
-        {
-            Ok(Ok(body)) => Ok(body.to_bytes()),
-            Ok(Err(cause)) if cause.is::<LengthLimitError>() => {
-                let message =
-                    format!("The body is over {}. The operator can raise `server.max_body`.", settings.max_body);
-                Err(refuse(StatusCode::PAYLOAD_TOO_LARGE, Code::TooLarge, &message).into())
-            }
-            _ => {
-                Err(refuse(StatusCode::REQUEST_TIMEOUT, Code::Timeout, "The body did not arrive whole in time.").into())
-            }
-        }
     }
 }
 

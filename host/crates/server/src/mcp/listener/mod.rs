@@ -102,7 +102,7 @@ impl Accepted {
         stream.set_timeout(Some(self.patience));
         let stream = Box::pin(stream);
         let Some(tls) = tls else { return self.serve(stream).await };
-        if let Some(Ok(stream)) = self.closing.run_until_cancelled(tls.0.accept(stream)).await {
+        if let Some(Ok(stream)) = self.closing.run_until_cancelled(tls.acceptor().accept(stream)).await {
             Box::pin(self.serve(stream)).await;
         }
     }

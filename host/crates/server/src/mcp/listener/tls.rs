@@ -5,6 +5,7 @@ use model::TlsSettings;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use arc_swap::ArcSwap;
 use rustls::ServerConfig;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
@@ -13,7 +14,7 @@ use tokio_rustls::TlsAcceptor;
 
 /// The certificate and key that a listener answers with.
 #[derive(Clone)]
-pub struct Tls(pub(super) TlsAcceptor);
+pub struct Tls(Arc<ArcSwap<ServerConfig>>);
 
 impl Tls {
     /// Reads the certificate and its key. Returns `None` if the settings name no certificate.
@@ -37,6 +38,16 @@ impl Tls {
         let config = config.with_no_client_auth().with_single_cert(chain, key);
         let mut config = config.context("tls.key cannot be used with tls.certificate")?;
         config.alpn_protocols = vec![b"http/1.1".to_vec()];
-        Ok(Some(Self(Arc::new(config).into())))
+        Ok(Some(Self(Arc::new(ArcSwap::from_pointee(config)))))
+    }
+
+    /// Reads both files again, for the connections that are still to come. If that fails, nothing changes.
+    pub fn reload(&self, home: &Home) -> Result<()> {
+        Self::load(home)?.iter().for_each(|new| self.0.store(new.0.load_full()));
+        Ok(())
+    }
+
+    pub(super) fn acceptor(&self) -> TlsAcceptor {
+        self.0.load_full().into()
     }
 }

@@ -39,9 +39,9 @@ async fn guests_upstreams_registries_and_the_issuer_are_reached_through_the_prox
     };
 
     assert_contains!(get(&api).await, "network", "UnknownIssuer");
-    home.set("MORTISE_NETWORK_CA_FILE", "ca.key");
-    assert_contains!(home.fail(&["tenant", "list"]).await, "network.ca_file", "BEGIN CERTIFICATE");
-    home.set("MORTISE_NETWORK_CA_FILE", "ca.pem");
+    home.set("MORTISE_NETWORK_CA", "ca.key");
+    assert_contains!(home.fail(&["tenant", "list"]).await, "network.ca", "BEGIN CERTIFICATE");
+    home.set("MORTISE_NETWORK_CA", "ca.pem");
     assert_contains!(get(&api).await["results"][0], "authorization_servers");
     assert_contains!(get(direct).await, "denied", "private address 127.0.0.1");
 

@@ -44,9 +44,9 @@ impl Network {
     /// Reads the settings, for all clients that are made afterwards. A path in them starts at `home`.
     pub fn configure(settings: &NetworkSettings, home: &Path) -> Result<()> {
         let mut network = Self::new(settings)?;
-        if let Some(file) = settings.ca_file.as_ref().map(|file| home.join(file)) {
+        if let Some(file) = settings.ca.as_ref().map(|file| home.join(file)) {
             let read = read_authorities(&file);
-            network.authorities = read.with_context(|| format!("cannot use network.ca_file, {}", file.display()))?;
+            network.authorities = read.with_context(|| format!("cannot use network.ca, {}", file.display()))?;
         }
         // A process has one home, so a second call would set the same.
         let _ = NETWORK.set(network);

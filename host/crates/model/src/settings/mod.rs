@@ -315,7 +315,7 @@ table!(NetworkSettings {
     /// The domains that only the proxy can look up. The host cannot check their addresses, so list only those you trust.
     proxy_resolves: Vec<String> = Vec::new(),
     /// A PEM file of authorities to trust beside the system's own.
-    ca_file: Option<PathBuf> = None,
+    ca: Option<PathBuf> = None,
     /// A table from origins to the URLs that requests go to instead, for tests and for vendors' sandboxes.
     rewrite: BTreeMap<Url, Url> = BTreeMap::new(),
 });

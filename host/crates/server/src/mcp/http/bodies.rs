@@ -36,6 +36,11 @@ const PIECE: usize = 64 << 10;
 /// While others wait for memory, a large reply must be read at this many bytes a second, after [`GRACE`].
 const LEAST_READING_PACE: usize = 256 << 10;
 
+/// How many refused bodies are read and dropped at once, and how long the next waits for its turn. Clients that try again
+/// at once would otherwise keep the serving threads from the requests that were let in.
+const DROPPED_AT_ONCE: usize = 2;
+const DROPPING_PATIENCE: Duration = Duration::from_secs(20);
+
 /// The error is a refusal, boxed since a response is large.
 type Answer<T> = Result<T, Box<Response>>;
 
@@ -44,6 +49,7 @@ pub struct Bodies {
     resources: Arc<Resources>,
     slow_of_a_tenant: usize,
     slow: Mutex<HashMap<TenantId, Arc<Semaphore>>>,
+    dropping: Semaphore,
 }
 
 /// One body as it arrives.
@@ -61,7 +67,13 @@ struct Reader<'a> {
 impl Bodies {
     pub fn new(settings: &Settings, resources: Arc<Resources>) -> Self {
         let slow_of_a_tenant = settings.tenant.slow_bodies.get().min(Semaphore::MAX_PERMITS);
-        Self { settings: settings.server.clone(), resources, slow_of_a_tenant, slow: Mutex::default() }
+        Self {
+            settings: settings.server.clone(),
+            resources,
+            slow_of_a_tenant,
+            slow: Mutex::default(),
+            dropping: Semaphore::new(DROPPED_AT_ONCE),
+        }
     }
 
     /// Reads and parses a message. Unless it is small, this also gives the memory that is reserved for it.
@@ -183,6 +195,9 @@ impl Reader<'_> {
         self.started += began.elapsed();
         let Err(failure) = reserved else { return Ok(()) };
         // The rest is read and dropped, since a client that is still sending would not read the refusal.
+        let (bodies, began) = (self.bodies, Instant::now());
+        let _turn = timeout_at(began + DROPPING_PATIENCE, bodies.dropping.acquire()).await;
+        self.started += began.elapsed();
         while self.next().await?.is_some() {}
         Err(overloaded(&failure))
     }

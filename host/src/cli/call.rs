@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 use super::context::{Context, stop_signal};
-use super::output::{Reported, is_terminal, print_json, say};
+use super::output::{Reported, is_terminal, print, print_json, printable_lines, say};
 use super::report;
 use super::stdio::LocalCaller;
 
@@ -33,7 +33,7 @@ pub struct CallCommand {
     caller: LocalCaller,
     /// Try this file without installing it. A grant file beside it applies, and its `kv` is thrown away
     #[arg(long, value_name = "FILE")]
-    plugin: Option<PathBuf>,
+    pub plugin: Option<PathBuf>,
     /// Let that file use the tenant's stored connection of this name. Without this it gets none
     #[arg(long, value_name = "NAME", requires = "plugin")]
     connection: Option<Name>,
@@ -84,6 +84,8 @@ pub fn json_object(text: &str) -> Result<Map<String, Value>> {
 
 fn show(tool: &str, output: Output, as_json: bool) -> Result<()> {
     let mut result = match output {
+        // Parsing would round an integer of over 64 bits.
+        Output::Value(value) if has_long_number(value.text()) => return print(printable_lines(value.text())),
         Output::Value(value) => {
             let value = value.parse()?;
             let is_table = is_terminal() && !as_json && value["data"]["rows"].is_array();
@@ -114,10 +116,20 @@ fn show(tool: &str, output: Output, as_json: bool) -> Result<()> {
     if is_error { Err(Reported.into()) } else { Ok(()) }
 }
 
+/// Whether JSON text has an integer of 20 digits or more outside its strings.
+fn has_long_number(json: &str) -> bool {
+    let unescaped = json.replace(r"\\", "").replace(r#"\""#, "");
+    let mut words = unescaped.split('"').step_by(2).flat_map(|outside| outside.split([',', ':', '[', ']', '}']));
+    words.any(|word| {
+        let word = word.trim();
+        word.len() >= 20 && word.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit())
+    })
+}
+
 fn show_failure(snapshot: &Snapshot, failure: &Failure) -> Result<()> {
     print_json(&failure.to_json())?;
-    // The log goes to stderr too, and from this level on has all that a crashed guest printed, and its backtrace.
-    let is_logged = failure.code == Code::PluginCrashed && tracing::enabled!(tracing::Level::INFO);
+    // The log goes to stderr too, and has what a crashed guest printed last.
+    let is_logged = failure.code == Code::PluginCrashed && tracing::enabled!(tracing::Level::ERROR);
     failure.for_operator.iter().filter(|_| !is_logged).for_each(say);
     if failure.code == Code::UnknownTool {
         match snapshot.tools.len() {

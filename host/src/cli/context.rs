@@ -21,6 +21,8 @@ use crate::stock::BuiltStock;
 
 pub struct Context {
     pub as_json: bool,
+    /// Whether the command only tries a file, and so must leave the compile cache as it is.
+    pub is_trial: bool,
     root: Option<PathBuf>,
     plugins: Option<PathBuf>,
     home: OnceCell<Home>,
@@ -35,7 +37,7 @@ pub struct Context {
 impl Context {
     pub fn new(root: Option<PathBuf>, plugins: Option<PathBuf>, as_json: bool, migrating: Migrating) -> Self {
         let (home, store, components, upstreams, loaders, host) = Default::default();
-        Self { as_json, root, plugins, migrating, home, store, components, upstreams, loaders, host }
+        Self { as_json, is_trial: false, root, plugins, migrating, home, store, components, upstreams, loaders, host }
     }
 
     /// Reads the settings, and sets up the log and the network as they say.
@@ -79,7 +81,8 @@ impl Context {
 
     pub fn components(&self) -> Result<&Arc<ComponentLoader>> {
         let home = self.home()?;
-        Ok(self.components.get_or_init(|| ComponentLoader::new(home)))
+        let new = if self.is_trial { ComponentLoader::for_trial } else { ComponentLoader::new };
+        Ok(self.components.get_or_init(|| new(home)))
     }
 
     pub fn upstreams(&self) -> Result<&Arc<UpstreamLoader>> {

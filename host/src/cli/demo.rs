@@ -49,13 +49,8 @@ impl DemoCommand {
         start_logs(&home.settings)?;
         let loaders = super::context::loaders_with(ComponentLoader::new(&home), upstream::UpstreamLoader::new(&home));
         let (store, _) = prepare_home(&home, &BuiltStock, &loaders, Preparation::Demo, Migrating::Always).await?;
-        let new_key = async |tenant| {
-            let key = NewKey { label: Some("demo".to_owned()), ..NewKey::unrestricted(tenant) };
-            admin::keys::create(&store, &Actor::CommandLine, key).await.map(|(_, key)| key)
-        };
-        let key =
-            new_key(Some(admin::tenants::find(&store.tenants, &DEFAULT_TENANT.parse()?).await?.id.clone())).await?;
-        let admin_key = new_key(None).await?;
+        let default_tenant = admin::tenants::find(&store.tenants, &DEFAULT_TENANT.parse()?).await?;
+        let (key, admin_key) = (new_key(&store, Some(default_tenant.id.clone())).await?, new_key(&store, None).await?);
         let mut visitors = Vec::new();
         for name in VISITORS {
             let tenant = admin::tenants::add(&home, &store, &Actor::CommandLine, &name.parse()?, None).await?;
@@ -76,7 +71,13 @@ impl DemoCommand {
     }
 }
 
-fn bind_or_any_port(address: SocketAddr) -> Result<Listener> {
+/// A key to all of a tenant's tools, or with no tenant to the console.
+pub async fn new_key(store: &store::Store, tenant: Option<model::TenantId>) -> Result<String> {
+    let key = NewKey { label: Some("demo".to_owned()), ..NewKey::unrestricted(tenant) };
+    admin::keys::create(store, &Actor::CommandLine, key).await.map(|(_, key)| key)
+}
+
+pub fn bind_or_any_port(address: SocketAddr) -> Result<Listener> {
     bind(address, None).or_else(|_| bind((address.ip(), 0).into(), None))
 }
 

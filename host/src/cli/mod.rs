@@ -137,7 +137,8 @@ impl Cli {
             Command::Serve(_) | Command::Db(db::DbCommand::Migrate) => Migrating::Always,
             _ => Migrating::UnlessShared,
         };
-        let context = Context::new(self.home, self.plugins, self.json, migrating);
+        let mut context = Context::new(self.home, self.plugins, self.json, migrating);
+        context.is_trial = matches!(&self.command, Command::Call(command) if command.plugin.is_some());
         let outcome = match self.command {
             Command::Init(command) => command.run(&context).await,
             Command::Serve(command) => command.run(&context).await,

@@ -1,3 +1,5 @@
+#include <dirent.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,6 +45,25 @@ static bool count_visit(reply *out, failure *error) {
     char *visits = format("%d", (stored.is_some ? atoi(text_of(stored.val.ptr, stored.val.len)) : 0) + 1);
     plugin_list_u8_t value = {(uint8_t *)visits, strlen(visits)};
     return mortise_plugin_kv_set(&key, &value, error) && succeed(out, visits);
+}
+
+static bool first_lines(reply *out, failure *error) {
+    plugin_string_t workspace;
+    if (!mortise_plugin_context_workspace(&workspace, error)) return false;
+    const char *path = text_of(workspace.ptr, workspace.len), *members = "";
+    DIR *folder = opendir(path);
+    if (!folder) return fail(error, "not_found", "The workspace cannot be listed.");
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        FILE *file = fnmatch("*.txt", entry->d_name, 0) ? NULL : fopen(format("%s/%s", path, entry->d_name), "r");
+        if (!file) continue;
+        char *line = NULL;
+        size_t room = 0;
+        if (getline(&line, &room, file) < 0) line = strdup("");
+        fclose(file);
+        line[strcspn(line, "\n")] = 0;
+        members = format("%s%s%s: %s", members, *members ? ", " : "", json_quote(entry->d_name), json_quote(line));
+    }
+    return succeed(out, format("{%s}", members));
 }
 
 static bool swap_note(json arguments, reply *out, failure *error) {
@@ -100,7 +121,7 @@ void exports_mortise_plugin_manifest_describe(plugin_string_t *manifest) {
         "name": "tour",
         "version": "0.1.0",
         "permissions": {"http": ["https://api.example.com"]},
-        "optionalPermissions": {"sql": "read"},
+        "optionalPermissions": {"sql": "read", "workspace": "read"},
         "tools": [
             {
                 "name": "greet",
@@ -145,6 +166,8 @@ void exports_mortise_plugin_manifest_describe(plugin_string_t *manifest) {
                 "description": "Takes some steps, and reports each.",
                 "inputSchema": {"type": "object", "properties": {"steps": {"type": "integer"}}, "required": ["steps"]}
             },
+            {"name": "first_lines", "description": "Gives the first line of each text file in the workspace.",
+             "inputSchema": {"type": "object"}},
             {"name": "interview", "description": "Asks the user's name.", "inputSchema": {"type": "object"}},
             {"name": "crash", "description": "Shows what a bug looks like.", "inputSchema": {"type": "object"}}
         ],
@@ -167,6 +190,7 @@ bool exports_mortise_plugin_tools_call(plugin_string_t *name, plugin_string_t *a
     if (strcmp(tool, "count_visit") == 0) return count_visit(out, error);
     if (strcmp(tool, "swap_note") == 0) return swap_note(given, out, error);
     if (strcmp(tool, "customers_in") == 0) return customers_in(given, out, error);
+    if (strcmp(tool, "first_lines") == 0) return first_lines(out, error);
     if (strcmp(tool, "work") == 0) return work(given, out);
     if (strcmp(tool, "interview") == 0) return interview(out);
     if (strcmp(tool, "crash") == 0) return light_the_fuse();

@@ -1,9 +1,10 @@
 import { ask, context, Failure, http, kv, type Manifest } from "#mortise";
+import { type Completion, files, platform, process } from "#mortise";
 import { sql, storage } from "#mortise";
 
 export const manifest: Manifest = { permissions: { http: ["https://api.example.com"] } };
 
-manifest.optionalPermissions = { sql: "read" };
+manifest.optionalPermissions = { sql: "read", workspace: "read", commands: ["wc -l <name>"], datasets: ["ads/*"] };
 
 /**
  * Greets someone by name.
@@ -63,6 +64,31 @@ export function swapNote(note: string): string {
   return new TextDecoder().decode(before.slice(0, context.resultBudget()));
 }
 
+/** Gives the first line of each text file in the workspace. @readOnly */
+export function firstLines(): Record<string, string> {
+  const folder = context.workspace();
+  const names = files.list(folder).flatMap(({ name }) => (name.endsWith(".txt") ? [name] : []));
+  return Object.fromEntries(names.map((name) => [name, files.readText(`${folder}/${name}`).split("\n")[0]!]));
+}
+
+/** Counts a file's lines with `wc`. @readOnly */
+export function countLines(file: string): string {
+  return process.run(["wc", "-l", file]).stdout.trim();
+}
+
+const days = platform.dataset<{ date: string; campaignName: string }>("ads/campaign-days@1");
+
+/**
+ * Lists the campaigns that ran in the last 30 days.
+ *
+ * @report campaign_names 300
+ * @requires days
+ * @readOnly
+ */
+export function campaignNames(): { names: string[] } {
+  return { names: [...new Set(platform.rows(days, { days: 30 }).map((day) => day.campaignName))].toSorted() };
+}
+
 /** Removes all that is kept for this tenant, and gives its keys. */
 export function forget(): string[] {
   const keys = kv.keys();
@@ -100,6 +126,11 @@ export function review(topic: string): string {
 /** A note, by its id. @resource notes://{id} */
 export function note(id: string): string {
   return `Note ${id}`;
+}
+
+/** @completions */
+export function suggest(completion: Completion): string[] {
+  return ["WASI", "WIT", "MCP"].filter((topic) => topic.startsWith(completion.typed));
 }
 
 /**

@@ -1,8 +1,8 @@
 /**
  * Questions for the client, or for the person at the host's machine.
  *
- * A question that has no answer yet throws {@link NeedsInput}; let it pass. The host asks, and calls your function
- * again from the top in a fresh sandbox, where the same id gives the answer. So ask before you act.
+ * A question that has no answer yet throws {@link NeedsInput}, which ends the call. The host asks, and calls your
+ * function again from the top in a fresh sandbox, where the same id gives the answer. So ask before you act.
  */
 
 import { call, host } from "./host.ts";
@@ -14,6 +14,7 @@ export class NeedsInput extends Error {
   constructor(id: string, method: string, params: object) {
     super(`The question \`${id}\` has no answer yet.`);
     this.questions = { [id]: { method, params } };
+    if (call.endsAtQuestion) call.unanswered ??= this;
   }
 }
 

@@ -1,10 +1,12 @@
 /** The exports of the WIT world, over the functions of `app.ts`. The build writes the entry that calls this. */
 
-import { NeedsInput } from "./ask.ts";
-import { call, host, type Imports, type WitFailure } from "./host.ts";
-import { Content, Failure } from "./results.ts";
+import { described, type Input, prepared, type Validator } from "./arguments.ts";
+import { traceOf } from "./engine/trace.ts";
+import { call, type Imports, type WitFailure } from "./host.ts";
+import { type Completion, Content, Failure } from "./results.ts";
+import { wasiFiles } from "./wasi-files.ts";
 
-export type Kind = "tool" | "prompt" | "resource" | "dataset";
+export type Kind = "tool" | "prompt" | "resource" | "dataset" | "completions";
 
 /** How to call one exported function. */
 export interface Route {
@@ -15,15 +17,28 @@ export interface Route {
   parameters?: string[];
 }
 
+/** What the build found in the source. */
+interface Offers {
+  manifest: object;
+  routes: Route[];
+  /** The schema of each route's arguments. */
+  inputs: Input[];
+  validators: Validator[];
+}
+
+type WitImports = Omit<Imports, "files"> & { getDirectories: Parameters<typeof wasiFiles>[0] };
+
 type Reply =
   | { tag: "value" | "content"; val: string }
   | { tag: "needs-input"; val: { questions: string; state: string | undefined } };
 
-/** The `file:line` of each line of the bundle, which the build appends to it. */
+/** The `file:line` of each line of the bundle, which the engine passes to it. */
 declare const MORTISE_LINES: string[];
 
-export function component(app: Record<string, unknown>, manifest: object, routes: Route[], imports: Imports): object {
-  call.imports = imports;
+export function component(app: Record<string, unknown>, offers: Offers, imports: WitImports): object {
+  const { manifest, routes, inputs, validators } = offers;
+  call.imports = { ...imports, files: wasiFiles(imports.getDirectories) };
+  call.endsAtQuestion = true;
 
   function find(kind: Kind, name: string): [Route, (...values: unknown[]) => unknown] {
     const route = routes.find((candidate) => candidate.kind === kind && candidate.name === name);
@@ -33,15 +48,33 @@ export function component(app: Record<string, unknown>, manifest: object, routes
 
   async function reply(kind: Kind, name: string, json: string): Promise<Reply> {
     try {
-      const [{ parameters }, run] = find(kind, name);
-      const given = Object.setPrototypeOf(JSON.parse(json), null);
-      const result = await run(...(parameters?.map((parameter) => given[parameter]) ?? [given]));
-      if (result instanceof Content) return { tag: "content", val: JSON.stringify(result.mcpResult) };
-      return { tag: "value", val: JSON.stringify(result ?? null) };
+      const [route, run] = find(kind, name);
+      const given = (await prepared(inputs[routes.indexOf(route)]!, JSON.parse(json), validators)) as object;
+      const named = new Map(Object.entries(given));
+      const result = await run(
+        ...(route.parameters?.map((parameter) => named.get(parameter)) ?? [Object.setPrototypeOf(given, null)]),
+      );
+      if (!call.unanswered) {
+        if (result instanceof Content) return { tag: "content", val: JSON.stringify(result.mcpResult) };
+        return { tag: "value", val: JSON.stringify(result ?? null) };
+      }
     } catch (error) {
-      if (!(error instanceof NeedsInput)) throw leaving(error);
-      const state = call.remembered ?? host((from) => from.state());
-      return { tag: "needs-input", val: { questions: JSON.stringify(error.questions), state } };
+      if (!call.unanswered) throw leaving(error);
+    }
+    // The question goes out whatever the function did after it, since a `catch` may have taken it for a failure.
+    const state = call.remembered ?? imports.state();
+    return { tag: "needs-input", val: { questions: JSON.stringify(call.unanswered!.questions), state } };
+  }
+
+  async function complete(json: string): Promise<unknown> {
+    if (!routes.some((route) => route.kind === "completions")) return [];
+    const { ref, argument, context } = JSON.parse(json);
+    const others = context?.arguments ?? {};
+    const completion: Completion = { of: ref.name ?? ref.uri, argument: argument.name, typed: argument.value, others };
+    try {
+      return await find("completions", "")[1](completion);
+    } catch (error) {
+      throw leaving(error);
     }
   }
 
@@ -54,11 +87,13 @@ export function component(app: Record<string, unknown>, manifest: object, routes
   }
 
   return {
-    manifest: { describe: () => JSON.stringify({ ...manifest, ...(app.manifest as object) }) },
+    manifest: {
+      describe: () => JSON.stringify({ ...(described(manifest, validators) as object), ...(app.manifest as object) }),
+    },
     tools: { call: (name: string, json: string) => reply("tool", name, json) },
     prompts: { get: (name: string, json: string) => reply("prompt", name, json) },
     resources: { read: (name: string, _uri: string, json: string) => reply("resource", name, json) },
-    completions: { complete: () => [] },
+    completions: { complete },
     adapter: { fetch: page },
   };
 }
@@ -68,11 +103,6 @@ function leaving(error: unknown): WitFailure | Error {
   if (error instanceof Failure) {
     return { code: error.code, message: error.message, details: JSON.stringify(error.details) };
   }
-  const frames = String((error as Error | undefined)?.stack ?? "").matchAll(/^(.*)@.*?:(\d+):\d+$/gm);
-  const trace = [...frames].flatMap(([, name, line]) => {
-    const place = MORTISE_LINES[Number(line) - 1];
-    return place ? [`    at ${name || "<anonymous>"} (${place})`] : [];
-  });
-  console.error([String(error), ...trace].join("\n"));
+  console.error(traceOf(error, MORTISE_LINES));
   return new Error("the exception above was not caught");
 }

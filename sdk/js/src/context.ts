@@ -42,7 +42,12 @@ export function settings(): Record<string, string> {
   return JSON.parse(host((imports) => imports.settings()));
 }
 
-/** Today in an IANA time zone, such as `Europe/Berlin`. A component has no `Intl` of its own. */
+/** The absolute path at which the tenant's workspace is mounted, for `files`. */
+export function workspace(): string {
+  return host((imports) => imports.workspace());
+}
+
+/** Today in an IANA time zone, such as `Europe/Berlin`. */
 export function today(zone: string): Day {
   return host((imports) => imports.today(zone));
 }

@@ -10,6 +10,22 @@ export interface Day {
   endsAt: string;
 }
 
+/** How a command ended. */
+export interface Output {
+  /** Its exit code, or 128 plus the signal that ended it. */
+  exitCode: number;
+  stdout: string;
+  stderr: string;
+  /** Whether the middle of either was cut to fit the limit. */
+  truncated: boolean;
+}
+
+/** One name in a folder. A link is not followed. */
+export interface Entry {
+  name: string;
+  kind: "file" | "folder" | "link" | "other";
+}
+
 interface Message {
   headers: [string, string][];
   body: Uint8Array;
@@ -22,6 +38,7 @@ export interface Imports {
   resultBudget(): bigint | undefined;
   user(): string;
   settings(): string;
+  workspace(): string;
   today(zone: string): Day;
   log(level: Level, message: string): void;
   progress(done: number, total?: number, message?: string): void;
@@ -36,6 +53,23 @@ export interface Imports {
   sql: {
     run(statement: string, parameters: string, options: string): string;
     dialect(): string;
+  };
+  platform: {
+    name(): string | undefined;
+    supplies(dataset: string): boolean;
+    fetch(dataset: string, query: string, cursor: string | undefined): string;
+    accounts(report: string): string;
+    runReport(report: string, given: string, accounts: string, patienceSeconds: number): string;
+  };
+  process: {
+    start(command: string[], directory: string | undefined): { wait(): Output };
+  };
+  files: {
+    read(path: string): Uint8Array;
+    write(path: string, bytes: Uint8Array): void;
+    list(folder: string): Entry[];
+    makeFolder(path: string): void;
+    remove(path: string): void;
   };
   storage: {
     get(key: string): Uint8Array | undefined;
@@ -52,11 +86,24 @@ export interface WitFailure {
 }
 
 /** What lasts for one call. */
-export const call: { imports?: Imports; remembered?: string | undefined } = {};
+export const call: {
+  imports?: Imports;
+  remembered?: string | undefined;
+  /** True in a component. A unit test may catch a question and go on. */
+  endsAtQuestion?: boolean;
+  /** The first question that was thrown. */
+  unanswered?: Error & { questions: object };
+} = {};
 
 /** Uses an import, whose failure becomes a {@link Failure}. */
 export function host<T>(use: (imports: Imports) => T): T {
-  if (!call.imports) throw new Error("There is a host only during a call. In a test, call `installHost()` first.");
+  if (!call.imports) {
+    throw new Error(
+      "There is a host only during a call, so move this into a function. In a test, call `installHost()` first.",
+    );
+  }
+  // A function that caught a question must not go on to act without the answer.
+  if (call.unanswered) throw call.unanswered;
   try {
     return use(call.imports);
   } catch (error) {

@@ -36,10 +36,11 @@ export function send(method: string, address: string, options: Options = {}): Re
   const body = typeof content === "string" ? new TextEncoder().encode(content) : content;
   const reply = host((imports) => imports.send({ method, url: url.href, headers: [...headers], body }));
 
-  const text = (): string => new TextDecoder().decode(reply.body);
+  const text = (): string => decoded(reply.body, reply.headers.find(([name]) => name === "content-type")?.[1]);
   const json = <T>(): T => {
     try {
-      return JSON.parse(text());
+      // JSON is UTF-8, whatever the header says, unless it cannot be.
+      return JSON.parse(strictUtf8(reply.body) ?? text());
     } catch (error) {
       throw new Failure("upstream", `The HTTP ${reply.status} reply is not JSON: ${(error as Error).message}`);
     }
@@ -49,6 +50,27 @@ export function send(method: string, address: string, options: Options = {}): Re
     joined.set(name, joined.has(name) ? `${joined.get(name)}, ${value}` : value);
   }
   return { ...reply, headers: Object.fromEntries(joined), text, json };
+}
+
+/** A body as text, in the encoding that the reply names. If it names none, that is UTF-8 or else Windows-1252. */
+function decoded(body: Uint8Array, contentType = ""): string {
+  const named = /charset\s*=\s*["']?([\w.:-]+)/i.exec(contentType)?.[1];
+  try {
+    if (named) return new TextDecoder(named).decode(body);
+  } catch {
+    // A name that is no encoding counts as none.
+  }
+  const text = new TextDecoder().decode(body);
+  // One letter beyond ASCII that is valid UTF-8 shows that the rest is too, even if the body was cut within another.
+  return text.includes("\ufffd") && !/[\u0080-\ufffc]/.test(text) ? new TextDecoder("windows-1252").decode(body) : text;
+}
+
+function strictUtf8(body: Uint8Array): string | undefined {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(body);
+  } catch {
+    return undefined;
+  }
 }
 
 /** Sends a GET request. */

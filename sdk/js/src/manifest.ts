@@ -45,6 +45,16 @@ interface Permissions {
   http?: string[];
   /** Statements on the tenant's database. `mortise connect` then asks for its URL. */
   sql?: "read" | "write";
+  /** The tenant's workspace. */
+  workspace?: "read" | "write";
+  /** Folders of the operator's choice, each mounted at `/mnt/NAME`. */
+  folders?: Record<string, "read" | "write">;
+  /** Patterns of commands, such as `npm run <name> -- ...`. */
+  commands?: string[];
+  /** The datasets that its reports read, such as `ads/*`. */
+  datasets?: string[];
+  /** Listing the caller's accounts, and running its `@accountReport`s on them. */
+  accounts?: boolean;
   /** Asking the person at the host's machine. */
   approval?: boolean;
   user?: boolean;

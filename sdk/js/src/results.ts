@@ -24,6 +24,17 @@ export class Content {
   }
 }
 
+/** What a client wants suggestions for. A function with the tag `@completions` takes this, and gives strings. */
+export interface Completion {
+  /** The prompt's name, or the resource's URI template. */
+  of: string;
+  argument: string;
+  /** What the user has typed so far. */
+  typed: string;
+  /** The arguments that are filled in already. */
+  others: Record<string, string>;
+}
+
 /** Some rows of a dataset. */
 export interface Page<Row = unknown> {
   rows: Row[];

@@ -1,7 +1,8 @@
 /** A stand-in host for unit tests. */
 
+import fs from "node:fs";
 import type { User } from "./context.ts";
-import { call, type Level } from "./host.ts";
+import { call, type Entry, type Imports, type Level, type Output } from "./host.ts";
 import { Failure } from "./results.ts";
 import type { Dialect, Rows } from "./sql.ts";
 
@@ -17,6 +18,12 @@ export interface Answers {
   sql?(statement: string, parameters: unknown[]): Partial<Rows>;
   dialect?: Dialect;
   user?: User;
+  /** Answers every command. */
+  commands?(command: string[]): Partial<Output>;
+  /** The rows of each dataset, by its id. */
+  datasets?: Record<string, unknown[]>;
+  /** A real folder. `files` reads and writes the test's own disk. */
+  workspace?: string;
   settings?: Record<string, string>;
   /** The caller's result budget, in bytes. */
   resultBudget?: number;
@@ -35,6 +42,14 @@ export interface Seen {
 
 const DAY_MS = 86_400_000;
 
+const REAL_FILES: Imports["files"] = {
+  read: (path) => onDisk(path, () => fs.readFileSync(path)),
+  write: (path, bytes) => onDisk(path, () => fs.writeFileSync(path, bytes)),
+  list: (path) => onDisk(path, () => fs.readdirSync(path, { withFileTypes: true }).map(entryOf)),
+  makeFolder: (path) => onDisk(path, () => fs.mkdirSync(path)),
+  remove: (path) => onDisk(path, () => fs.unlinkSync(path)),
+};
+
 /** Replaces the host with a fresh stand-in. */
 export function installHost(given: Answers = {}): Seen {
   const seen: Seen = { values: new Map(), logs: [], steps: [] };
@@ -49,6 +64,7 @@ export function installHost(given: Answers = {}): Seen {
     resultBudget: () => (given.resultBudget === undefined ? undefined : BigInt(given.resultBudget)),
     user: () => JSON.stringify(given.user ?? null),
     settings: () => JSON.stringify(given.settings ?? missing("not_connected", "settings")),
+    workspace: () => given.workspace ?? missing("denied", "workspace"),
     today: () => ({ date, endsAt: new Date(Date.parse(date) + DAY_MS).toISOString() }),
     log: (level, message) => seen.logs.push([level, message]),
     progress: (done) => seen.steps.push(done),
@@ -66,6 +82,20 @@ export function installHost(given: Answers = {}): Seen {
       },
       dialect: () => given.dialect ?? "postgresql",
     },
+    platform: {
+      name: () => given.datasets && "test-platform",
+      supplies: (dataset) => dataset in (given.datasets ?? {}),
+      fetch: (dataset) => JSON.stringify({ rows: given.datasets?.[dataset] ?? missing("unsupported", "datasets") }),
+      accounts: noAccounts,
+      runReport: noAccounts,
+    },
+    process: {
+      start(command) {
+        const output = given.commands?.(command) ?? missing("denied", "commands");
+        return { wait: () => ({ exitCode: 0, stdout: "", stderr: "", truncated: false, ...output }) };
+      },
+    },
+    files: REAL_FILES,
     storage: {
       get: (key) => stored.get(key),
       set: (key, value) => stored.set(key, Uint8Array.from([...staged.splice(0), value].flatMap((part) => [...part]))),
@@ -80,6 +110,24 @@ export function installHost(given: Answers = {}): Seen {
     },
   };
   return seen;
+}
+
+function onDisk<T>(path: string, use: () => T): T {
+  try {
+    return use();
+  } catch (error) {
+    const { code, message } = error as { code: string; message: string };
+    throw code === "ENOENT" ? new Failure("not_found", `There is no ${path}.`) : new Failure("file_error", message);
+  }
+}
+
+function entryOf(entry: fs.Dirent): Entry {
+  const other = entry.isSymbolicLink() ? "link" : "other";
+  return { name: entry.name, kind: entry.isFile() ? "file" : entry.isDirectory() ? "folder" : other };
+}
+
+function noAccounts(): never {
+  throw new Failure("denied", "A test's host has no accounts. Test the account report by itself.");
 }
 
 function missing(code: string, option: string): never {

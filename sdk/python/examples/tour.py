@@ -1,9 +1,12 @@
 from dataclasses import dataclass
 
-from mortise import Error, Plugin, ask, context, http, kv, sql, storage
+from mortise import Completion, Dataset, Error, Plugin, Report, ask, context, http, kv, platform, process, sql, storage
 
 plugin = Plugin(
-    "tour", version="0.1.0", permissions={"http": ["https://api.example.com"]}, optional_permissions={"sql": "read"}
+    "tour",
+    version="0.1.0",
+    permissions={"http": ["https://api.example.com"]},
+    optional_permissions={"sql": "read", "workspace": "read", "commands": ["wc -l <name>"], "datasets": ["ads/*"]},
 )
 
 
@@ -52,6 +55,33 @@ def swap_note(note: str) -> str:
 def customers_in(city: str) -> list[str]:
     """Gives the names of the customers in a city."""
     return [name for (name,) in sql.run("select name from customers where city = $1", [city]).rows]
+
+
+@plugin.tool(read_only=True)
+def first_lines() -> dict[str, str]:
+    """Gives the first line of each text file in the workspace."""
+    return {path.name: path.read_text().partition("\n")[0] for path in context.workspace().glob("*.txt")}
+
+
+@plugin.tool(read_only=True)
+def count_lines(file: str) -> str:
+    """Counts a file's lines with `wc`."""
+    return process.run(["wc", "-l", file]).stdout.strip()
+
+
+@dataclass
+class Day:
+    date: str
+    campaignName: str
+
+
+DAYS = Dataset("ads/campaign-days@1", Day)
+
+
+@plugin.tool(read_only=True, report=Report("campaign_names", ttl_seconds=300, requires=[DAYS]))
+def campaign_names() -> dict[str, list[str]]:
+    """Lists the campaigns that ran in the last 30 days."""
+    return {"names": sorted({day.campaignName for day in platform.rows(DAYS, {"days": 30})})}
 
 
 @plugin.tool
@@ -104,6 +134,11 @@ def review(topic: str) -> str:
 def note(id: str) -> str:
     """A note, by its id."""
     return f"Note {id}"
+
+
+@plugin.completions
+def suggest(completion: Completion) -> list[str]:
+    return [topic for topic in ["WASI", "WIT", "MCP"] if topic.startswith(completion.typed)]
 
 
 @plugin.resource("ui://tour/card.html", ui={"csp": {"resourceDomains": ["https://fonts.example.com"]}})

@@ -8,9 +8,11 @@ def greet(name: str) -> str:
     return f"Hello, {name}!"
 """
 
-from . import ask, context, http, kv, sql, storage
+from . import ask, context, http, kv, platform, process, sql, storage
 from .errors import Error
-from .plugin import Plugin
+from .platform import Dataset, Report
+from .plugin import Completion, Plugin
 from .results import Content, Page
 
-__all__ = ["Content", "Error", "Page", "Plugin", "ask", "context", "http", "kv", "sql", "storage"]
+__all__ = ["Completion", "Content", "Dataset", "Error", "Page", "Plugin", "Report"]
+__all__ += ["ask", "context", "http", "kv", "platform", "process", "sql", "storage"]

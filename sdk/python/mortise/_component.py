@@ -1,33 +1,35 @@
 """The component's entry: the exports of the WIT world, over `plugin` in `app.py`."""
 
-# A component holds only the modules that were loaded when it was built, and Python loads these on first use.
+# Python would load these on first use, and a call would wait for that.
 import _strptime  # noqa: F401
-import encodings.ascii
-import encodings.latin_1
-import encodings.utf_8_sig
-import encodings.utf_16  # noqa: F401
+import encodings.idna  # noqa: F401
 import json
-import traceback  # noqa: F401
 from collections.abc import Callable
 from typing import Any
 
 from componentize_py_types import Err
 from wit_world import exports
-from wit_world.imports import context, http, kv, sql, storage, types
+from wit_world.imports import context, http, kv, platform, process, sql, storage, types
 
-from app import plugin
-
-from . import _host
+from . import _host, ask
+from ._sandbox.http_clients import refusal_behind
+from ._sandbox.loading import Loader
 from ._types import encode
-from .ask import NeedsInput
 from .errors import Error
+from .plugin import Plugin
 from .results import Content
+
+_loader = Loader()
+_loader.build()
 
 
 def _import(function: Callable[..., Any]) -> Callable[..., Any]:
     """An import whose failure is an `Error`."""
 
     def call(*arguments: Any) -> Any:
+        # A function that caught a question must not go on to act without the answer.
+        if ask._unanswered:
+            raise ask._unanswered
         try:
             return function(*arguments)
         except Err as error:
@@ -39,18 +41,33 @@ def _import(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def _export(run: Callable[[], Any]) -> Any:
+def _plugin() -> Plugin:
+    plugin = _loader.plugin(storage.get)
+    _host.installed = _IMPORTS
+    return plugin
+
+
+def _export(run: Callable[[Plugin], Any]) -> Any:
     """Turns an `Error` into a failure. Any other exception prints its traceback and traps."""
     try:
-        return run()
-    except Error as error:
+        return run(_plugin())
+    except Exception as raised:
+        first: BaseException = raised
+        while isinstance(first, ExceptionGroup):
+            first = first.exceptions[0]
+        error = first if isinstance(first, Error) else refusal_behind(first)
+        if error is None:
+            raise
         raise Err(types.Failure(error.code, error.message, encode(error.details) if error.details else None)) from None
 
 
 def _reply(kind: str, name: str, arguments: str) -> Any:
     try:
-        result = _export(lambda: plugin.run(kind, name, json.loads(arguments)))
-    except NeedsInput as needed:
+        result = _export(lambda plugin: plugin.run(kind, name, json.loads(arguments)))
+    except BaseException:
+        if not ask._unanswered:
+            raise
+    if needed := ask._unanswered:
         return types.Reply_NeedsInput(types.InputRequest(encode(needed.questions), needed.state))
     if isinstance(result, Content):
         return types.Reply_Content(encode(result.mcp_result))
@@ -78,6 +95,20 @@ class _Imports:
     storage_stage = staticmethod(_import(storage.stage))
     sql_run = staticmethod(_import(sql.run))
     sql_dialect = staticmethod(_import(sql.dialect))
+    platform_name = staticmethod(platform.name)
+    platform_supplies = staticmethod(platform.supplies)
+    platform_fetch = staticmethod(_import(platform.fetch))
+    platform_accounts = staticmethod(_import(platform.accounts))
+    platform_run_report = staticmethod(_import(platform.run_report))
+
+    def process_start(self, command: list[str], directory: str | None) -> Callable[[], tuple[int, str, str, bool]]:
+        child = _import(process.start)(command, directory)
+
+        def wait() -> tuple[int, str, str, bool]:
+            output = _import(child.wait)()
+            return output.exit_code, output.stdout, output.stderr, output.truncated
+
+        return wait
 
     def today(self, zone: str) -> tuple[str, str]:
         day = _import(context.today)(zone)
@@ -91,12 +122,12 @@ class _Imports:
         return response.status, response.headers, response.body
 
 
-_host.installed = _Imports()
+_IMPORTS = _Imports()
 
 
 class Manifest(exports.Manifest):
     def describe(self) -> str:
-        return encode(plugin.manifest)
+        return encode(_plugin().manifest)
 
 
 class Tools(exports.Tools):
@@ -116,10 +147,10 @@ class Resources(exports.Resources):
 
 class Completions(exports.Completions):
     def complete(self, request: str) -> list[str]:
-        return []
+        return list(_export(lambda plugin: plugin.complete(json.loads(request))))
 
 
 class Adapter(exports.Adapter):
     def fetch(self, dataset: str, query: str, cursor: str | None) -> str:
-        page = _export(lambda: plugin.fetch(dataset, json.loads(query), cursor))
+        page = _export(lambda plugin: plugin.fetch(dataset, json.loads(query), cursor))
         return encode({name: value for name, value in vars(page).items() if value is not None})

@@ -1,8 +1,9 @@
 """What a typed function with a docstring says of itself."""
 
+import importlib
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any, get_type_hints
 
 from . import _types
@@ -19,7 +20,8 @@ class Function:
         self.name = function.__name__
         self._function = function
         if inspect.iscoroutinefunction(function):
-            raise TypeError(f"Write `{self.name}` without `async`: a call has its sandbox to itself, and may block.")
+            # Importing it takes a while, so that is done during the build.
+            importlib.import_module("asyncio")
         hints = get_type_hints(function, include_extras=True)
         self._parameters = {
             name: self._member(parameter, hints) for name, parameter in inspect.signature(function).parameters.items()
@@ -35,14 +37,22 @@ class Function:
             decoded = _types.decode_members(self._parameters, arguments)
         except _types.Mismatch as error:
             raise Error("invalid_arguments", str(error)) from error
-        return self._function(**decoded)
+        return finished(self._function(**decoded))
 
     def _member(self, parameter: inspect.Parameter, hints: dict[str, Any]) -> _types.Member:
         named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
         if not named or parameter.name not in hints:
             raise TypeError(f"Make `{parameter}` of `{self.name}` a named parameter with a type hint.")
-        required = parameter.default is parameter.empty
-        return _types.Member(hints[parameter.name], required, None if required else parameter.default)
+        return _types.member(hints[parameter.name], parameter.default is parameter.empty, parameter.default)
+
+
+def finished(result: Any) -> Any:
+    """A function's result, or that of an `async` one once it has run to its end."""
+
+    async def wait(pending: Awaitable[Any]) -> Any:
+        return await pending
+
+    return importlib.import_module("asyncio").run(wait(result)) if inspect.isawaitable(result) else result
 
 
 def _split_docstring(docstring: str) -> tuple[str, dict[str, str]]:

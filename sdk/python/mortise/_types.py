@@ -1,6 +1,7 @@
 """Type hints as JSON Schemas, and JSON as values of those types."""
 
 import dataclasses
+import functools
 import json
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime
@@ -21,6 +22,8 @@ from typing import (
 )
 from uuid import UUID
 
+from . import _pydantic
+
 Schema = dict[str, Any]
 
 _SCALARS = {NoneType: "null", bool: "boolean", int: "integer", float: "number", str: "string"}
@@ -30,6 +33,16 @@ _FORMATS: dict[Any, tuple[str, Callable[[str], Any]]] = {
     UUID: ("uuid", UUID),
 }
 _LISTS = (list, Sequence, set, frozenset, tuple)
+# The classes of `annotated_types`, each with its attribute and its keywords.
+_BOUNDS = {
+    "Ge": ("ge", "minimum"),
+    "Gt": ("gt", "exclusiveMinimum"),
+    "Le": ("le", "maximum"),
+    "Lt": ("lt", "exclusiveMaximum"),
+    "MultipleOf": ("multiple_of", "multipleOf"),
+    "MinLen": ("min_length", "minLength", "minItems", "minProperties"),
+    "MaxLen": ("max_length", "maxLength", "maxItems", "maxProperties"),
+}
 
 
 class Mismatch(ValueError):
@@ -42,16 +55,33 @@ class Member(NamedTuple):
     hint: Any
     required: bool
     default: Any = None
+    #: Makes the default, where Python itself would give a `Field(...)` or nothing in its place.
+    make_default: Callable[[], Any] | None = None
+
+
+def member(hint: Any, is_required: bool, default: Any) -> Member:
+    """A member whose default, or whose hint, may hold pydantic's `Field(...)`."""
+    if _pydantic.is_field(default):
+        hint, is_required = Annotated[hint, default], True
+    fields = list(filter(_pydantic.is_field, get_args(hint)[1:] if get_origin(hint) is Annotated else ()))
+    if any(field.alias for field in fields):
+        raise TypeError("`Field(alias=...)` works only in a model. Give the parameter that name.")
+    if is_required and (make_default := next(filter(None, map(_pydantic.default_of, fields)), None)):
+        return Member(hint, False, None, make_default)
+    return Member(hint, is_required, None if is_required else default)
 
 
 def schema(hint: Any, within: tuple[Any, ...] = ()) -> Schema:
     """The schema of a type. `within` holds the classes being described, where a recursive one ends."""
     hint, kind, arguments = _parts(hint)
+    adapter = _pydantic.adapter(hint)
     if kind is Annotated:
-        described = schema(arguments[0], within)
+        described = adapter.schema() if adapter else schema(arguments[0], within)
         for note in arguments[1:]:
-            described |= {"description": note} if isinstance(note, str) else note if isinstance(note, dict) else {}
+            described |= _keywords(note, described.get("type"))
         return described
+    if adapter:
+        return adapter.schema()
     if hint is Any:
         return {}
     if kind in _SCALARS:
@@ -75,6 +105,24 @@ def schema(hint: Any, within: tuple[Any, ...] = ()) -> Schema:
     raise TypeError(f"{hint!r} has no JSON form. Use a scalar, Literal, Enum, list, dict, dataclass or TypedDict.")
 
 
+def _keywords(note: Any, kind: str | None) -> Schema:
+    """What a note in `Annotated` adds to the schema of its type, which the host then enforces."""
+    package, name = type(note).__module__.partition(".")[0], type(note).__name__
+    if isinstance(note, dict) or package == "pydantic":
+        return note if isinstance(note, dict) else {}
+    if isinstance(text := getattr(note, "documentation", note), str):
+        return {"description": text}
+    if package == "annotated_types" and name in ("Interval", "Len"):
+        return {keyword: value for part in note for keyword, value in _keywords(part, kind).items()}
+    if package == "annotated_types" and name in _BOUNDS:
+        attribute, *keywords = _BOUNDS[name]
+        if len(keywords) > 1 and kind in (sized := ("string", "array", "object")):
+            keywords = [keywords[sized.index(kind)]]
+        if isinstance(bound := getattr(note, attribute), int | float):
+            return dict.fromkeys(keywords, bound)
+    raise TypeError(f"Nothing would enforce {note!r}. Check it in the function, or write a dict of schema keywords.")
+
+
 def object_schema(members: dict[str, Member], within: tuple[Any, ...] = ()) -> Schema:
     properties = {name: schema(member.hint, within) for name, member in members.items()}
     for name, member in members.items():
@@ -92,11 +140,18 @@ def form_schema(hint: Any) -> Schema:
     return form
 
 
-def decode(hint: Any, value: Any) -> Any:
-    """A JSON value as the type that the hint names."""
+def decode(hint: Any, value: Any, is_strict: bool = True) -> Any:
+    """A JSON value as the type that the hint names. Unless `is_strict`, keys that a class lacks are left out."""
     hint, kind, arguments = _parts(hint)
+    if adapter := _pydantic.adapter(hint):
+        try:
+            return adapter.decode(value, is_strict)
+        except ValueError as error:
+            raise Mismatch(str(error)) from error
     if kind is Annotated:
-        return decode(arguments[0], value)
+        return decode(arguments[0], value, is_strict)
+    if kind is int and (fault := _pydantic.rounded(value)):
+        raise Mismatch(fault)
     if hint is Any or (kind in _SCALARS and type(value) is kind):
         return value
     if kind in (int, float) and type(value) in (int, float) and (kind is float or value == int(value)):
@@ -111,31 +166,38 @@ def decode(hint: Any, value: Any) -> Any:
     if kind is Union:
         if type(value) in arguments:
             return value
+        faults = []
         for option in arguments:
             try:
-                return decode(option, value)
-            except Mismatch:
-                continue
+                return decode(option, value, is_strict)
+            except Mismatch as error:
+                faults += [] if option is NoneType else [str(error)]
+        raise Mismatch(", or ".join(faults))
     if isinstance(value, list) and _is_fixed_tuple(kind, arguments):
         if len(value) == len(arguments):
-            return tuple(map(decode, arguments, value))
+            return tuple(decode(part, item, is_strict) for part, item in zip(arguments, value, strict=True))
     elif isinstance(value, list) and kind in _LISTS:
-        items = [decode(arguments[0] if arguments else Any, item) for item in value]
+        items = [decode(arguments[0] if arguments else Any, item, is_strict) for item in value]
         return items if kind is Sequence else kind(items)
     if isinstance(value, dict) and kind in (dict, Mapping):
-        return {key: decode(arguments[1] if arguments else Any, item) for key, item in value.items()}
+        return {key: decode(arguments[1] if arguments else Any, item, is_strict) for key, item in value.items()}
     if isinstance(value, dict) and (members := _members(hint)) is not None:
-        return hint(**decode_members(members, value))
+        # A misspelt key must not be dropped: `dryRun` for `dry_run` would run the tool for real.
+        if is_strict and (others := [key for key in value if key not in members]):
+            raise Mismatch(_pydantic.unknown(others[0], list(members)))
+        return hint(**decode_members(members, value, is_strict))
     raise Mismatch(f"{json.dumps(value)[:80]} is not a {getattr(hint, '__name__', hint)}")
 
 
-def decode_members(members: dict[str, Member], values: dict[str, Any]) -> dict[str, Any]:
+def decode_members(members: dict[str, Member], values: dict[str, Any], is_strict: bool = True) -> dict[str, Any]:
     decoded = {}
     for name, member in members.items():
         try:
             # The host drops a null argument, so a missing one that has no default is None where that fits.
             if name in values or member.required:
-                decoded[name] = decode(member.hint, values.get(name))
+                decoded[name] = decode(member.hint, values.get(name), is_strict)
+            elif member.make_default:
+                decoded[name] = member.make_default()
         except Mismatch as error:
             raise Mismatch(f"`{name}`: {error}" if name in values else f"`{name}` is missing") from error
     return decoded
@@ -147,6 +209,8 @@ def encode(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
+    if (model := _pydantic.plain(value)) is not None:
+        return model
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, Enum):
@@ -185,20 +249,25 @@ def _choices(hint: Any) -> dict[Any, Any]:
 
 
 def _members(hint: Any) -> dict[str, Member] | None:
+    return _members_of_class(hint) if isinstance(hint, type) else None
+
+
+@functools.cache
+def _members_of_class(hint: Any) -> dict[str, Member] | None:
     if is_typeddict(hint):
         hints = get_type_hints(hint, include_extras=True)
         return {
-            name: Member(member, name in hint.__required_keys__ and get_origin(member) is not NotRequired)
-            for name, member in hints.items()
+            name: Member(inner, name in hint.__required_keys__ and get_origin(inner) is not NotRequired)
+            for name, inner in hints.items()
         }
     if not dataclasses.is_dataclass(hint):
         return None
     hints, missing = get_type_hints(hint, include_extras=True), dataclasses.MISSING
     return {
-        field.name: Member(
+        field.name: member(
             hints[field.name],
-            required=field.default is missing and field.default_factory is missing,
-            default=None if field.default is missing else field.default,
+            field.default is missing and field.default_factory is missing,
+            None if field.default is missing else field.default,
         )
         for field in dataclasses.fields(hint)
         if field.init

@@ -13,15 +13,19 @@ from ._host import host
 T = TypeVar("T")
 
 _remembered: str | None = None
+# The first question that was raised. The call ends with it, even if the function catches it.
+_unanswered: "NeedsInput | None" = None
 
 
 class NeedsInput(BaseException):
     """Carries a question out of the call. It is no `Exception`, so that `except Exception` lets it pass."""
 
     def __init__(self, id: str, method: str, params: dict[str, Any]) -> None:
+        global _unanswered
         super().__init__(f"The question `{id}` has no answer yet.")
         self.questions = {id: {"method": method, "params": params}}
         self.state = _remembered or host().state()
+        _unanswered = _unanswered or self
 
 
 def form(id: str, message: str, fields: type[T]) -> T | None:
@@ -31,7 +35,7 @@ def form(id: str, message: str, fields: type[T]) -> T | None:
         return None
     if answer.get("action") == "accept":
         try:
-            filled: T = _types.decode(fields, answer.get("content") or {})
+            filled: T = _types.decode(fields, answer.get("content") or {}, is_strict=False)
             return filled
         except _types.Mismatch:
             pass  # An answer that does not fit counts as none.

@@ -54,7 +54,7 @@ def workspace() -> Path:
 
 
 def today(zone: str) -> Day:
-    """Today in an IANA time zone, such as `Europe/Berlin`. A component has no `zoneinfo` data of its own."""
+    """Today in an IANA time zone, such as `Europe/Berlin`."""
     day, ends_at = host().today(zone)
     return Day(date.fromisoformat(day), datetime.fromisoformat(ends_at))
 

@@ -1,6 +1,9 @@
 """Outbound HTTP, to granted origins. The host attaches the tenant's credentials."""
 
+import codecs
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from json import loads
 from typing import Any
@@ -21,13 +24,16 @@ class Response:
 
     @property
     def text(self) -> str:
-        """The body as text."""
-        return self.body.decode(errors="replace")
+        """The body as text, in the encoding that the reply names. If it names none, that is UTF-8 or else Windows-1252."""
+        return self.body.decode(_encoding(self.body, self.headers.get("content-type", "")), errors="replace")
 
     def json(self) -> Any:
         """The body as JSON."""
         try:
-            return loads(self.body)
+            # JSON is UTF-8, whatever the header says, unless it cannot be.
+            with suppress(UnicodeDecodeError):
+                return loads(self.body)
+            return loads(self.text)
         except ValueError as error:
             raise Error("upstream", f"The HTTP {self.status} reply is not JSON: {error}") from error
 
@@ -70,3 +76,22 @@ def post(
 ) -> Response:
     """Sends a POST request."""
     return send("POST", url, query=query, headers=headers, json=json, body=body)
+
+
+def _encoding(body: bytes, content_type: str) -> str:
+    """Looks where a browser does: at a byte order mark, the header, and the start of a page."""
+    if body.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-8-sig" if body.startswith(codecs.BOM_UTF8) else "utf-16"
+    named = re.search(r"""charset\s*=\s*["']?([\w.:-]+)""", content_type, re.IGNORECASE)
+    if not named and "json" not in content_type:
+        declaration = r"""<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?([\w.:-]+)"""
+        named = re.search(declaration, body[:1024].decode("latin-1"), re.IGNORECASE)
+    try:
+        if named:
+            b" ".decode(named[1], errors="replace")
+            # Servers that say Latin-1 or ASCII send Windows-1252, which only adds to them.
+            return "cp1252" if codecs.lookup(named[1]).name in ("iso8859-1", "ascii") else named[1]
+    except (LookupError, ValueError):
+        pass  # A name that is no text encoding counts as none.
+    # One letter beyond ASCII that is valid UTF-8 shows that the rest is too, even if the body was cut within another.
+    return "cp1252" if body.decode(errors="ignore").isascii() else "utf-8"

@@ -1,16 +1,30 @@
 """The list of what a plugin offers and asks for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any, TypeVar, overload
 
 from . import _types
-from ._function import Function
+from ._function import Function, finished
 from .errors import Error
+from .platform import Report
 from .results import Content, Page
 
 F = TypeVar("F", bound=Callable[..., Any])
 Json = dict[str, Any]
-Fetch = Callable[[Any, str | None], Page]
+
+
+@dataclass
+class Completion:
+    """What a client wants suggestions for."""
+
+    #: The prompt's name, or the resource's URI template.
+    of: str
+    argument: str
+    #: What the user has typed so far.
+    typed: str
+    #: The arguments that are filled in already.
+    others: dict[str, str]
 
 
 class Plugin:
@@ -40,7 +54,8 @@ class Plugin:
             connection=connection,
         )
         self._functions: dict[tuple[str, str], Function] = {}
-        self._datasets: dict[str, Fetch] = {}
+        self._datasets: dict[str, Callable[[Any, str | None], Any]] = {}
+        self._suggest: Callable[[Completion], Any] = lambda _: []
 
     @overload
     def tool(self, function: F, /) -> F: ...
@@ -58,6 +73,7 @@ class Plugin:
         open_world: bool | None = None,
         view: str | None = None,
         view_only: bool = False,
+        report: Report | None = None,
     ) -> Callable[[F], F]: ...
 
     def tool(
@@ -73,11 +89,12 @@ class Plugin:
         open_world: bool | None = None,
         view: str | None = None,
         view_only: bool = False,
+        report: Report | None = None,
     ) -> F | Callable[[F], F]:
         """Makes a function a tool. Its parameters are the arguments, and its docstring is the description.
 
         `view` is the URI of a `ui://` resource, which clients show beside the result. `view_only` keeps the tool from
-        models, for the plugin's views to call.
+        models, for the plugin's views to call. With `report`, the tool reads an adapter's datasets through `platform`.
         """
         ui = _given(resourceUri=view, visibility=["app"] if view_only else None)
         hints = _given(
@@ -94,10 +111,26 @@ class Plugin:
                 outputSchema=output if output.get("type") == "object" else None,
                 annotations=hints or None,
                 _meta={"ui": ui} if ui else None,
+                report=report and report.entry(),
             )
             return function
 
         return offer(function) if function else offer
+
+    def account_report(self, report: Report) -> Callable[[F], F]:
+        """Makes a function a report that no client sees, for the plugin's tools to run with `platform.run_report`."""
+
+        def offer(function: F) -> F:
+            self.tool(read_only=True, report=report)(function)
+            self.manifest.setdefault("accountReports", []).append(self.manifest["tools"].pop())
+            return function
+
+        return offer
+
+    def completions(self, function: F) -> F:
+        """Makes `function(completion) -> list[str]` suggest values for the arguments of prompts and resources."""
+        self._suggest = function
+        return function
 
     def prompt(self, function: F) -> F:
         """Makes a function a prompt. Its parameters are strings, and it returns the user's message."""
@@ -148,7 +181,17 @@ class Plugin:
         """Fetches a page of a dataset, as the host does."""
         if dataset not in self._datasets:
             raise Error("unsupported", f"This adapter has no `{dataset}`.")
-        return self._datasets[dataset](query, cursor)
+        page: Page = finished(self._datasets[dataset](query, cursor))
+        return page
+
+    def complete(self, request: Json) -> Iterable[str]:
+        """Answers MCP's `completion/complete`, as the host does."""
+        target, argument = request.get("ref", {}), request.get("argument", {})
+        others = (request.get("context") or {}).get("arguments") or {}
+        of = target.get("name") or target.get("uri", "")
+        return list(
+            finished(self._suggest(Completion(of, argument.get("name", ""), argument.get("value", ""), others)))
+        )
 
     def _add(self, kind: str, section: str, function: F, name: str | None = None) -> tuple[Function, Json]:
         offered = Function(function)

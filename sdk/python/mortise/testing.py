@@ -11,8 +11,12 @@ from datetime import date, timedelta
 from typing import Any, Self
 
 from . import _host, ask
+from ._sandbox import http_clients
+from ._sandbox.patches import Patches
+from ._types import encode
 from .errors import Error
 from .http import Response
+from .process import Output
 from .sql import Rows
 
 
@@ -27,7 +31,10 @@ class Request:
 
 
 class Host:
-    """What the imports answer inside a `with` block. What is not given is denied. `kv` and `storage` are in memory."""
+    """What the imports answer inside a `with` block. What is not given is denied. `kv` and `storage` are in memory.
+
+    `http` also answers `requests`, `httpx` and the other clients. `datasets` has the rows of each dataset by its id.
+    """
 
     def __init__(
         self,
@@ -41,23 +48,27 @@ class Host:
         user: dict[str, Any] | None = None,
         sql: Callable[[str, list[Any]], Rows] | None = None,
         dialect: str = "postgresql",
+        datasets: dict[str, list[Any]] | None = None,
+        commands: Callable[[list[str]], Output] | None = None,
     ) -> None:
         self._http, self._settings, self._workspace = http, settings, workspace
         self._today, self._answers = today or date.today(), answers or {}
         self._result_budget, self._staged = result_budget, b""
         self._user = user
         self._sql, self._dialect = sql, dialect
+        self._datasets, self._commands = datasets or {}, commands
         self.stored: dict[str, bytes] = {}
         self.values: dict[str, bytes] = {}
         self.logs: list[tuple[str, str]] = []
         self.steps: list[tuple[float, float | None, str | None]] = []
 
     def __enter__(self) -> Self:
-        _host.installed = self
+        _host.installed, self._patches = self, Patches(http_clients.PATCHES)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _host.installed = ask._remembered = None
+        _host.installed = ask._remembered = ask._unanswered = None
+        self._patches.undo()
 
     def tenant_id(self) -> str:
         return "test-tenant"
@@ -132,6 +143,29 @@ class Host:
 
     def sql_dialect(self) -> str:
         return self._dialect
+
+    def platform_name(self) -> str | None:
+        return "test-platform" if self._datasets else None
+
+    def platform_supplies(self, dataset: str) -> bool:
+        return dataset in self._datasets
+
+    def platform_fetch(self, dataset: str, query: str, cursor: str | None) -> str:
+        if dataset not in self._datasets:
+            raise Error("unsupported", f"Give this test's Host the rows of `{dataset}` in `datasets`.")
+        return encode({"rows": self._datasets[dataset]})
+
+    def platform_accounts(self, report: str) -> str:
+        raise Error("denied", "A test's Host has no accounts. Test the account report by itself.")
+
+    def platform_run_report(self, report: str, arguments: str, accounts: str, patience_seconds: int) -> str:
+        return self.platform_accounts(report)
+
+    def process_start(self, command: list[str], directory: str | None) -> Callable[[], tuple[int, str, str, bool]]:
+        if self._commands is None:
+            raise Error("denied", "Give this test's Host a `commands` function.")
+        output = self._commands(command)
+        return lambda: (output.exit_code, output.stdout, output.stderr, output.truncated)
 
     def send(self, method: str, url: str, headers: _host.Headers, body: bytes) -> tuple[int, _host.Headers, bytes]:
         if self._http is None:

@@ -95,10 +95,7 @@ class SchemaTest(unittest.TestCase):
         self.assertEqual(plugin.manifest["optionalPermissions"], {"http": ["https://*"]})
 
     def test_what_cannot_be_a_tool_says_why(self):
-        async def later(): ...
-
-        for function, reason in [(later, "without `async`"), (lambda name: name, "`name` of `<lambda>`")]:
-            self.assertRaisesRegex(TypeError, reason, Plugin("test").tool, function)
+        self.assertRaisesRegex(TypeError, "`name` of `<lambda>`", Plugin("test").tool, lambda name: name)
         self.assertRaisesRegex(TypeError, "no JSON form", schema_of, dict[int, str])
 
     def test_a_tool_can_have_a_view_or_be_only_for_one(self):

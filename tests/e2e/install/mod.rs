@@ -3,10 +3,12 @@
 mod adding;
 mod approval_globs;
 mod doctor;
+mod other_registries;
 pub mod pins;
 mod races;
 mod registry;
 mod reload;
+mod rollback;
 pub mod services;
 mod signatures;
 #[cfg(target_os = "linux")]

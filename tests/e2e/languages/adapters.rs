@@ -15,15 +15,15 @@ use mortise_tests::{Home, Server, assert_contains, eventually};
 use serde_json::json;
 
 use super::project::{Language, Project};
-use super::{code_blocks, serve_api};
+use super::{everyday, serve_api};
 
-const TOKEN: &str = "a-token-for-acme";
+pub const TOKEN: &str = "a-token-for-acme";
 const DAYS_PER_PAGE: usize = 20;
 /// This account's clicks come as words.
 const BROKEN_ACCOUNT: &str = "13";
 
 /// The platform that the manual describes. Every day is like the last, until spend leaps on the third from the end.
-fn platform() -> Router {
+pub fn platform() -> Router {
     let report = async |Query(query): Query<HashMap<String, String>>| {
         let [start, end]: [Date; 2] = ["start", "end"].map(|key| query[key].parse().unwrap());
         let first = query.get("page").map_or(start, |page| page.parse().unwrap());
@@ -62,7 +62,7 @@ impl Running {
         assert_eq!(platforms().await, json!(["meta"]));
 
         home.install_file("acme", &adapter);
-        home.run(&["plugin", "grant", "acme"]).await;
+        home.run(&["plugin", "grant", "acme", "--http", super::API]).await;
         eventually("the adapter joins the enum", async || platforms().await == json!(["acme", "meta"])).await;
         Self { home, server }
     }
@@ -95,15 +95,17 @@ async fn assert_it_serves_reports(adapter: PathBuf) {
     assert_eq!(running.report("expired", "42", "an-expired-token").await.error()["error"], "reconnect");
 }
 
+/// Another test checks that the manual's adapter is this template.
 #[tokio::test]
-async fn one_written_in_python_from_the_manual_serves_reports() {
-    let source = code_blocks("adapters.md", "python").join("\n\n");
-    let project = Project::new("acme", Language::Python, &["--adapter"]).await;
-    assert_it_serves_reports(project.test_and_build(Some(&source)).await).await;
+async fn the_python_template_serves_reports() {
+    assert_it_serves_reports(template(Language::Python).await).await;
 }
 
-async fn template(language: Language) -> PathBuf {
-    Project::new("acme", language, &["--adapter"]).await.test_and_build(None).await
+pub async fn template(language: Language) -> PathBuf {
+    match language {
+        Language::Python | Language::TypeScript => everyday::adapter_with_tools(language).await,
+        Language::Rust | Language::C => Project::new("acme", language, &["--adapter"]).await.test_and_build(None).await,
+    }
 }
 
 #[tokio::test]

@@ -33,6 +33,7 @@ in_every_language! {
     storage_has_a_quota_for_each_tenant_and_the_budget_is_told,
     sql_runs_on_the_tenants_database_once_it_is_granted,
     progress_and_questions_reach_the_client,
+    the_workspace_is_read_once_it_is_granted,
     a_view_is_served_once_it_is_granted,
     a_crash_is_explained_to_its_author_and_not_to_a_remote_caller,
 }
@@ -179,6 +180,16 @@ async fn sql_runs_on_the_tenants_database_once_it_is_granted(language: Language)
     assert_eq!(call().await, json!(["Zoë"]));
 }
 
+async fn the_workspace_is_read_once_it_is_granted(language: Language) {
+    let home = home_with_tour(language).await;
+    for (name, text) in [("a.txt", "café\nsecond"), ("b.md", "other")] {
+        mortise_tests::write(home.workspace().join(name), text);
+    }
+    assert_eq!(home.call("first_lines", json!({}), &[]).await["error"], "denied");
+    home.run(&["plugin", "grant", "tour", "--workspace", "read"]).await;
+    assert_eq!(home.call("first_lines", json!({}), &[]).await, json!({ "a.txt": "café" }));
+}
+
 async fn progress_and_questions_reach_the_client(language: Language) {
     let home = home_with_tour(language).await;
     let mut client = Stdio::start(home.command(&["stdio"]));
@@ -206,6 +217,7 @@ async fn progress_and_questions_reach_the_client(language: Language) {
 async fn a_crash_is_explained_to_its_author_and_not_to_a_remote_caller(language: Language) {
     let home = home_with_tour(language).await;
     let file = home.plugins().join("tour.wasm");
+    home.set("MORTISE_LOG_LEVEL", "error");
     let explained = home.fail(&["call", "--plugin", file.to_str().unwrap(), "crash"]).await;
     let line = 1 + language.tour().lines().position(|line| line.contains("the fuse was lit")).unwrap();
     let frame = match language {
@@ -214,7 +226,10 @@ async fn a_crash_is_explained_to_its_author_and_not_to_a_remote_caller(language:
         Language::TypeScript => format!("at lightTheFuse (app.ts:{line})"),
     };
     assert_contains!(explained, "the fuse was lit", frame);
+    let is_error = |line: &str| line.contains("ERROR") && line.contains("the fuse was lit");
+    assert!(explained.lines().any(is_error), "{explained}");
 
+    home.set("MORTISE_LOG_LEVEL", "info");
     let server = home.serve().await;
     let reply = server.client(&home.key("default").await).call("crash", json!({})).await;
     assert!(reply.is_error());

@@ -96,3 +96,58 @@ async fn check_and_build_say_what_a_file_is_and_what_to_do() {
     }
     assert_contains!(home.fail(&["plugin", "check", "absent.wasm"]).await, "cannot read");
 }
+
+#[tokio::test]
+async fn upgrade_sdk_replaces_the_copy_and_the_toolchains_versions_and_nothing_else() {
+    for (language, packages, older) in [
+        (Language::Python, "requirements.txt", "componentize-py==0.1\nhttpx\n"),
+        (
+            Language::TypeScript,
+            "package.json",
+            r#"{"devDependencies": {"httpx": "1", "@bytecodealliance/jco": "0.1"}}"#,
+        ),
+    ] {
+        let project = Project::new("old", language, &[]).await;
+        let (sdk, home) = (project.folder.join("mortise"), &project.home);
+        let fresh = super::project::contents(&sdk);
+        write(sdk.join("wit/dropped.wit"), "");
+        write(sdk.join("wit/kv.wit"), "older");
+        write(project.folder.join(packages), older);
+        project.write_source("my work");
+
+        assert_contains!(home.said(&["plugin", "upgrade-sdk", "old"]).await, packages, "install");
+        assert!(super::project::contents(&sdk) == fresh);
+        let merged = read(project.folder.join(packages));
+        assert!(merged.contains("httpx") && !merged.contains("=0.1") && !merged.contains("\"0.1\""), "{merged}");
+        assert_eq!(read(project.folder.join(language.source())), "my work");
+        assert!(!home.said(&["plugin", "upgrade-sdk", "old"]).await.contains("install"));
+
+        std::fs::remove_dir_all(sdk.join("wit")).unwrap();
+        assert_contains!(home.fail(&["plugin", "upgrade-sdk", "old"]).await, "not a copy of the SDK");
+    }
+}
+
+#[tokio::test]
+async fn the_same_source_gives_the_same_digest_in_any_folder() {
+    for language in [Language::C, Language::Rust] {
+        let mut digests = Vec::new();
+        for _ in 0..2 {
+            let project = Project::new("same", language, &[]).await;
+            project.install_tools();
+            digests.push(project.home.json(&["plugin", "build", "same", "--json"]).await["digest"].take());
+        }
+        assert_eq!(digests[0], digests[1], "{language:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_tried_file_adds_nothing_to_the_compile_cache() {
+    let (home, tour) = (Home::with_only(&[]).await, tour(Language::C).await);
+    let (cache, file) = (home.beside("cache"), tour.to_str().unwrap());
+    home.set("MORTISE_CACHE_DIR", cache.to_str().unwrap());
+    let compiled = || cache.join("compiled").read_dir().unwrap().count();
+    home.run(&["call", "--plugin", file, "greet", r#"{"name":"Ada"}"#]).await;
+    assert_eq!(compiled(), 0);
+    home.run(&["plugin", "check", file]).await;
+    assert_eq!(compiled(), 1);
+}

@@ -28,6 +28,12 @@ fn each_tutorial_is_made_of_its_templates_and_its_tour() {
 }
 
 #[test]
+fn the_page_on_apis_shows_the_python_template() {
+    let template = contents(&Language::Python.sdk().join("template/api")).concat();
+    assert_each_paragraph_is_in(&template.replace("my-plugin", "tickets"), "api.md", "python");
+}
+
+#[test]
 fn the_manuals_adapter_is_the_python_template() {
     let template = read(Language::Python.sdk().join("template/adapter/app.py"));
     assert_eq!(code_blocks("adapters.md", "python").join("\n\n"), template.replace("my-plugin", "acme"));

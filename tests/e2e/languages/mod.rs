@@ -1,10 +1,13 @@
 //! Plugins as their authors make them, in each language.
 
-mod adapters;
+pub mod adapters;
 pub mod behaviour;
 mod cold_start;
 mod commands;
+mod dev;
+mod everyday;
 mod manual;
+mod other_hosts;
 mod plain;
 pub mod project;
 mod sdks;

@@ -54,7 +54,7 @@ impl Project {
     pub fn install_tools(&self) {
         self.home.set("PATH", &tool_path());
         match self.language {
-            Language::Python => symlink(root().join(".tools/python"), self.folder.join(".venv")).unwrap(),
+            Language::Python => symlink(root().join(".tools/plugin-python"), self.folder.join(".venv")).unwrap(),
             Language::TypeScript => {
                 symlink(root().join("sdk/js/node_modules"), self.folder.join("node_modules")).unwrap()
             }
@@ -74,6 +74,12 @@ impl Project {
         write(self.folder.join(self.language.source()), source);
     }
 
+    /// Adds a folder's files to the project's.
+    pub fn copy_in(&self, folder: &Path) {
+        let copied = std::process::Command::new("cp").arg("-R").arg(folder.join(".")).arg(&self.folder).status();
+        assert!(copied.unwrap().success());
+    }
+
     /// Runs the template's own test, puts `source` in the template's place if there is any, and runs `plugin build`.
     pub async fn test_and_build(self, source: Option<&str>) -> PathBuf {
         let inputs = (contents(&self.folder), source, contents(&root().join("host/src/cli/author")));
@@ -86,7 +92,8 @@ impl Project {
         .await
     }
 
-    async fn test(&self) {
+    /// Runs the template's own test.
+    pub async fn test(&self) {
         let (line, passed) = match self.language {
             Language::Rust => ("cargo test --lib --profile guest --config profile.guest.opt-level=0", "1 passed"),
             Language::Python => (".venv/bin/python -m unittest", "Ran 1 test"),
@@ -105,8 +112,8 @@ pub async fn built_once(name: &str, inputs: impl Hash, build: impl AsyncFnOnce()
     // One build at a time, as each takes every core.
     static BUILDING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
     let mut hasher = DefaultHasher::new();
-    (inputs, ["tests/requirements.txt", "sdk/js/package-lock.json"].map(|pins| read(root().join(pins))))
-        .hash(&mut hasher);
+    let pins = ["tests/requirements.txt", "tests/e2e/languages/everyday/requirements.txt", "sdk/js/package-lock.json"];
+    (inputs, pins.map(|pins| read(root().join(pins)))).hash(&mut hasher);
     let folder = root().join("target/languages").join(name);
     let kept = folder.join(format!("{:016x}.wasm", hasher.finish()));
     if !kept.exists() {

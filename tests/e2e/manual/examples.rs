@@ -21,10 +21,10 @@ use tokio::process::Command;
 
 use super::Page;
 use crate::languages::behaviour::tour;
-use crate::languages::project::{Language, Project, read, tool_path};
+use crate::languages::project::{Language, read, tool_path};
 
 /// The pages that are for looking things up. Every other page is for a task, and must have an example.
-const REFERENCE_PAGES: [&str; 10] = [
+const REFERENCE_PAGES: [&str; 11] = [
     "docs/ad-datasets.md",
     "docs/architecture.md",
     "docs/commands.md",
@@ -32,6 +32,7 @@ const REFERENCE_PAGES: [&str; 10] = [
     "docs/mcp.md",
     "docs/performance.md",
     "docs/plugins/manifest.md",
+    "docs/plugins/packages.md",
     "docs/plugins/wit.md",
     "docs/security.md",
     "docs/settings.md",
@@ -200,7 +201,7 @@ async fn built_already(script: &str, line: &str) -> Option<PathBuf> {
     let mut slow = [Language::Rust, Language::Python, Language::TypeScript].into_iter();
     let language = slow.find(|language| made_by.contains(&format!("--lang {}", language.flag())))?;
     Some(match made_by.contains("--adapter") {
-        true => Project::new("acme", language, &["--adapter"]).await.test_and_build(None).await,
+        true => crate::languages::adapters::template(language).await,
         false => tour(language).await,
     })
 }

@@ -36,6 +36,7 @@ word_enum! {
         PluginLoaded = "plugin.loaded",
         PluginRemoved = "plugin.removed",
         PluginRevoked = "plugin.revoked",
+        PluginRolledBack = "plugin.rolled_back",
         PluginUnloaded = "plugin.unloaded",
         PromptCalled = "mcp.prompt_called",
         PromptFailed = "mcp.prompt_failed",

@@ -28,6 +28,7 @@ pub fn linker(engine: &Engine) -> Result<Linker<State>> {
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     Imports::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    super::config::add_to_linker(&mut linker)?;
     Ok(linker)
 }
 

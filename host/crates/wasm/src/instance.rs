@@ -7,7 +7,7 @@ use model::{Access, Code, Failure, Name, printable};
 use runtime::{Instance, Invocation, Mount, Reply, Setup};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
-use wasmtime::component::{ComponentNamedList, Lift, Lower, ResourceTable};
+use wasmtime::component::{ComponentNamedList, Lift, Lower, ResourceTable, Val};
 use wasmtime::{Store, Trap, UpdateDeadline};
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder};
 use wasmtime_wasi_http::WasiHttpCtx;
@@ -97,8 +97,17 @@ impl Sandbox {
         let export =
             index.and_then(|index| self.instance.get_func(&mut self.guest.store, index)).ok_or_else(missing)?;
         let (arguments, mut result) = (function.arguments(arguments)?, function.result_slot());
+        // Wasmtime counts each item of a list as a whole `Val`, even a byte. So the copy is bounded as memory is, and the
+        // limit on output applies to the result's text.
+        let limits = self.guest.store.data().outside.limits;
+        let copied = limits.output.0.saturating_mul(size_of::<Val>() as u64).min(limits.memory.0).max(limits.output.0);
+        self.guest.store.set_hostcall_fuel((copied as usize).saturating_add(COPY_ALLOWANCE));
         self.guest.enter(async |store| export.call_async(store, &arguments, result.as_mut_slice()).await).await?;
-        function.reply(result.as_ref())
+        let reply = function.reply(result.as_ref())?;
+        if reply.len() as u64 > limits.output.0 {
+            return Err(StopCause::Output.failure(&self.guest.plugin, &limits));
+        }
+        Ok(reply)
     }
 
     async fn try_call<P, R>(&mut self, export: Export, parameters: P) -> Result<R, Failure>
@@ -198,7 +207,11 @@ impl Guest {
         let cause = StopCause::of(error, state.memory.was_refused);
         let mut failure = cause.failure(plugin, &state.outside.limits);
         if let Some(how) = cause.crash() {
-            format!("{error:#}").lines().for_each(|line| tracing::warn!("{plugin} {how}: {}", printable(line)));
+            state.output.log_crash();
+            // An interpreter's own frames say nothing to the author of a script, whose traceback is above.
+            let is_noise = cause == StopCause::Exit || state.output.has_traceback();
+            let backtrace = if is_noise { error.root_cause().to_string() } else { format!("{error:#}") };
+            backtrace.lines().for_each(|line| tracing::error!("{plugin} {how}: {}", printable(line)));
             failure.for_operator = Some(format!("{}{error:#}", state.output.tail()));
         }
         failure

@@ -6,6 +6,7 @@
 mod bindings;
 mod compile_cache;
 mod compiler;
+mod config;
 mod context;
 mod engine;
 mod files;
@@ -55,6 +56,7 @@ struct Compiler {
     progress: Progress,
     settings: Settings,
     cache: PathBuf,
+    fills_cache: bool,
     /// It is made on first use, so that listing tools does not wait for it.
     started: OnceLock<Result<StartedEngine, String>>,
 }
@@ -67,8 +69,23 @@ struct StartedEngine {
 
 impl ComponentLoader {
     pub fn new(home: &Home) -> Arc<Self> {
+        Self::open(home, true)
+    }
+
+    /// A loader for files that are only tried. It reads the compile cache, and adds nothing to it.
+    pub fn for_trial(home: &Home) -> Arc<Self> {
+        Self::open(home, false)
+    }
+
+    fn open(home: &Home, fills_cache: bool) -> Arc<Self> {
         let (settings, cache) = (home.settings.clone(), home.cache.clone());
-        let compiler = Arc::new(Compiler { progress: Progress::default(), settings, cache, started: OnceLock::new() });
+        let compiler = Arc::new(Compiler {
+            progress: Progress::default(),
+            settings,
+            cache,
+            fills_cache,
+            started: OnceLock::new(),
+        });
         Arc::new(Self { compiler, compilations: Semaphore::new(MAX_COMPILATIONS) })
     }
 
@@ -140,7 +157,7 @@ impl Compiler {
         }
         let compiled = compiler::compile(&code, *is_pooled, self.settings.sandbox.compile_timeout, &self.progress)?;
         let component = load(&compiled)?;
-        cache.iter().for_each(|cache| cache.put(&digest, &compiled));
+        cache.iter().filter(|_| self.fills_cache).for_each(|cache| cache.put(&digest, &compiled));
         Ok(component)
     }
 }

@@ -2,6 +2,7 @@
 
 use model::{Name, printable};
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use bytesize::ByteSize;
@@ -14,6 +15,8 @@ use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 const LINE_COST: usize = 64;
 /// How much of the latest output is kept, which is enough for a panic's message or a traceback.
 const TAIL: usize = 8 << 10;
+/// How long a printed line waits before it is logged. If the guest crashes meanwhile, the line is logged as an error.
+const HOLD: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
 #[error("the guest's logs are over their limit")]
@@ -29,12 +32,21 @@ struct Printed {
     tail: Vec<u8>,
     /// The length of the unfinished line at the end of the tail, which has not been logged yet.
     pending: usize,
+    /// Whole lines that have not been logged yet.
+    held: Vec<String>,
 }
 
 impl GuestOutput {
     pub fn new(plugin: Name, budget: ByteSize) -> Self {
         let span = tracing::Span::current();
-        Self(Arc::new(Mutex::new(Printed { plugin, span, budget: budget.0 as usize, tail: Vec::new(), pending: 0 })))
+        Self(Arc::new(Mutex::new(Printed {
+            plugin,
+            span,
+            budget: budget.0 as usize,
+            tail: Vec::new(),
+            pending: 0,
+            held: Vec::new(),
+        })))
     }
 
     /// Counts a line that does not pass through stdout or stderr against the limit.
@@ -43,7 +55,29 @@ impl GuestOutput {
     }
 
     pub fn log(&self, line: &str) {
-        self.0.lock().log(line);
+        let mut printed = self.0.lock();
+        printed.release();
+        printed.log(line);
+    }
+
+    /// Logs the latest output as an error, since it holds the panic's message or the traceback. What the log has
+    /// shown already is not repeated.
+    pub fn log_crash(&self) {
+        let mut printed = self.0.lock();
+        printed.flush();
+        let mut lines = std::mem::take(&mut printed.held);
+        if !tracing::enabled!(tracing::Level::INFO) {
+            let tail = String::from_utf8_lossy(&printed.tail);
+            lines = tail.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect();
+        }
+        let _in_call = printed.span.enter();
+        lines.iter().for_each(|line| tracing::error!("{}: {}", printed.plugin, printable(line)));
+    }
+
+    /// Whether the latest output has the stack of a script, as Python and the TypeScript SDK print it.
+    pub fn has_traceback(&self) -> bool {
+        let tail = self.tail();
+        tail.contains("Traceback (most recent call last):") || tail.contains("\n    at ")
     }
 
     /// The latest output of the guest.
@@ -74,10 +108,14 @@ impl Printed {
     fn flush(&mut self) {
         let line = String::from_utf8_lossy(&self.tail[self.tail.len() - self.pending..]);
         if !line.trim().is_empty() {
-            self.log(line.trim_end());
+            self.held.push(line.trim_end().to_owned());
         }
         self.pending = 0;
         self.tail.drain(..self.tail.len().saturating_sub(TAIL));
+    }
+
+    fn release(&mut self) {
+        std::mem::take(&mut self.held).iter().for_each(|line| self.log(line));
     }
 
     fn log(&self, line: &str) {
@@ -88,6 +126,7 @@ impl Printed {
 impl Drop for Printed {
     fn drop(&mut self) {
         self.flush();
+        self.release();
     }
 }
 
@@ -110,7 +149,17 @@ impl StdoutStream for GuestOutput {
 
 impl OutputStream for GuestOutput {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        self.0.lock().print(&bytes).map_err(|limit| StreamError::Trap(limit.into()))
+        let mut printed = self.0.lock();
+        let held_none = printed.held.is_empty();
+        let outcome = printed.print(&bytes);
+        if held_none && !printed.held.is_empty() {
+            let printed = Arc::downgrade(&self.0);
+            tokio::spawn(async move {
+                tokio::time::sleep(HOLD).await;
+                printed.upgrade().inspect(|printed| printed.lock().release());
+            });
+        }
+        outcome.map_err(|limit| StreamError::Trap(limit.into()))
     }
 
     fn flush(&mut self) -> StreamResult<()> {

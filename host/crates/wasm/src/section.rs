@@ -22,6 +22,13 @@ pub fn write(component: &mut Vec<u8>, manifest: &[u8]) {
     append(component, MANIFEST, manifest);
 }
 
+/// A component with no code, which `id` sets apart from others.
+pub fn empty_component(id: &[u8]) -> Vec<u8> {
+    let mut component = wasm_encoder::Component::new().finish();
+    append(&mut component, "mortise:id", id);
+    component
+}
+
 pub fn read_wit_docs(component: &[u8]) -> Result<Option<&[u8]>> {
     find(component, WIT_DOCS)
 }

@@ -4,6 +4,7 @@ use model::Name;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
 use include_dir::{Dir, DirEntry, File, include_dir};
 
 use super::language::Language;
@@ -24,9 +25,13 @@ static JS_BUILD: Dir = include_dir!("$CARGO_MANIFEST_DIR/../sdk/js/build");
 static C_TEMPLATE: Dir = include_dir!("$CARGO_MANIFEST_DIR/../sdk/c/template");
 static C_SOURCE: Dir = include_dir!("$CARGO_MANIFEST_DIR/../sdk/c/src");
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, ValueEnum)]
 pub enum ProjectKind {
+    /// A tool that greets
     Tool,
+    /// A tool that calls an API with a token
+    Api,
+    /// An ad platform's adapter
     Adapter,
 }
 
@@ -39,9 +44,10 @@ pub fn create(folder: &Path, name: &Name, language: Language, kind: ProjectKind)
         "a crate's name cannot start with a digit. Pick another name"
     );
 
-    let (template, sdk) = sources(language);
+    let (template, _) = sources(language);
     let own_part = match kind {
         ProjectKind::Tool => "tool",
+        ProjectKind::Api => "api",
         ProjectKind::Adapter => "adapter",
     };
     for file in files(template) {
@@ -50,12 +56,24 @@ pub fn create(folder: &Path, name: &Name, language: Language, kind: ProjectKind)
             write(&folder.join(without_suffix(path)), text.as_bytes())?;
         }
     }
-    for (place, source) in sdk.into_iter().chain([("wit", &WIT)]) {
+    write_sdk(&folder.join("mortise"), language)
+}
+
+/// Writes what a project has in its `mortise` folder.
+pub fn write_sdk(folder: &Path, language: Language) -> Result<()> {
+    for (place, source) in sources(language).1.into_iter().chain([("wit", &WIT)]) {
         for file in files(source) {
-            write(&folder.join("mortise").join(place).join(file.path()), file.contents())?;
+            write(&folder.join(place).join(file.path()), file.contents())?;
         }
     }
     Ok(())
+}
+
+/// The text of a file that every new project in this language has.
+pub fn common_file(language: Language, name: &str) -> Result<&'static str> {
+    let is_it = |file: &&File| without_suffix(file.path()) == Path::new("common").join(name);
+    let file = files(sources(language).0).into_iter().find(is_it);
+    file.and_then(File::contents_utf8).with_context(|| format!("the template has no {name}"))
 }
 
 /// The template, and the SDK's parts by their place in the project's `mortise` folder.

@@ -9,9 +9,11 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::language::Language;
+use crate::cli::output::{say, say_section};
 
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
 const INSTALL_RUST: &str = "Install Rust from https://rustup.rs";
+const INSTALL_NODE: &str = "Install Node 22.18 or later from https://nodejs.org";
 
 /// Builds the project in `folder`, and gives the component's bytes.
 pub fn compile(language: Language, folder: &Path) -> Result<Vec<u8>> {
@@ -20,11 +22,29 @@ pub fn compile(language: Language, folder: &Path) -> Result<Vec<u8>> {
     let project = Project { folder, install: language.install_command().unwrap_or_default() };
     match language {
         Language::Rust => output = project.rust()?,
-        Language::Python => project.python(&output)?,
+        Language::Python => project.python("mortise._component", &output)?,
         Language::TypeScript => project.typescript(&output)?,
         Language::C => project.c(&output)?,
     }
     std::fs::read(&output).with_context(|| format!("the build left no {}", output.display()))
+}
+
+/// Builds a Python project's packages without its own code, for `plugin dev`.
+pub fn python_engine(folder: &Path) -> Result<Vec<u8>> {
+    let output = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
+    let project = Project { folder, install: Language::Python.install_command().unwrap_or_default() };
+    project.python("mortise._dev_component", output.path())?;
+    Ok(std::fs::read(output)?)
+}
+
+/// Fails unless Node and a TypeScript project's packages are installed.
+pub fn check_node(folder: &Path) -> Result<()> {
+    let project = Project { folder, install: Language::TypeScript.install_command().unwrap_or_default() };
+    let reads_types = run(project.command("node").args(["-p", "Boolean(process.features.typescript)"]), INSTALL_NODE)?;
+    ensure!(reads_types.contains("true"), "this Node is too old to run TypeScript. {INSTALL_NODE}");
+    let has_jco = folder.join("node_modules/.bin/jco").exists();
+    ensure!(has_jco, "jco is not installed. In the project, run: {}", project.install);
+    Ok(())
 }
 
 struct Project<'a> {
@@ -63,25 +83,33 @@ impl Project<'_> {
         component.context("cargo built no component. In Cargo.toml, set `crate-type = [\"cdylib\"]` under [lib]")
     }
 
-    fn python(&self, output: &Path) -> Result<()> {
+    fn python(&self, entry: &str, output: &Path) -> Result<()> {
         let environment = self.folder.join(".venv");
         let own = environment.join("bin/componentize-py");
         let mut command = self.command(if own.is_file() { own.as_os_str() } else { "componentize-py".as_ref() });
         if environment.is_dir() {
             command.env("VIRTUAL_ENV", environment);
         }
-        command
-            .args(["-q", "-d", "mortise/wit", "-w", "plugin", "componentize", "mortise._component", "-o"])
-            .arg(output);
-        run(command.stdout(std::io::stderr()), &format!("In the project, run: {}", self.install)).map(drop)
+        command.args(["-q", "-d", "mortise/wit", "-w", "plugin", "componentize", entry, "-o"]).arg(output);
+        let log = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
+        command.stdout(std::io::stderr()).stderr(log.as_file().try_clone()?);
+        let built = run(&mut command, &format!("In the project, run: {}", self.install));
+        let printed = String::from_utf8_lossy(&std::fs::read(log)?).into_owned();
+        if let Some(explanation) = sdks_explanation(&printed) {
+            bail!("{explanation}");
+        }
+        printed.lines().for_each(say);
+        // A file that the code happens to name may hold a secret, so the author is shown each.
+        let list = self.folder.join(".mortise-data-files");
+        if let Some(files) = home::read_text(&list)? {
+            say_section("The plugin carries these data files", &Vec::from_iter(files.lines().map(str::to_owned)));
+            std::fs::remove_file(list)?;
+        }
+        built.map(drop)
     }
 
     fn typescript(&self, output: &Path) -> Result<()> {
-        const INSTALL_NODE: &str = "Install Node 22.18 or later from https://nodejs.org";
-        let reads_types = run(self.command("node").args(["-p", "Boolean(process.features.typescript)"]), INSTALL_NODE)?;
-        ensure!(reads_types.contains("true"), "this Node is too old to run TypeScript. {INSTALL_NODE}");
-        let has_jco = self.folder.join("node_modules/.bin/jco").exists();
-        ensure!(has_jco, "jco is not installed. In the project, run: {}", self.install);
+        check_node(self.folder)?;
         run(self.command("node").arg("mortise/build/main.ts").arg(output).stdout(std::io::stderr()), INSTALL_NODE)
             .map(drop)
     }
@@ -102,6 +130,12 @@ impl Project<'_> {
         command.current_dir(self.folder).stderr(Stdio::inherit());
         command
     }
+}
+
+/// What the Python SDK says of a project that cannot be built. componentize-py buries that in tracebacks of its own.
+fn sdks_explanation(printed: &str) -> Option<&str> {
+    let (_, rest) = printed.split_once("loading.BuildError: ")?;
+    rest.split("\nCaused by:").next().map(str::trim_end)
 }
 
 /// Gives the command's stdout, unless that was sent elsewhere.

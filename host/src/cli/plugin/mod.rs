@@ -4,6 +4,7 @@ mod add;
 mod grant;
 mod push;
 mod remove;
+mod rollback;
 mod show;
 
 use model::Name;
@@ -20,8 +21,10 @@ use super::{Context, author};
 #[derive(Subcommand)]
 pub enum PluginCommand {
     New(author::NewCommand),
+    Dev(author::DevCommand),
     Build(author::BuildCommand),
     Check(author::CheckCommand),
+    UpgradeSdk(author::UpgradeSdkCommand),
     /// List the plugins, with the state of each
     #[command(after_help = "Example:\n  mortise plugin list")]
     List,
@@ -29,6 +32,7 @@ pub enum PluginCommand {
     Grant(grant::GrantCommand),
     Revoke(grant::RevokeCommand),
     Add(Box<add::AddCommand>),
+    Rollback(rollback::RollbackCommand),
     Remove(remove::RemoveCommand),
     Push(push::PushCommand),
 }
@@ -37,13 +41,16 @@ impl PluginCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::New(command) => command.run(),
+            Self::Dev(command) => command.run().await,
             Self::Build(command) => command.run(context).await,
             Self::Check(command) => command.run(context).await,
+            Self::UpgradeSdk(command) => command.run(),
             Self::List => show::list(context).await,
             Self::Inspect(command) => command.run(context).await,
             Self::Grant(command) => command.run(context).await,
             Self::Revoke(command) => command.run(context).await,
             Self::Add(command) => command.run(context).await,
+            Self::Rollback(command) => command.run(context).await,
             Self::Remove(command) => command.run(context).await,
             Self::Push(command) => command.run(context).await,
         }

@@ -139,7 +139,7 @@ async fn a_registrys_endless_reply_is_cut_off() {
     };
     for (registry, refusal) in [
         (Router::new().fallback(endless), "a manifest of over 4"),
-        (Router::new().route("/v2/", get(challenge)).fallback(endless), "reply to the login is over 1"),
+        (Router::new().route("/token", get(endless)).fallback(challenge), "reply to the login is over 1"),
     ] {
         let place = serve(registry).await.replace("http", "oci") + "/weather:1";
         assert_contains!(home.fail(&["plugin", "add", &place, "--yes"]).await, refusal);

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use http::StatusCode;
 use indicatif::ProgressBar;
-use reqwest::{Client, RequestBuilder};
+use reqwest::{Client, RequestBuilder, Response};
 use url::Url;
 
 /// How long a server may send nothing.
@@ -33,7 +33,11 @@ pub fn client_for(url: &Url) -> Result<Client> {
 /// Downloads a file of at most `most`. Returns `None` if the server has no such file.
 pub async fn download(request: RequestBuilder, most: ByteSize, progress: &ProgressBar) -> Result<Option<Vec<u8>>> {
     // The URL is taken out of the error, since it may hold a token.
-    let mut response = request.send().await.map_err(reqwest::Error::without_url)?;
+    receive(request.send().await.map_err(reqwest::Error::without_url)?, most, progress).await
+}
+
+/// The same for a reply that has begun.
+pub async fn receive(mut response: Response, most: ByteSize, progress: &ProgressBar) -> Result<Option<Vec<u8>>> {
     if response.status() == StatusCode::NOT_FOUND {
         return Ok(None);
     }

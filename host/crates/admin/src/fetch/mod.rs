@@ -3,9 +3,9 @@
 mod download;
 mod registry;
 mod repository;
+mod session;
 mod signatures;
 mod source;
-mod token;
 
 pub use self::registry::Artifact;
 pub use self::signatures::TrustedKeys;

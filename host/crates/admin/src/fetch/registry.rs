@@ -1,29 +1,30 @@
 //! Pushes and pulls plugins in the CNCF's Wasm OCI artifact layout, with the user's Docker credentials.
 
-use model::{Digest, is_loopback};
+use model::{Digest, is_loopback, printable, shortened};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
-use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+use anyhow::{Context, Error, Result, bail, ensure};
 use bytesize::ByteSize;
-use docker_credential::{CredentialRetrievalError, DockerCredential};
-use http::StatusCode;
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
 use indicatif::ProgressBar;
-use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol, Config, ImageLayer};
-use oci_client::errors::OciDistributionError;
+use oci_client::Reference;
+use oci_client::client::{Config, ImageLayer};
 use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
-use oci_client::secrets::RegistryAuth;
-use oci_client::{Client, Reference, RegistryOperation};
-use serde_json::json;
+use reqwest::Response;
+use serde_json::{Value, json};
 use url::Url;
 use wasmparser::{Parser, Payload};
 
-use super::download::{READ_TIMEOUT, UnexpectedStatus};
 use super::repository::{LAYER_TYPE, Repository};
-use super::{Fetched, TrustedKeys, token};
+use super::session::{Session, same_origin_client};
+use super::{Fetched, TrustedKeys};
 
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
+/// How long one blob may take to upload. The registry says nothing until it has all of it.
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(900);
 
 /// A place in a registry: `REGISTRY/NAME:TAG` or `REGISTRY/NAME@DIGEST`.
 #[derive(Debug, Clone)]
@@ -38,23 +39,25 @@ impl Artifact {
     pub async fn push(&self, component: Vec<u8>) -> Result<Self> {
         ensure!(self.0.digest().is_none(), "push to a tag, as in REGISTRY/NAME:1.0.0");
         let push = async {
-            let (client, place) = (self.log_in_to_push().await?, &self.0);
+            let (session, place) = (self.session("pull,push")?, &self.0);
             let config = Config::new(config_of(&component)?, CONFIG_TYPE.to_owned(), None);
             let title = format!("{}.wasm", self.repository().rsplit('/').next().unwrap_or_default());
             let annotations = BTreeMap::from([("org.opencontainers.image.title".to_owned(), title)]);
             let layers = [ImageLayer::new(component, LAYER_TYPE.to_owned(), Some(annotations))];
             let mut manifest = OciImageManifest::build(&layers, &config, None);
             manifest.media_type = Some(OCI_IMAGE_MEDIA_TYPE.to_owned());
-            client.push_blob(place, layers[0].data.clone(), &manifest.layers[0].digest).await?;
-            client.push_blob(place, config.data, &manifest.config.digest).await?;
+            upload(&session, &layers[0].data, &manifest.layers[0].digest).await?;
+            upload(&session, &config.data, &manifest.config.digest).await?;
             // The digest is computed from the bytes that are sent, since someone else may move the tag before it is
             // read back.
             let manifest = serde_json::to_vec(&manifest)?;
             let digest = Digest::of(&manifest);
-            client.push_manifest_raw(place, manifest, OCI_IMAGE_MEDIA_TYPE.parse()?).await?;
-            Ok(Self(place.clone_with_digest(digest.to_string())))
+            let url = session.base.join(&format!("manifests/{}", place.tag().unwrap_or("latest")))?;
+            let request = session.client.put(url).header(CONTENT_TYPE, OCI_IMAGE_MEDIA_TYPE).body(manifest);
+            accepted(session.send(request).await?).await?;
+            anyhow::Ok(Self(place.clone_with_digest(digest.to_string())))
         };
-        push.await.map_err(|error| self.explain(error)).with_context(|| format!("cannot push to {self}"))
+        push.await.with_context(|| format!("cannot push to {self}"))
     }
 
     pub(super) async fn pull(
@@ -63,14 +66,9 @@ impl Artifact {
         most: ByteSize,
         progress: &ProgressBar,
     ) -> Result<Fetched> {
-        let pull = async {
-            let place = &self.0;
-            let login = token::for_pull(&self.base()?, place.repository(), docker_login(place.registry())?).await?;
-            let name = format!("{}/{}", place.registry(), place.repository());
-            let version = place.digest().or(place.tag()).unwrap_or("latest");
-            Repository::new(name, self.base()?, login)?.pull(version, keys, most, progress).await
-        };
-        pull.await.map_err(|error| self.explain(error))
+        let name = format!("{}/{}", self.0.registry(), self.repository());
+        let version = self.0.digest().or(self.0.tag()).unwrap_or("latest");
+        Repository::new(name, self.session("pull")?).pull(version, keys, most, progress).await
     }
 
     /// The repository's URL, which is plain HTTP only on loopback.
@@ -80,32 +78,8 @@ impl Artifact {
         Ok(if is_loopback(secure.host()) { Url::parse(&format!("http://{place}"))? } else { secure })
     }
 
-    async fn log_in_to_push(&self) -> Result<Client> {
-        let network = egress::Network::current();
-        let authority = |der: &[u8]| Certificate { encoding: CertificateEncoding::Der, data: der.to_vec() };
-        let client = Client::try_from(ClientConfig {
-            https_proxy: network.proxy.as_ref().map(Url::to_string),
-            no_proxy: Some(network.no_proxy_list()),
-            extra_root_certificates: network.authorities.iter().map(|der| authority(der)).collect(),
-            protocol: if self.base()?.scheme() == "http" { ClientProtocol::Http } else { ClientProtocol::Https },
-            connect_timeout: Some(READ_TIMEOUT),
-            read_timeout: Some(READ_TIMEOUT),
-            user_agent: concat!("mortise/", env!("CARGO_PKG_VERSION")),
-            ..ClientConfig::default()
-        })?;
-        client.auth(&self.0, &docker_login(self.0.registry())?, RegistryOperation::Push).await?;
-        Ok(client)
-    }
-
-    fn explain(&self, error: Error) -> Error {
-        use OciDistributionError::{AuthenticationFailure, ServerError, UnauthorizedError};
-        match (error.downcast_ref::<OciDistributionError>(), error.downcast_ref::<UnexpectedStatus>()) {
-            (Some(AuthenticationFailure(_) | UnauthorizedError { .. } | ServerError { code: 401 | 403, .. }), _)
-            | (_, Some(&UnexpectedStatus(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN))) => {
-                anyhow!("the registry refuses this user. Log in: docker login {}", self.0.registry())
-            }
-            _ => error,
-        }
+    fn session(&self, actions: &str) -> Result<Session> {
+        Session::new(self.base()?, self.0.registry(), format!("repository:{}:{actions}", self.repository()))
     }
 }
 
@@ -134,22 +108,30 @@ impl fmt::Display for Artifact {
     }
 }
 
-fn docker_login(registry: &str) -> Result<RegistryAuth> {
-    use CredentialRetrievalError::{ConfigNotFound, ConfigReadError, HelperFailure, NoCredentialConfigured};
-    // The name under which `docker login` stores Docker Hub.
-    let server = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry };
-    match docker_credential::get_credential(server) {
-        Ok(DockerCredential::UsernamePassword(user, password)) => Ok(RegistryAuth::Basic(user, password)),
-        Ok(DockerCredential::IdentityToken(_)) => {
-            bail!(
-                "Docker's login for {registry} is an identity token. Log in with a user name and a password or access token"
-            )
-        }
-        // The library tells neither an absent file from a damaged one, nor a helper's "not found" from its failure.
-        Err(ConfigNotFound | ConfigReadError | NoCredentialConfigured | HelperFailure { .. }) => {
-            Ok(RegistryAuth::Anonymous)
-        }
-        Err(error) => Err(error).with_context(|| format!("cannot read Docker's login for {registry}")),
+/// Uploads a blob in one piece, which every registry takes. Some take none in chunks.
+async fn upload(session: &Session, blob: &[u8], digest: &str) -> Result<()> {
+    let start = session.client.post(session.base.join("blobs/uploads/")?).header(CONTENT_LENGTH, 0);
+    let started = accepted(session.send(start).await?).await?;
+    let place = started.headers().get(LOCATION).and_then(|place| started.url().join(place.to_str().ok()?).ok());
+    let mut place =
+        place.filter(|place| session.may_go_to(place)).context("the registry names no HTTPS address to upload to")?;
+    place.query_pairs_mut().append_pair("digest", digest);
+    let client = same_origin_client(&place).timeout(UPLOAD_TIMEOUT).build()?;
+    let request = client.put(place).header(CONTENT_TYPE, "application/octet-stream").body(blob.to_vec());
+    accepted(session.send(request).await?).await.map(drop)
+}
+
+/// Fails, with the registry's own reason, unless the reply is a success.
+async fn accepted(mut response: Response) -> Result<Response> {
+    let status = response.status();
+    if status.is_success() {
+        return Ok(response);
+    }
+    // The first piece of the body is enough for a reason, and no more than that is read.
+    let body = response.chunk().await.ok().flatten().unwrap_or_default();
+    match serde_json::from_slice::<Value>(&body).unwrap_or_default()["errors"][0]["message"].as_str() {
+        Some(reason) => bail!("the registry answered {status}: {}", printable(&shortened(reason, 500))),
+        None => bail!("the registry answered {status}"),
     }
 }
 

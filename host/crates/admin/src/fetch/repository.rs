@@ -1,4 +1,4 @@
-//! Reads a plugin and its signatures from a registry. `oci_client` would hold a reply of any size, so this asks itself.
+//! Reads a plugin and its signatures from a registry.
 
 use model::Digest;
 use std::path::PathBuf;
@@ -11,11 +11,10 @@ use oci_client::manifest::{
     IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, OciDescriptor, OciImageIndex,
     OciImageManifest, WASM_LAYER_MEDIA_TYPE,
 };
-use oci_client::secrets::RegistryAuth;
-use reqwest::{Client, RequestBuilder};
-use url::Url;
+use reqwest::RequestBuilder;
 
-use super::download::{TooLarge, client_for, download};
+use super::download::{TooLarge, UnexpectedStatus, receive};
+use super::session::{Refused, Session, is_busy};
 use super::signatures::{MAX_SIGNATURE, Signature};
 use super::{Fetched, TrustedKeys};
 
@@ -30,15 +29,12 @@ const MAX_SIGNATURES: usize = 32;
 pub struct Repository {
     /// `REGISTRY/NAME`, as the user wrote it.
     name: String,
-    /// `https://REGISTRY/v2/NAME/`.
-    base: Url,
-    login: RegistryAuth,
-    client: Client,
+    session: Session,
 }
 
 impl Repository {
-    pub fn new(name: String, base: Url, login: RegistryAuth) -> Result<Self> {
-        Ok(Self { client: client_for(&base)?, name, base, login })
+    pub fn new(name: String, session: Session) -> Self {
+        Self { name, session }
     }
 
     /// Pulls the plugin at a tag or a digest.
@@ -72,12 +68,7 @@ impl Repository {
     /// Finds signatures among a manifest's referrers, where cosign 3 puts them. Every referrer is opened, since cosign
     /// labels them wrongly in a registry without the referrers API.
     async fn referring_signatures(&self, digest: &Digest, manifest: &[u8]) -> Result<Vec<Signature>> {
-        let index = match self.document(&format!("referrers/{digest}"), OCI_IMAGE_INDEX_MEDIA_TYPE).await? {
-            None => self.document(&format!("manifests/sha256-{}", digest.hex()), OCI_IMAGE_INDEX_MEDIA_TYPE).await?,
-            listed => listed,
-        };
-        let Some(index) = index else { return Ok(Vec::new()) };
-        let index: OciImageIndex = serde_json::from_slice(&index).context("the list of its signatures is damaged")?;
+        let Some(index) = self.referrers(digest).await? else { return Ok(Vec::new()) };
         let mut signatures = Vec::new();
         for referrer in index.manifests.iter().rev().take(MAX_SIGNATURES) {
             // A referrer that cannot be read is skipped. Anyone who may push can attach one, and it must not hide a
@@ -90,6 +81,23 @@ impl Repository {
             }
         }
         Ok(signatures)
+    }
+
+    /// Asks the referrers API, and then the tag that stands in for it. A registry without that API may answer with
+    /// any error, or with a web page.
+    async fn referrers(&self, digest: &Digest) -> Result<Option<OciImageIndex>> {
+        let lacks_api = |error: &anyhow::Error| {
+            error.is::<Refused>() || error.downcast_ref().is_some_and(|UnexpectedStatus(status)| !is_busy(*status))
+        };
+        let listed = match self.document(&format!("referrers/{digest}"), OCI_IMAGE_INDEX_MEDIA_TYPE).await {
+            Err(error) if lacks_api(&error) => None,
+            listed => listed?.and_then(|index| serde_json::from_slice::<OciImageIndex>(&index).ok()),
+        };
+        if listed.as_ref().is_some_and(|index| !index.manifests.is_empty()) {
+            return Ok(listed);
+        }
+        let tagged = self.document(&format!("manifests/sha256-{}", digest.hex()), OCI_IMAGE_INDEX_MEDIA_TYPE).await?;
+        tagged.map(|index| serde_json::from_slice(&index).context("the list of its signatures is damaged")).transpose()
     }
 
     /// Finds signatures under the tag that cosign 2 makes from a manifest's digest.
@@ -123,7 +131,8 @@ impl Repository {
     }
 
     async fn document(&self, path: &str, types: &str) -> Result<Option<Vec<u8>>> {
-        let text = download(self.get(path)?.header(ACCEPT, types), MAX_MANIFEST, &ProgressBar::hidden()).await;
+        let response = self.session.send(self.get(path)?.header(ACCEPT, types)).await?;
+        let text = receive(response, MAX_MANIFEST, &ProgressBar::hidden()).await;
         // This error gets words of its own, since no setting raises this limit as one does a plugin's size.
         text.map_err(|error| match error.is::<TooLarge>() {
             true => anyhow!("the registry sent a manifest of over {MAX_MANIFEST}"),
@@ -134,19 +143,14 @@ impl Repository {
     /// Fetches a layer by its digest alone. Its URLs are ignored, so that a manifest cannot send the host elsewhere.
     async fn blob(&self, layer: &OciDescriptor, most: ByteSize, progress: &ProgressBar) -> Result<Vec<u8>> {
         let digest: Digest = layer.digest.parse()?;
-        let bytes = download(self.get(&format!("blobs/{digest}"))?, most, progress).await?;
+        let bytes = receive(self.session.send(self.get(&format!("blobs/{digest}"))?).await?, most, progress).await?;
         let bytes = bytes.with_context(|| format!("the registry lacks its layer {digest}"))?;
         check_digest(&bytes, &digest)?;
         Ok(bytes)
     }
 
     fn get(&self, path: &str) -> Result<RequestBuilder> {
-        let request = self.client.get(self.base.join(path)?);
-        Ok(match &self.login {
-            RegistryAuth::Anonymous => request,
-            RegistryAuth::Basic(user, password) => request.basic_auth(user, Some(password)),
-            RegistryAuth::Bearer(token) => request.bearer_auth(token),
-        })
+        Ok(self.session.client.get(self.session.base.join(path)?))
     }
 }
 

@@ -16,6 +16,7 @@ use url::Url;
 use super::Changes;
 use super::candidate::Candidate;
 use super::grant_file::{read_grant, stage_grant};
+use super::previous::{self, Previous};
 use crate::AdminError;
 use crate::fetch::{Fetched, PluginSource};
 
@@ -201,6 +202,8 @@ impl Installation {
         // What can fail for want of room or rights comes first, then the audit row, and then what a host can see.
         let (file, grant) =
             (StagedFile::new(&self.file, &self.bytes, 0o644)?, stage_grant(&self.grant_file, &self.grant)?);
+        let old_file = self.replaced_file.as_ref().unwrap_or(&self.file);
+        let previous = Previous::stage(home, &self.name, (old_file, &self.grant_file), &self.digest)?;
         let metadata = json!({
             "plugin": self.name,
             "version": self.offers.manifest.version,
@@ -211,6 +214,7 @@ impl Installation {
             "allow": self.grant.allow,
         });
         audit.record(AuditEntry::by(by, Event::PluginAdded, None, metadata)).await?;
+        previous.map_or_else(|| previous::forget(home, &self.name), Previous::keep)?;
         // The grant goes first, so that the new version never serves without it.
         grant.put_in_place()?;
         file.put_in_place()?;
@@ -251,7 +255,9 @@ pub async fn remove(home: &Home, audit: &AuditLog, by: &Actor, status: &Status) 
     remove_durably(&status.file)?;
     remove_durably(&status.grant_file)?;
     // A file whose name is not a valid one never ran, and that name must not be used as a path.
-    status.name.parse::<Name>().map_or(Ok(()), |name| home.remove_storage_of_plugin(&name))
+    let Ok(name) = status.name.parse::<Name>() else { return Ok(()) };
+    previous::forget(home, &name)?;
+    home.remove_storage_of_plugin(&name)
 }
 
 /// The file to write, and the old version's if that is another. A plugin keeps its kind, so that no file takes over the

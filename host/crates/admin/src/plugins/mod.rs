@@ -5,6 +5,7 @@ mod changes;
 mod grant_file;
 mod grants;
 mod install;
+mod previous;
 mod stock;
 mod summary;
 
@@ -17,6 +18,7 @@ pub use self::changes::Changes;
 pub(crate) use self::grant_file::read_grant;
 pub use self::grants::{Granting, grant, revoke, set_personal, unpinned_changes};
 pub use self::install::{DOCUMENT_URL, InstallOptions, Installation, remove};
+pub use self::previous::roll_back;
 pub(crate) use self::stock::{STOCK_RECORD, install_stock, upgrade_stock};
 pub use self::stock::{Stock, StockPlugin};
 use crate::AdminError;

@@ -97,6 +97,18 @@ fn light_the_fuse() -> String {
     panic!("the fuse was lit")
 }
 
+/// Gives the first line of each text file in the workspace.
+#[tool(read_only)]
+fn first_lines() -> Result<std::collections::BTreeMap<String, String>> {
+    let folder = context::workspace()?;
+    let files = mortise_sdk::fs::read_dir(&folder)?.into_iter().filter(|entry| entry.name.ends_with(".txt"));
+    let first_line = |name: String| {
+        let text = String::from_utf8(mortise_sdk::fs::read(folder.join(&name))?)?;
+        Ok((name, text.lines().next().unwrap_or_default().to_owned()))
+    };
+    files.map(|entry| first_line(entry.name)).collect()
+}
+
 /// Asks for a review.
 #[prompt]
 fn review(topic: String) -> String {
@@ -116,9 +128,9 @@ fn card() -> &'static str {
 }
 
 plugin! {
-    tools: [greet, download, count_visit, forget, swap_note, customers_in, work, interview, crash],
+    tools: [greet, download, count_visit, forget, swap_note, customers_in, first_lines, work, interview, crash],
     prompts: [review],
     resources: [note, card],
     permissions: Permissions::default().http("https://api.example.com"),
-    optional_permissions: Permissions::default().read_sql(),
+    optional_permissions: Permissions::default().read_sql().read_workspace(),
 }

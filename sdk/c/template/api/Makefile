@@ -1,0 +1,2 @@
+WORLD := tool-plugin
+include mortise/src/plugin.mk

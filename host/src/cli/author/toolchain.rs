@@ -148,3 +148,15 @@ fn run(command: &mut Command, if_missing: &str) -> Result<String> {
         Err(error) => Err(error).with_context(|| format!("cannot run `{program}`")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sdks_explanation_is_taken_out_of_a_traceback() {
+        let printed = "Traceback:\n  raise BuildError(text)\nmortise._sandbox.loading.BuildError: app.py:2: one\n  two\n\n\n\
+                       Caused by:\n    BuildError: app.py:2: one";
+        assert_eq!([sdks_explanation(printed), sdks_explanation("Traceback:")], [Some("app.py:2: one\n  two"), None]);
+    }
+}

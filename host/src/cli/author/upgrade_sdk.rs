@@ -104,3 +104,21 @@ fn with_dev_dependencies(own: &str, wanted: &str) -> Result<Option<String>> {
     }
     Ok((merged != own).then(|| format!("{merged:#}\n")))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_toolchain_is_pinned_anew_and_the_authors_packages_stay() {
+        let wanted = "tool-py==2\n# A remark.\ntzdata\n";
+        for (own, merged) in [
+            ("Tool_py >= 1\r\nhttpx\r\n", Some("tool-py==2\nhttpx\ntzdata\n")),
+            ("# Mine.\ntool-py==2\ntzdata==2024.1", None),
+            ("tool-py==2 \\\n  --hash=sha256:0\ntzdata", None),
+            ("", Some("tool-py==2\ntzdata\n")),
+        ] {
+            assert_eq!(with_requirements(own, wanted).as_deref(), merged, "{own:?}");
+        }
+    }
+}

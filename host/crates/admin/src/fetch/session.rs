@@ -200,3 +200,34 @@ fn bearer_parameters(challenge: &str) -> Option<HashMap<String, String>> {
     let bearer = challenges.find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"))?;
     Some(bearer.params.iter().map(|(name, value)| (name.to_lowercase(), value.to_unescaped())).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_challenge_gives_its_parameters_with_or_without_quotes() {
+        let found =
+            bearer_parameters(r#"bearer scope="a:pull,push", Realm="https://a.example/t?x=1",service=hub"#).unwrap();
+        assert_eq!(
+            [&found["scope"], &found["realm"], &found["service"]],
+            ["a:pull,push", "https://a.example/t?x=1", "hub"]
+        );
+        assert_eq!([bearer_parameters(r#"Basic realm="a""#), bearer_parameters("")], [None, None]);
+    }
+
+    #[test]
+    fn only_a_registry_on_loopback_leads_to_loopback_or_plain_http() {
+        #[expect(deprecated, reason = "the binary uses this provider")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        for (base, url, is_allowed) in [
+            ("https://registry.example", "https://tokens.example", true),
+            ("https://registry.example", "http://tokens.example", false),
+            ("https://registry.example", "https://localhost", false),
+            ("http://127.0.0.1:1", "http://127.0.0.1:2", true),
+        ] {
+            let session = Session::new(base.parse().unwrap(), "", String::new()).unwrap();
+            assert_eq!(session.may_go_to(&url.parse().unwrap()), is_allowed, "{base} {url}");
+        }
+    }
+}

@@ -73,3 +73,26 @@ fn imports_in(source: &str) -> Vec<String> {
     let tops = modules.filter_map(|module| module.trim().split([' ', '.', ';', '#']).next());
     tops.filter(|top| !top.is_empty()).map(str::to_owned).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_form_of_import_gives_its_top_level_module() {
+        let source = "import a.b as c, d\r\n    from e.f import g, h\nfrom . import i\nimport j  # why\nx = 'import k'";
+        assert_eq!(imports_in(source), ["a", "d", "e", "j"]);
+    }
+
+    #[test]
+    fn only_so_many_are_kept() {
+        let cache = tempfile::tempdir().unwrap();
+        let (engines, key) = (Engines::in_cache(cache.path()), |number: u8| Digest::of(&[number]));
+        for number in 0..10 {
+            engines.put(&key(number), &[number]).unwrap();
+            let used_at = SystemTime::UNIX_EPOCH + std::time::Duration::from_secs(number.into());
+            std::fs::File::open(engines.file(&key(number))).unwrap().set_modified(used_at).unwrap();
+        }
+        assert_eq!([1, 2, 9].map(|number| engines.get(&key(number))), [None, Some(vec![2]), Some(vec![9])]);
+    }
+}

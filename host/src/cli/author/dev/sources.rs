@@ -83,3 +83,24 @@ fn is_ignored(name: &str) -> bool {
 fn stamp(path: &Path) -> Option<Stamp> {
     path.metadata().ok().map(|facts| (facts.ino(), facts.size(), facts.ctime(), facts.ctime_nsec()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_authors_own_files_count() {
+        let project = tempfile::tempdir().unwrap();
+        let own = ["app.py", "build/notes.txt", "data/a.csv"];
+        let others = [".env", "app.py~", "a.wasm", "data/__pycache__/a.pyc", "env/pyvenv.cfg", "env/a.py", "target/a"];
+        for path in own.iter().chain(&others).map(|path| project.path().join(path)) {
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, "").unwrap();
+        }
+        let before = Sources::scan(project.path(), None).unwrap();
+        assert_eq!(Vec::from_iter(before.files.keys()), own);
+        assert_eq!(before, Sources::scan(project.path(), None).unwrap());
+        std::fs::write(project.path().join("data/a.csv"), "more").unwrap();
+        assert_ne!(before, Sources::scan(project.path(), None).unwrap());
+    }
+}

@@ -60,8 +60,8 @@ async fn so_may_one_in_the_settings_or_in_a_variable() {
 #[test]
 fn every_variable_that_a_test_names_is_in_the_manual() {
     let manual = std::fs::read_to_string(root().join("docs/settings.md")).unwrap();
-    // Those that are no setting, the harness's own, and the one that `doctor` must find misspelt.
-    let others = ["HOME", "MASTER_KEY", "API_KEY", "BIN", "STRESS", "SERVER_LISEN"];
+    // Those that are no setting, the harness's own, the one that `doctor` must find misspelt, and a constant in C.
+    let others = ["HOME", "MASTER_KEY", "API_KEY", "BIN", "STRESS", "SERVER_LISEN", "PLUGIN_TYPES_REPLY_VALUE"];
     let sources = ["tests/e2e", "tests/src"].map(|folder| contents(&root().join(folder)).concat()).concat();
     let is_in_name = |character: char| character.is_ascii_uppercase() || character == '_';
     let names =

@@ -73,7 +73,7 @@ impl Running {
         self.home.connect(tenant, "acme", &json!({ "account": account, "token": token })).await;
         let call =
             async || client.call("get_weekly_anomaly", json!({ "platform": "acme", "dateRange": "last_7_days" })).await;
-        eventually("the host reads the grant", async || !call().await.text().contains("denied")).await;
+        eventually("the host reads the grant", async || !call().await.text().contains("may not send requests")).await;
         call().await
     }
 }

@@ -30,6 +30,9 @@ async fn it_returns_to_the_file_and_the_grant_before_the_last_add() {
     assert_eq!([&row["digest"], &row["replaces"]], [&second.0, &third.0].map(String::as_str));
     home.run(&rollback).await;
     assert_eq!(files(), third);
+    write(&grant_file, format!("personal = true\n{}", third.1));
+    home.run(&rollback).await;
+    assert_contains!(files().1, "personal = true", "# Reviewed.", second.0);
 
     write(&file, version("4"));
     assert_contains!(home.fail(&rollback).await, "has been replaced since");

@@ -19,7 +19,7 @@ pub fn stage_grant(file: &Path, grant: &GrantFile) -> Result<StagedFile> {
     StagedFile::new(&file.canonicalize().unwrap_or_else(|_| file.to_owned()), text.as_bytes(), 0o644)
 }
 
-fn rewritten(text: &str, before: &GrantFile, after: &GrantFile) -> Result<String> {
+pub(super) fn rewritten(text: &str, before: &GrantFile, after: &GrantFile) -> Result<String> {
     let as_document = |grant| anyhow::Ok(toml::to_string(grant)?.parse::<DocumentMut>()?);
     let mut document: DocumentMut = text.parse()?;
     apply_difference(document.as_table_mut(), as_document(before)?.as_table(), as_document(after)?.as_table());

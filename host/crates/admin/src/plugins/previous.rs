@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use store::{Actor, AuditEntry, AuditLog};
 
+use super::grant_file::{read_grant, rewritten};
+
 const RECORD: &str = "record.json";
 
 /// A plugin's two files as they are now, ready to become its previous version.
@@ -81,10 +83,16 @@ pub async fn roll_back(home: &Home, audit: &AuditLog, by: &Actor, status: &Statu
     let record = record.with_context(|| format!("{name} has no earlier version: no `plugin add` has replaced it"))?;
     let damaged =
         || format!("the earlier version of {name} in {} is damaged. Add it from its source", folder.display());
-    let record: Record = serde_json::from_str(&record).with_context(damaged)?;
+    let mut record: Record = serde_json::from_str(&record).with_context(damaged)?;
     let bytes = std::fs::read(folder.join(record.digest.hex())).ok().filter(|bytes| Digest::of(bytes) == record.digest);
     let bytes = bytes.with_context(damaged)?;
-    let grant = GrantFile::parse(record.grant.as_deref().unwrap_or_default()).with_context(damaged)?;
+    let mut grant = GrantFile::parse(record.grant.as_deref().unwrap_or_default()).with_context(damaged)?;
+    // Connections stay personal, or every user would call with the tenant's.
+    if !grant.personal && read_grant(&status.grant_file).is_ok_and(|present| present.personal) {
+        let personal = GrantFile { personal: true, ..grant.clone() };
+        record.grant = Some(rewritten(record.grant.as_deref().unwrap_or_default(), &grant, &personal)?);
+        grant = personal;
+    }
     let file = status.file.with_file_name(record.file_name.file_name().with_context(damaged)?);
     let present = std::fs::read(&status.file).with_context(|| format!("cannot read {}", status.file.display()))?;
     ensure!(

@@ -111,4 +111,11 @@ async fn a_report_reads_the_part_of_its_adapters_account() {
         let reply = home.call("brief", arguments, &[]).await;
         assert_eq!(reply["data"]["results"], json!([name]), "{reply}");
     }
+
+    // A user's own connection is another account, whatever it is called.
+    home.run(&["plugin", "grant", "bare-adapter", "--personal"]).await;
+    home.connect_with(&["default", "bare-adapter", "--name", "acme", "--user", "ada"], &fields("own", "own")).await;
+    let arguments = json!({ "platform": "bare-adapter", "account": "acme", "steps": [["read", "/mnt/briefs/brief"]] });
+    let reply = home.call("brief", arguments, &["--user", "ada"]).await;
+    assert_eq!(reply["data"]["results"], json!([null]), "{reply}");
 }

@@ -76,8 +76,15 @@ pub fn visible<'a>(
     connections.into_iter().filter(|connection| principal.accounts.allows(tool, &connection.name)).cloned().collect()
 }
 
-/// One connection of each name, whatever its plugin, for a tool whose account only chooses a folder.
+/// The account whose part of a split folder goes with this connection. A user's own has none, since its name does not
+/// stand for the tenant's account of that name.
+pub fn folder_account(connection: &Connection) -> Option<&Name> {
+    connection.user.is_none().then_some(&connection.name)
+}
+
+/// One of the tenant's connections of each name, whatever its plugin, for a tool whose account only chooses a folder.
 pub fn one_of_each_name(mut connections: Vec<Connection>) -> Vec<Connection> {
+    connections.retain(|connection| folder_account(connection).is_some());
     connections.sort_by(|one, other| one.name.cmp(&other.name));
     connections.dedup_by(|one, other| one.name == other.name);
     connections

@@ -27,7 +27,7 @@ use crate::imports::{Accounts, Imports, Platform};
 use crate::keyed_locks::KeyGuard;
 use crate::notices::Notices;
 use crate::proxy::SessionParts;
-use crate::{Executor, Instance, Invocation, LongRunFlag, Mount, Reply, Setup, folders};
+use crate::{Executor, Instance, Invocation, LongRunFlag, Mount, Reply, Setup, accounts, folders};
 
 /// Within one process the second start always commits. More are needed only against other processes.
 const MAX_STARTS: u32 = 64;
@@ -198,7 +198,7 @@ impl Launcher {
                 }
                 _ => {}
             }
-            let account = part.folder_account.as_ref().or(part.chosen_connection().map(|connection| &connection.name));
+            let account = part.folder_account.as_ref().or(part.chosen_connection().and_then(accounts::folder_account));
             let account = account.filter(|name| call.principal.accounts.allows(&call.listed_name(), name));
             mounts.extend(folders::mounts(&home, split, &plugin.policy, &part.owner, account)?);
             Ok((workspace, mounts))

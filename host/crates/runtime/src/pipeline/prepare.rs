@@ -1,6 +1,7 @@
 //! The first half of a call, which runs no plugin: admit, find, authorize, validate, and choose the connection.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use model::{Code, ConnectionTest, Failure, Name, Report, coerce, shortened};
 use serde_json::{Map, Value, json};
@@ -74,7 +75,7 @@ async fn tool_job(host: &Preparing, call: &Call, name: &str) -> Result<Job, Fail
     let choice = AccountChoice { argument, name: account.as_deref() };
     let mut part = part_of(host, call, &tool.plugin, choice).await?;
     if tool.plugin.takes_account_for_folders() {
-        part.folder_account = Box::pin(folder_account(&host.connections, call, choice)).await?;
+        part.folder_account = Box::pin(folder_account(host, call, choice)).await?;
     }
     let mut job = Job {
         part: PluginPart { is_read_only: declared.is_read_only(), ..part },
@@ -352,12 +353,9 @@ async fn choose_connection(
 }
 
 /// The account for a tool that has no connection of its own, among the names of all that the caller may use.
-async fn folder_account(
-    connections: &Connections,
-    call: &Call,
-    choice: AccountChoice<'_>,
-) -> Result<Option<Name>, Failure> {
-    let all = connections.read_of_tenant(&call.principal.tenant.id).await.map_err(unreadable_connections)?;
+async fn folder_account(host: &Preparing, call: &Call, choice: AccountChoice<'_>) -> Result<Option<Name>, Failure> {
+    let all = accounts::usable(&host.connections, &host.catalog.current(), &call.principal, Duration::ZERO).await;
+    let all = all.map_err(unreadable_connections)?;
     let usable = accounts::one_of_each_name(accounts::visible(all.iter(), &call.principal, &call.listed_name()));
     let chosen = match choice.name {
         Some(name) => usable.iter().find(|connection| connection.name.eq_ignore_ascii_case(name.trim())),

@@ -17,7 +17,7 @@ use super::questions::RoundState;
 use crate::admission::{SandboxPermit, SpareSandbox, Ticket};
 use crate::imports::Accounts;
 use crate::scheduler::Scheduler;
-use crate::{Invocation, LongRunFlag, Reply};
+use crate::{Invocation, LongRunFlag, Reply, accounts};
 
 pub struct Runner {
     launcher: Arc<Launcher>,
@@ -72,7 +72,7 @@ impl Runner {
     ) -> Result<(Reply, Timestamp), Failure> {
         // Both are compiled before the time of either starts.
         report.adapter.plugin.executor().await?;
-        let folder_account = report.adapter.chosen_connection().map(|connection| connection.name.clone());
+        let folder_account = report.adapter.chosen_connection().and_then(accounts::folder_account).cloned();
         let part = PluginPart { folder_account, ..part };
         let (tool, adapter) = (launch(call, part).await?, launch(call, report.adapter.clone()).await?);
         let adapter =

@@ -1,19 +1,17 @@
 //! The console's addresses. A GET changes nothing, apart from the one that ends a sign-in at the identity provider.
 
-mod approvals;
+mod activity;
 mod arguments;
-mod audit;
 mod connection_form;
 mod connection_sign_in;
 mod connections;
-mod export;
 mod keys;
-mod overview;
 mod plugins;
 mod sign_in;
 mod tenants;
 mod tool_view;
 mod trial;
+mod users;
 
 use runtime::Host;
 use std::sync::Arc;
@@ -32,22 +30,26 @@ use crate::mcp::OriginCheck;
 /// The largest body of a sign-in, which is the only body that is read before authentication.
 const MAX_SIGN_IN: usize = 4 << 10;
 
+const STYLES: &str = concat!(
+    include_str!("../assets/console.css"),
+    include_str!("../assets/activity.css"),
+    include_str!("../assets/plugins.css"),
+);
+
 pub fn router(host: Arc<Host>, authenticator: Arc<Authenticator>) -> Router {
     let settings = &host.home.settings;
     let (guard, max_body) = (Arc::new(OriginCheck::new(settings)), settings.server.max_body.0 as usize);
     let asset = |kind: &'static str, text: &'static str| get(([(CONTENT_TYPE, kind)], text));
     Router::new()
-        .route("/console.css", asset("text/css", include_str!("../assets/console.css")))
+        .route("/console.css", asset("text/css", STYLES))
         .route("/console.js", asset("text/javascript", include_str!("../assets/console.js")))
+        .route("/live.js", asset("text/javascript", include_str!("../assets/live.js")))
         .route("/views.js", asset("text/javascript", include_str!("../assets/views.js")))
         .route("/icon.svg", asset("image/svg+xml", include_str!("../assets/icon.svg")))
         .route("/sign-in", get(sign_in::show).post(sign_in::enter).layer(DefaultBodyLimit::max(MAX_SIGN_IN)))
         .route("/sign-in/provider", get(sign_in::go_to_provider))
         .route(sign_in::CALLBACK_PATH, get(sign_in::come_back))
         .route("/sign-out", post(sign_in::leave))
-        .route("/", get(overview::show))
-        .route("/plugins", get(plugins::list))
-        .route("/plugins/{plugin}", get(plugins::show))
         .route("/try", get(trial::show).post(trial::run))
         .route("/try/view", get(tool_view::document).post(tool_view::call))
         .route("/tenants", get(tenants::list).post(tenants::add))
@@ -60,12 +62,9 @@ pub fn router(host: Arc<Host>, authenticator: Arc<Authenticator>) -> Router {
         .route("/tenants/{tenant}/connections/{id}/test", post(connections::test))
         .route("/tenants/{tenant}/connections/{id}/remove", post(connections::remove))
         .route("/keys/{id}/revoke", post(keys::revoke))
-        .route("/approvals", get(approvals::show).post(approvals::answer))
-        .route("/approvals/changes", get(approvals::changes))
-        .route("/audit", get(audit::show))
-        .route("/audit/changes", get(audit::changes))
-        .route("/audit/verify", post(audit::verify))
-        .route("/audit/export/{format}", post(export::download))
+        .merge(activity::routes())
+        .merge(plugins::routes())
+        .merge(users::routes())
         .fallback(async || Problem::absent("such page"))
         .layer(DefaultBodyLimit::max(max_body))
         .layer(middleware::from_fn_with_state(guard, check_request))

@@ -19,6 +19,7 @@ pub enum Section {
     Plugins,
     Try,
     Tenants,
+    Users,
     Approvals,
     Audit,
 }
@@ -35,7 +36,8 @@ pub struct Page<'a> {
 pub struct Problem(StatusCode, String);
 
 impl Section {
-    const ALL: [Self; 6] = [Self::Overview, Self::Plugins, Self::Try, Self::Tenants, Self::Approvals, Self::Audit];
+    const ALL: [Self; 7] =
+        [Self::Overview, Self::Plugins, Self::Try, Self::Tenants, Self::Users, Self::Approvals, Self::Audit];
 
     /// The section's name, its address, and its icon as an SVG path in a square of 16.
     fn entry(self) -> (&'static str, &'static str, &'static str) {
@@ -44,6 +46,7 @@ impl Section {
             Self::Plugins => ("Plugins", "/plugins", "M6 2v3M10 2v3M3.5 5h9v2.5a4.5 4.5 0 0 1-9 0zM8 12v2.5"),
             Self::Try => ("Try a tool", "/try", "M4.5 2.5v11l9-5.5z"),
             Self::Tenants => ("Tenants", "/tenants", "M3 14V2.5h7V14M10 6.5h3V14M1.5 14h13M5.5 5.5h2M5.5 8.5h2"),
+            Self::Users => ("Users", "/users", "M10.5 5a2.5 2.5 0 1 1-5 0 2.5 2.5 0 0 1 5 0M3 14a5 4.5 0 0 1 10 0"),
             Self::Approvals => {
                 ("Approvals", "/approvals", "M14 8A6 6 0 1 1 2 8a6 6 0 0 1 12 0M5.5 8.2l1.8 1.8 3.2-3.6")
             }
@@ -138,6 +141,7 @@ fn document(title: &str, body: Markup) -> Html<String> {
                 link rel="icon" href="/icon.svg";
                 link rel="stylesheet" href="/console.css";
                 script src="/console.js" {}
+                script src="/live.js" {}
             }
             body { (body) }
         }

@@ -3,18 +3,17 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use home::write_atomically;
 use model::{TenantId, printable, shortened};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio_util::sync::CancellationToken;
 
-use super::pipe::{POLL, lock, read_json};
+use super::pipe::read_json;
 use super::terminal::Terminal;
-use super::{Approvals, Channel, TERMINAL_PAUSE, Turn};
+use super::{Approvals, Channel};
 
 /// How long a question that was taken and not answered may still get a late reply.
 const OWED_FOR: Duration = Duration::from_secs(60 * 60);
@@ -57,22 +56,17 @@ impl Approvals {
         let Ok(_place) = places.try_acquire() else {
             return (ChoiceAnswer::unanswered("Too many questions are waiting for an answer."), Channel::None);
         };
-        let (_tenants_turn, timeout) = (self.tenant_turns.lock(tenant).await, self.settings.timeout);
-        let turn = Turn(self.turn.clone().lock_owned().await);
-        let (answer, channel) = if let Some(prefix) = self.settings.pipe.clone() {
-            let cancel = CancellationToken::new();
-            let _cancel_if_dropped = cancel.clone().drop_guard();
-            let asked = self.work.spawn_blocking(move || (ask_by_pipe(&prefix, &question, timeout, &cancel), turn).0);
-            (asked.await.map_err(Into::into).flatten(), Channel::Pipe)
-        } else if let Some(terminal) = Terminal::open() {
-            if let Some(last_ended) = *turn.0 {
-                tokio::time::sleep_until(last_ended + TERMINAL_PAUSE).await;
-            }
-            let answer = tokio::time::timeout(timeout, ask_at_terminal(terminal, heading, &question)).await;
-            (answer.ok().transpose(), Channel::Terminal)
-        } else {
+        let (timeout, for_pipe) = (self.settings.timeout, question.clone());
+        let asked = self.ask_in_turn(
+            tenant,
+            move |pipe, pause| {
+                exchange(&pipe.choice_files, &for_pipe, pause)?.map(|reply| checked(&reply, &for_pipe)).transpose()
+            },
+            |terminal| ask_at_terminal(terminal, heading, &question),
+        );
+        let (answer, channel) = asked.await.unwrap_or_else(|| {
             (Err(anyhow::anyhow!("the host has no terminal, and no approval pipe is set")), Channel::None)
-        };
+        });
         let late = || ChoiceAnswer::unanswered(format!("Nobody answered in {}.", humantime::format_duration(timeout)));
         let failed = |cause| ChoiceAnswer::unanswered(format!("No answer could be had: {cause:#}."));
         (answer.map_or_else(failed, |answer| answer.unwrap_or_else(late)), channel)
@@ -109,65 +103,45 @@ async fn signal_chat(session_id: Option<String>) {
     }
 }
 
-/// Gives none if no answer comes in time. It waits on the disk, so it runs on a blocking thread.
-fn ask_by_pipe(
-    prefix: &str,
-    asked: &ChoiceQuestion,
-    timeout: Duration,
-    cancel: &CancellationToken,
-) -> Result<Option<ChoiceAnswer>> {
-    let file = |extension| std::path::absolute(format!("{prefix}.{extension}")).unwrap_or_default();
-    let (started, lock_file) = (Instant::now(), file("lock"));
-    let pause = || {
-        std::thread::sleep(POLL);
-        !cancel.is_cancelled() && started.elapsed() < timeout
-    };
-    let locked = lock(&lock_file, pause).with_context(|| format!("cannot lock {}", lock_file.display()))?;
-    let Some(_lock) = locked else { return Ok(None) };
-    let reply = exchange([file("qreq"), file("qres"), file("qowed")], asked, pause);
-    let _ = fs::remove_file(&lock_file);
-    reply?.map(|reply| checked(&reply, asked)).transpose()
-}
-
 /// Posts the question and waits for its reply. `owed_file` has the ids of the questions that were taken and not answered.
 /// A reply with no id is counted against those first, so that a late one never answers the next question.
 fn exchange(
-    [request, response, owed_file]: [PathBuf; 3],
+    [request, response, owed_file]: &[PathBuf; 3],
     asked: &ChoiceQuestion,
     pause: impl Fn() -> bool,
 ) -> Result<Option<Value>> {
-    let is_recent = fs::metadata(&owed_file)
+    let is_recent = fs::metadata(owed_file)
         .and_then(|it| it.modified())
         .is_ok_and(|at| at.elapsed().unwrap_or_default() < OWED_FOR);
-    let mut owed: Vec<Value> = read_json(&owed_file).filter(|_| is_recent).unwrap_or_default();
-    let take_reply = || read_json::<Value>(&response).filter(|_| fs::remove_file(&response).is_ok());
+    let mut owed: Vec<Value> = read_json(owed_file).filter(|_| is_recent).unwrap_or_default();
+    let take_reply = || read_json::<Value>(response).filter(|_| fs::remove_file(response).is_ok());
     let settle = |owed: &mut Vec<Value>, message: &Value| {
         let position = owed.iter().position(|id| message.get("id").is_none_or(|named| named == id));
         position.map(|position| owed.remove(position)).is_some()
     };
-    for leftover in [read_json(&request), take_reply()].iter().flatten() {
+    for leftover in [read_json(request), take_reply()].iter().flatten() {
         settle(&mut owed, leftover);
     }
-    let _ = fs::remove_file(&response);
+    let _ = fs::remove_file(response);
 
     let (id, mut question) = (json!(uuid::Uuid::new_v4().to_string()), json!(asked));
     question["id"] = id.clone();
     // The question counts as owed from the start, since this process may be killed while it waits.
-    write_owed(&owed_file, &[owed.as_slice(), std::slice::from_ref(&id)].concat())?;
-    write_atomically(&request, question.to_string().as_bytes(), 0o600)?;
+    write_owed(owed_file, &[owed.as_slice(), std::slice::from_ref(&id)].concat())?;
+    write_atomically(request, question.to_string().as_bytes(), 0o600)?;
     let mut may_be_answered = false;
     while pause() {
         let Some(reply) = take_reply() else { continue };
         let could_be_own = reply.get("id").map_or_else(|| !request.exists(), |named| *named == id);
         if !settle(&mut owed, &reply) && could_be_own {
-            let _ = fs::remove_file(&request);
-            return write_owed(&owed_file, &owed).map(|()| Some(reply));
+            let _ = fs::remove_file(request);
+            return write_owed(owed_file, &owed).map(|()| Some(reply));
         }
         may_be_answered |= could_be_own;
     }
     // If a reply that was passed over may have been this question's, owing another would lose every later one too.
-    owed.extend((fs::remove_file(&request).is_err() && !may_be_answered).then_some(id));
-    write_owed(&owed_file, &owed).map(|()| None)
+    owed.extend((fs::remove_file(request).is_err() && !may_be_answered).then_some(id));
+    write_owed(owed_file, &owed).map(|()| None)
 }
 
 fn write_owed(file: &Path, ids: &[Value]) -> Result<()> {

@@ -12,6 +12,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Result;
 use model::{ApprovalSettings, TenantId};
 use serde::Serialize;
 use tokio::sync::{Mutex, Semaphore};
@@ -78,24 +79,44 @@ impl Approvals {
             return (self.console.ask(question, timeout).await, Channel::Console);
         }
 
-        let _tenants_turn = self.tenant_turns.lock(question.tenant).await;
-        let turn = Turn(self.turn.clone().lock_owned().await);
-        let (answer, channel) = if let Some(pipe) = self.pipe.clone() {
-            let (request, cancel) = (question.request.clone(), CancellationToken::new());
-            let _cancel_if_dropped = cancel.clone().drop_guard();
-            let asked = self.work.spawn_blocking(move || (pipe.ask(request, timeout, &cancel), turn).0);
-            (asked.await.map_err(Into::into).flatten(), Channel::Pipe)
-        } else if let Some(terminal) = Terminal::open() {
-            if let Some(last_ended) = *turn.0 {
-                tokio::time::sleep_until(last_ended + TERMINAL_PAUSE).await;
-            }
-            let answer = tokio::time::timeout(timeout, terminal.ask(question)).await;
-            (answer.unwrap_or_else(|_| Ok(Decision::unanswered(timeout))), Channel::Terminal)
-        } else {
+        let request = question.request.clone();
+        let asked = self.ask_in_turn(
+            question.tenant,
+            move |pipe, pause| pipe.ask(request, timeout, pause).map(Some),
+            |terminal| terminal.ask(question),
+        );
+        let (answer, channel) = asked.await.unwrap_or_else(|| {
             let cause = "the host has no terminal, no approval pipe is set, and the console's Approvals page is closed";
             (Err(anyhow::anyhow!("{cause}.")), Channel::None)
+        });
+        let decision = match answer {
+            Ok(answer) => answer.unwrap_or_else(|| Decision::unanswered(timeout)),
+            Err(cause) => Decision::deny(&format!("Nobody could be asked: {cause:#}")),
         };
-        (answer.unwrap_or_else(|cause| Decision::deny(&format!("Nobody could be asked: {cause:#}"))), channel)
+        (decision, channel)
+    }
+
+    /// Waits for the tenant's turn, and asks through the pipe, or else at the terminal. Gives none if the host has
+    /// neither. The answer is none if it did not come in time.
+    async fn ask_in_turn<T: Send + 'static, Typed: Future<Output = Result<T>>>(
+        &self,
+        tenant: &TenantId,
+        by_pipe: impl FnOnce(&Pipe, &dyn Fn() -> bool) -> Result<Option<T>> + Send + 'static,
+        at_terminal: impl FnOnce(Terminal) -> Typed,
+    ) -> Option<(Result<Option<T>>, Channel)> {
+        let (_tenants_turn, timeout) = (self.tenant_turns.lock(tenant).await, self.settings.timeout);
+        let turn = Turn(self.turn.clone().lock_owned().await);
+        if let Some(pipe) = self.pipe.clone() {
+            let cancel = CancellationToken::new();
+            let _cancel_if_dropped = cancel.clone().drop_guard();
+            let asked = self.work.spawn_blocking(move || (pipe.in_turn(timeout, &cancel, by_pipe), turn).0);
+            return Some((asked.await.map_err(Into::into).flatten(), Channel::Pipe));
+        }
+        let terminal = Terminal::open()?;
+        if let Some(last_ended) = *turn.0 {
+            tokio::time::sleep_until(last_ended + TERMINAL_PAUSE).await;
+        }
+        Some((tokio::time::timeout(timeout, at_terminal(terminal)).await.ok().transpose(), Channel::Terminal))
     }
 
     /// The places in which a tenant's questions wait.

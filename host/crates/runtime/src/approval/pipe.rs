@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::Decision;
 use super::owed::{AskedQuestion, OwedAnswers, PipeReply};
 
-pub const POLL: Duration = Duration::from_millis(10);
+const POLL: Duration = Duration::from_millis(10);
 
 #[derive(Clone)]
 pub struct Pipe {
@@ -25,29 +25,39 @@ pub struct Pipe {
     lock: PathBuf,
     /// The answers that may still come, whichever host asked for them.
     owed: PathBuf,
+    /// The request, the response and the owed answers of questions with choices.
+    pub choice_files: [PathBuf; 3],
 }
 
 impl Pipe {
     pub fn new(prefix: &str) -> Self {
         let file = |extension| std::path::absolute(format!("{prefix}.{extension}")).unwrap_or_default();
-        Self { request: file("req"), response: file("res"), lock: file("lock"), owed: file("owed") }
+        let choice_files = ["qreq", "qres", "qowed"].map(file);
+        Self { request: file("req"), response: file("res"), lock: file("lock"), owed: file("owed"), choice_files }
     }
 
-    pub fn ask(&self, request: Value, timeout: Duration, cancel: &CancellationToken) -> Result<Decision> {
+    /// Runs `exchange` while no other host uses the pipe. It is given a function that waits a moment, and says whether
+    /// to go on. Gives none if the time runs out first.
+    pub fn in_turn<T>(
+        &self,
+        timeout: Duration,
+        cancel: &CancellationToken,
+        exchange: impl FnOnce(&Self, &dyn Fn() -> bool) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
         let started = Instant::now();
         let pause = || {
             std::thread::sleep(POLL);
             !cancel.is_cancelled() && started.elapsed() < timeout
         };
         let locked = lock(&self.lock, pause).with_context(|| format!("cannot lock {}", self.lock.display()))?;
-        let Some(_lock) = locked else { return Ok(Decision::unanswered(timeout)) };
-        let decision = self.exchange(request, timeout, pause);
+        let Some(_lock) = locked else { return Ok(None) };
+        let answer = exchange(self, &pause);
         let _ = fs::remove_file(&self.lock);
-        decision
+        answer
     }
 
-    /// `pause` waits a moment, and says whether to go on.
-    fn exchange(&self, mut request: Value, timeout: Duration, pause: impl Fn() -> bool) -> Result<Decision> {
+    /// Asks for an approval. It must be called within [`Self::in_turn`], which gives `pause`.
+    pub fn ask(&self, mut request: Value, timeout: Duration, pause: impl Fn() -> bool) -> Result<Decision> {
         let mut owed = self.read_owed();
         let question = AskedQuestion::new(&request["input"]);
         request["id"] = question.id.as_str().into();
@@ -112,7 +122,7 @@ pub fn read_json<T: DeserializeOwned>(file: &Path) -> Option<T> {
 }
 
 /// Gives none if `pause` says to stop waiting.
-pub fn lock(path: &Path, pause: impl Fn() -> bool) -> std::io::Result<Option<File>> {
+fn lock(path: &Path, pause: impl Fn() -> bool) -> std::io::Result<Option<File>> {
     loop {
         let file = File::options().append(true).create(true).mode(0o600).open(path)?;
         match file.try_lock() {

@@ -124,6 +124,7 @@ impl Questions {
         }
 
         for (id, asked) in for_operator {
+            plugin.policy.check(&Permission::Approval).inspect_err(|_| call.note("denied", true))?;
             let answer = match asked["method"] == "choice" {
                 true => Box::pin(self.ask_choice(call, plugin, &asked["params"])).await?,
                 false => self.ask_operator(call, plugin, &asked["params"]).await?,
@@ -145,7 +146,6 @@ impl Questions {
 
     /// Puts a plugin's own `approval` question, and gives the answer that its next round reads.
     async fn ask_operator(&self, call: &Call, plugin: &Plugin, request: &Value) -> Result<Value, Failure> {
-        plugin.policy.check(&Permission::Approval).inspect_err(|_| call.note("denied", true))?;
         let (mut decision, channel) = if !call.principal.is_local {
             (Decision::deny("Nobody could be asked: the caller is not at the host's machine."), Channel::None)
         } else if self.approvals.says_yes_unasked() {
@@ -164,7 +164,6 @@ impl Questions {
 
     /// Puts a plugin's `choice` question, and gives the answer that its next round reads.
     async fn ask_choice(&self, call: &Call, plugin: &Plugin, request: &Value) -> Result<Value, Failure> {
-        plugin.policy.check(&Permission::Approval)?;
         let question = ChoiceQuestion::deserialize(request).map_err(|_| {
             results::invalid(plugin, "a `choice` question without a `question` and a list of `choices`")
         })?;

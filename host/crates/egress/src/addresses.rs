@@ -27,14 +27,19 @@ pub fn permitted(found: Vec<SocketAddr>, named: &[AddressRange]) -> Result<Vec<S
     }
 }
 
-/// The addresses that are not public among those that a URL leads to now. A name that cannot be looked up has none.
+/// The addresses that are not public among those that a URL leads to now.
 pub async fn private_addresses_of(url: &Url) -> Vec<AddressRange> {
     if crate::Network::current().route_by_name(url) == Some(crate::network::Route::Proxy) {
         return Vec::new();
     }
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let found = tokio::net::lookup_host((host, 0)).await.into_iter().flatten().map(|socket| socket.ip().to_canonical());
+    let found = addresses_of(url).await.into_iter().map(|address| address.to_canonical());
     found.filter(|address| !is_public(*address)).map(AddressRange::from).collect()
+}
+
+/// The addresses that a URL leads to now. A name that cannot be looked up has none.
+pub async fn addresses_of(url: &Url) -> Vec<IpAddr> {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    tokio::net::lookup_host((host, 0)).await.into_iter().flatten().map(|socket| socket.ip()).collect()
 }
 
 fn is_public(address: IpAddr) -> bool {

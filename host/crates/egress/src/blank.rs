@@ -7,7 +7,7 @@ use store::Login;
 
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD};
-use http::{HeaderValue, header};
+use http::{HeaderMap, HeaderValue, header};
 use quick_cache::sync::Cache;
 use regex::bytes::{NoExpand, Regex, RegexBuilder};
 
@@ -73,9 +73,8 @@ impl Blanker {
 
     pub fn response(&self, response: OutboundResponse) -> Result<OutboundResponse, Failure> {
         let (mut head, body) = response.into_parts();
-        if head.headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") && !body.is_empty()
-        {
-            return Err(Failure::new(Code::Network, "The reply is compressed in a way that the host did not ask for."));
+        if !body.is_empty() {
+            check_not_compressed(&head.headers)?;
         }
         head.headers.remove(header::CONTENT_LENGTH);
         for value in head.headers.values_mut() {
@@ -96,6 +95,14 @@ impl Blanker {
 
     pub fn bytes<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
         self.0.as_ref().map_or(text.into(), |regex| regex.replace_all(text, NoExpand(BLANK.as_bytes())))
+    }
+}
+
+/// Fails for a reply that is still compressed, since no secret could be found in it.
+pub fn check_not_compressed(headers: &HeaderMap) -> Result<(), Failure> {
+    match headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
+        true => Err(Failure::new(Code::Network, "The reply is compressed in a way that the host did not ask for.")),
+        false => Ok(()),
     }
 }
 

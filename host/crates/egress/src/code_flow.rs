@@ -10,6 +10,7 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use http::{HeaderMap, HeaderValue, Method, header};
 use jiff::{SignedDuration, Timestamp};
 use model::{Digest, shortened};
+use ring::hmac;
 use ring::rand::{SecureRandom, SystemRandom};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -158,6 +159,11 @@ impl Tokens {
         let refresh_at = now + SignedDuration::from_secs(lifetime - (lifetime / 2).min(60));
         Some(Self { access: AccessToken { value: text("access_token")?, refresh_at }, refresh: text("refresh_token") })
     }
+}
+
+/// The value of a manifest's `tokenProof` field.
+pub(crate) fn token_proof(client_secret: &str, access_token: &str) -> String {
+    hex::encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, client_secret.as_bytes()), access_token.as_bytes()))
 }
 
 /// Why an endpoint says that it refused. It may repeat a secret, so blank it.

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use http::StatusCode;
 use jiff::Timestamp;
-use model::{Code, Failure, Policy, shortened};
+use model::{Code, Failure, Fields, Policy, shortened};
 use serde_json::Value;
 use store::{AccessToken, Connections, Leases, Login, OAuthClient};
 use tokio_util::task::TaskTracker;
 use url::Url;
 
 use crate::blank::Blankers;
-use crate::code_flow::{Parameters, Tokens, pairs, reason_in, token_request};
+use crate::code_flow::{Parameters, Tokens, pairs, reason_in, token_proof, token_request};
 use crate::pool::{MAX_DOCUMENT, Pool};
 use crate::{credentials, unreadable_login};
 
@@ -110,7 +110,7 @@ async fn exchange(client: &TokenClient, policy: &Policy, login: &Login) -> Resul
         parameters.extend(signed_in.resource.clone().map(|resource| ("resource".to_owned(), resource)));
         let tokens = ask(client, policy, login, (&signed_in.token_url, signed_in.client.clone()), parameters).await?;
         signed_in.refresh_token = tokens.refresh.or(signed_in.refresh_token.take());
-        renewed.fields.insert(signed_in.field.clone(), tokens.access.value.clone());
+        replace_token(&mut renewed.fields, &signed_in.field, signed_in.client.secret.as_deref(), &tokens.access.value);
         return Ok(Login { access_token: Some(tokens.access), ..renewed });
     }
 
@@ -127,6 +127,14 @@ async fn exchange(client: &TokenClient, policy: &Policy, login: &Login) -> Resul
     let tokens = ask(client, policy, login, endpoint, parameters).await?;
     renewed.fields.extend(grant.refresh_token.clone().zip(tokens.refresh));
     Ok(Login { access_token: Some(tokens.access), ..renewed })
+}
+
+/// Puts a new access token in its field. A field that held the old token's proof gets the new one's.
+fn replace_token(fields: &mut Fields, field: &str, client_secret: Option<&str>, token: &str) {
+    if let (Some(old_token), Some(secret)) = (fields.insert(field.to_owned(), token.to_owned()), client_secret) {
+        let old_proof = token_proof(secret, &old_token);
+        fields.values_mut().filter(|value| **value == old_proof).for_each(|value| *value = token_proof(secret, token));
+    }
 }
 
 async fn ask(
@@ -164,5 +172,20 @@ fn refusal(status: StatusCode, reason: &str) -> Failure {
         }
         _ if status.is_client_error() => Failure::new(Code::Reconnect, format!("The login was refused ({reason}).")),
         _ => Failure::new(Code::Upstream, format!("The token endpoint answered {status} with no token. {reason}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_renewed_token_has_its_own_proof_and_other_fields_stay() {
+        let with = |token| {
+            Fields::from_iter(pairs(&[("token", token), ("proof", &token_proof("secret", token)), ("region", "eu")]))
+        };
+        let mut fields = with("old");
+        replace_token(&mut fields, "token", Some("secret"), "new");
+        assert_eq!(fields, with("new"));
     }
 }

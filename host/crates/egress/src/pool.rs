@@ -17,7 +17,7 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use serde_json::Value;
 use url::{Host, Origin, Position, Url};
 
-use super::addresses::{PrivateAddress, permitted};
+use super::addresses::{PrivateAddress, addresses_of, permitted};
 use super::network::{Network, Route};
 use super::{OutboundRequest, OutboundResponse, ReplyMemory};
 
@@ -202,9 +202,7 @@ async fn route<Found: Future<Output = Result<Vec<IpAddr>, Failure>>>(
 
 /// The addresses of a URL that is to go through the proxy. There is at least one.
 async fn look_up(url: Url) -> Result<Vec<IpAddr>, Failure> {
-    let name = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let found =
-        Vec::from_iter(tokio::net::lookup_host((name, 0)).await.into_iter().flatten().map(|socket| socket.ip()));
+    let (name, found) = (url.host_str().unwrap_or_default(), addresses_of(&url).await);
     let message = || {
         format!(
             "The host cannot look up {name}, so it cannot check that address. If only the proxy can, its operator can \

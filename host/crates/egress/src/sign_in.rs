@@ -3,13 +3,12 @@
 use http::StatusCode;
 use jiff::Timestamp;
 use model::{CLIENT_ID, CLIENT_SECRET, Code, Failure, Fields, Policy, SignIn, shortened};
-use ring::hmac;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use store::{AccessToken, Login, OAuthClient, SignedIn};
 use url::Url;
 
-use crate::code_flow::{CodeRequest, Parameters, Tokens, pairs, reason_in, token_request};
+use crate::code_flow::{CodeRequest, Parameters, Tokens, pairs, reason_in, token_proof, token_request};
 use crate::discovery::{Discovered, check_endpoint, post};
 use crate::{Egress, OutboundRequest};
 
@@ -117,8 +116,7 @@ impl Egress {
         }
         fields.extend(flow.access_token.clone().map(|field| (field, tokens.access.value.clone())));
         if let (Some(field), Some(secret)) = (&flow.token_proof, &client.secret) {
-            let key = hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes());
-            fields.insert(field.clone(), hex::encode(hmac::sign(&key, tokens.access.value.as_bytes())));
+            fields.insert(field.clone(), token_proof(secret, &tokens.access.value));
         }
         let signed_in = flow.access_token.clone().map(|field| SignedIn {
             field,

@@ -1,10 +1,10 @@
 //! Requests whose replies are read as they come, for sessions with other MCP servers. They pass the same checks as a
 //! guest's. The reader bounds and blanks each message, since only it knows where one ends.
 
-use model::{AuthRule, Code, Failure, NetworkSettings, Policy};
+use model::{AuthRule, Failure, NetworkSettings, Policy};
 use store::Login;
 
-use crate::blank::{Blanker, Blankers};
+use crate::blank::{Blanker, Blankers, check_not_compressed};
 use crate::pool::{Pool, StreamedResponse};
 use crate::{OutboundRequest, check_request, credentials};
 
@@ -35,9 +35,6 @@ impl Streams {
             credentials::attach(rules, login, &mut request)?;
         }
         let response = self.pool.stream(policy, request).await?;
-        match response.headers().get(http::header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
-            true => Err(Failure::new(Code::Network, "The reply is compressed in a way that the host did not ask for")),
-            false => Ok(response),
-        }
+        check_not_compressed(response.headers()).map(|()| response)
     }
 }

@@ -91,18 +91,7 @@ impl Credential {
 
 impl Principal {
     pub fn local(tenant: Arc<Tenant>, scope: Scope, workspace: PathBuf) -> Self {
-        Self {
-            tenant,
-            credential: Credential::None,
-            recheck: None,
-            user: None,
-            scope,
-            accounts: AccountScope::default(),
-            is_local: true,
-            workspace: Some(workspace),
-            result_budget: None,
-            searches: false,
-        }
+        Self { is_local: true, workspace: Some(workspace), ..Self::remote(tenant, Credential::None, scope) }
     }
 
     pub fn remote(tenant: Arc<Tenant>, credential: Credential, scope: Scope) -> Self {

@@ -50,7 +50,7 @@ pub struct Entry<'a> {
     shared_text: Option<&'a OnceLock<String>>,
 }
 
-/// The entries of one list. `connections` are the tenant's, which only the list of tools needs.
+/// The entries of one list. `connections` are those that the caller can use, which only the list of tools needs.
 pub fn entries<'a>(
     snapshot: &'a Snapshot,
     principal: &Principal,

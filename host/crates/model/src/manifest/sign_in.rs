@@ -101,6 +101,7 @@ impl SignIn {
             self.access_token.is_some() != self.refresh_token.is_some(),
             "`signIn` needs either `accessToken` or `refreshToken`"
         );
+        ensure!(self.token_proof.is_none() || self.access_token.is_some(), "`signIn.tokenProof` needs `accessToken`");
         // A value goes to the first field that its name fits in any letter case, which could be one that is not secret.
         let plain_names = BTreeSet::from_iter(spec.fields.iter().map(|field| field.name.trim().to_ascii_lowercase()));
         ensure!(plain_names.len() == spec.fields.len(), "two of its fields have the same name but for letter case");
@@ -170,6 +171,7 @@ mod tests {
             (json!({ "accessToken": "absent" }), "no field"),
             (json!({ "refreshToken": "token" }), "either"),
             (json!({ "accessToken": null }), "either"),
+            (json!({ "accessToken": null, "refreshToken": "token", "tokenProof": "token" }), "needs `accessToken`"),
             (json!({ "authorizeUrl": "javascript:alert(1)" }), "no endpoint"),
             (json!({ "authorizeUrl": "https://id.example/?state=a" }), "only the host"),
             (json!({ "parameters": { "redirect_uri": "https://a.example" } }), "only the host"),

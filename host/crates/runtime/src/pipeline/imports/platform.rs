@@ -32,10 +32,7 @@ impl Platform for PlatformImport {
         run.noting_denial(run.part.plugin.policy.dataset(&dataset))?;
         let adapter =
             self.adapter.as_ref().ok_or_else(|| Failure::new(Code::Denied, "Only a report can read datasets."))?;
-        match run.part.is_read_only {
-            true => run.kv.give_up_turn().await,
-            false => run.kv.before_effect().await?,
-        }
+        self.before_adapters_run().await?;
         adapter.fetch(dataset, query, cursor).await
     }
 
@@ -44,10 +41,18 @@ impl Platform for PlatformImport {
         run.noting_denial(run.part.plugin.policy.check(&Permission::Accounts))?;
         let refusal = || Failure::new(Code::Denied, "Only a tool that is not itself a report can use accounts.");
         let accounts = self.accounts.clone().ok_or_else(refusal)?;
-        match run.part.is_read_only {
-            true => run.kv.give_up_turn().await,
-            false => run.kv.before_effect().await?,
-        }
+        self.before_adapters_run().await?;
         Ok(accounts)
+    }
+}
+
+impl PlatformImport {
+    /// An adapter may commit to `kv` too, so this run must not hold its turn. Only a read-only tool may be run again.
+    async fn before_adapters_run(&self) -> Result<(), Failure> {
+        match self.run.part.is_read_only {
+            true => self.run.kv.give_up_turn().await,
+            false => self.run.kv.before_effect().await?,
+        }
+        Ok(())
     }
 }

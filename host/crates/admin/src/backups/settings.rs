@@ -18,8 +18,23 @@ pub fn without_private(text: &str) -> Result<(String, Vec<String>)> {
 pub fn with_private(backed_up: &str, present: Option<&str>) -> Result<String> {
     let mut table: Table = backed_up.parse().context("the backup's settings are damaged")?;
     take_private(&mut table, "", &mut Vec::new());
-    merge(&mut table, take_private(&mut present.unwrap_or_default().parse()?, "", &mut Vec::new()));
+    let mut present: Table = present.unwrap_or_default().parse()?;
+    drop_other_issuers(&mut present, &table);
+    merge(&mut table, take_private(&mut present, "", &mut Vec::new()));
     Ok(table.to_string())
+}
+
+/// Takes out the settings of each issuer that the backup does not have in the same place. Its client's secret would
+/// otherwise be sent to the backup's issuer, or be left with none, which keeps a host from starting.
+fn drop_other_issuers(present: &mut Table, backed_up: &Table) {
+    let is_another = present.get("issuer").is_some_and(|issuer| backed_up.get("issuer") != Some(issuer));
+    present.retain(|key, value| match value {
+        Value::Table(inner) => {
+            drop_other_issuers(inner, backed_up.get(key).and_then(Value::as_table).unwrap_or(&Table::new()));
+            true
+        }
+        _ => !is_another,
+    });
 }
 
 /// Moves the private settings out of a table, and adds their names to `names`.
@@ -73,5 +88,19 @@ mod tests {
         assert_eq!(left_out.len(), 4);
         let restored = with_private(&backed_up, Some(&SETTINGS.replace("queue = 7", "queue = 8"))).unwrap();
         assert_eq!(restored.parse::<Table>(), SETTINGS.parse());
+    }
+
+    #[test]
+    fn a_clients_secret_is_kept_only_for_its_own_issuer() {
+        let backed_up = "oauth.issuer = 'https://a.example'\n";
+        for (present, kept) in [
+            ("oauth = { issuer = 'https://a.example', client_secret = 's' }", "oauth.client_secret = 's'"),
+            ("oauth.client_secret = 's'", "oauth.client_secret = 's'"),
+            ("oauth = { issuer = 'https://b.example', client_secret = 's' }", ""),
+            ("oauth.issuers.b = { issuer = 'https://b.example', client_secret = 's' }", ""),
+        ] {
+            let restored = with_private(backed_up, Some(present)).unwrap();
+            assert_eq!(restored.parse::<Table>(), format!("{backed_up}{kept}").parse(), "{present}");
+        }
     }
 }

@@ -47,5 +47,5 @@ pub use schema::{Repaired, ResultKind, Schema, coerce, declares_property, outlin
 pub use scope::{AccountScope, Scope};
 pub use settings::*;
 pub use size::Size;
-pub use text::{printable, shortened, without_bom};
+pub use text::{printable, shortened, visible, without_bom};
 pub use user::{MAX_SUBJECT, Role, User, UserId};

@@ -20,6 +20,14 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     line.into()
 }
 
+/// Spells out the characters that a screen does not show and a model still reads, for text that a person approves.
+pub fn visible(line: &str) -> String {
+    let is_hidden = |character| matches!(character, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}');
+    line.chars()
+        .map(|character| if is_hidden(character) { character.escape_unicode().to_string() } else { character.into() })
+        .collect()
+}
+
 /// At most `bytes` of the text, with a mark where it was cut.
 pub fn shortened(text: &str, bytes: usize) -> Cow<'_, str> {
     match text.len() > bytes {

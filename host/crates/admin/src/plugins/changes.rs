@@ -1,6 +1,6 @@
 //! What a version of a plugin changes, for the person who decides whether to install it.
 
-use model::{Attach, Digest, Manifest, Resource, views};
+use model::{Attach, Digest, Manifest, Resource, views, visible};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::Serialize;
@@ -47,7 +47,8 @@ impl Changes {
             summary.changed_count += 1;
             lines.extend(changed.iter().map(|line| format!("{}{name}{}", &line[..2], &line[2..])));
         }
-        Self { offers: lines, asks: difference(&asks(old), &asks(new)), summary }
+        let offers = lines.iter().map(|line| visible(line)).collect();
+        Self { offers, asks: difference(&asks(old), &asks(new)), summary }
     }
 
     /// The changes to what is offered, summed up if there are too many to read. None if all of them can be shown.
@@ -142,6 +143,12 @@ mod tests {
         let found = changes(json!({ "tools": [tool("old")] }), json!({ "tools": [tool("new"), tool("old")] }));
         let path = "tool a/inputSchema/properties/x/description";
         assert_eq!(found.offers, [format!(r#"- {path}: "old""#), format!(r#"+ {path}: "new""#)]);
+    }
+
+    #[test]
+    fn text_that_only_a_model_would_see_is_spelled_out() {
+        let found = changes(json!({ "tools": [tool("old")] }), json!({ "tools": [tool("old\u{e0041}")] }));
+        assert!(found.offers[1].ends_with(r#""old\u{e0041}""#), "{:?}", found.offers);
     }
 
     #[test]

@@ -1,9 +1,12 @@
-//! Asks the person who runs a command.
+//! Asks the person who runs a command, or reads what they pipe in.
 
-use std::io::{IsTerminal, stderr, stdin};
+use std::io::{IsTerminal, Read, read_to_string, stderr, stdin};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use model::printable;
+
+/// The most bytes that are read of what is piped in or named as a file.
+pub const MAX_INPUT: u64 = 1 << 20;
 
 /// Whether a question would be seen and could be answered.
 pub fn has_terminal() -> bool {
@@ -23,4 +26,11 @@ pub fn ask_line(prompt: &str) -> Result<String> {
     let mut answer = String::new();
     ensure!(stdin().read_line(&mut answer)? > 0, "nothing was stored, since the input ended");
     Ok(answer.trim().to_owned())
+}
+
+/// Reads all of stdin.
+pub fn piped_text() -> Result<String> {
+    let text = read_to_string(stdin().take(MAX_INPUT + 1)).context("cannot read stdin as UTF-8 text")?;
+    ensure!(text.len() as u64 <= MAX_INPUT, "what is on stdin is over {} MiB", MAX_INPUT >> 20);
+    Ok(text)
 }

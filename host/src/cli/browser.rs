@@ -1,6 +1,6 @@
 //! The command line's part in a sign-in: it opens the browser, and waits for it to come back or for its address to be pasted.
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 use std::net::Ipv4Addr;
 use std::process::Stdio;
 use std::time::Duration;
@@ -16,12 +16,11 @@ use serde_json::{Map, Value};
 use tokio::net::TcpListener;
 use url::Url;
 
-use super::ask::{ask_line, has_terminal};
+use super::ask::{ask_line, has_terminal, piped_text};
 use super::call::json_object;
 use super::output::say;
 
 const PATIENCE: Duration = Duration::from_secs(15 * 60);
-const MAX_INPUT: u64 = 1 << 20;
 
 #[derive(Args, Clone, Default)]
 pub struct BrowserOptions {
@@ -98,7 +97,7 @@ pub fn piped_fields() -> Result<Map<String, Value>> {
     if io::stdin().is_terminal() {
         return Ok(Map::new());
     }
-    let text = io::read_to_string(io::stdin().take(MAX_INPUT)).context("cannot read stdin as UTF-8 text")?;
+    let text = piped_text()?;
     if text.trim().is_empty() {
         Ok(Map::new())
     } else {

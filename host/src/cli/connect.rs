@@ -13,14 +13,13 @@ use runtime::links::ConnectionPlace;
 use serde_json::{Map, Value};
 use store::{Actor, Connection};
 
-use super::ask::{ask_line, confirm, has_terminal};
+use super::ask::{MAX_INPUT, ask_line, confirm, has_terminal, piped_text};
 use super::browser::BrowserOptions;
 use super::call::json_object;
 use super::connect_browser::SigningIn;
 use super::context::{Context, stop_signal};
 use super::output::say;
 
-const MAX_INPUT: u64 = 1 << 20;
 const SHARERS_NAMED: usize = 3;
 
 /// Give a tenant's credentials for a plugin: asks for each field, or reads them as piped JSON
@@ -155,7 +154,7 @@ fn some_of(connections: &[&Connection]) -> String {
 }
 
 fn read_piped() -> Result<Map<String, Value>> {
-    let text = io::read_to_string(io::stdin().take(MAX_INPUT)).context("cannot read stdin as UTF-8 text")?;
+    let text = piped_text()?;
     json_object(&text).context("the fields on stdin are not valid")
 }
 

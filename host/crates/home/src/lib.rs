@@ -1,6 +1,7 @@
 //! The home directory: where one installation's files are, and how they are read and written.
 
 mod checked;
+mod children;
 mod files;
 mod variables;
 
@@ -11,6 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use model::{Name, Settings, TenantId};
 
 pub use self::checked::{read_checked, write_checked};
+pub use self::children::{inherited_variables, own_program};
 pub use self::files::{
     StagedFile, create_private_dir, read_text, remove_durably, remove_folder, sync_parent, write_atomically,
 };

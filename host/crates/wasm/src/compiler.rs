@@ -7,8 +7,7 @@
 use std::any::Any;
 use std::io::{self, BufReader, Read, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{ExitCode, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -61,10 +60,8 @@ pub fn compile(code: &[u8], is_pooled: bool, timeout: Duration, progress: &Progr
 }
 
 fn run_compiler(code: &[u8], is_pooled: bool, timeout: Duration, progress: &Progress) -> Result<Vec<u8>> {
-    // The link still leads to the running program after an upgrade has replaced its file.
-    let link = Path::new("/proc/self/exe");
-    let mut command = Command::new(if link.exists() { link.into() } else { std::env::current_exe()? });
-    command.arg0("mortise").arg(FIRST_ARGUMENT).process_group(0);
+    let mut command = home::own_program()?;
+    command.arg(FIRST_ARGUMENT).process_group(0);
     command.args([is_pooled.to_string(), timeout.as_secs_f64().to_string(), code.len().to_string()]);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut child = command.spawn().map_err(|cause| Interrupted(format!("the compiler cannot be started: {cause}")))?;

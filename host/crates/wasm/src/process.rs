@@ -18,10 +18,6 @@ use wasmtime::component::Resource;
 use super::State;
 use super::bindings::{ImportResult, process};
 
-/// The variables that a command inherits: those that tools need to find themselves and their caches. Any other is
-/// granted by name.
-const INHERITED: [&str; 10] =
-    ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "LANG", "LC_ALL", "LC_CTYPE", "TZ"];
 /// How long to wait for output after a command ends, since a process that left the group may hold its pipes open.
 const LAST_OUTPUT_WAIT: Duration = Duration::from_secs(2);
 const MAX_KEPT_OUTPUT: u64 = 2 << 20;
@@ -81,9 +77,9 @@ impl State {
         let workspace = self.outside.imports.commands.allow(command).await?;
         let directory = inside(&workspace, directory.as_deref().unwrap_or(".")).await?;
         self.outside.count_request()?;
-        let inherited = INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
         let mut starter = Command::new(program);
-        starter.args(arguments).current_dir(directory).env_clear().envs(inherited).envs(self.variables.iter().cloned());
+        starter.args(arguments).current_dir(directory).env_clear().envs(home::inherited_variables());
+        starter.envs(self.variables.iter().cloned());
         starter.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
         let child = starter.spawn().map_err(|cause| {
             Failure::new(

@@ -1,6 +1,6 @@
 //! What the three commands share: asking for secrets, showing the definitions, and getting the operator's yes.
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 use std::sync::Arc;
 
 use admin::connections::{SignInOptions, take_client};
@@ -15,12 +15,10 @@ use upstream::{Server, UpstreamLoader};
 
 use super::Common;
 use crate::cli::Context;
-use crate::cli::ask::{confirm, has_terminal};
+use crate::cli::ask::{confirm, has_terminal, piped_text};
 use crate::cli::browser::{BrowserOptions, ask_client, lacks_client, piped_fields};
 use crate::cli::call::json_object;
 use crate::cli::output::{say, say_section};
-
-const MAX_INPUT: u64 = 1 << 20;
 
 /// What [`Upstreams`] borrows.
 pub struct Opened {
@@ -205,7 +203,7 @@ fn ask_secrets(new: &mut NewUpstream, adding: Adding) -> Result<()> {
     } else if let Some(first) = missing.first() {
         let what = format!("{} needs its {}. {}", new.name, first.name, first.description);
         ensure!(adding == Adding::Typed, "{what} Import at a terminal, to be asked for it");
-        let text = io::read_to_string(io::stdin().take(MAX_INPUT)).context("cannot read stdin as UTF-8 text")?;
+        let text = piped_text()?;
         let text = String::from_utf8_lossy(without_bom(text.as_bytes())).trim().to_owned();
         ensure!(!text.is_empty(), "{what} Pipe it in, or run this at a terminal");
         if missing.len() == 1 && !text.starts_with('{') {

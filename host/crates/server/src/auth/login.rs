@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use egress::code_flow::random_token;
 use http::{HeaderMap, header};
 use jiff::Timestamp;
 use model::{OAuthSettings, User};
@@ -114,7 +115,7 @@ impl LoginClient {
         if let Some(label) = &provider.label {
             redirect_uri.query_pairs_mut().append_pair("via", label);
         }
-        let (state, nonce, verifier) = (random(), random(), random() + &random());
+        let (state, nonce, verifier) = (random_token(), random_token(), random_token());
         location.query_pairs_mut().extend_pairs([
             ("response_type", "code"),
             ("client_id", provider.settings.client_id.as_deref().unwrap_or_default()),
@@ -249,11 +250,6 @@ fn user_of(provider: &Provider, all: &Value, nonce: &str) -> Checked<User> {
 
 fn cookie_name(state: &str) -> String {
     format!("mortise-login-{state}")
-}
-
-/// 122 random bits, as 32 hex digits.
-fn random() -> String {
-    uuid::Uuid::new_v4().simple().to_string()
 }
 
 fn unavailable(cause: anyhow::Error) -> LoginError {

@@ -24,9 +24,6 @@ use crate::Reach;
 use crate::fault::{Fault, FaultKind};
 use crate::router::Router;
 
-/// The variables that a child inherits: those that programs need to find themselves and their caches. Any other is in
-/// its file, or is granted by name.
-const INHERITED: [&str; 9] = ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "LC_CTYPE", "TZ"];
 /// The folders in the user's home that these programs make on their first run, which a confined child may be unable to.
 const FIRST_RUN_FOLDERS: [(&str, &str); 5] =
     [("npx", ".npm"), ("uvx", ".cache/uv"), ("uvx", ".local/share/uv"), ("uv", ".cache/uv"), ("uv", ".local/share/uv")];
@@ -60,7 +57,7 @@ pub fn start(home: &Home, reach: &Reach, router: &Arc<Router>, work: &TaskTracke
     };
     let mut command = Command::from(orders.command().map_err(failed)?);
     command.arg(&server.command[0]).args(server.command[1..].iter().map(|argument| server.filled(argument, secrets)));
-    command.env_clear().envs(INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    command.env_clear().envs(home::inherited_variables());
     if reach.is_personal {
         give_own_home(&mut command, temporary.path());
     }

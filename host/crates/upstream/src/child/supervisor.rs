@@ -7,8 +7,8 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::os::unix::process::{CommandExt, parent_id};
-use std::path::{Path, PathBuf};
+use std::os::unix::process::parent_id;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -40,11 +40,8 @@ pub struct Orders {
 impl Orders {
     /// The command that starts a supervisor. The child's own command follows as further arguments.
     pub fn command(&self) -> std::io::Result<std::process::Command> {
-        // The link still leads to the running program after an upgrade has replaced its file.
-        let link = Path::new("/proc/self/exe");
-        let mut command =
-            std::process::Command::new(if link.exists() { link.into() } else { std::env::current_exe()? });
-        command.arg0("mortise").arg(FIRST_ARGUMENT).arg(serde_json::to_string(self)?);
+        let mut command = home::own_program()?;
+        command.arg(FIRST_ARGUMENT).arg(serde_json::to_string(self)?);
         Ok(command)
     }
 }

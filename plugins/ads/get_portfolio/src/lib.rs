@@ -54,7 +54,7 @@ fn get_portfolio(
         format!("Only the campaigns that match {filter:?} are counted. Accounts left out for having none: {unmatched}.")
     });
     let results = results.into_iter().map(|result| result.map(|report| report.data));
-    let analysis = analyse(window, accounts.into_iter().zip(results))?.with_note(on_filter);
+    let analysis = analyse(window, on_filter.is_some(), accounts.into_iter().zip(results))?.with_note(on_filter);
     let data = paging.cut((&question, client), &analysis, analysis.other_rows())?;
     Ok(Portfolio { data, cache: if is_cached { "hit" } else { "miss" } })
 }

@@ -24,7 +24,6 @@ pub use campaigns::{CampaignGroups, CampaignKey, Selection};
 pub use coverage::{Coverage, Dates, ReportingDelay};
 pub use editor_file::{EditorFile, Format};
 pub use figures::{Change, Figures, Tally, WeightedMean, change, divide, ratio, round};
-pub use jiff::Timestamp;
 pub use jiff::civil::Date;
 pub use money::{Money, millionths, minor_unit};
 use mortise_sdk::{Limits, Permissions};

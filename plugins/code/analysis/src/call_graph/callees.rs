@@ -216,7 +216,7 @@ fn is_declared_within<'a>(inner: Node<'a>, outer: Node<'a>) -> bool {
 
 /// The function that a member is or holds.
 fn body_of(member: Node) -> Option<Node> {
-    member.callable().or_else(|| member.function_initializer()).filter(|it| it.has_body).map(|it| it.node)
+    member.declared_function().filter(|it| it.has_body).map(|it| it.node)
 }
 
 /// The nodes that run when `body` is called. For a class, they are in its constructor and its fields' initial values.

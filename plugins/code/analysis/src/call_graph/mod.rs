@@ -69,10 +69,9 @@ pub fn call_graph(files: impl FileSystem, query: &CallGraphQuery) -> Result<Stri
 /// The functions that a file declares and exports, those in variables too, in the order of the text.
 fn exported_functions<'a>(finder: &CalleeFinder<'_, 'a>, module: &'a Module<'a>) -> Vec<Callee<'a>> {
     let (project, root) = (&finder.0.project, module.root());
-    let exported =
-        Vec::from_iter(project.own_export_names(root).into_iter().filter_map(|name| project.export(root, name)));
+    let exported = project.own_exports(root);
     let functions = without_overloads(root.declarations()).into_iter();
-    let functions = functions.filter(|it| it.callable().or_else(|| it.function_initializer()).is_some());
+    let functions = functions.filter(|it| it.declared_function().is_some());
     let entities = functions.map(|it| it.binding().and_then(|binding| project.entity(binding)).unwrap_or(it));
     entities.filter(|entity| exported.contains(entity)).flat_map(|entity| finder.of_entity(entity)).collect()
 }

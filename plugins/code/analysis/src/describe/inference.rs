@@ -233,8 +233,7 @@ impl<'a> TypeDescriber<'_, 'a> {
     /// The return type of a call, if all overloads have the same one and it mentions no type parameter.
     fn returned(&self, callee: Node<'a>) -> Option<TypeText> {
         let declarations = self.declarations(callee).into_iter();
-        let callables = declarations
-            .filter_map(|it| it.annotation().map_or(it.callable().or(it.function_initializer()), Node::callable));
+        let callables = declarations.filter_map(|it| it.annotation().map_or(it.declared_function(), Node::callable));
         let mut results = callables.map(|callable| {
             let result = self.result(callable);
             let is_generic = callable.node.type_parameters().any(|it| {

@@ -58,6 +58,11 @@ impl<'a> Project<'a> {
         self.export_table(module).named.keys().copied().collect()
     }
 
+    /// The entities that a module exports by name.
+    pub fn own_exports(&self, module: Node<'a>) -> Vec<Node<'a>> {
+        self.own_export_names(module).into_iter().filter_map(|name| self.export(module, name)).collect()
+    }
+
     fn export_table(&self, block: Node<'a>) -> Rc<ExportTable<'a>> {
         self.exports.tables.borrow_mut().entry(block).or_insert_with(|| Rc::new(ExportTable::new(block))).clone()
     }

@@ -7,7 +7,7 @@ use std::path::Path;
 use super::{Project, SkipReason};
 use crate::AnalysisError;
 use crate::files::{MAX_ENTRIES, is_test};
-use crate::index::{FileIndex, IndexedFile, ProjectGraph, Reach, WordKey, contains_word};
+use crate::index::{FileIndex, FileSummary, IndexedFile, ProjectGraph, Reach, WordKey, contains_word};
 use crate::resolve::{ImportSyntax, is_built_in};
 use crate::syntax::{Module, SourceFile};
 
@@ -96,17 +96,12 @@ impl<'a> Project<'a> {
         })
     }
 
-    /// Whether a file that `scope` passed over for one of `reasons` holds `name`.
-    pub fn named_in_passed_over(
-        &self,
-        scope: &SearchScope<'a>,
-        reasons: &[SkipReason],
-    ) -> impl Fn(&str) -> bool + use<'a> {
+    /// What the index knows of the files that `scope` passed over for one of `reasons`.
+    pub fn passed_over_summaries(&self, scope: &SearchScope<'a>, reasons: &[SkipReason]) -> Vec<FileSummary<'a>> {
         let files = self.search.get().into_iter().flat_map(|state| &state.index.files);
         let passed =
             files.filter(|file| reasons.iter().any(|&reason| scope.passed_over.contains(&(reason, file.path))));
-        let summaries = Vec::from_iter(passed.map(|file| file.summary));
-        move |name| summaries.iter().any(|summary| summary.may_hold(&WordKey::new(name)))
+        passed.map(|file| file.summary).collect()
     }
 
     /// Whether a search leaves out `path` because it is a test.

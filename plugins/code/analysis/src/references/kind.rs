@@ -53,14 +53,9 @@ impl ReferenceKind {
     fn of_binding(name: Node) -> Self {
         let is_pattern = |it: &Node| matches!(it.kind(), AstKind::BindingProperty(_) | AstKind::ObjectPattern(_));
         let holder = name.ancestors().find(|it| !is_pattern(it)).unwrap_or(name);
-        let is_required = holder.initializer().is_some_and(|value| {
-            let value = holder.unwrapped(value);
-            let call = value.access().map_or(value, |(object, _)| object).kind().as_call_expression();
-            call.is_some_and(|call| call.common_js_require().is_some())
-        });
         let is_import = holder.parent().kind().as_import_declaration().is_some()
             || holder.kind().as_ts_import_equals_declaration().is_some();
-        if is_import || is_required { Self::Import } else { Self::Value }
+        if is_import || holder.is_required() { Self::Import } else { Self::Value }
     }
 }
 

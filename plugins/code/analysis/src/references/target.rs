@@ -36,8 +36,7 @@ impl<'a> SearchTarget<'a> {
             targets.push(Self::Entity(checker.project.export(module.root(), DEFAULT).unwrap_or(module.root())));
         } else {
             let members = classes(module).flat_map(Node::members).filter(|it| it.member_name() == Some(name));
-            targets
-                .extend(members.filter(|it| it.callable().or(it.function_initializer()).is_some()).map(Self::member));
+            targets.extend(members.filter(|it| it.declared_function().is_some()).map(Self::member));
         }
         if targets.is_empty() { Err(unknown_symbol(module, name)) } else { Ok(targets) }
     }

@@ -6,7 +6,6 @@ use heck::ToSnakeCase;
 use oxc_ast::AstKind;
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::files::FileTree;
 use crate::project::Project;
@@ -27,8 +26,7 @@ pub(super) enum Framework {
 
 /// Vitest if the nearest `package.json` depends on it, and otherwise Jest.
 pub(super) fn framework(tree: &FileTree, target: &Path) -> Framework {
-    let text = tree.nearest(target, "package.json").and_then(|path| tree.text(&path).ok());
-    let manifest: Value = text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+    let manifest = tree.nearest(target, "package.json").and_then(|path| tree.json(&path)).unwrap_or_default();
     let has_vitest = ["dependencies", "devDependencies"].iter().any(|list| !manifest[list]["vitest"].is_null());
     if has_vitest { Framework::Vitest } else { Framework::Jest }
 }

@@ -27,7 +27,7 @@ impl<'a> TestableFunction<'a> {
         let mut functions = Vec::new();
         for declaration in without_overloads(module.root().declarations()) {
             let name = declaration.binding().map_or(DEFAULT, Node::text);
-            if let Some(callable) = declaration.callable().or_else(|| declaration.function_initializer()) {
+            if let Some(callable) = declaration.declared_function() {
                 functions.push(Self { name, class_name: None, line: declaration.line(), node: callable.node });
             } else if declaration.kind().as_class().is_some() {
                 let methods = without_overloads(declaration.members().into_iter().filter(|member| member.is_method()));

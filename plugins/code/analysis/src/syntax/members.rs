@@ -88,6 +88,20 @@ impl<'a> Node<'a> {
         self.unwrapped(self.initializer()?).callable()
     }
 
+    /// The function that a declaration is, or has as its initial value.
+    pub fn declared_function(self) -> Option<Callable<'a>> {
+        self.callable().or_else(|| self.function_initializer())
+    }
+
+    /// Whether a variable holds a `require(...)`, or a member of one.
+    pub fn is_required(self) -> bool {
+        self.initializer().is_some_and(|value| {
+            let value = self.unwrapped(value);
+            let call = value.access().map_or(value, |(object, _)| object).kind().as_call_expression();
+            call.is_some_and(|call| call.common_js_require().is_some())
+        })
+    }
+
     /// The type written on a variable, a parameter or a property.
     pub fn annotation(self) -> Option<Self> {
         let annotation = match self.kind() {

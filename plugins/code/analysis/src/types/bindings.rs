@@ -95,7 +95,7 @@ impl<'a> Checker<'a> {
     }
 
     fn accessor(&self, member: Node<'a>) -> Option<Type<'a>> {
-        let callable = member.callable().or_else(|| member.function_initializer())?;
+        let callable = member.declared_function()?;
         Some(match callable.return_type {
             _ if member.is_setter() => self.type_of(member.at(callable.parameters.items.first()?.node_id())),
             Some(written) => self.written_type(member.annotated(written)),

@@ -97,8 +97,7 @@ pub fn unused_code(files: impl FileSystem, query: &UnusedQuery) -> Result<Unused
     let by_tests = reach.reached.clone();
     // Ignored files are counted, but keep nothing alive. Most are build output, which repeats every name of the source.
     let reasons = [SkipReason::Unreadable, SkipReason::Minified, SkipReason::OtherLanguage];
-    let is_named_elsewhere = project.named_in_passed_over(&scope, &reasons);
-    reach.add_undecided(|name, module| is_named_elsewhere(name) || module.has_lost(name));
+    reach.add_undecided(&project.passed_over_summaries(&scope, &reasons));
 
     scope.passed_over.retain(|(reason, _)| reasons.contains(reason) || *reason == SkipReason::Ignored);
     scope.passed_over.extend(reach.unresolved_in.iter().map(|&path| (SkipReason::UnresolvedImport, path)));
@@ -117,8 +116,7 @@ pub fn unused_code(files: impl FileSystem, query: &UnusedQuery) -> Result<Unused
     for &module in modules.iter().filter(|module| !is_test(module) && is_wanted(&module.source.path)) {
         let root = module.root();
         found.unused_files.extend((!reach.reached.contains(&root)).then(|| display(&module.source.path)));
-        let exports =
-            Vec::from_iter(project.own_export_names(root).into_iter().filter_map(|name| project.export(root, name)));
+        let exports = project.own_exports(root);
         for (entity, declaration) in declared_entities(project, module) {
             let exported = exports.contains(&entity);
             let list = match () {
@@ -139,7 +137,7 @@ pub fn unused_code(files: impl FileSystem, query: &UnusedQuery) -> Result<Unused
 
 impl UnusedDeclaration {
     fn new(entity: Node, declaration: Node, exported: bool) -> Self {
-        let is_function = declaration.callable().or_else(|| declaration.function_initializer()).is_some();
+        let is_function = declaration.declared_function().is_some();
         let kind = if is_function { Some(DeclarationKind::Function) } else { DeclarationKind::of(declaration) };
         let name = entity.kind().as_binding_identifier().map(|it| it.name.as_str()).or(uses::commonjs_name(entity));
         Self {

@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 use super::uses::{declared_entities, loading_code};
 use crate::components::{Framework, Origin, vue_names};
 use crate::files::{join_lexically, matches_glob};
+use crate::index::{FileSummary, WordKey};
 use crate::project::{DEFAULT, EXPORT_EQUALS, Project, file_stem, may_name_file};
 use crate::resolve::{ImportSyntax, is_built_in, is_relative};
 use crate::syntax::{Module, Node};
@@ -24,8 +25,9 @@ pub(super) struct Reachability<'p, 'a> {
     /// The files that count as used with all their exports.
     used_whole: FxHashSet<Node<'a>>,
     pending: Vec<Node<'a>>,
-    /// The specifiers that did not resolve, and the names that were taken from them.
+    /// The specifiers that did not resolve, or are in a file that was not parsed.
     unresolved_specifiers: FxHashSet<&'a str>,
+    /// The names that were taken from a specifier that did not resolve.
     unresolved_names: FxHashSet<&'a str>,
     auto_imported: FxHashSet<&'a str>,
 }
@@ -53,10 +55,16 @@ impl<'p, 'a> Reachability<'p, 'a> {
         self.follow_pending();
     }
 
-    /// Adds what may be in use though no use was seen, and all that it reaches. `is_named_unseen` says whether text
-    /// that could not be parsed holds a name, in the given file or in one that was skipped.
-    pub fn add_undecided(&mut self, is_named_unseen: impl Fn(&str, &'a Module<'a>) -> bool) {
+    /// Adds what may be in use though no use was seen, and all that it reaches. `unparsed` are the files that were
+    /// skipped, of which only the words and the imports are known.
+    pub fn add_undecided(&mut self, unparsed: &[FileSummary<'a>]) {
+        // An importer gives a default export a name of its own, so only the specifier shows that use.
+        self.unresolved_specifiers.extend(unparsed.iter().flat_map(|summary| summary.specifiers()));
         let broken = Vec::from_iter(self.modules.iter().filter(|module| !module.diagnostics.is_empty()));
+        let is_unseen = |name: &str| {
+            let key = WordKey::new(name);
+            unparsed.iter().any(|summary| summary.may_hold(&key)) || broken.iter().any(|it| it.has_lost(name))
+        };
         let mut before = 0;
         while std::mem::replace(&mut before, self.reached.len() + 1) <= self.reached.len() {
             for &module in self.modules {
@@ -65,8 +73,6 @@ impl<'p, 'a> Reachability<'p, 'a> {
                     self.reach(root);
                     self.project.export(root, DEFAULT).into_iter().for_each(|entity| self.import(entity));
                 }
-                let is_unseen =
-                    |name| is_named_unseen(name, module) || broken.iter().any(|it| is_named_unseen(name, it));
                 for name in self.project.own_export_names(root).into_iter().filter(|&name| name != DEFAULT) {
                     if self.unresolved_names.contains(name) || is_unseen(name) {
                         self.project.export(root, name).into_iter().for_each(|entity| self.import(entity));

@@ -32,6 +32,8 @@ fn what_no_entry_point_reaches_is_unused() {
             ("import a from './b'; a [[b.ts]] const b = 1; export default { m() { const c = b; c } }", ""),
             ("import * as b from './b'; b.a [[b.ts]] export let a, b", "unused: b"),
             ("import './b' [[b.ts]] export let fmt [[page.marko]] import { fmt } from './b'", "possibly_used: fmt"),
+            ("export {} [[b.ts]] export default function a() {} [[c.marko]] import x from './b'", "possibly_used: a"),
+            ("export {} [[b.ts]] export default function a() {} [[c.marko]] import x from './d'", "unused: a"),
             ("import * as b from './b'; use(b) [[b.ts]] export let a, b", ""),
             (
                 "import { N } from './b'; N.a [[b.ts]] export namespace N { export let a = b } let b; namespace M {}",

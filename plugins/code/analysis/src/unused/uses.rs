@@ -8,10 +8,10 @@ use crate::syntax::{Module, Node};
 
 /// The entities that a file declares at its top level, each with its first declaration. Imports are not among them.
 pub(super) fn declared_entities<'a>(project: &Project<'a>, module: &'a Module<'a>) -> Vec<(Node<'a>, Node<'a>)> {
-    let is_own = |binding: &Node<'a>| project.entity(*binding) == Some(*binding) && !is_required(binding.parent());
+    let is_own = |binding: &Node<'a>| project.entity(*binding) == Some(*binding) && !binding.parent().is_required();
     let entities = module.root().declarations().filter(|it| it.origin() == Origin::Script).flat_map(|declaration| {
         let mut named = declaration.bindings();
-        named.retain(|it| is_own(it) && !is_required(declaration));
+        named.retain(|it| is_own(it) && !declaration.is_required());
         let unnamed = unnamed_export(declaration).map(|value| (value, value));
         named.into_iter().map(move |binding| (binding, declaration)).chain(unnamed)
     });
@@ -45,7 +45,7 @@ pub(super) fn loading_code<'a>(module: &'a Module<'a>) -> impl Iterator<Item = N
         {
             has_effect(statement.unwrapped(value))
         }
-        AstKind::VariableDeclarator(_) if is_required(statement) => true,
+        AstKind::VariableDeclarator(_) if statement.is_required() => true,
         _ if statement.export_statement().is_some() || !statement.bindings().is_empty() => has_effect(statement),
         _ => true,
     })
@@ -65,14 +65,5 @@ fn has_effect(declaration: Node) -> bool {
             it.kind().is_function_like() || it.kind().as_property_definition().is_some_and(|it| !it.r#static)
         };
         acts && (node.kind().as_decorator().is_some() || !node.ancestors().any(is_deferred))
-    })
-}
-
-/// Whether a variable holds a `require(...)`, or a member of one.
-fn is_required(variable: Node) -> bool {
-    variable.initializer().is_some_and(|value| {
-        let value = variable.unwrapped(value);
-        let call = value.access().map_or(value, |(object, _)| object).kind().as_call_expression();
-        call.is_some_and(|call| call.common_js_require().is_some())
     })
 }

@@ -32,7 +32,12 @@ async fn the_commands_are_those_of_the_help() {
         let (about, rest) = help.split_once("\n\nUsage: mortise ").unwrap();
         let usage = rest.lines().next().unwrap().replace(" [OPTIONS]", "");
         commands.push([code(&usage), sentence(about)]);
-        let mut own = [help_entries(&help, "Arguments:"), help_entries(&help, "Options:")].concat();
+        let is_own = |line: &&str| {
+            line.ends_with(':')
+                && !line.starts_with(' ')
+                && !["Global options:", "Example:", "Examples:"].contains(line)
+        };
+        let mut own = Vec::from_iter(rest.lines().filter(is_own).flat_map(|heading| help_entries(&help, heading)));
         own.retain(|(option, meaning)| !meaning.is_empty() && !option.ends_with("--help"));
         options.extend(own.into_iter().map(|(option, meaning)| [code(&words.join(" ")), code(&option), meaning]));
     }
@@ -65,19 +70,21 @@ fn the_settings_are_those_of_the_source() {
                 let (table_type, introduction) = field_of(&source, "Settings", table);
                 (format!("## `[{table}]`\n\n{introduction}"), field_of(&source, &table_type, field).1)
             }
-            None => {
-                ("## Places\n\nThese keys stand above the first table.".into(), field_of(&source, "Settings", &key).1)
-            }
+            None => (
+                "## At the top\n\nThese keys stand above the first table.".into(),
+                field_of(&source, "Settings", &key).1,
+            ),
         };
         let default = match default {
             Value::String(text) => code(&text.replace(".0 ", " ")),
             Value::Bool(_) | Value::Number(_) => code(&default.to_string()),
             _ => "none".to_owned(),
         };
-        if sections.last().is_none_or(|(last, _)| *last != heading) {
-            sections.push((heading, Vec::new()));
+        let row = [code(&key), default, code(&variable), meaning];
+        match sections.iter_mut().find(|(known, _)| *known == heading) {
+            Some((_, rows)) => rows.push(row),
+            None => sections.push((heading, vec![row])),
         }
-        sections.last_mut().unwrap().1.push([code(&key), default, code(&variable), meaning]);
     }
     let section = |(heading, rows)| format!("{heading}\n\n{}", table(["Key", "Default", "Variable", "Meaning"], rows));
     assert_generated("docs/settings.md", "settings", &Vec::from_iter(sections.into_iter().map(section)).join("\n"));

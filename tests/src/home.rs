@@ -1,4 +1,6 @@
 use std::collections::BTreeMap;
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio as Pipe;
 use std::sync::Mutex;
@@ -7,8 +9,12 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
+use tokio::sync::OnceCell;
 
-use crate::{PATIENCE, Server, Stdio, binary, guest, root, write};
+use crate::{PATIENCE, Server, Stdio, binary, guest, root, run_sqlite_script, write};
+
+/// With this file in a plugins directory, `init` takes the stock plugins there for complete.
+const STOCK_RECORD: &str = ".stock.json";
 
 /// A temporary home, and beside it an empty workspace in which commands start.
 pub struct Home {
@@ -29,15 +35,41 @@ impl Home {
     /// A home after `mortise init`: the stock plugins, and tenant `default`.
     pub async fn new() -> Self {
         let home = Self::absent();
-        home.run(&["init"]).await;
+        home.init_with(|_| true).await;
         home
     }
 
     /// As [`Home::new`], with only these of the stock plugins. It starts sooner.
     pub async fn with_only(stock: &[&str]) -> Self {
-        let home = Self::new().await;
-        home.keep_only(stock);
+        let home = Self::absent();
+        home.init_with_only(stock).await;
         home
+    }
+
+    /// Makes an absent home what [`Home::with_only`] gives, for a test that must set a variable first.
+    pub async fn init_with_only(&self, stock: &[&str]) {
+        self.init_with(|name| name == STOCK_RECORD || stock.contains(&name.split('.').next().unwrap())).await;
+        std::fs::remove_file(self.plugins().join(STOCK_RECORD)).unwrap();
+    }
+
+    /// Runs `init` with the wanted stock files already in place. Hashing and syncing them is most of its time, so only the
+    /// first home of a run has it do that, and the others get copies.
+    async fn init_with(&self, is_wanted: impl Fn(&str) -> bool) {
+        static STOCK_FILES: OnceCell<Vec<(String, Vec<u8>)>> = OnceCell::const_new();
+        let files = STOCK_FILES.get_or_init(Self::stock_files).await;
+        DirBuilder::new().recursive(true).mode(0o700).create(self.plugins()).unwrap();
+        for (name, contents) in files.iter().filter(|(name, _)| is_wanted(name)) {
+            write(self.plugins().join(name), contents);
+        }
+        self.run(&["init"]).await;
+    }
+
+    /// The name and the contents of each file that `init` puts into a plugins directory.
+    async fn stock_files() -> Vec<(String, Vec<u8>)> {
+        let home = Self::absent();
+        home.run(&["init"]).await;
+        let files = home.plugins().read_dir().unwrap().map(Result::unwrap);
+        files.map(|file| (file.file_name().into_string().unwrap(), std::fs::read(file.path()).unwrap())).collect()
     }
 
     /// Removes the other plugins.
@@ -197,11 +229,7 @@ impl Home {
 
     /// Runs SQL on the home's SQLite file, behind the host's back.
     pub fn sql(&self, script: &str) {
-        let program = "import sqlite3, sys; sqlite3.connect(sys.argv[1], timeout=60).executescript(sys.argv[2])";
-        let mut python = std::process::Command::new(crate::python());
-        assert!(
-            python.args(["-c", program]).arg(self.path().join("mortise.db")).arg(script).status().unwrap().success()
-        );
+        run_sqlite_script(&self.path().join("mortise.db"), script);
     }
 
     /// Starts `mortise serve` on a free port.

@@ -11,7 +11,7 @@ const USES: usize = 3300;
 
 /// A workspace in which `hot` has [`USES`] uses, and every other tool has much to say too.
 async fn crowded_home() -> Home {
-    let home = Home::new().await;
+    let home = Home::with_only(&super::TOOLS).await;
     let functions = String::from_iter((1..USES).map(|number| format!("export function f{number}() {{ hot(); }}\n")));
     let fields = String::from_iter((0..USES).map(|number| format!("  field{number}: string;\n")));
     write(

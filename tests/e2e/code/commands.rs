@@ -8,7 +8,7 @@ use super::Project;
 
 /// A home in which `sh` may run, with this much time.
 async fn with_shell(timeout: &str) -> Home {
-    let home = Home::new().await;
+    let home = Home::with_only(&["ts_checker"]).await;
     let grant =
         format!("allow = {{ workspace = 'read', commands = ['sh ...', 'true'] }}\nlimits.timeout = '{timeout}'");
     home.write_grant("ts_checker", &grant);
@@ -69,7 +69,7 @@ async fn the_stock_grant_runs_a_script_with_its_own_arguments() {
 #[tokio::test]
 async fn the_stock_grant_has_the_script_forms_of_every_manager() {
     // Stand-ins come first on the `PATH`, so the test needs none of these managers installed.
-    let home = Home::new().await;
+    let home = Home::with_only(&["ts_checker"]).await;
     for manager in ["pnpm", "yarn", "bun"] {
         let program = home.beside("bin").join(manager);
         write(&program, format!("#!/bin/sh\necho {manager} \"$@\"; exit 3\n"));
@@ -145,7 +145,7 @@ async fn a_step_starts_nothing_but_a_script_of_a_package_in_the_workspace() {
 
 #[tokio::test]
 async fn an_operator_can_still_grant_a_managers_option() {
-    let home = Home::new().await;
+    let home = Home::with_only(&["ts_checker"]).await;
     home.set("PATH", &format!("{}:{}", node().parent().unwrap().display(), std::env::var("PATH").unwrap()));
     write(home.workspace().join("app/package.json"), PACKAGE);
     write(home.workspace().join("app/.npmrc"), NPMRC);
@@ -171,7 +171,7 @@ async fn no_shell_reads_a_command() {
 
 #[tokio::test]
 async fn a_command_outside_the_grant_is_refused_with_the_way_to_allow_it() {
-    let home = Home::new().await;
+    let home = Home::with_only(&["ts_checker"]).await;
     let (arguments, file) = (only_lint("touch x").to_string(), home.workspace().join("x"));
     let refusal = home.fail(&["call", "ts_checker", &arguments]).await;
     assert_contains!(refusal, "denied", "mortise plugin grant ts_checker --command 'touch x'");

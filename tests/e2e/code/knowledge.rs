@@ -114,7 +114,7 @@ async fn no_link_leads_out_of_the_workspace() {
 
 #[tokio::test]
 async fn a_workspace_that_holds_the_home_is_refused_with_the_flag_to_use() {
-    let home = Home::new().await;
+    let home = Home::with_only(&["knowledge_search", "ping"]).await;
     write(home.beside("knowledge/note.md"), "marker");
     let mut command = home.command(&["stdio"]);
     command.current_dir(home.beside(""));

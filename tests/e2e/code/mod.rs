@@ -23,6 +23,19 @@ use std::path::Path;
 use mortise_tests::{Home, Reply, Stdio, node, write};
 use serde_json::Value;
 
+/// The stock plugins that work on a workspace.
+const TOOLS: [&str; 9] = [
+    "git_pending_changes",
+    "knowledge_search",
+    "ts_analyze",
+    "ts_call_graph",
+    "ts_checker",
+    "ts_find_unused",
+    "ts_get_references",
+    "ts_get_types",
+    "ts_test_strategist",
+];
+
 /// A workspace, and `mortise stdio` serving it.
 pub struct Project {
     pub home: Home,
@@ -31,7 +44,7 @@ pub struct Project {
 
 impl Project {
     pub async fn new(files: &[(&str, &str)]) -> Self {
-        let home = Home::new().await;
+        let home = Home::with_only(&TOOLS).await;
         home.set("PATH", &format!("{}:{}", node().parent().unwrap().display(), std::env::var("PATH").unwrap()));
         let project = Self { host: home.stdio(&[]).await, home };
         files.iter().for_each(|(path, text)| project.write(path, text));

@@ -8,7 +8,7 @@ use super::person::{Pipe, Terminal, allow, decisions, deny};
 use crate::scripted::{self, GRANT, take_steps, url};
 
 async fn guarded_ping() -> Home {
-    let home = Home::new().await;
+    let home = Home::with_only(&["ping"]).await;
     home.write_grant("ping", "needs_approval = ['p*']");
     home
 }

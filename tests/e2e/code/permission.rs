@@ -5,6 +5,10 @@ use serde_json::{Value, json};
 
 use super::person::{Pipe, Terminal, allow, decisions, deny};
 
+async fn home() -> Home {
+    Home::with_only(&["ask_permission", "ping"]).await
+}
+
 fn input(command: &str) -> Value {
     json!({ "command": command })
 }
@@ -23,7 +27,7 @@ async fn assert_reply(host: &mut Stdio, id: u64, decision: Value) {
 
 #[tokio::test]
 async fn with_nobody_to_ask_the_answer_is_no() {
-    let home = Home::new().await;
+    let home = home().await;
     let mut host = home.stdio(&[]).await;
     let tools = host.request("tools/list", json!({})).await["result"]["tools"].take();
     let tool = tools.as_array().unwrap().iter().find(|tool| tool["name"] == "ask_permission").unwrap();
@@ -36,7 +40,7 @@ async fn with_nobody_to_ask_the_answer_is_no() {
 
 #[tokio::test]
 async fn auto_yes_goes_before_the_pipe() {
-    let home = Home::new().await;
+    let home = home().await;
     let pipe = Pipe::new(&home);
     home.set("PERCLST_PERMISSION_AUTO_YES", "1");
     let mut host = home.stdio(&[]).await;
@@ -47,7 +51,7 @@ async fn auto_yes_goes_before_the_pipe() {
 
 #[tokio::test]
 async fn at_a_terminal_only_y_and_yes_allow() {
-    let home = Home::new().await;
+    let home = home().await;
     let (mut terminal, mut host) = Terminal::with_host(&home).await;
     for (keys, allows) in
         [("y\r", true), (" YES \r", true), ("n\r", false), ("\r", false), ("yep\r", false), ("\x04", false)]
@@ -62,7 +66,7 @@ async fn at_a_terminal_only_y_and_yes_allow() {
 
 #[tokio::test]
 async fn the_input_cannot_redraw_the_prompt() {
-    let home = Home::new().await;
+    let home = home().await;
     let (mut terminal, mut host) = Terminal::with_host(&home).await;
     let arguments = json!({ "tool_name": "Bash\x1b[2J\rRead", "input": input("rm\x1b[1K\u{9b}2J\u{202e}\x7f") });
     host.send("tools/call", json!({ "name": "ask_permission", "arguments": arguments })).await;
@@ -73,7 +77,7 @@ async fn the_input_cannot_redraw_the_prompt() {
 
 #[tokio::test]
 async fn a_terminal_takes_two_questions_in_turn_and_one_yes_answers_one() {
-    let home = Home::new().await;
+    let home = home().await;
     let (mut terminal, mut host) = Terminal::with_host(&home).await;
     let mut calls = [(ask(&mut host, "one").await, "one"), (ask(&mut host, "two").await, "two")];
     if terminal.answer("y\ry\r").await.contains("two") {
@@ -86,7 +90,7 @@ async fn a_terminal_takes_two_questions_in_turn_and_one_yes_answers_one() {
 
 #[tokio::test]
 async fn a_terminal_that_stays_silent_denies_and_a_late_yes_answers_nothing() {
-    let home = Home::new().await;
+    let home = home().await;
     home.set("MORTISE_APPROVAL_TIMEOUT", "200ms");
     let (mut terminal, mut host) = Terminal::with_host(&home).await;
     for _ in 0..2 {
@@ -100,7 +104,7 @@ async fn a_terminal_that_stays_silent_denies_and_a_late_yes_answers_nothing() {
 
 #[tokio::test]
 async fn the_pipe_carries_the_arguments_and_the_answer() {
-    let home = Home::new().await;
+    let home = home().await;
     let pipe = Pipe::new(&home);
     write(&pipe.response, allow(&input("ls")).to_string());
     let mut host = home.stdio(&[]).await;
@@ -121,7 +125,7 @@ async fn the_pipe_carries_the_arguments_and_the_answer() {
 
 #[tokio::test]
 async fn a_pipe_that_stays_silent_denies_and_withdraws_the_question() {
-    let home = Home::new().await;
+    let home = home().await;
     let pipe = Pipe::new(&home);
     home.set("MORTISE_APPROVAL_TIMEOUT", "200ms");
     let mut host = home.stdio(&[]).await;
@@ -132,7 +136,7 @@ async fn a_pipe_that_stays_silent_denies_and_withdraws_the_question() {
 
 #[tokio::test]
 async fn a_late_yes_never_answers_a_later_question() {
-    let home = Home::new().await;
+    let home = home().await;
     let pipe = Pipe::new(&home);
     let mut host = home.stdio(&[]).await;
     let abandoned = ask(&mut host, "first").await;
@@ -149,7 +153,7 @@ async fn a_late_yes_never_answers_a_later_question() {
 
 #[tokio::test]
 async fn questions_take_turns_at_the_pipe_even_from_two_hosts() {
-    let home = Home::new().await;
+    let home = home().await;
     let pipe = Pipe::new(&home);
     let (mut host, mut other) = (home.stdio(&[]).await, home.stdio(&[]).await);
     let ids = [ask(&mut host, "one").await, ask(&mut host, "two").await, ask(&mut other, "three").await];
@@ -164,7 +168,7 @@ async fn questions_take_turns_at_the_pipe_even_from_two_hosts() {
 
 #[tokio::test]
 async fn the_queue_is_bounded() {
-    let home = Home::new().await;
+    let home = home().await;
     let pipe = Pipe::new(&home);
     let mut host = home.stdio(&[]).await;
     for _ in 0..33 {
@@ -178,7 +182,7 @@ async fn the_queue_is_bounded() {
 async fn a_second_yes_typed_just_after_the_first_does_not_answer_the_next_question() {
     // The host pauses before it asks again. An attempt in which a busy machine types after that pause shows nothing.
     for _ in 0..5 {
-        let home = Home::new().await;
+        let home = home().await;
         let (mut terminal, mut host) = Terminal::with_host(&home).await;
         let ids = [ask(&mut host, "ls").await, ask(&mut host, "ls").await];
         terminal.answer("y\r").await;
@@ -211,7 +215,7 @@ async fn abandon(home: &Home, pipe: &Pipe, command: &str) -> Value {
 
 #[tokio::test]
 async fn a_late_yes_without_an_id_never_answers_another_hosts_question() {
-    let home = Home::new().await;
+    let home = home().await;
     let pipe = Pipe::new(&home);
     let mut host = home.stdio(&[]).await;
     // In the last case the two questions are alike, so repeating the input does not tell them apart.
@@ -229,7 +233,7 @@ async fn a_late_yes_without_an_id_never_answers_another_hosts_question() {
 
 #[tokio::test]
 async fn while_an_answer_is_owed_a_yes_that_repeats_the_input_counts_and_afterwards_a_bare_one_does() {
-    let home = Home::new().await;
+    let home = home().await;
     let pipe = Pipe::new(&home);
     let (mut host, bare_yes) = (home.stdio(&[]).await, json!({ "behavior": "allow" }));
     abandon(&home, &pipe, "abandoned").await;
@@ -249,7 +253,7 @@ async fn while_an_answer_is_owed_a_yes_that_repeats_the_input_counts_and_afterwa
 
 #[tokio::test]
 async fn an_id_settles_which_question_an_answer_is_for() {
-    let home = Home::new().await;
+    let home = home().await;
     let pipe = Pipe::new(&home);
     let mut host = home.stdio(&[]).await;
     let (abandoned, _still_owed) = (abandon(&home, &pipe, "ls").await, abandon(&home, &pipe, "ls").await);

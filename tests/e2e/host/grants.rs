@@ -10,6 +10,7 @@ use mortise_tests::{Home, assert_contains, write};
 use serde_json::{Value, json};
 
 use super::Probed;
+use crate::production::platform::serve;
 
 /// The result or the error of one call on the command line.
 async fn call(home: &Home, tool: &str, arguments: Value) -> Value {
@@ -28,14 +29,11 @@ async fn grant_as_told(home: &Home, denial: &Value) {
 }
 
 async fn upstream() -> String {
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let origin = format!("http://{}", listener.local_addr().unwrap());
     let routes = Router::new()
         .route("/", get("hello"))
         .route("/moved", get(Redirect::temporary("/")))
         .route("/large", get("x".repeat(5000)));
-    tokio::spawn(axum::serve(listener, routes).into_future());
-    origin
+    serve(routes).await
 }
 
 #[tokio::test]

@@ -13,6 +13,7 @@ use serde_json::json;
 use super::registry::push;
 use super::services::{Registry, Signer};
 use super::{empty_home, saved, version};
+use crate::production::platform::serve;
 
 struct Seen {
     method: Method,
@@ -23,9 +24,7 @@ struct Seen {
 
 /// Gives the address of a server that answers as `own_answer` says, and passes all else on to the registry.
 async fn front(registry: &Registry, own_answer: impl Fn(&Seen) -> Option<Response> + Send + Sync + 'static) -> String {
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (address, behind, own_answer) =
-        (listener.local_addr().unwrap(), registry.address.clone(), Arc::new(own_answer));
+    let (behind, own_answer) = (registry.address.clone(), Arc::new(own_answer));
     let answer = async move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| {
         let seen = Seen { method, uri, headers, body };
         if let Some(answer) = own_answer(&seen) {
@@ -35,8 +34,7 @@ async fn front(registry: &Registry, own_answer: impl Fn(&Seen) -> Option<Respons
         let reply = request.headers(seen.headers).body(seen.body).send().await.unwrap();
         (reply.status(), reply.headers().clone(), reply.bytes().await.unwrap()).into_response()
     };
-    tokio::spawn(axum::serve(listener, Router::new().fallback(answer)).into_future());
-    address.to_string()
+    serve(Router::new().fallback(answer)).await.replace("http://", "")
 }
 
 async fn assert_it_pushes_and_adds(home: &Home, address: &str) {

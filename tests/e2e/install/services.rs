@@ -13,6 +13,8 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::TcpListener;
 use tokio::process::{Child, Command};
 
+use crate::production::platform::serve;
+
 /// The user `ada`, with the password `sesame`.
 const PASSWORDS: &str = "ada:$2b$04$YAB4btIzBiWiw.08Kv/21uUsy8viPqtklY3a4kMFHJi7cwZLboUc6\n";
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json";
@@ -28,10 +30,7 @@ pub async fn file_server(home: &Home) -> String {
         (_, "/private.wasm") => StatusCode::FORBIDDEN.into_response(),
         (_, path) => std::fs::read(folder.join(&path[1..])).map_err(|_| StatusCode::NOT_FOUND).into_response(),
     };
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let origin = format!("http://{}", listener.local_addr().unwrap());
-    tokio::spawn(axum::serve(listener, Router::new().fallback(answer)).into_future());
-    origin
+    serve(Router::new().fallback(answer)).await
 }
 
 /// Serves the files beside a home to those who fetch a token first, as public registries do. Gives its address.

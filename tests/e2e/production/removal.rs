@@ -83,7 +83,7 @@ async fn a_cleared_cache_leaves_no_report_in_the_files() {
 /// Installs `ts_checker`, and gives the arguments of a call that stores its report, since that is over a small budget.
 /// The call writes `started` into its workspace, and then waits until `go` is there.
 async fn storing_call(home: &Home) -> Value {
-    let with_stock = Home::new().await;
+    let with_stock = Home::with_only(&["ts_checker"]).await;
     home.install_file("ts_checker", &with_stock.plugins().join("ts_checker.wasm"));
     let grant = "allow = { workspace = 'read', commands = ['sh ...'] }\nlimits.storage = '1 MiB'";
     home.write_grant("ts_checker", grant);

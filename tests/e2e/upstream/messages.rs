@@ -3,6 +3,12 @@
 use super::*;
 use crate::mcp::{Events, current, reply};
 
+/// A call of `up_log` by a client that wants the log's lines.
+fn log(client: &Client, text: &str) -> reqwest::RequestBuilder {
+    let meta = json!({ "io.modelcontextprotocol/logLevel": "info" });
+    current(client, "tools/call", json!({ "name": "up_log", "arguments": { "text": text }, "_meta": meta }))
+}
+
 #[tokio::test]
 async fn results_arrive_as_the_server_meant_them() {
     for transport in TRANSPORTS {
@@ -21,13 +27,9 @@ async fn two_calls_that_log_at_once_each_reach_their_own_caller() {
     for transport in TRANSPORTS {
         let up = Scripted::added(transport, &[]).await;
         let (_server, client) = up.serve().await;
-        let log = |text: &str| {
-            let meta = json!({ "io.modelcontextprotocol/logLevel": "info" });
-            current(&client, "tools/call", json!({ "name": "up_log", "arguments": { "text": text }, "_meta": meta }))
-        };
-        let mut first = Events::open(log("one")).await;
+        let mut first = Events::open(log(&client, "one")).await;
         assert_eq!(first.next().await.unwrap()["params"]["data"], "one");
-        let second = tokio::spawn(log("two").send());
+        let second = tokio::spawn(log(&client, "two").send());
         // Only over streamable HTTP can the second run before the first has ended.
         match transport {
             "http" => up.wait_for("tools/call log", 2).await,
@@ -126,17 +128,13 @@ fn ask_for_a_name() -> Value {
 async fn what_a_cancelled_call_still_sends_reaches_no_other_client() {
     let up = Scripted::added("stdio", &[]).await;
     let (_server, client) = up.serve().await;
-    let log = |text: &str| {
-        let meta = json!({ "io.modelcontextprotocol/logLevel": "info" });
-        current(&client, "tools/call", json!({ "name": "up_log", "arguments": { "text": text }, "_meta": meta }))
-    };
-    let mut first = Events::open(log("private")).await;
+    let mut first = Events::open(log(&client, "private")).await;
     assert_eq!(first.next().await.unwrap()["params"]["data"], "private");
     drop(first);
     up.wait_for("notifications/cancelled", 1).await;
 
     assert_contains!(reply(current(&client, "tools/call", ask_for_a_name())).await["result"], "no one caller");
-    let second = tokio::spawn(log("own").send());
+    let second = tokio::spawn(log(&client, "own").send());
     up.wait_for("tools/call log", 2).await;
     up.put("go", "");
     let second = mortise_tests::messages(second.await.unwrap().unwrap()).await;

@@ -6,8 +6,7 @@ use super::*;
 use crate::scripted::{self, results};
 
 async fn scripted_home(home: Home) -> Home {
-    home.run(&["init"]).await;
-    home.keep_only(&["ping"]);
+    home.init_with_only(&["ping"]).await;
     scripted::install(&home, &scripted::manifest(), scripted::GRANT);
     home
 }

@@ -1,17 +1,22 @@
 //! `mortise audit`.
 
-use home::read_text;
-use model::Moment;
 use std::path::{Path, PathBuf};
-use store::{AuditFilter, AuditRow, Checkpoint};
+use std::time::{Duration, Instant};
 
+use admin::audit::{check_span, parse_since, parse_until};
 use anyhow::{Context as _, Result};
 use clap::{Args, Subcommand};
+use home::read_text;
+use jiff::Timestamp;
+use model::Moment;
 use serde_json::json;
+use store::{AuditFilter, AuditFollower, AuditRow, Checkpoint};
 
 use super::Context;
-use super::output::{Column, Reported, print, print_json, print_table, say};
+use super::output::{Column, Reported, cell, print, print_json, print_table, say};
 
+/// The least time between two looks for new rows, once there are none.
+const POLL: Duration = Duration::from_millis(250);
 const PAGE: u32 = 1000;
 /// Scripts cut piped rows by position, so a new column goes last.
 const COLUMNS: [Column<'_>; 7] = [
@@ -51,27 +56,30 @@ pub enum AuditCommand {
 
 #[derive(Args)]
 pub struct ListOptions {
-    /// A tenant's name, or the id of one that was removed
+    /// A tenant's name. Removed tenants of that name are NAME.1, NAME.2 and so on
     #[arg(long)]
     tenant: Option<String>,
     /// A user's name or id
     #[arg(long)]
     user: Option<String>,
-    /// A tool, prompt or resource
+    /// A tool, prompt or resource, in any letter case. `*` stands for any text
     #[arg(long)]
     tool: Option<String>,
-    /// An event, or the part before its dot, such as `key`
+    /// An event, or the part before or after its dot, such as `key`. `*` stands for any text
     #[arg(long)]
     event: Option<String>,
-    /// A span back from now such as `2h`, a date, or a time
-    #[arg(long, value_name = "WHEN")]
-    since: Option<Moment>,
-    /// As --since; rows from then on are left out
-    #[arg(long, value_name = "WHEN")]
-    until: Option<Moment>,
+    /// A span back from now such as `2h`, a date, `today`, or a time
+    #[arg(long, value_name = "WHEN", value_parser = parse_since)]
+    since: Option<Timestamp>,
+    /// As --since; later rows are left out, and a date stands for its whole day
+    #[arg(long, value_name = "WHEN", value_parser = parse_until)]
+    until: Option<Timestamp>,
     /// Only the newest rows
     #[arg(long, value_name = "COUNT")]
     last: Option<u32>,
+    /// Then print each new row, until interrupted
+    #[arg(long, short, conflicts_with = "until")]
+    follow: bool,
 }
 
 impl AuditCommand {
@@ -113,30 +121,77 @@ fn read_checkpoint(file: &Path) -> Result<Checkpoint> {
 
 impl ListOptions {
     async fn run(self, context: &Context) -> Result<()> {
+        check_span(self.since, self.until)?;
         let log = &context.existing_store().await?.audit;
-        let tenant = log.tenant_id(self.tenant.as_deref().unwrap_or_default()).await?;
-        let (since, until) = (self.since.map(Moment::back), self.until.map(Moment::back));
+        let tenants = log.tenant_names().await?;
         let filter = AuditFilter {
-            tenant,
+            tenant: tenants.id(self.tenant.as_deref().unwrap_or_default()),
             tool: self.tool.unwrap_or_default(),
             event: self.event.unwrap_or_default(),
             user: self.user.unwrap_or_default(),
-            since,
-            until,
+            since: self.since,
+            until: self.until,
         };
-        let show = |rows: &[AuditRow]| match context.as_json {
-            true => rows.iter().try_for_each(|row| print(row.to_json())),
-            false => print_table(&COLUMNS, &Vec::from_iter(rows.iter().map(AuditRow::to_json))),
+        let namesakes = Vec::from_iter(tenants.namesakes(&filter.tenant).into_iter().map(|id| tenants.spelling(id)));
+        if !namesakes.is_empty() {
+            say(format!(
+                "The name has also stood for other tenants. For their rows: --tenant {}",
+                namesakes.join(" or ")
+            ));
+        }
+        if let undated @ 1.. = log.undated_rows().await? {
+            say(format!("Rows left out because their time is damaged: {undated}. See: mortise audit verify"));
+        }
+        let follower = if self.follow { Some(log.follow(filter.clone()).await?) } else { None };
+        let show = |mut rows: Vec<AuditRow>| {
+            rows.retain(|row| !follower.as_ref().is_some_and(|follower| follower.will_give(row)));
+            match context.as_json || self.follow {
+                true => print_lines(context, &rows),
+                false => print_table(&COLUMNS, &Vec::from_iter(rows.iter().map(AuditRow::to_json))),
+            }
         };
         if let Some(count) = self.last {
-            return show(&log.last_rows(&filter, count).await?);
+            show(log.rows_back(&filter, None, count).await?.into_iter().rev().collect())?;
+        } else {
+            let mut page = log.rows(&filter, None, PAGE).await?;
+            while let Some(last) = page.get(PAGE as usize - 1).map(AuditRow::place) {
+                show(page)?;
+                page = log.rows(&filter, Some(last), PAGE).await?;
+            }
+            show(page)?;
         }
-        let mut page = log.rows(&filter, None, PAGE).await?;
-        show(&page)?;
-        while page.len() == PAGE as usize {
-            page = log.rows(&filter, page.last(), PAGE).await?;
-            show(&page)?;
+        match follower {
+            Some(follower) => follow(context, follower).await,
+            None => Ok(()),
         }
-        Ok(())
     }
+}
+
+/// Prints new rows for ever. While the database does not answer it waits, and then goes on where it was.
+async fn follow(context: &Context, mut follower: AuditFollower) -> Result<()> {
+    let mut is_down = false;
+    loop {
+        let began = Instant::now();
+        let rows = follower.new_rows().await;
+        match (&rows, is_down) {
+            (Err(cause), false) => say(format!("Cannot read the audit log, and will keep trying: {cause:#}")),
+            (Ok(_), true) => say("The audit log can be read again."),
+            _ => {}
+        }
+        is_down = rows.is_err();
+        match rows {
+            Ok(rows) if !rows.is_empty() => print_lines(context, &rows)?,
+            // With very many chains a look takes long, and must not keep the database busy.
+            Ok(_) => tokio::time::sleep(POLL.max(began.elapsed() * 4)).await,
+            Err(_) => tokio::time::sleep(POLL).await,
+        }
+    }
+}
+
+/// A line for each row, as a pipe gets it. A table would need all of its rows at once.
+fn print_lines(context: &Context, rows: &[AuditRow]) -> Result<()> {
+    rows.iter().map(AuditRow::to_json).try_for_each(|row| match context.as_json {
+        true => print(row),
+        false => print(COLUMNS.map(|(_, pointer)| row.pointer(pointer).map(cell).unwrap_or_default()).join("\t")),
+    })
 }

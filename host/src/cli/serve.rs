@@ -115,6 +115,7 @@ pub async fn serve(
         () = &mut connections => {}
         () = stop => tracing::info!("Stopping once the calls in progress end. A second signal cuts them short."),
         () = host.store.audit.enforce_retention() => {}
+        () = host.store.audit.keep_summarised() => {}
     }
     host.draining.cancel();
     let again = stop_signal()?;

@@ -32,7 +32,7 @@ async fn a_yes_counts_once_and_the_log_says_whose_it_was() {
     let _page = console.get("/approvals/changes").send().await.unwrap();
     let say_yes_twice = async {
         let id = waiting_id(&console).await;
-        for verdict in ["Allowed.", "no longer waits"] {
+        for verdict in ["Allowed the call of echo", "no longer waits"] {
             console.submit("/approvals", &[("question", &id), ("allow", "true")]).await;
             assert_contains!(console.page("/approvals").await, verdict);
         }

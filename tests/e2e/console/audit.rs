@@ -47,4 +47,29 @@ async fn a_time_that_cannot_be_read_is_named_and_kept() {
     let response = console.get("/audit?since=lately").send().await.unwrap();
     assert_eq!(response.status(), 422);
     assert_contains!(response.text().await.unwrap(), "Since is not valid: write a span", r#"value="lately""#);
+    let export = console.submit("/audit/export/csv", &[("since", "lately")]).await;
+    assert_eq!(export.headers()["location"], "/audit?since=lately");
+    for (query, cause) in [("since=1h&until=2h", "after its end"), ("before=1.2", "names no page")] {
+        let response = console.get(&format!("/audit?{query}")).send().await.unwrap();
+        assert_eq!(response.status(), 422);
+        assert_contains!(response.text().await.unwrap(), cause);
+    }
+}
+
+#[tokio::test]
+async fn an_unreadable_row_is_shown_as_one_and_hides_no_other() {
+    let console = Console::new().await;
+    console.home.sql(&OLD_ROWS.replace("1200", "6"));
+    let damage = ["duration_us = 'long'", "tool = CAST(x'6fff' AS TEXT)", "metadata = x'7b7d'", "time = 'noon'"];
+    for (index, damage) in damage.iter().enumerate() {
+        console.home.sql(&format!("UPDATE audit SET {damage} WHERE writer = 1 AND seq = {}", index + 2));
+    }
+    let page = console.page("/audit?event=old").await;
+    assert_eq!([r#"id="row-1-"#, "partly unreadable"].map(|part| page.matches(part).count()), [5, 3]);
+    assert_contains!(page, "tool-1", "tool-6", "o\u{fffd}", "because their time is damaged: 1");
+    let export = console.submit("/audit/export/jsonl", &[("event", "old")]).await.text().await.unwrap();
+    assert_eq!(export.trim(), console.home.run(&["audit", "list", "--json", "--event", "old"]).await);
+    assert_eq!(export.matches(r#""unreadable":true"#).count(), 3);
+    console.submit("/audit/verify", &[]).await;
+    assert_contains!(console.page("/audit").await, "Row 3 of writer 0000000000000001 was changed", "Row 5 of");
 }

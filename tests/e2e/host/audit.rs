@@ -89,6 +89,15 @@ async fn the_list_is_filtered_by_tenant_tool_event_and_time() {
     assert_eq!(count(&["--tenant", "ACME"]).await, 3);
     assert_eq!(count(&["--tool", "ping", "--since", "1h"]).await, 1);
     assert_eq!(count(&["--until", "1h"]).await, 0);
+    for event in ["tool_called", "mcp.*", "MCP.", "*_called"] {
+        assert_eq!(count(&["--event", event]).await, 2, "{event}");
+    }
+    for (tool, rows) in [(" Ping", 1), ("*n*", 2), ("p_ng", 0), ("%", 0)] {
+        assert_eq!(count(&["--tool", tool]).await, rows, "{tool}");
+    }
+    let day = &home.audit().await[0]["time"].as_str().unwrap()[..10].to_owned();
+    assert_eq!(count(&["--tool", "ping", "--since", day, "--until", day]).await, 1);
+    assert_contains!(home.fail(&["audit", "list", "--since", "1h", "--until", "2h"]).await, "after its end");
     assert_contains!(home.run(&["audit", "list", "--last", "1"]).await, "\tmcp.tool_called\tacme\tcount\t");
 }
 
@@ -100,4 +109,10 @@ async fn a_filter_reads_as_people_type_it() {
     }
     let row = home.json(&["audit", "list", "--json", "--tenant", " Acme.2", "--event", "Tenant.Added "]).await;
     assert_eq!(row["tenant"], "acme.2");
+    home.run(&["tenant", "add", "acme"]).await;
+    for (typed, id) in [("acme", "acme.3"), ("acme.1", "acme")] {
+        let row = home.json(&["audit", "list", "--json", "--tenant", typed, "--event", "added"]).await;
+        assert_eq!(row["tenant"], id);
+    }
+    assert_contains!(home.said(&["audit", "list", "--tenant", "acme"]).await, "--tenant acme.1 or acme.2");
 }

@@ -2,12 +2,14 @@
 
 use mortise_tests::{Home, assert_contains, eventually, write};
 use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::Site;
 
 on_both_databases!(
     verify_names_each_row_that_was_tampered_with,
-    pruning_keeps_the_rest_verifiable_and_launders_nothing
+    pruning_keeps_the_rest_verifiable_and_launders_nothing,
+    following_gives_each_row_of_every_chain_once
 );
 
 /// One server's chain of calls, and a checkpoint of it.
@@ -135,4 +137,47 @@ async fn changes_made_by_hand_in_the_plugins_directory_are_audited_once() {
     std::fs::remove_file(home.plugins().join("content.wasm")).unwrap();
     let _server = home.serve().await;
     reaches(&["plugin.loaded", "plugin.changed", "plugin.unloaded"]).await;
+}
+
+async fn following_gives_each_row_of_every_chain_once(mut site: Site) {
+    let ((_server, client), (_other_server, other_client)) = (site.serve().await, site.serve().await);
+    let calls = async |client: &mortise_tests::Client| {
+        for _ in 0..30 {
+            client.call("ping", json!({})).await.value();
+        }
+    };
+    calls(&client).await;
+    // It starts in the middle of two servers' calls.
+    let mut follower = site.home.command(&["audit", "list", "--json", "--follow", "--tool", "Ping"]).spawn().unwrap();
+    tokio::join!(calls(&client), calls(&other_client));
+    let mut lines = BufReader::new(follower.stdout.take().unwrap()).lines();
+    let mut printed = Vec::new();
+    let mut read = async |rows: usize| {
+        for _ in 0..rows {
+            let line = tokio::time::timeout(mortise_tests::PATIENCE, lines.next_line()).await;
+            printed.push(line.unwrap().unwrap().unwrap());
+        }
+    };
+    read(90).await;
+    if let Some(postgres) = &mut site.postgres {
+        postgres.stop();
+        let mut said = BufReader::new(follower.stderr.as_mut().unwrap()).lines();
+        while !said.next_line().await.unwrap().unwrap().contains("will keep trying") {}
+        postgres.start().await;
+    }
+    // More than a page at once, from a replica whose clock is years behind. Every other row fits the filter.
+    site.sql(
+        "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 2400)
+        INSERT INTO audit (writer, seq, time, event, tool, metadata, mac)
+        SELECT 1, n, 1000, 'mcp.tool_called', CASE n % 2 WHEN 0 THEN 'ping' ELSE 'other' END, '{}', '' FROM numbers",
+    );
+    read(1200).await;
+    site.home.run(&["call", "ping"]).await;
+    read(1).await;
+
+    let listed = site.home.run(&["audit", "list", "--json", "--tool", "ping"]).await;
+    let mut listed = Vec::from_iter(listed.lines());
+    listed.sort_unstable();
+    printed.sort_unstable();
+    assert!(printed == listed, "{} rows were printed, of {}", printed.len(), listed.len());
 }

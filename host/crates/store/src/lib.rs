@@ -34,9 +34,9 @@ use anyhow::Result;
 use home::Home;
 use jiff::Timestamp;
 
-pub use self::audit::WriteObstacle;
 pub use self::audit::{
-    AuditEntry, AuditFault, AuditFilter, AuditLog, AuditRow, Checkpoint, Tally, Usage, UsageQuery, Verification,
+    AuditEntry, AuditFault, AuditFilter, AuditFollower, AuditLog, AuditRow, Checkpoint, Ranked, Ranking, RowPlace,
+    Tally, TenantNames, UNKNOWN_TOOL, Usage, UsageAnswer, UsageQuery, Verification, WriteObstacle,
 };
 pub use self::backup::{Backup, BackupFile};
 pub use self::change::{Actor, Change};

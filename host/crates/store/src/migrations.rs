@@ -9,12 +9,13 @@ use crate::pool::Location;
 use crate::sqlite_file;
 
 /// A released entry never changes; a later version appends one.
-const MIGRATIONS: [&str; 5] = [
+const MIGRATIONS: [&str; 6] = [
     include_str!("../migrations/0001.sql"),
     include_str!("../migrations/0002.sql"),
     include_str!("../migrations/0003.sql"),
     include_str!("../migrations/0004.sql"),
     include_str!("../migrations/0005.sql"),
+    include_str!("../migrations/0006.sql"),
 ];
 
 /// Whether this process may change the schema of a PostgreSQL database that has one. Other machines share that

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use model::{Code, Digest, Event, Failure, Principal, ProgressFilter, ResultBudget, ResultSettings, repair_name};
+use model::{Code, Digest, Event, Failure, Principal, ProgressFilter, ResultBudget, ResultSettings};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Map, Value};
 use store::{AuditEntry, AuditLog};
@@ -13,6 +13,9 @@ use crate::admission::Ticket;
 use crate::catalog::Plugin;
 use crate::resources::{Reservation, Resources};
 use crate::{Client, Message, Request, Target};
+
+/// How many characters of a name that was not found reach the audit log. No listed name is longer.
+const MAX_ASKED_NAME: usize = 64;
 
 pub struct Call {
     pub id: String,
@@ -107,7 +110,7 @@ impl Call {
     pub fn audit_entry(&self, event: Event, metadata: Value) -> AuditEntry {
         let (name, digest) = self.facts().found.clone().unzip();
         let asked_for = || match &self.request.target {
-            Target::Tool(name) | Target::Prompt(name) => Some(repair_name(name)),
+            Target::Tool(name) | Target::Prompt(name) => Some(name_for_audit(name)),
             _ => None,
         };
         AuditEntry {
@@ -120,6 +123,16 @@ impl Call {
             ..AuditEntry::new(event, metadata)
         }
     }
+}
+
+/// A name that a caller asked for, with `?` for each character that no MCP name has. That keeps free text out of the log,
+/// and never turns the name of no tool into the name of one.
+fn name_for_audit(name: &str) -> String {
+    let keep =
+        |character: char| if character.is_ascii_alphanumeric() || "_-./".contains(character) { character } else { '?' };
+    let mut characters = name.chars().map(keep);
+    let start = String::from_iter(characters.by_ref().take(MAX_ASKED_NAME));
+    if characters.next().is_some() { start + "…" } else { start }
 }
 
 pub fn unaudited(cause: anyhow::Error) -> Failure {

@@ -7,14 +7,7 @@ use model::Role;
 pub fn least_role(method: &Method, path: &str) -> Role {
     let segments = Vec::from_iter(path.split('/').skip(1));
     match (method.is_safe(), &segments[..]) {
-        (
-            true,
-            [""]
-            | ["plugins" | "tenants" | "users"]
-            | ["plugins" | "tenants" | "users", _]
-            | ["audit"]
-            | ["audit", "changes"],
-        )
+        (true, [""] | ["plugins" | "tenants" | "users"] | ["plugins" | "tenants" | "users", _] | ["audit"])
         | (false, ["sign-out"] | ["audit", "verify"] | ["audit", "export", _]) => Role::Viewer,
         // Even to look: the page shows calls' arguments, and calls wait for whoever has it open.
         (_, ["approvals"] | ["approvals", "changes"]) => Role::Approver,

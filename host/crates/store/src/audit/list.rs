@@ -1,76 +1,104 @@
 //! Reads audit rows, filtered and a page at a time.
 
-use anyhow::Result;
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::{Context, Error, Result};
 use jiff::Timestamp;
-use sqlx::AssertSqlSafe;
 
-use super::row::select_statement;
-use super::{AuditLog, AuditRow};
-use crate::Tenants;
+use super::{AuditFilter, AuditLog, AuditRow};
 
-#[derive(Debug, Clone, Default)]
-pub struct AuditFilter {
-    /// A tenant's id. Here and in the next three fields, empty text lets every row through.
-    pub tenant: String,
-    pub tool: String,
-    /// An event, or the part before its dot, such as `mcp`.
-    pub event: String,
-    /// A user's id, or their name in any letter case.
-    pub user: String,
-    pub since: Option<Timestamp>,
-    pub until: Option<Timestamp>,
+/// A row's place in the order of the whole log. No two rows share one, though many may share a time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RowPlace {
+    time: i64,
+    writer: i64,
+    seq: i64,
 }
 
 impl AuditLog {
-    /// The id that a tenant has in the log, from its name or its id as someone typed it.
-    pub async fn tenant_id(&self, typed: &str) -> Result<String> {
-        let found = match typed.parse() {
-            Ok(name) => Tenants(self.database.clone()).find(&name).await?,
-            Err(_) => None,
-        };
-        Ok(found.map_or_else(|| typed.trim().to_lowercase(), |tenant| tenant.id.to_string()))
+    /// Up to `limit` rows, oldest first, from just after a place.
+    pub async fn rows(&self, filter: &AuditFilter, after: Option<RowPlace>, limit: u32) -> Result<Vec<AuditRow>> {
+        // Both databases then start in the index at the place, and not at the start of the span.
+        let time = after.and_then(|place| crate::time(place.time).ok());
+        let filter = AuditFilter { since: filter.since.max(time), ..filter.clone() };
+        self.page(&filter, after.unwrap_or(RowPlace::at(i64::MIN)), (">", "ASC"), limit).await
     }
 
-    /// Up to `limit` rows, oldest first, from just after `after`.
-    pub async fn rows(&self, filter: &AuditFilter, after: Option<&AuditRow>, limit: u32) -> Result<Vec<AuditRow>> {
-        let start = filter.since.map_or(i64::MIN, Timestamp::as_millisecond);
-        self.page(filter, after.map_or((start, i64::MIN, 0), AuditRow::place), "ASC", limit).await
+    /// Up to `limit` rows, newest first, from just before a place.
+    pub async fn rows_back(&self, filter: &AuditFilter, before: Option<RowPlace>, limit: u32) -> Result<Vec<AuditRow>> {
+        let time = before.and_then(|place| crate::time(place.time.saturating_add(1)).ok());
+        let filter = AuditFilter { until: filter.until.into_iter().chain(time).min(), ..filter.clone() };
+        self.page(&filter, before.unwrap_or(RowPlace::at(i64::MAX)), ("<", "DESC"), limit).await
     }
 
-    /// The newest `limit` rows, oldest first.
-    pub async fn last_rows(&self, filter: &AuditFilter, limit: u32) -> Result<Vec<AuditRow>> {
-        let start = filter.since.map_or(i64::MIN, Timestamp::as_millisecond);
-        let mut rows = self.page(filter, (start, i64::MIN, 0), "DESC", limit).await?;
-        rows.reverse();
-        Ok(rows)
+    /// The times of the oldest and the newest row, or none if the log is empty.
+    pub async fn time_range(&self) -> Result<Option<(i64, i64)>> {
+        self.ensure_reachable()?;
+        let select = "SELECT CAST((SELECT min(time) FROM audit) AS BIGINT), \
+                      CAST((SELECT max(time) FROM audit WHERE time < $1) AS BIGINT)";
+        let (first, last): (Option<i64>, Option<i64>) =
+            sqlx::query_as(select).bind(i64::MAX).fetch_one(&self.database.pool).await?;
+        Ok(first.zip(last))
+    }
+
+    /// The time of the row that has so many newer ones, or none if the log is not that long.
+    pub async fn time_before_newest(&self, rows: i64) -> Result<Option<Timestamp>> {
+        let select = "SELECT CAST(time AS BIGINT) FROM audit ORDER BY audit.time DESC LIMIT 1 OFFSET $1";
+        let time: Option<i64> = sqlx::query_scalar(select).bind(rows).fetch_optional(&self.database.pool).await?;
+        Ok(time.and_then(|time| crate::time(time).ok()))
+    }
+
+    /// How many rows are in no list, because their time is damaged. SQLite sorts such a value above all numbers.
+    pub async fn undated_rows(&self) -> Result<i64> {
+        let count = sqlx::query_scalar("SELECT count(*) FROM audit WHERE time >= $1").bind(i64::MAX);
+        Ok(count.fetch_one(&self.database.pool).await?)
     }
 
     async fn page(
         &self,
         filter: &AuditFilter,
-        after: (i64, i64, i64),
-        order: &str,
+        from: RowPlace,
+        (comparison, order): (&str, &str),
         limit: u32,
     ) -> Result<Vec<AuditRow>> {
-        let select = select_statement(&format!(
-            "WHERE (time, writer, seq) > ($1, $2, $3) AND time < $4 \
-             AND ($5 = '' OR tenant = $5) AND ($6 = '' OR tool = $6) \
-             AND ($7 = '' OR event = $7 OR substr(event, 1, length($7) + 1) = $7 || '.') \
-             AND ($8 = '' OR user_id = $8 OR user_id = $9 OR lower(user_name) = lower($8)) \
-             ORDER BY time {order}, writer {order}, seq {order} LIMIT $10"
-        ));
-        let select = sqlx::query(AssertSqlSafe(select)).bind(after.0).bind(after.1).bind(after.2);
-        let select = select.bind(filter.until.map_or(i64::MAX, Timestamp::as_millisecond));
-        let [tenant, tool, event, user] =
-            [&filter.tenant, &filter.tool, &filter.event, &filter.user].map(|text| text.trim());
-        let texts = [tenant.to_owned(), tool.to_owned(), event.to_lowercase(), user.to_owned(), user.to_lowercase()];
-        let select = texts.into_iter().fold(select, |select, text| select.bind(text)).bind(i64::from(limit));
+        self.ensure_reachable()?;
+        let select = filter.query(|condition| {
+            self.select_rows(&format!(
+                "WHERE {condition} AND (time, writer, seq) {comparison} ($8, $9, $10) \
+                 ORDER BY time {order}, writer {order}, seq {order} LIMIT $11"
+            ))
+        });
+        let select = select.bind(from.time).bind(from.writer).bind(from.seq).bind(i64::from(limit));
         select.fetch_all(&self.database.pool).await?.iter().map(AuditRow::from_row).collect()
     }
 }
 
 impl AuditRow {
-    fn place(&self) -> (i64, i64, i64) {
-        (self.time, self.writer, self.seq)
+    pub fn place(&self) -> RowPlace {
+        RowPlace { time: self.time, writer: self.writer, seq: self.seq }
+    }
+}
+
+impl RowPlace {
+    fn at(all: i64) -> Self {
+        Self { time: all, writer: all, seq: all }
+    }
+}
+
+impl fmt::Display for RowPlace {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}.{}.{}", self.time, self.writer, self.seq)
+    }
+}
+
+impl FromStr for RowPlace {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let numbers = text.split('.').map(|number| number.parse().ok()).collect::<Option<Vec<i64>>>();
+        let numbers = numbers.and_then(|numbers| <[i64; 3]>::try_from(numbers).ok());
+        let [time, writer, seq] = numbers.context("that is not the place of a row")?;
+        Ok(Self { time, writer, seq })
     }
 }

@@ -1,12 +1,19 @@
 //! The audit log: one keyed hash chain for each writer.
 
+mod chains;
 mod checkpoint;
+mod filter;
+mod follow;
 mod health;
 mod insert;
 mod list;
 mod retention;
 mod row;
 mod sqlite;
+mod summarising;
+mod summary;
+mod tally;
+mod tenant_names;
 mod usage;
 mod verify;
 mod writer;
@@ -17,12 +24,16 @@ use anyhow::Result;
 use model::Durability;
 
 pub use self::checkpoint::Checkpoint;
+pub use self::filter::{AuditFilter, UNKNOWN_TOOL};
+pub use self::follow::AuditFollower;
 pub use self::health::WriteObstacle;
 pub(crate) use self::insert::insert_rows;
-pub use self::list::AuditFilter;
+pub use self::list::RowPlace;
 pub(crate) use self::row::Chain;
 pub use self::row::{AuditEntry, AuditRow};
-pub use self::usage::{Tally, Usage, UsageQuery};
+pub use self::tally::Tally;
+pub use self::tenant_names::TenantNames;
+pub use self::usage::{Ranked, Ranking, Usage, UsageAnswer, UsageQuery};
 pub use self::verify::{AuditFault, Verification};
 use self::writer::Writer;
 use crate::database::Database;
@@ -53,8 +64,13 @@ impl AuditLog {
         self.database.keyring.digest(text)
     }
 
+    /// Fails at once while the database counts as lost.
+    pub fn ensure_reachable(&self) -> Result<()> {
+        self.database.revisions.ensure_reachable()
+    }
+
     async fn append(&self, entry: AuditEntry, durability: Durability) -> Result<()> {
-        self.database.revisions.ensure_reachable()?;
+        self.ensure_reachable()?;
         self.writer.append(entry.into(), durability).await
     }
 

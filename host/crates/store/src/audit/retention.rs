@@ -10,7 +10,7 @@ use ring::hmac;
 use serde_json::json;
 use sqlx::{AnyConnection, AssertSqlSafe};
 
-use super::row::{Link, select_statement, writer_name};
+use super::row::{Link, writer_name};
 use super::{AuditEntry, AuditLog, AuditRow};
 use crate::{Actor, Leases, sqlite_file};
 
@@ -93,7 +93,7 @@ impl AuditLog {
         let start = end.seq;
         loop {
             let select =
-                sqlx::query(AssertSqlSafe(select_statement("WHERE writer = $1 AND seq > $2 ORDER BY seq LIMIT $3")));
+                sqlx::query(AssertSqlSafe(self.select_rows("WHERE writer = $1 AND seq > $2 ORDER BY seq LIMIT $3")));
             let batch_start = end.seq;
             for stored in select.bind(writer).bind(end.seq).bind(BATCH).fetch_all(&self.database.pool).await? {
                 match AuditRow::from_row(&stored) {
@@ -125,6 +125,8 @@ impl AuditLog {
         mark.execute(&mut *cut).await?;
         let delete = sqlx::query("DELETE FROM audit WHERE writer = $1 AND seq <= $2").bind(writer).bind(last.seq);
         delete.execute(&mut *cut).await?;
+        let summaries = sqlx::query("DELETE FROM audit_summaries WHERE writer = $1 AND first_seq <= $2");
+        summaries.bind(writer).bind(last.seq).execute(&mut *cut).await?;
         if self.database.location.is_postgres() {
             return Ok(cut.commit().await?);
         }

@@ -11,9 +11,10 @@ use model::{Event, TenantId, User};
 use ring::hmac;
 use serde::Serialize;
 use serde_json::{Value, json};
-use sqlx::Row;
-use sqlx::any::AnyRow;
+use sqlx::any::{AnyRow, AnyTypeInfoKind};
+use sqlx::{Row, ValueRef};
 
+use super::AuditLog;
 use crate::keyring::random;
 use crate::{Actor, Keyring, now};
 
@@ -35,6 +36,7 @@ const COLUMNS: [&str; 13] = [
 ];
 /// The columns of schema 1, which are signed by their position.
 const FIRST_COLUMNS: usize = 11;
+const NUMBER_COLUMNS: [&str; 4] = ["writer", "seq", "time", "duration_us"];
 
 /// Something that happened.
 #[derive(Debug, Clone, PartialEq)]
@@ -77,6 +79,8 @@ pub struct AuditRow {
     pub time: i64,
     pub entry: StoredEntry,
     pub mac: Vec<u8>,
+    /// Whether a column holds what Mortise cannot have written, such as text for a number. The rest is read all the same.
+    pub is_unreadable: bool,
 }
 
 /// The value of one column.
@@ -133,7 +137,7 @@ impl AuditRow {
     /// The row as `audit list --json` prints it.
     pub fn to_json(&self) -> Value {
         let entry = &self.entry;
-        json!({
+        let mut row = json!({
             "time": Timestamp::from_millisecond(self.time).ok().map(|time| format!("{time:.3}")),
             "event": entry.event,
             "tenant": entry.tenant,
@@ -147,7 +151,11 @@ impl AuditRow {
             "pluginDigest": entry.plugin_digest,
             "writer": writer_name(self.writer),
             "seq": self.seq,
-        })
+        });
+        if self.is_unreadable {
+            row["unreadable"] = true.into();
+        }
+        row
     }
 
     /// The values of [`COLUMNS`].
@@ -181,26 +189,36 @@ impl AuditRow {
         ]
     }
 
+    /// Reads a row of [`AuditLog::select_rows`], whose columns come in the order of [`COLUMNS`].
     pub(super) fn from_row(row: &AnyRow) -> Result<Self> {
-        let entry = StoredEntry {
-            event: row.try_get("event")?,
-            tenant: row.try_get("tenant")?,
-            tool: row.try_get("tool")?,
-            request_id: row.try_get("request_id")?,
-            key_id: row.try_get("key_id")?,
-            plugin_digest: row.try_get("plugin_digest")?,
-            duration_us: row.try_get("duration_us")?,
-            metadata: row.try_get("metadata")?,
-            user_id: row.try_get("user_id")?,
-            user_name: row.try_get("user_name")?,
+        let is_unreadable = std::cell::Cell::new(false);
+        let text = |index: usize| {
+            read_text(row, index).unwrap_or_else(|mended| {
+                is_unreadable.set(true);
+                Some(mended)
+            })
         };
-        let (writer, seq, time) = (row.try_get("writer")?, row.try_get("seq")?, row.try_get("time")?);
-        Ok(Self { writer, seq, time, entry, mac: row.try_get("mac")? })
+        let number = |index: usize| row.try_get(index).inspect_err(|_| is_unreadable.set(true)).unwrap_or(None);
+        let entry = StoredEntry {
+            event: text(3).unwrap_or_default(),
+            tenant: text(4),
+            tool: text(5),
+            request_id: text(6),
+            key_id: text(7),
+            plugin_digest: text(8),
+            duration_us: number(9),
+            metadata: text(10).unwrap_or_default(),
+            user_id: text(11),
+            user_name: text(12),
+        };
+        // SQLite sorts such a value after all numbers.
+        let [writer, seq, time] = [0, 1, 2].map(|index| number(index).unwrap_or(i64::MAX));
+        Ok(Self { writer, seq, time, entry, mac: row.try_get(COLUMNS.len())?, is_unreadable: is_unreadable.get() })
     }
 
     /// Whether this row is as it was written, right after `previous`.
     pub(super) fn follows(&self, previous: &Link, keyring: &Keyring) -> bool {
-        self.seq == previous.seq + 1 && self.mac == self.sign(keyring, previous)
+        !self.is_unreadable && self.seq == previous.seq + 1 && self.mac == self.sign(keyring, previous)
     }
 
     fn sign(&self, keyring: &Keyring, previous: &Link) -> Vec<u8> {
@@ -225,7 +243,8 @@ impl Chain {
             *self = Self::new();
         }
         self.time = time;
-        let mut row = AuditRow { writer: self.writer, seq: self.last.seq + 1, time: self.time, entry, mac: Vec::new() };
+        let (writer, seq) = (self.writer, self.last.seq + 1);
+        let mut row = AuditRow { writer, seq, time, entry, mac: Vec::new(), is_unreadable: false };
         row.mac = row.sign(keyring, &self.last);
         self.last.seq = row.seq;
         self.last.mac.clone_from(&row.mac);
@@ -233,9 +252,39 @@ impl Chain {
     }
 }
 
-/// A query for whole rows, which ends with `rest`.
-pub fn select_statement(rest: &str) -> String {
-    format!("SELECT {}, mac FROM audit {rest}", COLUMNS.join(", "))
+impl AuditLog {
+    /// A query for whole rows, which ends with `rest`.
+    ///
+    /// A column of SQLite's can hold any type, and text that is not UTF-8. One such value would fail the whole query, so
+    /// text is fetched as bytes, and a value of the wrong type as a byte that is neither a number nor UTF-8.
+    pub(super) fn select_rows(&self, rest: &str) -> String {
+        if self.database.location.is_postgres() {
+            return format!("SELECT {}, mac FROM audit {rest}", COLUMNS.join(", "));
+        }
+        let columns = COLUMNS.map(|column| match NUMBER_COLUMNS.contains(&column) {
+            true => format!("CASE WHEN typeof({column}) IN ('integer', 'null') THEN {column} ELSE x'ff' END"),
+            false => self.text_column(column),
+        });
+        format!("SELECT {}, CAST(mac AS BLOB) FROM audit {rest}", columns.join(", "))
+    }
+
+    /// A column of text as [`read_text`] takes it.
+    pub(super) fn text_column(&self, column: &str) -> String {
+        match self.database.location.is_postgres() {
+            true => column.to_owned(),
+            false => format!("CASE WHEN typeof({column}) = 'blob' THEN x'ff' ELSE CAST({column} AS BLOB) END"),
+        }
+    }
+}
+
+/// Reads text that may come as bytes. The error has what can be read of damaged text.
+pub fn read_text(row: &AnyRow, index: usize) -> Result<Option<String>, String> {
+    let value = row.try_get_raw(index).map_err(|_| String::new())?;
+    if value.is_null() || value.type_info().kind() != AnyTypeInfoKind::Blob {
+        return row.try_get(index).map_err(|_| String::new());
+    }
+    let text = String::from_utf8(row.try_get(index).map_err(|_| String::new())?);
+    text.map(Some).map_err(|damaged| String::from_utf8_lossy(damaged.as_bytes()).into_owned())
 }
 
 /// Its parameters are each row's cells, and then that row's mac.

@@ -1,110 +1,199 @@
-//! Sums up the tool calls in the audit log.
+//! Counts the tool calls in a span: from the stored summaries, and from the log for the rows that have none yet.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use anyhow::Result;
-use sqlx::any::AnyRow;
-use sqlx::{AssertSqlSafe, Row};
+use anyhow::{Context, Result};
+use futures::TryStreamExt;
 
-use super::AuditLog;
+use super::summarising::Segment;
+use super::summary::{Entry, Summary};
+use super::tally::{Counter, Tally};
+use super::{AuditFilter, AuditLog};
 
-/// Tools and tenants past the busiest are in the totals, but not listed.
-const LISTED: i64 = 12;
+/// The most rows that are read from the log for one answer, which takes a few seconds. Only an upgrade or a long time with
+/// no server leaves more than this without a summary.
+const MAX_UNSUMMARISED: i64 = 1_000_000;
 
-/// Times are milliseconds since the Unix epoch.
+/// Times are seconds since the Unix epoch.
 #[derive(Debug, Clone)]
 pub struct UsageQuery {
+    /// Only its tenant, tool and user apply.
+    pub filter: AuditFilter,
     pub since: i64,
+    /// The length of a step. Steps start at multiples of it, so `since` may cut the first one short.
     pub step: i64,
-    /// Empty for all.
-    pub tenant: String,
-    /// Empty for all.
-    pub tool: String,
+    /// How many steps there are. Later calls are left out.
+    pub steps: usize,
+    /// The most tools, tenants and users that are listed.
+    pub listed: usize,
 }
 
-#[derive(Debug, Clone, Default)]
+pub enum UsageAnswer {
+    Counted(Box<Usage>),
+    /// A server has yet to summarise about this many rows.
+    Pending(i64),
+}
+
+#[derive(Debug, Clone)]
 pub struct Usage {
     pub total: Tally,
-    /// By the number of steps after `since`. A step with no call is absent.
-    pub steps: BTreeMap<i64, Tally>,
-    pub tools: Vec<(String, Tally)>,
-    pub tenants: Vec<(String, Tally)>,
-    /// Where counting began, if the span holds over [`Usage::MAX_ROWS`].
-    pub cut_at: Option<i64>,
+    pub steps: Vec<Tally>,
+    pub tenants: Ranking,
+    pub tools: Ranking,
+    /// Calls that name no user have an empty id here.
+    pub users: Ranking,
 }
 
-/// Durations are in microseconds, rounded down to two digits.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Tally {
-    pub calls: i64,
-    pub failed: i64,
-    pub hits: i64,
-    pub misses: i64,
-    pub median: i64,
-    pub p95: i64,
+#[derive(Debug, Clone)]
+pub struct Ranking {
+    /// Most calls first.
+    pub busiest: Vec<Ranked>,
+    /// How many made or had calls, listed or not.
+    pub in_all: usize,
 }
 
-impl Usage {
-    /// Only so many of the newest audit rows are read, so the cost does not grow with the log.
-    pub const MAX_ROWS: i64 = 200_000;
+#[derive(Debug, Clone)]
+pub struct Ranked {
+    pub id: String,
+    /// A user's name at their latest hour of calls. For a tool or a tenant it is the id.
+    pub name: String,
+    pub tally: Tally,
+}
+
+/// The sums so far.
+struct Counting<'a> {
+    query: &'a UsageQuery,
+    steps: Vec<Counter>,
+    /// Tenants, tools and users.
+    rankings: [Counters; 3],
+}
+
+/// A counter for each id.
+#[derive(Default)]
+struct Counters {
+    slots: HashMap<String, usize>,
+    all: Vec<NamedCounter>,
+}
+
+#[derive(Default)]
+struct NamedCounter {
+    name: String,
+    /// The start of the hour that the name is from.
+    named_at: i64,
+    counter: Counter,
 }
 
 impl AuditLog {
-    /// The time of the oldest audit row, or none if the log is empty.
-    pub async fn start_time(&self) -> Result<Option<i64>> {
-        let select = sqlx::query_scalar("SELECT CAST(time AS BIGINT) FROM audit ORDER BY audit.time LIMIT 1");
-        Ok(select.fetch_optional(&self.database.pool).await?)
-    }
-
-    pub async fn usage(&self, query: &UsageQuery) -> Result<Usage> {
-        let beyond = sqlx::query_scalar("SELECT time FROM audit WHERE time >= $1 ORDER BY time DESC LIMIT 1 OFFSET $2");
-        let beyond: Option<i64> =
-            beyond.bind(query.since).bind(Usage::MAX_ROWS).fetch_optional(&self.database.pool).await?;
-        let cut_at = beyond.map(|time| time + 1);
-        let from = cut_at.unwrap_or(query.since);
-        let step = format!("(time - {}) / {}", query.since, query.step);
-        let steps = self.tallies(query, from, &step, i64::MAX).await?.into_iter();
-        Ok(Usage {
-            steps: steps.map(|(step, tally)| Ok((step.parse()?, tally))).collect::<Result<_>>()?,
-            total: self.tallies(query, from, "''", 1).await?.pop().unwrap_or_default().1,
-            tools: self.tallies(query, from, "tool", LISTED).await?,
-            tenants: self.tallies(query, from, "tenant", LISTED).await?,
-            cut_at,
-        })
-    }
-
-    /// The busiest groups. Neither database's own percentiles or JSON work in the other, hence the bins and `LIKE`.
-    async fn tallies(&self, query: &UsageQuery, from: i64, group: &str, limit: i64) -> Result<Vec<(String, Tally)>> {
-        let round = |unit: i64| format!("WHEN duration_us < {} THEN duration_us / {unit} * {unit} ", unit * 100);
-        let bins: String = (0..9).map(|power| round(10_i64.pow(power))).collect();
-        let select = format!(
-            r#"WITH bins AS (
-                SELECT {group} AS label, CASE {bins} ELSE duration_us END AS bin, count(*) AS calls,
-                    count(*) FILTER (WHERE event = 'mcp.tool_failed') AS failed,
-                    count(*) FILTER (WHERE metadata LIKE '%"cache":"hit"%') AS hits,
-                    count(*) FILTER (WHERE metadata LIKE '%"cache":"miss"%') AS misses
-                FROM audit
-                WHERE time >= $1 AND event IN ('mcp.tool_called', 'mcp.tool_failed')
-                    AND ($2 = '' OR tenant = $2) AND ($3 = '' OR tool = $3)
-                GROUP BY 1, 2
-            ), ranked AS (
-                SELECT *, sum(calls) OVER (PARTITION BY label ORDER BY bin) AS so_far,
-                    sum(calls) OVER (PARTITION BY label) AS in_all
-                FROM bins
-            )
-            SELECT coalesce(CAST(label AS TEXT), ''), CAST(sum(calls) AS BIGINT), CAST(sum(failed) AS BIGINT),
-                CAST(sum(hits) AS BIGINT), CAST(sum(misses) AS BIGINT),
-                CAST(coalesce(min(bin) FILTER (WHERE so_far * 2 >= in_all), 0) AS BIGINT),
-                CAST(coalesce(min(bin) FILTER (WHERE so_far * 100 >= in_all * 95), 0) AS BIGINT)
-            FROM ranked GROUP BY label ORDER BY 2 DESC, 1 LIMIT $4"#
-        );
-        let select = sqlx::query(AssertSqlSafe(select)).bind(from).bind(&query.tenant).bind(&query.tool).bind(limit);
-        select.fetch_all(&self.database.pool).await?.iter().map(labelled_tally).collect()
+    pub async fn usage(&self, query: &UsageQuery) -> Result<UsageAnswer> {
+        self.ensure_reachable()?;
+        let chains = BTreeMap::from_iter(self.chains().await?.into_iter().map(|chain| (chain.writer, chain)));
+        let (mut counting, mut counted) = (Counting::new(query), HashSet::new());
+        let select = "SELECT writer, first_seq, last_seq, CASE WHEN last_second >= $1 THEN calls END \
+                      FROM audit_summaries";
+        let select = sqlx::query_as::<_, (i64, i64, i64, Option<Vec<u8>>)>(select).bind(query.since);
+        let mut stored = select.fetch(&self.database.pool);
+        while let Some((writer, first_seq, last_seq, calls)) = stored.try_next().await? {
+            let segment = Segment { writer, first_seq, last_seq };
+            let is_current = chains.get(&writer).is_some_and(|chain| segment.is_of(chain));
+            if is_current && calls.is_none_or(|calls| counting.add(&calls).is_some()) {
+                counted.insert(segment);
+            }
+            // This thread serves calls too.
+            tokio::task::yield_now().await;
+        }
+        drop(stored);
+        let mut missing = Vec::new();
+        for chain in chains.values() {
+            missing.extend(self.segments_not_among(chain, &mut counted).await?);
+        }
+        let rows = missing.iter().map(Segment::rows).sum();
+        if rows > MAX_UNSUMMARISED {
+            return Ok(UsageAnswer::Pending(rows));
+        }
+        for segment in &missing {
+            counting.add(&self.summarise(segment).await?.0).context("a new summary cannot be read")?;
+        }
+        Ok(UsageAnswer::Counted(Box::new(counting.finish())))
     }
 }
 
-fn labelled_tally(row: &AnyRow) -> Result<(String, Tally)> {
-    let [calls, failed, hits, misses, median, p95] = [1, 2, 3, 4, 5, 6].map(|column| row.try_get(column));
-    let tally = Tally { calls: calls?, failed: failed?, hits: hits?, misses: misses?, median: median?, p95: p95? };
-    Ok((row.try_get(0)?, tally))
+impl<'a> Counting<'a> {
+    fn new(query: &'a UsageQuery) -> Self {
+        Self { query, steps: vec![Counter::default(); query.steps], rankings: Default::default() }
+    }
+
+    /// Adds a summary's calls. Gives none, and adds nothing, if it is damaged.
+    fn add(&mut self, summary: &[u8]) -> Option<()> {
+        let Summary { names, groups } = Summary::read(summary)?;
+        let UsageQuery { filter, since, step, .. } = self.query;
+        let (since, step, origin) = (*since, *step, since - since % step);
+        let end = origin + step * self.steps.len() as i64;
+        // Many groups share a name, so each name is judged and looked up once.
+        let mut verdicts = vec![[None; 4]; names.len()];
+        let mut slots = vec![[None; 3]; names.len()];
+        let is_filtered = [&filter.tenant, &filter.tool, &filter.user].iter().any(|text| !text.is_empty());
+        for group in &groups {
+            let mut takes = |label: usize, judge: fn(&AuditFilter, &str) -> bool| {
+                let index = group.labels[label];
+                *verdicts[index][label].get_or_insert_with(|| judge(filter, names[index]))
+            };
+            let is_wanted = !is_filtered
+                || takes(0, |filter, tenant| filter.tenant.is_empty() || filter.tenant == tenant)
+                    && takes(1, AuditFilter::takes_tool)
+                    && (takes(2, AuditFilter::takes_user_id) || takes(3, AuditFilter::takes_user_name));
+            if !is_wanted {
+                continue;
+            }
+            let [tenants, tools, users] = &mut self.rankings;
+            let [tenant, tool, user, user_name] = group.labels;
+            let tenant = &mut tenants.find(names[tenant], &mut slots[tenant][0]).counter;
+            let tool = &mut tools.find(names[tool], &mut slots[tool][1]).counter;
+            let user = users.find(names[user], &mut slots[user][2]);
+            if group.start > user.named_at {
+                (user.name, user.named_at) = (names[user_name].to_owned(), group.start);
+            }
+            for bytes in group.entries {
+                let entry = Entry::read(*bytes);
+                let second = group.start + entry.second_of_hour as i64;
+                if since <= second && second < end {
+                    self.steps[((second - origin) / step) as usize].add(&entry);
+                    tenant.add(&entry);
+                    tool.add(&entry);
+                    user.counter.add(&entry);
+                }
+            }
+        }
+        Some(())
+    }
+
+    fn finish(self) -> Usage {
+        let [tenants, tools, users] = self.rankings.map(|counters| counters.rank(self.query.listed));
+        let steps = self.steps.iter().map(|step| Tally::of([step])).collect();
+        Usage { total: Tally::of(&self.steps), steps, tenants, tools, users }
+    }
+}
+
+impl Counters {
+    /// The counter of an id. `slot` remembers where it is.
+    fn find(&mut self, id: &str, slot: &mut Option<usize>) -> &mut NamedCounter {
+        let slot = *slot.get_or_insert_with(|| {
+            self.slots.get(id).copied().unwrap_or_else(|| {
+                self.slots.insert(id.to_owned(), self.all.len());
+                self.all.push(NamedCounter { name: id.to_owned(), ..NamedCounter::default() });
+                self.all.len() - 1
+            })
+        });
+        &mut self.all[slot]
+    }
+
+    fn rank(self, listed: usize) -> Ranking {
+        let with_calls = self.slots.into_iter().map(|(id, slot)| (-self.all[slot].counter.calls(), id, slot));
+        let mut order = Vec::from_iter(with_calls.filter(|(calls, ..)| *calls != 0));
+        order.sort_unstable();
+        let ranked = |(_, id, slot): (i64, String, usize)| {
+            let NamedCounter { name, counter, .. } = &self.all[slot];
+            Ranked { id, name: name.clone(), tally: Tally::of([counter]) }
+        };
+        Ranking { in_all: order.len(), busiest: order.into_iter().take(listed).map(ranked).collect() }
+    }
 }

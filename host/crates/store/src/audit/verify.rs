@@ -5,11 +5,11 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Serialize;
-use sqlx::{AssertSqlSafe, Row};
+use sqlx::AssertSqlSafe;
 
-use super::row::{Link, select_statement, writer_name};
+use super::row::{Link, writer_name};
 use super::{AuditLog, AuditRow, Checkpoint};
 
 const PAGE: i64 = 500;
@@ -55,22 +55,27 @@ impl AuditLog {
         }
         let mut after = (i64::MIN, i64::MIN);
         'pages: loop {
-            let page = select_statement("WHERE (writer, seq) > ($1, $2) ORDER BY writer, seq LIMIT $3");
+            let page = self.select_rows("WHERE (writer, seq) > ($1, $2) ORDER BY writer, seq LIMIT $3");
             let page = sqlx::query(AssertSqlSafe(page));
             let page = page.bind(after.0).bind(after.1).bind(PAGE).fetch_all(pool).await?;
             for stored in &page {
-                let (writer, seq): (i64, i64) = (stored.try_get("writer")?, stored.try_get("seq")?);
-                let (end, row) = (ends.entry(writer).or_default(), AuditRow::from_row(stored).ok());
+                let row = AuditRow::from_row(stored)?;
+                let (writer, seq) = (row.writer, row.seq);
+                ensure!(
+                    writer < i64::MAX && seq < i64::MAX,
+                    "the log is damaged: a row's writer or number is no number"
+                );
+                let end = ends.entry(writer).or_default();
                 if seq > end.seq + 1 && self.skip_pruned(writer, end, &mut found).await? {
                     after = (writer, end.seq);
                     continue 'pages;
                 }
-                let link = Link { seq, mac: stored.try_get("mac").unwrap_or_default() };
+                let link = Link { seq, mac: row.mac.clone() };
                 if seq <= end.seq {
                     found.fault(writer, seq, "is before the start of its chain");
                 } else if seq > end.seq + 1 {
                     found.missing(writer, end.seq + 1, seq - 1);
-                } else if !row.is_some_and(|row| row.follows(end, &self.database.keyring)) {
+                } else if !row.follows(end, &self.database.keyring) {
                     found.fault(writer, seq, "was changed or moved");
                 } else if witnessed.get(&writer).is_some_and(|seen| seen.seq == seq && seen.mac != link.mac) {
                     found.fault(writer, seq, "is not the row that the checkpoint saw");

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use crate::console::live;
 use crate::console::session::Operator;
 use crate::console::view::format::{plain, time};
-use crate::console::view::{Page, Section, Tone, data, empty, notice, refusal, stream_state};
+use crate::console::view::{Page, PageResult, Section, Tone, data, empty, notice, refusal, stream_state};
 
 #[derive(Deserialize)]
 pub struct DecisionForm {
@@ -19,7 +19,9 @@ pub struct DecisionForm {
     allow: bool,
 }
 
-pub async fn show(operator: Operator) -> Response {
+pub async fn show(operator: Operator) -> PageResult {
+    // Without the log no answer counts, so an open page must not pass for current.
+    operator.host.store.audit.ensure_reachable()?;
     let waiting = operator.host.console_approvals.waiting();
     let body = html! {
         @if operator.host.home.settings.approval.pipe.is_some() {
@@ -36,7 +38,7 @@ pub async fn show(operator: Operator) -> Response {
         }
     };
     let about = "Calls wait here only while this page is open. With nobody to ask, the answer is no.";
-    Page::new(Section::Approvals, about).actions(stream_state()).show(&operator, body)
+    Ok(Page::new(Section::Approvals, about).actions(stream_state()).show(&operator, body))
 }
 
 /// Streams changes to the list. While this stream is open, the host counts the console as somebody to ask.
@@ -49,8 +51,13 @@ pub async fn changes(operator: Operator) -> Response {
 }
 
 pub async fn answer(operator: Operator, Form(DecisionForm { question, allow }): Form<DecisionForm>) -> Response {
-    let verdict = match operator.host.console_approvals.answer(&operator.actor(), &question, allow).await {
-        Ok(()) => notice(Tone::Good, if allow { "Allowed." } else { "Denied." }),
+    let approvals = &operator.host.console_approvals;
+    let call = approvals.waiting().into_iter().find(|waiting| waiting.id == question);
+    let about = call
+        .map(|call| format!("the call of {}. The question was: {}.", tool_name(&call), call.heading))
+        .unwrap_or_default();
+    let verdict = match approvals.answer(&operator.actor(), &question, allow).await {
+        Ok(()) => notice(Tone::Good, &format!("{} {about}", if allow { "Allowed" } else { "Denied" })),
         Err(cause) => refusal(&cause),
     };
     operator.redirect("/approvals", verdict)
@@ -60,7 +67,7 @@ fn ask(question: &WaitingApproval) -> Markup {
     html! {
         form .card id=(question.id) method="post" action="/approvals" {
             header {
-                h2 { code { (plain(question.request["tool_name"].as_str().unwrap_or_default())) } }
+                h2 { code { (plain(tool_name(question))) } }
                 span .muted { (question.heading) }
             }
             div .padded { (data::json(&question.request["input"])) }
@@ -72,4 +79,8 @@ fn ask(question: &WaitingApproval) -> Markup {
             }
         }
     }
+}
+
+fn tool_name(question: &WaitingApproval) -> &str {
+    question.request["tool_name"].as_str().unwrap_or_default()
 }

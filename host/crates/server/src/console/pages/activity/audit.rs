@@ -1,89 +1,81 @@
 //! Reads the audit log: filtered, followed live, and verified.
 
-use model::Moment;
-use std::collections::HashSet;
-use std::time::Duration;
-use store::{AuditFilter, AuditLog, AuditRow};
-
-use anyhow::{Context, Result};
 use axum::extract::Query;
-use futures::stream;
 use maud::{Markup, html};
-use serde::Deserialize;
+use runtime::catalog::Snapshot;
+use store::{AuditRow, TenantNames};
 
-use crate::console::live;
+use super::labels;
+use super::query::AuditQuery;
 use crate::console::session::Operator;
 use crate::console::view::format::{clock, count, latency, plain};
-use crate::console::view::{
-    Page, PageResult, Section, Tone, address, badge, data, notice, refusal, stream_state, table, text_field,
-};
+use crate::console::view::{Page, PageResult, Section, Tone, badge, data, notice, refusal, stream_state, table};
 
-const PAGE: u32 = 100;
-const POLL: Duration = Duration::from_secs(1);
-/// How far back the live view looks for new rows. A row is dated before it is committed, so one from another process
-/// may appear after later ones.
-const LATENESS: Duration = Duration::from_secs(10);
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct AuditQuery {
-    tenant: String,
-    user: String,
-    tool: String,
-    event: String,
-    since: String,
-    until: String,
-    follow: String,
-}
+const PAGE: usize = 100;
+/// Seconds between the refreshes of a page that follows the log.
+const REFRESH: u32 = 1;
+/// How far back such a page looks, since a filter that few rows fit would otherwise read the whole log each time.
+const FOLLOWED_ROWS: i64 = 200_000;
 
 pub async fn show(operator: Operator, Query(entered): Query<AuditQuery>) -> PageResult {
     let (log, is_followed) = (&operator.host.store.audit, !entered.follow.is_empty());
     let page = Page::new(Section::Audit, "Every call and every change, newest first. Times are in UTC.");
-    let found = async { log.last_rows(&entered.filter(log).await?, PAGE).await }.await;
-    // A row that cannot be read is shown as a fault within the page, since the Verify button is then most needed.
-    let (mut rows, fault) = found.map_or_else(|cause| (Vec::new(), Some(cause)), |rows| (rows, None));
-    let older = cut_page(&mut rows).map(|time| AuditQuery { until: clock(time, "%FT%T%.3fZ"), ..entered.unfollowed() });
+    let tenants = log.tenant_names().await?;
+    let (mut filter, place) = match entered.filter(&tenants).and_then(|filter| Ok((filter, entered.place()?))) {
+        Ok(chosen) => chosen,
+        Err(cause) => {
+            let body = html! { (refusal(&cause)) div .card { (entered.form()) } };
+            return Ok(page.refused_if(true).show(&operator, body));
+        }
+    };
+    let floor = if is_followed { log.time_before_newest(FOLLOWED_ROWS).await? } else { None };
+    let is_cut = floor > filter.since;
+    filter.since = filter.since.max(floor);
+    let mut rows = log.rows_back(&filter, place, PAGE as u32 + 1).await?;
+    let older = (rows.len() > PAGE).then(|| rows[PAGE - 1].place().to_string());
+    rows.truncate(PAGE);
+    let (undated, catalog, first_page) =
+        (log.undated_rows().await?, operator.host.catalog.current(), entered.first_page());
     let actions = html! {
         @if is_followed {
             (stream_state())
-            a .button href=(entered.unfollowed().address("/audit")) { "Stop following" }
+            a .button href=(first_page.address("/audit")) { "Stop following" }
         } @else {
-            @let followed = AuditQuery { follow: "on".into(), until: String::new(), ..entered.clone() };
+            @let followed = AuditQuery { follow: "on".into(), until: String::new(), ..first_page.clone() };
             a .button href=(followed.address("/audit")) { "Follow live" }
         }
-        form method="post" action=(entered.address("/audit/verify")) { button { "Verify" } }
-        form method="post" action=(entered.address("/audit/export/csv")) { button { "Export CSV" } }
-        form method="post" action=(entered.address("/audit/export/jsonl")) { button { "Export JSON Lines" } }
+        form method="post" action=(entered.address("/audit/verify")) data-busy="Verifying the log" { button { "Verify" } }
     };
     let body = html! {
-        @if let Some(cause) = &fault { (refusal(cause)) }
+        @if undated > 0 {
+            (notice(Tone::Bad, &format!("Rows left out because their time is damaged: {undated}. Verify names them.")))
+        }
+        (labels::namesakes(&tenants, &filter, |tenant| AuditQuery { tenant, ..first_page.clone() }.address("/audit")))
         div .card {
             (entered.form())
-            div #log data-live data-changes=[is_followed.then(|| entered.address("/audit/changes"))] {
-                @let lines = html! { @for row in rows.iter().rev() { (line(row)) } };
-                (table(&["Time", "Event", "Tenant", "User", "Tool", ">Duration", "Details"], lines))
-                @if let Some(older) = older { div .foot { a .button href=(older.address("/audit")) { "Older" } } }
+            div #log data-live data-refresh=[is_followed.then_some(REFRESH)] {
+                @if rows.is_empty() {
+                    p .padded .muted { "No row fits this filter." }
+                } @else {
+                    @let lines = html! { @for row in &rows { (line(row, &tenants, &catalog)) } };
+                    (table(&["Time", "Event", "Tenant", "User", "Tool", ">Duration", "Details"], lines))
+                }
+                div .foot {
+                    @if is_cut && older.is_none() {
+                        span .muted {
+                            "Following looks at the log's newest " (count(FOLLOWED_ROWS)) " rows. Stop it to see older ones."
+                        }
+                    }
+                    @if place.is_some() { a .button href=(first_page.address("/audit")) { "Newest" } }
+                    @if let Some(before) = older {
+                        @let next = AuditQuery { before, ..first_page.clone() };
+                        a .button href=(next.address("/audit")) { "Older" }
+                    }
+                }
             }
         }
     };
-    Ok(page.actions(actions).refused_if(fault.is_some()).show(&operator, body))
-}
-
-pub async fn changes(operator: Operator, Query(entered): Query<AuditQuery>) -> PageResult {
-    let log = operator.host.store.audit.clone();
-    let filter = entered.filter(&log).await?;
-    let changes = stream::unfold((log, filter, HashSet::new()), |(log, mut filter, seen)| async move {
-        loop {
-            tokio::time::sleep(POLL).await;
-            filter.since = filter.since.max(Some(Moment::Span(LATENESS).back()));
-            let rows = log.last_rows(&filter, PAGE).await.ok()?;
-            let recent: HashSet<_> = rows.iter().map(|row| (row.writer, row.seq)).collect();
-            if !recent.is_subset(&seen) {
-                return Some(((), (log, filter, recent)));
-            }
-        }
-    });
-    Ok(live::refresh_on(operator, changes))
+    Ok(page.actions(actions).show(&operator, body))
 }
 
 pub async fn verify(operator: Operator, Query(entered): Query<AuditQuery>) -> PageResult {
@@ -96,24 +88,14 @@ pub async fn verify(operator: Operator, Query(entered): Query<AuditQuery>) -> Pa
             div .notice .bad role="alert" {
                 p { b { "The log was tampered with." } " Faults in its " (rows) " rows: " (faults) "." }
                 ul { @for fault in &found.faults { li { (fault) } } }
+                @if found.fault_count > found.faults.len() as u64 { p { "Only the first " (found.faults.len()) " are listed." } }
             }
         }
     };
     Ok(operator.redirect(&entered.address("/audit"), verdict))
 }
 
-/// Cuts the rows to one page, and returns the next page's `until`. The rows of the oldest millisecond are left to the
-/// next page, since this one may hold only some of them.
-fn cut_page(rows: &mut Vec<AuditRow>) -> Option<i64> {
-    let oldest = rows.first().filter(|_| rows.len() == PAGE as usize)?.time;
-    if rows.iter().all(|row| row.time == oldest) {
-        return Some(oldest);
-    }
-    rows.retain(|row| row.time > oldest);
-    Some(oldest + 1)
-}
-
-fn line(row: &AuditRow) -> Markup {
+fn line(row: &AuditRow, tenants: &TenantNames, catalog: &Snapshot) -> Markup {
     let (entry, whole) = (&row.entry, row.to_json());
     let tone = match entry.event.as_str() {
         event if event.ends_with("failed") || event.ends_with("refused") => Tone::Bad,
@@ -122,63 +104,23 @@ fn line(row: &AuditRow) -> Markup {
     };
     let mut brief = whole["metadata"].as_object().cloned().unwrap_or_default();
     brief.retain(|name, value| !value.is_null() && !["arguments", "argumentsDigest", "reportType"].contains(&&**name));
+    let tool = entry.tool.as_deref().unwrap_or_default();
     html! {
         tr id={ "row-" (row.writer) "-" (row.seq) } {
             td { time { (clock(row.time, "%F %T%.3f")) } }
-            td { (badge(tone, &entry.event)) }
-            td { (plain(entry.tenant.as_deref().unwrap_or_default())) }
+            td { (badge(tone, &entry.event)) @if row.is_unreadable { " " (badge(Tone::Bad, "partly unreadable")) } }
+            td { @if let Some(id) = &entry.tenant { (labels::tenant(tenants, id)) } }
             td title=[entry.user_id.as_deref()] { (plain(entry.user_name.as_deref().unwrap_or_default())) }
-            td { (plain(entry.tool.as_deref().unwrap_or_default())) }
+            td {
+                (plain(tool))
+                @if let Some(digest) = entry.plugin_digest.as_deref() { (labels::tool_source(catalog, tool, Some(digest))) }
+            }
             td .number { (entry.duration_us.map(latency).unwrap_or_default()) }
             td .wide {
                 details {
                     summary { @if brief.is_empty() { span .muted { "Whole row" } } @else { (data::pairs(&brief)) } }
                     (data::json(&whole))
                 }
-            }
-        }
-    }
-}
-
-impl AuditQuery {
-    pub async fn filter(&self, log: &AuditLog) -> Result<AuditFilter> {
-        let moment = |text: &str| (!text.trim().is_empty()).then(|| text.parse().map(Moment::back)).transpose();
-        Ok(AuditFilter {
-            tenant: log.tenant_id(&self.tenant).await?,
-            user: self.user.clone(),
-            tool: self.tool.clone(),
-            event: self.event.clone(),
-            since: moment(&self.since).context("the time in Since is not valid")?,
-            until: moment(&self.until).context("the time in Until is not valid")?,
-        })
-    }
-
-    fn unfollowed(&self) -> Self {
-        Self { follow: String::new(), ..self.clone() }
-    }
-
-    fn address(&self, path: &str) -> String {
-        let Self { tenant, user, tool, event, since, until, follow } = self;
-        let names = ["tenant", "user", "tool", "event", "since", "until", "follow"];
-        address(
-            path,
-            &Vec::from_iter(
-                names.into_iter().zip([tenant, user, tool, event, since, until, follow].map(String::as_str)),
-            ),
-        )
-    }
-
-    fn form(&self) -> Markup {
-        html! {
-            form .filters action="/audit" role="search" {
-                (text_field("Tenant", &self.tenant, "Any"))
-                (text_field("User", &self.user, "Any"))
-                (text_field("Tool", &self.tool, "Any"))
-                (text_field("Event", &self.event, "key, or mcp.tool_failed"))
-                (text_field("Since", &self.since, "2h, or 2027-01-31"))
-                (text_field("Until", &self.until, "Now"))
-                input type="hidden" name="follow" value=(self.follow);
-                button .primary { "Filter" }
             }
         }
     }

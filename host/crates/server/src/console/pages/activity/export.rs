@@ -1,9 +1,10 @@
 //! Streams the filtered audit log as a file, a page of rows at a time.
 
 use anyhow::{Result, ensure};
+use axum::Form;
 use axum::body::Body;
 use axum::extract::{Path, Query};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Redirect};
 use futures::{StreamExt, stream};
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use jiff::Timestamp;
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use store::{AuditEntry, AuditRow};
 
-use super::audit::AuditQuery;
+use super::query::AuditQuery;
 use crate::console::session::Operator;
 use crate::console::view::PageResult;
 
@@ -40,18 +41,29 @@ pub enum Format {
     Jsonl,
 }
 
-pub async fn download(operator: Operator, Path(format): Path<Format>, Query(entered): Query<AuditQuery>) -> PageResult {
-    let log = &operator.host.store.audit;
-    let mut filter = entered.filter(log).await?;
-    // Fixes the end of the span now, since the export of a busy host would otherwise never end.
-    filter.until.get_or_insert_with(Timestamp::now);
+/// The filter is the page's form, or else the address's query.
+pub async fn download(
+    operator: Operator,
+    Path(format): Path<Format>,
+    Query(in_address): Query<AuditQuery>,
+    Form(in_form): Form<AuditQuery>,
+) -> PageResult {
+    let (log, entered) =
+        (&operator.host.store.audit, if in_form == AuditQuery::default() { in_address } else { in_form });
+    let Ok(mut filter) = entered.filter(&log.tenant_names().await?) else {
+        // That page says what is wrong.
+        return Ok(Redirect::to(&entered.address("/audit")).into_response());
+    };
+    // Ends at the newest row, since the export of a busy host would otherwise never end.
+    let end = log.time_range().await?.and_then(|(_, newest)| Timestamp::from_millisecond(newest + 1).ok());
+    filter.until = filter.until.into_iter().chain(end).min();
     log.record(AuditEntry::by(&operator.actor(), Event::AuditExported, None, json!({ "format": format }))).await?;
     let pages = stream::try_unfold((operator, filter, None), move |(operator, filter, after)| async move {
         // An error breaks the download off, so that a part is not taken for the whole.
         ensure!(operator.is_still_signed_in().await, "the session has ended");
-        let mut rows = operator.host.store.audit.rows(&filter, after.as_ref(), PAGE).await?;
+        let rows = operator.host.store.audit.rows(&filter, after, PAGE).await?;
         let bytes = format.write(&rows)?;
-        anyhow::Ok(rows.pop().map(|last| (bytes, (operator, filter, Some(last)))))
+        anyhow::Ok(rows.last().map(|last| (bytes, (operator, filter, Some(last.place())))))
     });
     let (kind, name, heading) = match format {
         Format::Csv => ("text/csv; charset=utf-8", "mortise-audit.csv", COLUMNS.join(",") + "\r\n"),

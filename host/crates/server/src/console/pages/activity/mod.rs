@@ -3,7 +3,9 @@
 mod approvals;
 mod audit;
 mod export;
+mod labels;
 mod overview;
+mod query;
 
 use std::sync::Arc;
 
@@ -18,7 +20,6 @@ pub fn routes() -> Router<Arc<SignIns>> {
         .route("/approvals", get(approvals::show).post(approvals::answer))
         .route("/approvals/changes", get(approvals::changes))
         .route("/audit", get(audit::show))
-        .route("/audit/changes", get(audit::changes))
         .route("/audit/verify", post(audit::verify))
         .route("/audit/export/{format}", post(export::download))
 }

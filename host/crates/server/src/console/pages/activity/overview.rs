@@ -1,15 +1,21 @@
-//! Calls, errors, latency and cache hits: over time, by tool and by tenant.
+//! Calls, errors, latency and cache hits: over time, and by tool, tenant and user.
 
 use axum::extract::Query;
 use jiff::Timestamp;
 use maud::{Markup, html};
 use serde::Deserialize;
-use store::{AuditLog, Tally, Usage, UsageQuery};
+use store::{AuditFilter, AuditLog, Ranked, Ranking, Tally, UNKNOWN_TOOL, Usage, UsageAnswer, UsageQuery};
 
+use super::labels;
+use super::query::AuditQuery;
 use crate::console::session::Operator;
 use crate::console::view::chart::{Chart, ChartKind, Series, meter};
 use crate::console::view::format::{clock, count, latency, percent, plain};
-use crate::console::view::{Page, PageResult, Section, Tone, address, card, empty, notice, table};
+use crate::console::view::{Page, PageResult, Section, address, card, empty, stream_state, table, text_field};
+
+/// How many rows a table has at first, and once more are asked for.
+const FEW: usize = 12;
+const MANY: usize = 500;
 
 #[derive(Clone, Copy)]
 struct Span {
@@ -29,43 +35,36 @@ const SPANS: [Span; 6] = [
     Span { name: "30d", steps: 30, step_seconds: 24 * 3600, pattern: "%b %-d" },
 ];
 const DAY: Span = SPANS[3];
-/// The longest step at which the page refreshes itself. Charts with longer steps change too slowly to need it.
-const REFRESHED_STEP_SECONDS: i64 = 120;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct OverviewQuery {
     span: String,
     tenant: String,
+    user: String,
     tool: String,
-}
-
-impl OverviewQuery {
-    fn address(&self, change: impl FnOnce(&mut Self)) -> String {
-        let mut next = self.clone();
-        change(&mut next);
-        address("/", &[("span", &next.span), ("tenant", &next.tenant), ("tool", &next.tool)])
-    }
+    /// The kind of the table that lists more than a few.
+    more: String,
 }
 
 pub async fn show(operator: Operator, Query(choice): Query<OverviewQuery>) -> PageResult {
-    let (log, now) = (&operator.host.store.audit, Timestamp::now().as_millisecond());
+    let (log, now) = (&operator.host.store.audit, Timestamp::now().as_second());
     let span = match SPANS.into_iter().find(|span| span.name == choice.span) {
         Some(span) => span,
         None => fitting_span(log, now).await?,
     };
-    let step = span.step_seconds * 1000;
-    let since = (now / step - span.steps + 1) * step;
-    let usage =
-        log.usage(&UsageQuery { since, step, tenant: choice.tenant.clone(), tool: choice.tool.clone() }).await?;
-    let without = [
-        ("Tenant", &choice.tenant, choice.address(|next| next.tenant.clear())),
-        ("Tool", &choice.tool, choice.address(|next| next.tool.clear())),
-    ];
+    let (tenants, OverviewQuery { user, tool, .. }) = (log.tenant_names().await?, choice.clone());
+    let query = UsageQuery {
+        filter: AuditFilter { tenant: tenants.id(&choice.tenant), user, tool, ..AuditFilter::default() },
+        since: now - span.steps * span.step_seconds,
+        step: span.step_seconds,
+        // Steps start at round times, so the span has a part of one at each end.
+        steps: span.steps as usize + 1,
+        listed: if choice.more.is_empty() { FEW } else { MANY },
+    };
+    let (answer, catalog) = (log.usage(&query).await?, operator.host.catalog.current());
     let actions = html! {
-        @for (kind, name, link) in without.iter().filter(|(_, name, _)| !name.is_empty()) {
-            a .chip href=(link) title="Remove this filter" { (kind) ": " b { (plain(name)) } " ×" }
-        }
+        (stream_state())
         nav #spans .segments data-live aria-label="Span of time" {
             @for Span { name, .. } in SPANS {
                 @let link = choice.address(|next| next.span = name.into());
@@ -73,18 +72,53 @@ pub async fn show(operator: Operator, Query(choice): Query<OverviewQuery>) -> Pa
             }
         }
     };
-    let body = html! {
-        div #usage .grid data-live data-refresh[span.step_seconds <= REFRESHED_STEP_SECONDS] {
-            @if let Some(time) = usage.cut_at {
-                @let (rows, time) = (count(Usage::MAX_ROWS), clock(time, "%F %T"));
-                (notice(Tone::Warn, &format!("Only the newest {rows} audit rows are counted: those since {time} UTC.")))
+    let tool_link = |Ranked { id, .. }: &Ranked| {
+        html! {
+            a href=(choice.address(|next| next.tool = id.clone())) {
+                @if id == UNKNOWN_TOOL { "Unknown tools" } @else { (plain(id)) }
             }
-            @if usage.total.calls == 0 {
-                (empty("No calls in this span", html! { a href="/try" { "Try a tool" } ", and it will show here." }))
+            (labels::tool_source(&catalog, id, None))
+        }
+    };
+    let tenant_link = |Ranked { id, .. }: &Ranked| {
+        html! {
+            a href=(choice.address(|next| next.tenant = tenants.spelling(id))) { (labels::tenant(&tenants, id)) }
+        }
+    };
+    let user_link = |Ranked { id, name, .. }: &Ranked| {
+        html! {
+            @if id.is_empty() {
+                i { "No user" }
             } @else {
-                (charts(&usage, span, since))
-                (ranking("tool", &usage.tools, |name| choice.address(|next| next.tool = name.into())))
-                (ranking("tenant", &usage.tenants, |name| choice.address(|next| next.tenant = name.into())))
+                a href=(choice.address(|next| next.user = id.clone())) title=(id) { (plain(name)) }
+            }
+        }
+    };
+    let body = html! {
+        (labels::namesakes(&tenants, &query.filter, |tenant| choice.address(|next| next.tenant = tenant)))
+        (choice.form(span))
+        div #usage .grid data-live data-refresh {
+            @match &answer {
+                UsageAnswer::Pending(rows) => (empty("Still counting", html! {
+                    "The host has about " (count(*rows)) " audit rows left to count. The figures will then show here."
+                })),
+                UsageAnswer::Counted(usage) if usage.total.calls == 0 => (empty("No calls in this span", html! {
+                    @if choice.is_filtered() {
+                        "None fits the filter."
+                    } @else {
+                        span .admin-only { a href="/try" { "Try a tool" } ", and it will show here." }
+                    }
+                })),
+                UsageAnswer::Counted(usage) => {
+                    (charts(usage, span, query.since))
+                    (ranking("tool", &usage.tools, &choice, tool_link))
+                    div .stack {
+                        (ranking("tenant", &usage.tenants, &choice, tenant_link))
+                        @if usage.users.busiest.iter().any(|user| !user.id.is_empty()) {
+                            (ranking("user", &usage.users, &choice, user_link))
+                        }
+                    }
+                }
             }
         }
     };
@@ -92,20 +126,52 @@ pub async fn show(operator: Operator, Query(choice): Query<OverviewQuery>) -> Pa
     Ok(page.actions(actions).show(&operator, body))
 }
 
+impl OverviewQuery {
+    fn address(&self, change: impl FnOnce(&mut Self)) -> String {
+        let mut next = self.clone();
+        change(&mut next);
+        let Self { span, tenant, user, tool, more } = &next;
+        address("/", &[("span", span), ("tenant", tenant), ("user", user), ("tool", tool), ("more", more)])
+    }
+
+    fn is_filtered(&self) -> bool {
+        [&self.tenant, &self.user, &self.tool].iter().any(|text| !text.trim().is_empty())
+    }
+
+    fn form(&self, span: Span) -> Markup {
+        let Self { tenant, user, tool, .. } = self.clone();
+        let (event, since) = ("mcp.tool_*".to_owned(), span.name.to_owned());
+        let rows = AuditQuery { tenant, user, tool, event, since, ..AuditQuery::default() };
+        html! {
+            form .card .filters action="/" role="search" {
+                (text_field("Tenant", &self.tenant, "Any"))
+                (text_field("User", &self.user, "Any"))
+                (text_field("Tool", &self.tool, "ping, or github_*"))
+                input type="hidden" name="span" value=(self.span);
+                div #choices .row data-live {
+                    button .primary { "Filter" }
+                    @if self.is_filtered() { a .button href=(address("/", &[("span", &self.span)])) { "Clear" } }
+                    a .button href=(rows.address("/audit")) { "See the rows" }
+                }
+            }
+        }
+    }
+}
+
 /// The span to show by default: a day, or the shortest span that holds the whole log.
 async fn fitting_span(log: &AuditLog, now: i64) -> anyhow::Result<Span> {
-    let age_seconds = log.start_time().await?.map_or(0, |start| now.saturating_sub(start) / 1000);
+    let age_seconds = log.time_range().await?.map_or(0, |(oldest, _)| now - oldest / 1000);
     let holds_all = |span: &Span| span.step_seconds < DAY.step_seconds && age_seconds < span.steps * span.step_seconds;
     Ok(SPANS.into_iter().find(holds_all).unwrap_or(DAY))
 }
 
 fn charts(usage: &Usage, span: Span, since: i64) -> Markup {
-    let labels =
-        Vec::from_iter((0..span.steps).map(|step| clock(since + step * span.step_seconds * 1000, span.pattern)));
+    let start = |step: i64| since.max((since / span.step_seconds + step) * span.step_seconds);
+    let labels = Vec::from_iter((0..=span.steps).map(|step| clock(start(step) * 1000, span.pattern)));
     let series = |name, colour, value: fn(&Tally) -> i64| Series {
         name,
         colour,
-        values: (0..span.steps).map(|step| usage.steps.get(&step).map(value)).collect(),
+        values: usage.steps.iter().map(|tally| (tally.calls > 0).then(|| value(tally))).collect(),
     };
     let total = &usage.total;
     let charts = [
@@ -148,12 +214,16 @@ fn charts(usage: &Usage, span: Span, since: i64) -> Markup {
     html! { @for chart in charts { (chart.draw(&labels)) } }
 }
 
-fn ranking(kind: &str, tallies: &[(String, Tally)], link: impl Fn(&str) -> String) -> Markup {
-    let most = tallies.first().map_or(1, |(_, tally)| tally.calls);
+/// A table of the busiest tools, tenants or users, which says how many it leaves out.
+fn ranking(kind: &str, ranking: &Ranking, choice: &OverviewQuery, name: impl Fn(&Ranked) -> Markup) -> Markup {
+    let is_long = choice.more == kind;
+    let listed = &ranking.busiest[..ranking.busiest.len().min(if is_long { MANY } else { FEW })];
+    let most = listed.first().map_or(1, |busiest| busiest.tally.calls);
     let rows = html! {
-        @for (name, tally) in tallies {
+        @for ranked in listed {
+            @let tally = &ranked.tally;
             tr {
-                th .ranked scope="row" { a href=(link(name)) { (plain(name)) } (meter(tally.calls, most)) }
+                th .ranked scope="row" { (name(ranked)) (meter(tally.calls, most)) }
                 td .number { (count(tally.calls)) }
                 td .number .alarm[tally.failed > 0] { (count(tally.failed)) }
                 td .number { (latency(tally.median)) }
@@ -162,5 +232,18 @@ fn ranking(kind: &str, tallies: &[(String, Tally)], link: impl Fn(&str) -> Strin
             }
         }
     };
-    card(&format!("By {kind}"), table(&["Name", ">Calls", ">Errors", ">Median", ">p95", ">Hits"], rows))
+    let body = html! {
+        div .ranking { (table(&["Name", ">Calls", ">Errors", ">Median", ">p95", ">Hits"], rows)) }
+        div .foot {
+            @if is_long {
+                a .button href=(choice.address(|next| next.more.clear())) { "Show fewer" }
+            } @else if listed.len() < ranking.in_all {
+                a .button href=(choice.address(|next| next.more = kind.into())) { "Show more" }
+            }
+            @if listed.len() < ranking.in_all {
+                span .muted { "The " (listed.len()) " busiest of " (count(ranking.in_all as i64)) " " (kind) "s" }
+            }
+        }
+    };
+    card(&format!("By {kind}"), body)
 }

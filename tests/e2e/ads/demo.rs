@@ -38,6 +38,19 @@ async fn every_report_finds_a_problem_in_the_sample_account() {
 }
 
 #[tokio::test]
+async fn an_adapter_that_changed_behind_its_pin_serves_no_report() {
+    let home = Home::new().await;
+    home.install_file("sample", &mortise_tests::root().join("target/stock/sample.wasm"));
+    let portfolio = async || home.call("get_portfolio", json!({ "dateRange": "last_7_days" }), &[]).await.to_string();
+    assert_contains!(home.call(HEALTH, arguments("sample", 7), &[]).await, "made up");
+    assert_contains!(portfolio().await, "sample");
+
+    home.write_grant("sample", &format!("digest = '{}'", "0".repeat(64)));
+    assert_contains!(home.call(HEALTH, arguments("sample", 7), &[]).await, "`platform` must be one of");
+    assert!(!portfolio().await.contains("sample"));
+}
+
+#[tokio::test]
 async fn it_listens_where_the_option_says_or_else_the_variable() {
     let (home, taken) = (Home::absent(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let taken = taken.local_addr().unwrap().to_string();

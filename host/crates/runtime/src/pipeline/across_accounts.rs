@@ -115,7 +115,8 @@ impl CallersAccounts {
         let unknown = || Failure::new(Code::Denied, "The plugin's `accountReports` have no report of that name.");
         let (offer, snapshot) = (offer.ok_or_else(unknown)?.clone(), self.host.catalog.complete().await);
         let can_serve = |adapter: &&Arc<Plugin>| offer.declared.report.as_ref().is_some_and(|it| adapter.can_serve(it));
-        let adapters = snapshot.plugins.values().filter(can_serve).cloned().collect();
+        let adapters =
+            snapshot.plugins.values().filter(|adapter| adapter.is_offered()).filter(can_serve).cloned().collect();
         let item = ServedTool { offer, adapters };
         let (name, plugin) = (name.to_owned(), plugin.clone());
         Ok(Arc::new(Listed { name, plugin, item, listing: Value::Null, text: Default::default() }))

@@ -64,7 +64,7 @@ impl DemoCommand {
         let admin = bind_or_any_port(home.settings.admin.listen)?;
         let host = Host::open(home, store, &loaders, Source::Watched).await?;
         let console = format!("{}/sign-in#key={admin_key}", admin.origin);
-        let invitation = invitation(&host, &listener.origin, &key, &console).await?;
+        let invitation = invitation(&host, &listener.origin, &key, &console).await;
         let serving = serve(host.clone(), listener, Some(admin), Some(invitation));
         let visiting = async { anyhow::Ok(host.draining.run_until_cancelled(visit(&host, &visitors)).await) };
         tokio::try_join!(serving, visiting).map(drop)
@@ -105,16 +105,15 @@ async fn visit(host: &Arc<Host>, visitors: &[Principal]) {
     }
 }
 
-async fn invitation(host: &Host, origin: &str, key: &str, console: &str) -> Result<String> {
+async fn invitation(host: &Host, origin: &str, key: &str, console: &str) -> String {
     let arguments = json!({ "platform": PLATFORM, "dateRange": "last_30_days" });
     let params = json!({ "name": "get_account_health", "arguments": arguments });
     let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
     let snapshot = host.catalog.complete().await;
     let reports = snapshot.tools.values().filter(|tool| tool.item.offer.declared.report.is_some());
     let reports = Vec::from_iter(reports.map(|tool| tool.name.as_str())).join(" ");
-    let (program, home) = (std::env::current_exe()?, &host.home.root);
-    let mortise = shlex::try_join([&*program.to_string_lossy(), "--home", &home.to_string_lossy()])?;
-    Ok(format!(
+    let mortise = admin::command_line::prefix(&host.home);
+    format!(
         "\nThe platform `{PLATFORM}` holds made-up data. This home is removed when the demo stops.\n\n\
          Open the console, and watch three made-up tenants call reports for two minutes:\n  {console}\n\n\
          See every report, in another terminal:\n  \
@@ -122,5 +121,5 @@ async fn invitation(host: &Host, origin: &str, key: &str, console: &str) -> Resu
          Call one as a client does:\n  curl {origin}/mcp -H 'X-Api-Key: {key}' -H 'Content-Type: application/json' -d '{call}'\n\n\
          Or add it to Claude Code, and ask where the sample account wastes money:\n  \
          claude mcp add --transport http mortise-demo {origin}/mcp --header 'X-Api-Key: {key}'\n"
-    ))
+    )
 }

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use store::Actor;
 
 use admin::tenants;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Subcommand;
 use runtime::catalog::Source;
 use serde_json::json;
 
 use super::Context;
+use super::ask::{confirm, has_terminal};
 use super::output::say;
 
 /// Manage tenants: each has its own keys, connections, cache and workspace
@@ -40,7 +41,12 @@ pub enum TenantCommand {
     List,
     /// Remove a tenant with all that it has, apart from its audit rows
     #[command(after_help = "Example:\n  mortise tenant remove acme")]
-    Remove { name: Name },
+    Remove {
+        name: Name,
+        /// Do not ask. Without a terminal it never does
+        #[arg(long, short)]
+        yes: bool,
+    },
 }
 
 impl TenantCommand {
@@ -61,8 +67,11 @@ impl TenantCommand {
                     rows,
                 )?;
             }
-            Self::Remove { name } => {
+            Self::Remove { name, yes } => {
                 let (id, plugins) = (context.tenant(&name).await?.id.clone(), context.plugins(Source::Once).await?);
+                let question =
+                    format!("Remove {name}, with its keys, connections and stored values? This cannot be undone.");
+                ensure!(yes || !has_terminal() || confirm(&question)?, "nothing was removed");
                 tenants::remove(context.home()?, store, by, &id).await?;
                 say(format!("Removed {name}, with its keys, connections, `kv` values, storage and cached reports."));
                 say(format!(

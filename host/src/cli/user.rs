@@ -25,12 +25,7 @@ impl UserCommand {
         let (Self::Remove { tenant, user }, store) = (self, context.existing_store().await?);
         admin::users::remove(context.home()?, store, &Actor::CommandLine, &*context.tenant(&tenant).await?, &user)
             .await?;
-        say(format!(
-            "Removed all that {tenant} held for {user}. Their audit rows, written files and earlier backups stay."
-        ));
-        if user.contains('#') {
-            say("Their tokens still let them in, until you remove them at the identity provider.");
-        }
+        say(admin::users::removal_in_words(&tenant, &user));
         super::db::point_out_kept_copies(context.home()?);
         Ok(())
     }

@@ -63,7 +63,7 @@ async fn an_upgrade_replaces_only_what_the_operator_neither_changed_nor_removed(
 
     let meta_now = home.json(&["plugin", "inspect", "meta", "--json"]).await;
     assert!(read("ping.wasm") == ping && read("meta.wasm") == meta);
-    assert_eq!((&meta_now["state"], &meta_now["grant"]["allow"]), (&json!("ready"), &Value::Null));
+    assert_eq!((&meta_now["state"], &meta_now["grant"]["allow"]), (&json!("not granted"), &Value::Null));
     assert!(
         read("meta.toml").starts_with(b"# Offline.")
             && read("google.wasm") == b"the operator's own"

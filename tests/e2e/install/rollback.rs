@@ -30,9 +30,14 @@ async fn it_returns_to_the_file_and_the_grant_before_the_last_add() {
     assert_eq!([&row["digest"], &row["replaces"]], [&second.0, &third.0].map(String::as_str));
     home.run(&rollback).await;
     assert_eq!(files(), third);
+    write(&grant_file, format!("personal = true\nmisspelt = 1\n{}", third.1));
+    assert_contains!(home.fail(&rollback).await, "whether the connections to weather are personal", "misspelt");
+    assert_eq!(files().0, third.0);
     write(&grant_file, format!("personal = true\n{}", third.1));
     home.run(&rollback).await;
     assert_contains!(files().1, "personal = true", "# Reviewed.", second.0);
+    let personal = Vec::from_iter(audited(&home, "plugin.rolled_back").await.iter().map(|row| row["personal"] == true));
+    assert_eq!(personal, [false, false, true]);
 
     write(&file, version("4"));
     assert_contains!(home.fail(&rollback).await, "has been replaced since");

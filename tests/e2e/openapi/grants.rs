@@ -1,6 +1,6 @@
 //! What the operator keeps of a document, and HTTP grants that name methods and paths.
 
-use mortise_tests::{assert_contains, eventually};
+use mortise_tests::{assert_contains, eventually, write};
 use serde_json::json;
 
 use super::{Api, home, shop};
@@ -25,6 +25,25 @@ async fn only_and_read_only_choose_the_tools_and_the_rest_cannot_be_called() {
     assert_contains!(home.call("shop_dropOrder", json!({ "id": "1" }), &[]).await, "denied", "DELETE requests");
     assert!(api.take().is_none());
     assert_eq!(home.call("shop_getOrder", json!({ "id": "1" }), &[]).await, json!({ "name": null }));
+}
+
+#[tokio::test]
+async fn only_grants_no_server_that_just_the_tools_left_out_use() {
+    let home = home().await;
+    let elsewhere = json!({ "get": { "operationId": "download", "servers": [{ "url": "https://files.example" }] } });
+    let paths = json!({ "/orders": { "get": { "operationId": "list" } }, "/file": elsewhere });
+    let servers = json!([{ "url": "https://api.example/v1" }]);
+    let document = json!({ "openapi": "3.0.3", "info": { "title": "Shop" }, "servers": servers, "paths": paths });
+    write(home.workspace().join("shop.json"), document.to_string());
+    let (api, files) = ("https://api.example/v1/**", "https://files.example");
+    for (only, granted) in [("list", json!([api])), ("*", json!([api, files])), ("download", json!([files]))] {
+        let said = home.said(&["plugin", "add", "shop.json", "--yes", "--only", only]).await;
+        assert!(!said.contains("asks for more"), "{said}");
+        let added = home.json(&["plugin", "inspect", "shop", "--json"]).await;
+        assert_eq!((&added["grant"]["allow"]["http"], &added["lacks"]), (&granted, &json!([])), "{only}");
+        home.run(&["plugin", "grant", "shop"]).await;
+        assert_eq!(home.json(&["plugin", "inspect", "shop", "--json"]).await["grant"], added["grant"]);
+    }
 }
 
 #[tokio::test]

@@ -94,6 +94,10 @@ async fn a_file_with_a_mistake_is_refused_with_its_line_and_an_edit_is_served() 
     let added = home.json(&["plugin", "add", "reading.sql.yaml", "--read-only", "--yes", "--json"]).await;
     assert_eq!(added["grant"]["allow"]["sql"], "read");
     assert_eq!(home.stdio(&[]).await.tools().await, ["reading_names"]);
+    for (only, access) in [("names", "read"), ("add", "write"), ("names", "read")] {
+        let add = ["plugin", "add", "reading.sql.yaml", "--name", "some", "--only", only, "--yes", "--json"];
+        assert_eq!(home.json(&add).await["grant"]["allow"]["sql"], access, "{only}");
+    }
 
     drop_in(&home, "db", FILE, PATIENT_GRANT);
     make_people(&home, "people.db", "Ada");

@@ -9,6 +9,7 @@
 pub mod audit;
 pub mod backups;
 pub mod cache;
+pub mod command_line;
 pub mod connections;
 mod error;
 pub mod fetch;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use crate::Code;
+use crate::{Code, Permission};
 
 /// The codes that the contract lets a plugin give, and that the host acts on.
 const CONTRACT_CODES: [Code; 3] = [Code::Restart, Code::Unsupported, Code::Reconnect];
@@ -22,11 +22,14 @@ pub struct Failure {
     pub details: Box<Map<String, Value>>,
     /// A crashed plugin's last output and backtrace.
     pub for_operator: Option<String>,
+    /// For a denial that a grant can lift, the permission that was lacking.
+    pub needed: Option<Box<Permission>>,
 }
 
 impl Failure {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, plugin_code: None, message: message.into(), details: Box::default(), for_operator: None }
+        let (plugin_code, details, for_operator, needed) = Default::default();
+        Self { code, plugin_code, message: message.into(), details, for_operator, needed }
     }
 
     /// An error that a plugin returned. `given` has the codes that the host gave that plugin during this call: a plugin

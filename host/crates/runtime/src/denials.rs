@@ -7,6 +7,8 @@ use jiff::Timestamp;
 use model::{Failure, Owner, printable};
 use parking_lot::Mutex;
 
+use crate::catalog::Snapshot;
+
 const KEPT: usize = 100;
 
 #[derive(Debug, Clone)]
@@ -19,6 +21,16 @@ pub struct Denial {
 
 #[derive(Clone, Default)]
 pub struct Denials(Arc<Mutex<VecDeque<Denial>>>);
+
+impl Denial {
+    /// Whether it is still true. It is not once the plugin is gone, has another version, or was granted what it lacked.
+    pub fn still_holds(&self, plugins: &Snapshot) -> bool {
+        plugins.plugins.get(&self.owner.plugin).is_some_and(|plugin| {
+            let is_lifted = self.failure.needed.as_ref().is_some_and(|needed| plugin.policy.lifts_denial_of(needed));
+            plugin.version.read_at <= self.time && !is_lifted
+        })
+    }
+}
 
 impl Denials {
     /// Logs a denial, and keeps it.

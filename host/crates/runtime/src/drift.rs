@@ -35,6 +35,17 @@ pub struct Drift {
 pub struct Difference {
     pub tools: BTreeMap<String, Change>,
     pub prompts: BTreeMap<String, Change>,
+    /// What differs in the first of them, under `tool NAME` or `prompt NAME`. It is for the operator alone.
+    #[serde(default)]
+    pub fields: BTreeMap<String, Vec<FieldChange>>,
+}
+
+/// One field of a definition as text, which may be cut short. A side that lacks the field has none.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FieldChange {
+    pub field: String,
+    pub approved: Option<String>,
+    pub listed: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -68,7 +79,7 @@ impl Drift {
     }
 
     pub fn complaint(&self) -> String {
-        let Self { plugin, tenant_name, connection, difference: Difference { tools, prompts }, .. } = self;
+        let Self { tenant_name, difference: Difference { tools, prompts, .. }, .. } = self;
         let kinds = [(Change::Changed, "changed"), (Change::New, "new"), (Change::Gone, "gone")];
         let parts = kinds.into_iter().filter_map(|(kind, word)| {
             let names =
@@ -77,12 +88,17 @@ impl Drift {
             let more = if names.len() > NAMED { format!(" and {} more", names.len() - NAMED) } else { String::new() };
             (!names.is_empty()).then(|| format!("{word}: {}{more}", names[..names.len().min(NAMED)].join(", ")))
         });
-        let option = connection.as_ref().map(|name| format!(" --connection {name}")).unwrap_or_default();
         format!(
             "its server no longer lists what was approved, so these are withheld from {tenant_name} ({}). To review \
-             them: mortise upstream refresh {plugin} --tenant {tenant_name}{option}",
-            Vec::from_iter(parts).join("; ")
+             them: {}",
+            Vec::from_iter(parts).join("; "),
+            self.review_command()
         )
+    }
+
+    pub fn review_command(&self) -> String {
+        let option = self.connection.as_ref().map(|name| format!(" --connection {name}")).unwrap_or_default();
+        format!("mortise upstream refresh {} --tenant {}{option}", self.plugin, self.tenant_name)
     }
 
     fn file(&self, home: &Home) -> PathBuf {

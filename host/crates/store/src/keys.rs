@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use model::{ResultBudget, Role, Scope, Size, Tenant, TenantId, User};
+use model::{ResultBudget, Role, Scope, Size, Tenant, TenantId, User, UserId};
 use ring::digest::{SHA256, digest};
 use sqlx::Row;
 use sqlx::any::AnyRow;
@@ -196,6 +196,15 @@ impl Keys {
     pub async fn list(&self, tenant: Option<&TenantId>) -> Result<Vec<ApiKey>> {
         let select = sqlx::query(select_keys!("WHERE $1 = '' OR tenant_id = $1 ORDER BY api_keys.created_at"));
         let rows = select.bind(tenant.map_or("", |id| id)).fetch_all(&self.0.pool).await?;
+        rows.iter().map(ApiKey::from_row).collect()
+    }
+
+    /// Up to `limit` of one user's keys in a tenant: those that are not revoked and then the others, each newest first.
+    pub async fn of_user(&self, tenant: &TenantId, user: &UserId, limit: u32) -> Result<Vec<ApiKey>> {
+        let select = sqlx::query(select_keys!(
+            "WHERE tenant_id = $1 AND user_id = $2 ORDER BY revoked_at IS NOT NULL, api_keys.created_at DESC LIMIT $3"
+        ));
+        let rows = select.bind(&**tenant).bind(&**user).bind(i64::from(limit)).fetch_all(&self.0.pool).await?;
         rows.iter().map(ApiKey::from_row).collect()
     }
 

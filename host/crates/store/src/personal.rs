@@ -2,12 +2,55 @@
 //! that a call which outlasts their removal leaves nothing behind.
 
 use anyhow::Result;
-use model::{TenantId, UserId};
+use model::{Name, TenantId, UserId};
 use sqlx::{AnyConnection, AssertSqlSafe};
 
 use crate::{Change, Connections, tenants};
 
+/// A tenant's name, a user, the groups of their active keys, and the numbers of those keys and of their connections.
+type UserRow = (Name, UserId, Vec<String>, i64, i64);
+
 impl Connections {
+    /// The users who have a connection, or a key that is not revoked, by tenant and id. It gives `limit` of them from
+    /// just after `after`, a tenant's name and an id. `part` is a part of the id, in lower case.
+    pub async fn page_of_users(
+        &self,
+        tenant: Option<&TenantId>,
+        part: &str,
+        after: (&str, &str),
+        limit: u32,
+    ) -> Result<Vec<UserRow>> {
+        let select = "SELECT name, user_id, string_agg(CASE WHEN is_key = 1 THEN user_groups ELSE '[]' END, ','), \
+                sum(is_key), sum(is_connection) \
+            FROM (SELECT tenant_id, user_id, user_groups, \
+                    CASE WHEN expires_at <= $1 THEN 0 ELSE 1 END AS is_key, 0 AS is_connection \
+                FROM api_keys WHERE user_id IS NOT NULL AND revoked_at IS NULL \
+                UNION ALL SELECT tenant_id, user_id, '[]', 0, 1 FROM connections WHERE user_id <> '') AS held \
+            JOIN tenants ON tenants.id = tenant_id \
+            WHERE ($2 = '' OR tenant_id = $2) AND ($3 = '' OR replace(lower(user_id), $3, '') <> lower(user_id)) \
+                AND (name, user_id) > ($4, $5) \
+            GROUP BY name, user_id ORDER BY name, user_id LIMIT $6";
+        let select = sqlx::query_as(select).bind(crate::now()).bind(tenant.map_or("", |id| id)).bind(part);
+        let rows: Vec<(String, String, String, i64, i64)> =
+            select.bind(after.0).bind(after.1).bind(i64::from(limit)).fetch_all(&self.0.pool).await?;
+        let read = |(tenant, user, lists, keys, connections): (String, String, String, i64, i64)| {
+            let mut groups = serde_json::from_str::<Vec<Vec<String>>>(&format!("[{lists}]"))?.concat();
+            groups.sort();
+            groups.dedup();
+            anyhow::Ok((tenant.parse()?, user.parse()?, groups, keys, connections))
+        };
+        rows.into_iter().map(read).collect()
+    }
+
+    /// The first `limit` tenants that are connected to a plugin, each with the numbers of its own connections and of its
+    /// users who have one.
+    pub async fn count_by_tenant(&self, plugin: &Name, limit: u32) -> Result<Vec<(String, i64, i64)>> {
+        let select = "SELECT tenants.name, count(CASE WHEN user_id = '' THEN 1 END), count(DISTINCT nullif(user_id, '')) \
+            FROM connections JOIN tenants ON tenants.id = tenant_id WHERE plugin = $1 \
+            GROUP BY tenants.name ORDER BY 1 LIMIT $2";
+        Ok(sqlx::query_as(select).bind(&**plugin).bind(i64::from(limit)).fetch_all(&self.0.pool).await?)
+    }
+
     /// Whether the user has any connection at this moment.
     pub async fn has_user(&self, tenant: &TenantId, user: &UserId) -> Result<bool> {
         has_user(&mut *self.0.pool.acquire().await?, tenant, user).await

@@ -71,7 +71,9 @@ impl Instance for UpstreamCall {
     async fn invoke(&mut self, invocation: &Invocation) -> Result<Reply, Failure> {
         let Setup { plugin, limits, deadline, imports, .. } = &self.setup;
         let reply = tokio::time::timeout_at(*deadline, self.round(invocation)).await;
-        imports.proxy.noting_denial(reply.unwrap_or_else(|_| Err(Limit::Timeout.failure(plugin, limits))))
+        let reply = reply.unwrap_or_else(|_| Err(Limit::Timeout.failure(plugin, limits)));
+        self.pool.last_calls.record(&self.approved.plugin, &self.call.host.tenant, reply.as_ref().err());
+        imports.proxy.noting_denial(reply)
     }
 }
 

@@ -9,6 +9,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::field_changes;
+
 /// The fields that reach clients. A server's other fields are neither pinned nor served, so a newer rmcp that knows
 /// more of them breaks no pin, and no server can set what only a component's manifest may.
 const TOOL_FIELDS: &str = "name title description inputSchema outputSchema annotations icons _meta";
@@ -18,6 +20,8 @@ const RESOURCE_FIELDS: &str = "name uri title description mimeType text icons _m
 const TEMPLATE_FIELDS: &str = "name uriTemplate title description mimeType icons _meta";
 /// How many new tools, or new prompts, are named to the operator.
 const MAX_NEW_NAMED: usize = 50;
+/// For how many tools, or prompts, the fields that differ are kept. Every host holds them in memory for each tenant.
+const MAX_DETAILED: usize = 25;
 
 /// A server's name, version and lists, in MCP's own form.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -85,7 +89,25 @@ impl Definitions {
     /// and are listed from the approved copy whatever it says.
     pub(crate) fn difference_from(&self, approved: &Manifest) -> Difference {
         let (live, _) = self.offers(approved.tools.iter().any(|tool| tool.verbatim_schemas));
-        Difference { tools: changes(&approved.tools, &live.tools), prompts: changes(&approved.prompts, &live.prompts) }
+        let (tools, prompts) =
+            ([&approved.tools, &live.tools].map(by_name), [&approved.prompts, &live.prompts].map(by_name));
+        let mut fields = BTreeMap::new();
+        let [tools, prompts] = [("tool", tools), ("prompt", prompts)].map(|(kind, [approved, live])| {
+            let changes = changes(&approved, &live);
+            let changed = changes.iter().filter(|(_, change)| **change == Change::Changed);
+            let new = changes.iter().filter(|(_, change)| **change == Change::New);
+            for (name, change) in changed.chain(new).take(MAX_DETAILED) {
+                let is_meant = |own: &String| match change {
+                    Change::New => !approved.contains_key(own) && repair_name(own) == *name,
+                    _ => own == name,
+                };
+                let [old, new] = [&approved, &live].map(|all| all.iter().find(|(own, _)| is_meant(own)));
+                let [old, new] = [old, new].map(|found| found.map_or(&[][..], |(_, entries)| entries));
+                fields.insert(format!("{kind} {name}"), field_changes::between(old, new));
+            }
+            changes
+        });
+        Difference { tools, prompts, fields }
     }
 }
 
@@ -111,19 +133,21 @@ fn template(mut entry: Value) -> Result<ResourceTemplate> {
     Ok(ResourceTemplate { uri_template, ..typed(entry)? })
 }
 
-fn changes<T: Serialize>(approved: &[T], live: &[T]) -> BTreeMap<String, Change> {
-    // A name has a list of entries, so that a second entry cannot hide behind a first that is unchanged.
-    let by_name = |entries: &[T]| {
-        let mut named = BTreeMap::<String, Vec<Value>>::new();
-        for entry in entries.iter().map(|entry| json!(entry)) {
-            named.entry(entry["name"].as_str().unwrap_or_default().to_owned()).or_default().push(entry);
-        }
-        named
-    };
-    let (approved, live) = (by_name(approved), by_name(live));
+/// A name has a list of entries, so that a second entry cannot hide behind a first that is unchanged.
+type ByName = BTreeMap<String, Vec<Value>>;
+
+fn by_name<'a, T: Serialize + 'a>(entries: impl IntoIterator<Item = &'a T>) -> ByName {
+    let mut named = ByName::new();
+    for entry in entries.into_iter().map(|entry| json!(entry)) {
+        named.entry(entry["name"].as_str().unwrap_or_default().to_owned()).or_default().push(entry);
+    }
+    named
+}
+
+fn changes(approved: &ByName, live: &ByName) -> BTreeMap<String, Change> {
     let new = live.keys().filter(|name| !approved.contains_key(*name)).take(MAX_NEW_NAMED);
     let mut changes = BTreeMap::from_iter(new.map(|name| (repair_name(name), Change::New)));
-    for (name, entries) in &approved {
+    for (name, entries) in approved {
         match live.get(name) {
             None => changes.insert(name.clone(), Change::Gone),
             Some(now) if now != entries => changes.insert(name.clone(), Change::Changed),

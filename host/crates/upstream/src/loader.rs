@@ -14,7 +14,7 @@ use crate::call::{PausedCalls, UpstreamCall};
 use crate::client::{Connector, unsent};
 use crate::pool::Pool;
 use crate::session::Approved;
-use crate::{Definitions, FILE_SUFFIX, Handshake, Reach, UpstreamFile};
+use crate::{Definitions, FILE_SUFFIX, Handshake, LastCall, Reach, UpstreamFile};
 
 /// It holds the sessions, so that they outlast a new version of a file.
 pub struct UpstreamLoader {
@@ -92,6 +92,15 @@ impl Executor for UpstreamExecutor {
 /// A plugin together with its file, if it is an upstream.
 pub async fn approved(plugin: Option<Arc<Plugin>>) -> Option<Approved> {
     let plugin = plugin?;
+    Some(Approved { file: executor_of(&plugin).await?.file.clone(), plugin })
+}
+
+/// How each tenant's last call to an upstream went in this process.
+pub async fn last_calls(plugin: &Plugin) -> Vec<LastCall> {
+    executor_of(plugin).await.map(|executor| executor.pool.last_calls.of(plugin)).unwrap_or_default()
+}
+
+async fn executor_of(plugin: &Plugin) -> Option<Arc<UpstreamExecutor>> {
     let executor: Arc<dyn Any + Send + Sync> = plugin.executor().await.ok()?;
-    Some(Approved { file: executor.downcast::<UpstreamExecutor>().ok()?.file.clone(), plugin })
+    executor.downcast().ok()
 }

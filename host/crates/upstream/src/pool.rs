@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::Reach;
 use crate::client::{Connector, Exchange};
 use crate::follow::Follower;
+use crate::last_calls::LastCalls;
 use crate::session::{Session, pass_notices_on, stay_subscribed};
 
 /// A child that ends sooner than this after its start counts as having failed to start.
@@ -31,6 +32,7 @@ pub struct Pool {
     pub connector: Arc<Connector>,
     /// Cancelled when the host has no calls left, and stops.
     pub closing: CancellationToken,
+    pub last_calls: LastCalls,
     follower: Follower,
     slots: Mutex<HashMap<Key, Slot>>,
 }
@@ -60,7 +62,7 @@ impl Pool {
     pub fn new(connector: Connector) -> Arc<Self> {
         let connector = Arc::new(connector);
         let (follower, closing) = (Follower::new(connector.clone()), CancellationToken::new());
-        Arc::new(Self { connector, closing, follower, slots: Mutex::default() })
+        Arc::new(Self { connector, closing, last_calls: LastCalls::default(), follower, slots: Mutex::default() })
     }
 
     fn settings(&self) -> &Settings {

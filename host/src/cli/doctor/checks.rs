@@ -93,8 +93,9 @@ fn access(home: &Home, findings: &mut Findings) {
 async fn plugins(context: &Context, findings: &mut Findings) -> Result<Arc<Snapshot>> {
     let (home, snapshot) = (context.home()?, context.plugins(Source::Once).await?);
     for status in &snapshot.statuses {
-        let level = if status.state == PluginState::Ready { Warning } else { Problem };
-        for complaint in status.complaints() {
+        let level =
+            if matches!(status.state, PluginState::Ready | PluginState::NotGranted) { Warning } else { Problem };
+        for complaint in crate::cli::plugin::complaints(status) {
             findings.add(level, "plugins", format!("{}: {complaint}", status.file.display()));
         }
         if let Some(plugin) = &status.serving {

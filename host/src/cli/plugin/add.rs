@@ -224,8 +224,10 @@ fn parse_base_url(text: &str) -> Result<Url> {
     Ok(url)
 }
 
-fn next_steps(Installation { name, offers, grant, old, .. }: &Installation) {
-    let (held, whole) = (grant.allow.list(), grant.clone().with_all_asked(&offers.manifest).allow.list());
+fn next_steps(installation: &Installation) {
+    let (Installation { name, offers, grant, old, .. }, served) =
+        (installation, installation.naming().served_manifest());
+    let (held, whole) = (grant.allow.list(), grant.clone().with_all_asked(&served).allow.list());
     if !whole.iter().all(|ask| held.iter().any(|held| held.covers(ask))) {
         say(format!("It asks for more than it has. To grant the rest: mortise plugin grant {name}"));
     }

@@ -12,6 +12,7 @@ use crate::cli::output::{cell, print, print_json, print_section};
 
 /// How many of a plugin's names a row of the table has. A document may have thousands.
 const OFFERS_SHOWN: usize = 20;
+const EARLIER_VERSION_SERVES: &str = "A host that has loaded an earlier version serves that until it restarts";
 
 /// Show what a plugin offers, what it asks for, and what it was granted
 #[derive(Args)]
@@ -43,7 +44,7 @@ pub async fn list(context: &Context) -> Result<()> {
 impl InspectCommand {
     pub async fn run(self, context: &Context) -> Result<()> {
         let status = installed_or_file(context, &self.plugin).await?;
-        let problem = status.problem.clone().unwrap_or_default();
+        let problem = complaints(&status).into_iter().next().unwrap_or_default();
         let plugin = status
             .serving
             .as_ref()
@@ -62,6 +63,15 @@ impl InspectCommand {
         facts["grant"] = json!(plugin.grant);
         print_json(&facts)
     }
+}
+
+/// What the operator should act on. A command reads the files anew, so it adds what a running host does differently.
+pub fn complaints(status: &Status) -> Vec<String> {
+    let mut complaints = status.complaints();
+    if let Some(problem) = complaints.first_mut().filter(|_| status.has_broken_file && status.is_installed) {
+        *problem = format!("{}. {EARLIER_VERSION_SERVES}", problem.trim_end_matches('.'));
+    }
+    complaints
 }
 
 fn summary(status: &Status) -> Value {
@@ -86,11 +96,17 @@ fn summary(status: &Status) -> Value {
         "version": plugin.map(|plugin| &plugin.manifest().version),
         "state": status.state,
         "offers": offers.unwrap_or_default(),
-        "problem": status.complaints().into_iter().next(),
+        "problem": complaints(status).into_iter().next(),
+        "lacks": lacks(status),
         "file": status.file.to_string_lossy(),
         "digest": plugin.map(|plugin| &plugin.version.digest),
         "notes": status.notes,
     })
+}
+
+/// What it asks for and is not wholly granted.
+fn lacks(status: &Status) -> Vec<String> {
+    status.serving.iter().flat_map(|plugin| &plugin.lacks).map(ToString::to_string).collect()
 }
 
 fn describe(status: &Status, plugin: &Plugin, facts: &Value) -> Result<()> {
@@ -126,7 +142,12 @@ fn describe(status: &Status, plugin: &Plugin, facts: &Value) -> Result<()> {
     print_section("Can also, if granted by name", manifest.optional_permissions.phrases())?;
     let granted = plugin.policy.granted().phrases();
     print_section("Is granted", if granted.is_empty() { vec!["nothing".to_owned()] } else { granted })?;
-    print_section("Listed for", [plugin.audience().to_owned()])?;
+    print_section("Is not wholly granted", lacks(status))?;
+    let audience = match plugin.is_offered() {
+        true => plugin.audience().to_owned(),
+        false => format!("nobody. {EARLIER_VERSION_SERVES}"),
+    };
+    print_section("Listed for", [audience])?;
     print_section("Limits", [cell(&json!(plugin.limits))])?;
     print_section("Problems", status.complaints())?;
     print_section(

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use home::Home;
 use model::{Digest, Event, GrantFile, Granted, LimitOverrides, Manifest, Permission};
-use runtime::catalog::{Described, Status};
+use runtime::catalog::{Described, Naming, Status};
 use serde_json::json;
 use store::{Actor, AuditEntry, AuditLog};
 
@@ -45,7 +45,8 @@ pub async fn grant(
     }
     let Described { version, offers } = on_disk(status)?;
     let widen = |grant| {
-        granted(grant, &granting, &version.digest, &offers.manifest)
+        let served = Naming { offers, grant: &grant }.served_manifest();
+        granted(grant, &granting, &version.digest, &served)
             .ok_or_else(|| AdminError::FileNotPinned(status.name.clone()))
     };
     change(home, audit, by, status, Event::PluginGranted, widen).await

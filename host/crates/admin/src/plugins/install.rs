@@ -107,8 +107,10 @@ impl Installation {
         let old = status.and_then(|status| status.on_disk.clone());
         // A version that nobody granted is no measure of what is new.
         let granted = old.as_ref().filter(|old| grant_file.exists() && grant_before.covers(&old.version.digest));
-        let reviewed = granted.map(|old| &*old.offers.manifest);
-        let mut grant = grant_for(&grant_before, reviewed, &offers.manifest, &version.digest, options);
+        let reviewed = granted.map(|old| Naming { offers: &old.offers, grant: &grant_before }.served_manifest());
+        let chosen = with_chosen_tools(&grant_before, options);
+        let served = Naming { offers: &offers, grant: &chosen }.served_manifest();
+        let mut grant = grant_for(&grant_before, reviewed.as_ref(), &served, &version.digest, options);
         if let Kind::Document { .. } = kind {
             grant.options = driver_options;
             fit_to_document(&mut grant, options).await;
@@ -120,9 +122,8 @@ impl Installation {
         if let Some(glob) = naming.unmatched(&options.only).first() {
             bail!("{glob:?} matches none of its tools. Write a tool's name, or a label such as tag:NAME or method:GET");
         }
-        let served_before = granted.map(|old| served(Naming { offers: &old.offers, grant: &grant_before }));
         let installation = Self {
-            changes: Changes::between(&served_before.unwrap_or_default(), &served(naming)),
+            changes: Changes::between(&reviewed.unwrap_or_default(), &served),
             grant,
             was_granted: granted.is_some(),
             digest: version.digest.clone(),
@@ -298,11 +299,15 @@ async fn fit_to_document(grant: &mut GrantFile, options: &InstallOptions) {
     }
 }
 
-/// A manifest less the tools that its grant leaves out.
-fn served(naming: Naming<'_>) -> Manifest {
-    let mut manifest = Manifest::clone(&naming.offers.manifest);
-    manifest.tools.retain(|tool| naming.keeps(tool));
-    manifest
+/// A grant with the options that name and choose its tools.
+fn with_chosen_tools(before: &GrantFile, options: &InstallOptions) -> GrantFile {
+    let mut grant = before.clone();
+    grant.aliases.extend(options.aliases.iter().cloned());
+    grant.read_only |= options.read_only;
+    if !options.only.is_empty() {
+        grant.only.clone_from(&options.only);
+    }
+    grant
 }
 
 /// The grant for a new file. `reviewed` is the manifest of the version that the present grant was given to, if any.
@@ -317,7 +322,7 @@ fn grant_for(
         true => before.allow.carried_over_from_unknown(new),
         false => before.allow.carried_over(reviewed, new),
     };
-    let mut grant = GrantFile { allow, ..before.clone() };
+    let mut grant = GrantFile { allow, ..with_chosen_tools(before, options) };
     if options.widen {
         // What the old version asked for too is left out, so that what the operator withheld from it stays withheld.
         let asked_before = reviewed.map(|old| old.permissions.list()).unwrap_or_default();
@@ -332,11 +337,6 @@ fn grant_for(
     // Only permissions that an installed version held with no pin are a decision to trust later versions.
     let stays_unpinned = reviewed.is_some() && before.digest.is_none() && !before.allow.is_empty();
     grant.digest = (options.pin && !stays_unpinned).then(|| digest.clone());
-    grant.aliases.extend(options.aliases.iter().cloned());
-    grant.read_only |= options.read_only;
-    if !options.only.is_empty() {
-        grant.only.clone_from(&options.only);
-    }
     grant
 }
 

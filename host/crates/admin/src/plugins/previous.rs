@@ -88,7 +88,12 @@ pub async fn roll_back(home: &Home, audit: &AuditLog, by: &Actor, status: &Statu
     let bytes = bytes.with_context(damaged)?;
     let mut grant = GrantFile::parse(record.grant.as_deref().unwrap_or_default()).with_context(damaged)?;
     // Connections stay personal, or every user would call with the tenant's.
-    if !grant.personal && read_grant(&status.grant_file).is_ok_and(|present| present.personal) {
+    let unknown = || {
+        format!(
+            "nothing was changed, since it is not known whether the connections to {name} are personal. Mend its grant file"
+        )
+    };
+    if !grant.personal && read_grant(&status.grant_file).with_context(unknown)?.personal {
         let personal = GrantFile { personal: true, ..grant.clone() };
         record.grant = Some(rewritten(record.grant.as_deref().unwrap_or_default(), &grant, &personal)?);
         grant = personal;
@@ -105,8 +110,11 @@ pub async fn roll_back(home: &Home, audit: &AuditLog, by: &Actor, status: &Statu
     let grant_file = status.grant_file.canonicalize().unwrap_or_else(|_| status.grant_file.clone());
     let previous = Previous::stage(home, &name, (&status.file, &grant_file), &record.digest)?;
     let staged = StagedFile::new(&file, &bytes, 0o644)?;
-    let metadata =
+    let mut metadata =
         json!({ "plugin": name, "digest": record.digest, "replaces": record.replaced_by, "allow": grant.allow });
+    if grant.personal {
+        metadata["personal"] = true.into();
+    }
     audit.record(AuditEntry::by(by, Event::PluginRolledBack, None, metadata)).await?;
     let restore_grant = || match &record.grant {
         Some(text) => write_atomically(&grant_file, text.as_bytes(), 0o644),

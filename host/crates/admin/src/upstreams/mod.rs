@@ -16,6 +16,7 @@ use runtime::catalog::{Catalog, Source, Status};
 use runtime::{Host, Loaders, drift, implicit_connection};
 use serde_json::{Map, Value};
 use store::{Actor, Login};
+pub use upstream::LastCall;
 use upstream::{FILE_SUFFIX, Reach, UpstreamFile, UpstreamLoader};
 
 pub use self::client_config::{ClientConfig, ClientKind};
@@ -23,7 +24,7 @@ pub use self::secrets::FoundSecrets;
 use crate::AdminError;
 use crate::connections::{self, Draft, Provider, Saving, SignInOptions, Waiting};
 use crate::fetch::{Fetched, PluginSource};
-use crate::plugins::{InstallOptions, Installation, read_grant};
+use crate::plugins::{InstallOptions, Installation, PluginKind, read_grant};
 
 /// The parts of an installation that these changes use.
 pub struct Upstreams<'a> {
@@ -168,7 +169,7 @@ impl Upstreams<'_> {
 
     /// Reads an installed server's definitions again, with the tenant's connection. None if they are as approved.
     pub async fn propose_refresh(&self, status: &Status, connection: Option<&Name>) -> Result<Option<Proposal>> {
-        let is_upstream = status.file.to_string_lossy().to_lowercase().ends_with(FILE_SUFFIX);
+        let is_upstream = PluginKind::of(status) == PluginKind::Upstream;
         ensure!(is_upstream, "{} is not an upstream server. To upgrade it: mortise plugin add FILE", status.name);
         let (name, on_disk): (Name, _) = (status.name.parse()?, status.on_disk.as_ref());
         let on_disk = on_disk
@@ -263,6 +264,16 @@ impl Upstreams<'_> {
         ensure!(login.serves(spec, &chosen.settings), "its secrets now go elsewhere than when they were given: {fix}");
         Ok(Some((login, Some(self.host.egress.renewer(chosen)))))
     }
+}
+
+/// How each tenant's last call went in this process, failures first. Empty for a plugin of another kind.
+pub async fn last_calls(status: &Status) -> Vec<LastCall> {
+    let Some(plugin) = status.offered().filter(|_| PluginKind::of(status) == PluginKind::Upstream) else {
+        return Vec::new();
+    };
+    let mut calls = upstream::last_calls(plugin).await;
+    calls.sort_by_key(|call| call.failure.is_none());
+    calls
 }
 
 /// The grant's `only`. That has no way to say "all but", so excluded tools make it name all the others.

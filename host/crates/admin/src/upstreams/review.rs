@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use model::{Digest, Manifest};
+use model::{Digest, Manifest, visible};
 use serde_json::{Map, Value, json};
 
 /// `+` marks what is new, `-` what is gone, and `~` an entry whose fields have changed. Empty if nothing has.
@@ -64,14 +64,6 @@ fn drop_nulls(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
         _ => {}
     }
-}
-
-/// Spells out the characters that a terminal does not show and a model still reads.
-fn visible(line: &str) -> String {
-    let is_hidden = |character| matches!(character, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}');
-    line.chars()
-        .map(|character| if is_hidden(character) { character.escape_unicode().to_string() } else { character.into() })
-        .collect()
 }
 
 #[cfg(test)]

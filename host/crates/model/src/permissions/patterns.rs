@@ -146,6 +146,10 @@ impl AddressRange {
     pub fn contains(&self, address: IpAddr) -> bool {
         self.0.contains(&address.to_canonical())
     }
+
+    pub(super) fn covers(&self, other: &Self) -> bool {
+        self.contains(other.0.network()) && self.contains(other.0.broadcast())
+    }
 }
 
 impl From<IpAddr> for AddressRange {

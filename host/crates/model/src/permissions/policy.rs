@@ -146,7 +146,10 @@ impl Policy {
     /// would allow it. Without, the manifest does not ask for it, so no grant would help.
     pub fn denial(&self, what: &str, needed: Option<&Permission>) -> Failure {
         let plugin = &self.plugin;
-        let refuse = |advice: &str| Failure::new(Code::Denied, format!("The plugin {plugin} may not {what}{advice}"));
+        let refuse = |advice: &str| Failure {
+            needed: needed.cloned().map(Box::new),
+            ..Failure::new(Code::Denied, format!("The plugin {plugin} may not {what}{advice}"))
+        };
         let Some(needed) = needed else { return refuse(": its manifest does not ask to.") };
         if let Some(file) = &self.grant_beside {
             let line = toml::to_string(&Granted::from_iter([needed.clone()])).unwrap_or_default();
@@ -162,6 +165,26 @@ impl Policy {
             Ok(command) => refuse(&format!(". Its operator can allow that: {command}")).with("grant", command),
             Err(_) => refuse("."),
         }
+    }
+
+    /// Whether a denial that [named](Failure::needed) this permission has stopped being true.
+    pub fn lifts_denial_of(&self, needed: &Permission) -> bool {
+        match needed {
+            // These name all of an origin or of the workspace, and are given only while no part of it is granted.
+            Permission::Http(_) | Permission::Workspace(_) => self.holds_part_of(needed),
+            Permission::Address(address) => self.addresses().iter().any(|range| range.covers(address)),
+            _ => self.holds_all_of(needed),
+        }
+    }
+
+    /// Whether the grant allows anything that `asked` does.
+    pub fn holds_part_of(&self, asked: &Permission) -> bool {
+        self.held.iter().any(|held| held.overlap(asked).is_some())
+    }
+
+    /// Whether one granted permission allows all that `asked` does.
+    pub fn holds_all_of(&self, asked: &Permission) -> bool {
+        self.held.iter().any(|held| held.covers(asked))
     }
 
     fn check_as(&self, wanted: &Permission, what: impl FnOnce() -> String) -> Result<(), Failure> {
@@ -289,6 +312,26 @@ mod tests {
                 None,
                 "{line}"
             );
+        }
+    }
+
+    #[test]
+    fn a_denial_is_lifted_by_any_grant_that_makes_it_untrue_and_by_no_other() {
+        let origin = Permission::Http("a.example".parse().unwrap());
+        let request = Permission::Http("PUT a.example/v1/x".parse().unwrap());
+        let address = Permission::Address("10.0.0.7".parse().unwrap());
+        for (needed, granted, is_lifted) in [
+            (&origin, json!({ "http": ["GET a.example/v1/**"] }), true),
+            (&origin, json!({ "http": ["b.example"] }), false),
+            (&request, json!({ "http": ["a.example/v1/**"] }), true),
+            (&request, json!({ "http": ["GET a.example"] }), false),
+            (&address, json!({ "addresses": ["10.0.0.0/24"] }), true),
+            (&address, json!({ "addresses": ["10.0.0.8"] }), false),
+            (&Permission::Workspace(Access::Write), json!({ "workspace": "read" }), true),
+            (&Permission::Sql(Access::Write), json!({ "sql": "read" }), false),
+            (&Permission::Sql(Access::Read), json!({ "sql": "write" }), true),
+        ] {
+            assert_eq!(policy(json!({}), granted.clone()).lifts_denial_of(needed), is_lifted, "{needed}: {granted}");
         }
     }
 

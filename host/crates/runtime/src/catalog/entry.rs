@@ -9,7 +9,7 @@ use home::{Home, read_text};
 use model::{Access, DriverOptions, GrantFile, Limits, Name, Permission};
 
 use super::directory::{PluginFiles, grant_file_of};
-use super::{Described, DocumentLoader, Loaders, Naming, Plugin, PluginState, Status, Version};
+use super::{Described, DocumentLoader, Kind, Loaders, Naming, Plugin, PluginState, Status, Version};
 use crate::drift::Drift;
 use crate::{Loader, folders};
 
@@ -106,7 +106,7 @@ impl Entry {
             grant.as_ref().is_none_or(|grant| grant.covers(&version.digest))
                 && !matches!(version.known_executor(), Some(Err(_)))
         };
-        let serving = self.serving().filter(|plugin| plugin.is_granted || plugin.grant.is_none());
+        let serving = self.serving().filter(|plugin| plugin.is_offered());
         self.version().filter(is_trusted).or(serving.map(|plugin| &plugin.version)).cloned()
     }
 
@@ -131,7 +131,9 @@ impl Entry {
         let executor = version.known_executor();
         match status.state {
             PluginState::Loading => version.known_offers().is_some() && executor.is_some(),
-            PluginState::Ready | PluginState::AwaitingGrant => matches!(executor, Some(Err(_))),
+            PluginState::Ready | PluginState::NotGranted | PluginState::AwaitingGrant => {
+                matches!(executor, Some(Err(_)))
+            }
             PluginState::Failed => false,
         }
     }
@@ -155,6 +157,12 @@ impl Entry {
             limits,
             grant_beside,
         });
+        let lacks_all = serving.as_ref().is_some_and(|plugin| plugin.lacks_all);
+        let state = if state == PluginState::Ready && lacks_all { PluginState::NotGranted } else { state };
+        let driver = match loaders.identify_named(&file).1 {
+            Kind::Document { driver } => Some(driver),
+            Kind::Loaded(_) => None,
+        };
         let serving = serving.map(|plugin| plugin.with_drifts(drifts));
         let (on_disk, serving) = (self.version().and_then(Described::if_known), serving.map(Arc::new));
         let status = Status {
@@ -162,7 +170,9 @@ impl Entry {
             file,
             grant_file,
             is_installed,
+            driver,
             state,
+            has_broken_file: self.grant.is_ok() && self.version().is_none_or(|version| version.has_failed()),
             problem,
             on_disk,
             serving,

@@ -1,6 +1,8 @@
 //! The names that a plugin's tools and prompts are listed under, and which tools a grant file's globs mean.
 
-use model::{Digest, GrantFile, Name, Tool, repair_name};
+use std::collections::BTreeSet;
+
+use model::{Access, Digest, GrantFile, Manifest, Name, Permissions, RequestPattern, Tool, repair_name};
 use wildmatch::WildMatch;
 
 use super::Offers;
@@ -45,6 +47,31 @@ impl Naming<'_> {
             && (!self.grant.read_only || tool.is_read_only())
     }
 
+    /// What the plugin asks for, less what only the tools that the grant leaves out need. That is known for a document:
+    /// a plan may name its tool's `server`, and a tool that is listed as read-only cannot write to a database.
+    pub fn needed_permissions(&self) -> Permissions {
+        let manifest = &self.offers.manifest;
+        let mut needed = manifest.permissions.clone();
+        let (kept, left_out): (Vec<_>, Vec<_>) = manifest.tools.iter().partition(|tool| self.keeps(tool));
+        if !left_out.iter().any(|tool| tool.plan.is_some()) {
+            return needed;
+        }
+        let (used, unused) = (servers_of(&kept), servers_of(&left_out));
+        needed.http.retain(|requests| used.contains(requests) || !unused.contains(requests));
+        if kept.iter().all(|tool| tool.is_read_only()) {
+            needed.sql = needed.sql.min(Some(Access::Read));
+        }
+        needed
+    }
+
+    /// The manifest less the tools that the grant leaves out, and less what only they need.
+    pub fn served_manifest(&self) -> Manifest {
+        let mut manifest =
+            Manifest { permissions: self.needed_permissions(), ..Manifest::clone(&self.offers.manifest) };
+        manifest.tools.retain(|tool| self.keeps(tool));
+        manifest
+    }
+
     /// Those of these globs that mean none of the tools.
     pub fn unmatched(&self, globs: &[String]) -> Vec<String> {
         let is_used = |glob| self.offers.manifest.tools.iter().any(|tool| self.means(std::slice::from_ref(glob), tool));
@@ -55,6 +82,12 @@ impl Naming<'_> {
     pub fn unmatched_approvals(&self) -> Vec<String> {
         self.unmatched(&self.grant.needs_approval)
     }
+}
+
+/// All requests to each server that these tools' plans name.
+fn servers_of(tools: &[&Tool]) -> Vec<RequestPattern> {
+    let servers = BTreeSet::from_iter(tools.iter().filter_map(|tool| tool.plan.as_ref()?["server"].as_str()));
+    servers.into_iter().filter_map(|server| format!("{server}/**").parse().ok()).collect()
 }
 
 /// A name that is too long ends in a hash, so that two which begin alike stay apart.

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use model::{
-    Code, Failure, GrantFile, Granted, LimitOverrides, Limits, Manifest, Name, Permissions, Policy, Report, TenantId,
+    Access, Code, Failure, GrantFile, Granted, LimitOverrides, Limits, Manifest, Name, Permission, Policy, Report,
+    RequestPattern, TenantId,
 };
 use serde::Serialize;
 
@@ -26,6 +27,10 @@ pub struct Plugin {
     /// Whether the grant file's permissions apply. Its restrictions always do.
     pub is_granted: bool,
     pub policy: Policy,
+    /// What the tools that it serves ask for, and the grant does not wholly allow.
+    pub lacks: Vec<Permission>,
+    /// Whether they ask for something, and the grant allows no part of it.
+    pub lacks_all: bool,
     pub limits: Limits,
     /// The declared names of the tools that wait for the operator's yes.
     pub needs_approval: BTreeSet<String>,
@@ -47,7 +52,11 @@ pub struct Status {
     pub grant_file: PathBuf,
     /// False for a file that a command only tries.
     pub is_installed: bool,
+    /// For a document, the plugin that reads and runs it.
+    pub driver: Option<Name>,
     pub state: PluginState,
+    /// Whether the fault is in the plugin's own file. A host that has loaded an earlier version then serves that.
+    pub has_broken_file: bool,
     /// Why the file on disk is not the one that serves, or serves without its grant.
     pub problem: Option<String>,
     /// The file as it is now, if it could be read and described.
@@ -62,6 +71,9 @@ pub struct Status {
 #[serde(rename_all = "lowercase")]
 pub enum PluginState {
     Ready,
+    /// It serves, with none of the permissions that it asks for.
+    #[serde(rename = "not granted")]
+    NotGranted,
     Loading,
     #[serde(rename = "awaiting grant")]
     AwaitingGrant,
@@ -75,6 +87,17 @@ impl std::fmt::Display for PluginState {
 }
 
 impl Status {
+    /// The version that clients are offered, if there is one.
+    pub fn offered(&self) -> Option<&Arc<Plugin>> {
+        self.serving.as_ref().filter(|plugin| plugin.is_offered())
+    }
+
+    /// The same, if that is an earlier version than the file holds.
+    pub fn offered_earlier(&self) -> Option<&Arc<Plugin>> {
+        let on_disk = self.on_disk.as_ref().map(|file| &file.version.identity);
+        self.offered().filter(|plugin| on_disk != Some(&plugin.version.identity))
+    }
+
     /// What the operator should act on.
     pub fn complaints(&self) -> Vec<String> {
         let withheld = self
@@ -82,18 +105,20 @@ impl Status {
             .iter()
             .filter(|note| note.withheld)
             .map(|note| format!("{} is withheld: {}", note.about, note.text));
-        let is_ungranted =
-            |plugin: &&Arc<Plugin>| plugin.grant.is_none() && plugin.manifest().permissions != Permissions::default();
-        let ungranted = self.serving.as_ref().filter(is_ungranted).map(|plugin| &plugin.name).map(|name| {
+        let drifts = self.serving.iter().flat_map(|plugin| &plugin.drifts).map(Drift::complaint);
+        self.problem.iter().cloned().chain(drifts).chain(withheld).chain(self.complaints_about_grant()).collect()
+    }
+
+    /// Those of the complaints that are about a grant which is missing, empty or partly without effect.
+    pub fn complaints_about_grant(&self) -> Vec<String> {
+        let ungranted = self.offered().filter(|plugin| plugin.lacks_all).map(|plugin| {
             let fix = match self.is_installed {
-                true => format!("mortise plugin grant {name}"),
+                true => format!("mortise plugin grant {}", plugin.name),
                 false => format!("put them under [allow] in {}", self.grant_file.display()),
             };
             format!("it has none of the permissions that it asks for. If you trust it: {fix}")
         });
-        let idle = self.serving.iter().flat_map(|plugin| plugin.idle_entries());
-        let drifts = self.serving.iter().flat_map(|plugin| &plugin.drifts).map(Drift::complaint);
-        self.problem.iter().cloned().chain(drifts).chain(withheld).chain(ungranted).chain(idle).collect()
+        ungranted.into_iter().chain(self.serving.iter().flat_map(|plugin| plugin.idle_entries())).collect()
     }
 }
 
@@ -124,8 +149,17 @@ impl Plugin {
         let [asked, held] = [manifest.permissions.phrases(), allowed.phrases()].map(BTreeSet::from_iter);
         let naming = Naming { offers: &offers, grant: grant.as_ref().unwrap_or(&NO_GRANT) };
         let needs_approval = manifest.tools.iter().filter(|tool| naming.means(&naming.grant.needs_approval, tool));
+        let policy = Policy::new(name.clone(), manifest, allowed).with_grant_beside(grant_beside);
+        let mut needed = naming.needed_permissions();
+        if naming.grant.read_only {
+            needed.http = needed.http.into_iter().map(RequestPattern::for_reading).collect();
+            needed.sql = needed.sql.min(Some(Access::Read));
+        }
+        let needed = needed.list();
         Self {
-            policy: Policy::new(name.clone(), manifest, allowed).with_grant_beside(grant_beside),
+            lacks_all: !needed.is_empty() && !needed.iter().any(|ask| policy.holds_part_of(ask)),
+            lacks: needed.into_iter().filter(|ask| !policy.holds_all_of(ask)).collect(),
+            policy,
             limits: if is_granted { limits } else { limits.least(defaults) },
             needs_approval: needs_approval.map(|tool| tool.name.clone()).collect(),
             tools: offers.tools.iter().filter(|tool| naming.keeps(&tool.declared)).cloned().collect(),
@@ -153,6 +187,11 @@ impl Plugin {
 
     pub fn manifest(&self) -> &Manifest {
         &self.offers.manifest
+    }
+
+    /// Whether clients get what it offers. No model may read the words of a file that changed behind its pin.
+    pub fn is_offered(&self) -> bool {
+        self.is_granted || self.grant.is_none()
     }
 
     /// Whether each user calls with a connection of their own, and never with the tenant's.

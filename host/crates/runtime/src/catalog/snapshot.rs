@@ -13,7 +13,7 @@ use tokio::task::JoinError;
 
 use super::listing::{as_report, without_nulls};
 use super::views::admit_resource;
-use super::{Note, Plugin, PluginState, SearchIndex, Status, ToolOffer};
+use super::{Note, Plugin, SearchIndex, Status, ToolOffer};
 
 /// Clients put a prefix of their own before a name, and then allow 64 characters.
 const LONG_NAME: usize = 40;
@@ -96,8 +96,7 @@ impl Snapshot {
         ranked.sort_by_key(|(plugin, status)| (status.is_installed, !plugin.is_granted, plugin.grant.is_none()));
         for (plugin, status) in ranked {
             status.notes.clone_from(&plugin.offers.notes);
-            // No model may read the words of a file that changed behind its pin. Only the operator is shown them.
-            if plugin.is_granted || status.state != PluginState::AwaitingGrant {
+            if plugin.is_offered() {
                 snapshot.add(&plugin, &mut status.notes);
             }
         }
@@ -137,7 +136,7 @@ impl Snapshot {
 
     /// The drivers whose own pins hold, by name.
     pub fn drivers(&self) -> impl Iterator<Item = &Arc<Plugin>> {
-        self.plugins.values().filter(|plugin| plugin.manifest().driver && (plugin.is_granted || plugin.grant.is_none()))
+        self.plugins.values().filter(|plugin| plugin.manifest().driver && plugin.is_offered())
     }
 
     /// The listed names of all that a key's globs can match.
@@ -196,7 +195,7 @@ impl Snapshot {
         let is_member = |plugin: &&Arc<Plugin>| {
             plugin.manifest().datasets.iter().any(|dataset| Some(Dataset::family(&dataset.id)) == family)
         };
-        self.plugins.values().filter(is_member).cloned().collect()
+        self.plugins.values().filter(|plugin| plugin.is_offered()).filter(is_member).cloned().collect()
     }
 }
 

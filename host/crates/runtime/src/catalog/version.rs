@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use home::{Home, read_checked, write_checked};
+use jiff::Timestamp;
 use model::{Digest, Limits, Manifest, Name};
 use tokio::sync::{Mutex, OnceCell, Semaphore};
 use tokio::time::Instant;
@@ -29,6 +30,8 @@ pub struct Version {
     /// For a document this also covers its driver and its options. Otherwise it is the digest.
     pub identity: Digest,
     pub name: Name,
+    /// When this process read the file.
+    pub read_at: Timestamp,
     loader: Arc<dyn Loader>,
     limits: Limits,
     /// Where the manifest is kept, for a file that does not carry it.
@@ -77,6 +80,7 @@ impl Version {
             bytes: Mutex::new(Some(PluginBytes::InMemory(bytes))),
             limits: Limits { timeout: DESCRIBE_TIMEOUT, ..home.settings.limits },
             name: name.clone(),
+            read_at: Timestamp::now(),
             loader: loader.clone(),
             digest,
             identity,
@@ -87,6 +91,11 @@ impl Version {
     /// What it offers, if that is known yet.
     pub fn known_offers(&self) -> Option<&Settled<Offers>> {
         self.offers.get()
+    }
+
+    /// Whether describing or compiling it has failed.
+    pub(super) fn has_failed(&self) -> bool {
+        matches!(self.offers.get(), Some(Err(_))) || matches!(self.executor.get(), Some(Err(_)))
     }
 
     /// Its executor, if it has been compiled yet.

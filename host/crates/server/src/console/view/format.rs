@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 use model::{printable, shortened};
 
+use crate::console::commands::for_this_home;
+
 /// The longest name, description or cell that is shown.
 const MAX_TEXT: usize = 4 << 10;
 
@@ -18,9 +20,10 @@ pub fn visible(text: &str) -> String {
     Vec::from_iter(text.lines().map(line)).join("\n")
 }
 
-/// An error's message as a sentence. One that starts with a name, such as `client_id`, keeps its case.
+/// An error's message as a sentence. One that starts with a name, such as `client_id`, keeps its case. A command
+/// in it acts on this home.
 pub fn sentence(text: &str) -> String {
-    let mut text = plain(text);
+    let mut text = plain(&for_this_home(text));
     if ["a ", "it ", "its ", "no ", "that ", "the ", "there "].iter().any(|word| text.starts_with(word)) {
         text[..1].make_ascii_uppercase();
     }

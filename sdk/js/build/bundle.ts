@@ -21,9 +21,10 @@ export async function bundleApp(
   const entry = `
     import ${quoted(path.join(SDK, "globals.ts"))};
     import * as app from ${quoted(path.join(project, "app.ts"))};
-    import { component } from ${quoted(path.join(SDK, "component.ts"))};
+    import { component, warmUp } from ${quoted(path.join(SDK, "component.ts"))};
     ${validators.map(({ file }, index) => `import { ${names[index]} } from ${quoted(file)};`).join("\n")}
     const offers = { ...JSON.parse(${quoted(quoted({ manifest, routes, inputs }))}), validators: [${names.join()}] };
+    await warmUp(MORTISE_IMPORTS);
     MORTISE_LOADED(component(app, offers, MORTISE_IMPORTS));`;
   // A validator need not be exported, so its file gets an export for it.
   const exporting: Plugin = {

@@ -4,7 +4,7 @@ import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import type { Script } from "../src/engine/load.ts";
+import { asFunction, type Script } from "../src/engine/load.ts";
 import { bundleApp, bundleEngine } from "./bundle.ts";
 import { readOffers } from "./offers.ts";
 import { type Needs, needsOf, polyfills } from "./polyfills.ts";
@@ -18,11 +18,8 @@ world plugin {
   import wasi:filesystem/types@${WASI};
   import wasi:filesystem/preopens@${WASI};
 }`;
-const IMPORTS = `
-  ${["context", "kv", "http", "sql", "storage", "platform", "process"].map((name) => `import * as ${name}Import from "mortise:plugin/${name}@0.1.1";`).join("\n")}
-  import { getDirectories } from "wasi:filesystem/preopens@${WASI}";
-  const imports = { ...contextImport, ...kvImport, ...httpImport, getDirectories,
-    sql: sqlImport, storage: storageImport, platform: platformImport, process: processImport };`;
+const INTERFACES = ["context", "kv", "http", "sql", "storage", "platform", "process"];
+const EXPORTS = ["manifest", "tools", "prompts", "resources", "completions", "adapter"];
 
 /** Checks the types of a project, and bundles it. */
 export async function readProject(project: string): Promise<{ script: Script; needs: Needs }> {
@@ -41,12 +38,27 @@ export async function readProject(project: string): Promise<{ script: Script; ne
   return { script, needs: needsOf(script, project, mortise?.locales ?? []) };
 }
 
-/** The module that jco takes. With no script, the component loads the latest one in each call. */
+/**
+ * The module that jco takes. With no script, the component loads the latest one in each call.
+ *
+ * The script is part of it because the engine compiles a module whole, during the build. Of what `eval` is given, it
+ * compiles each function when that is first called, which would be in every call. The script goes first, so that its
+ * lines keep their numbers. It can see the module's own names, so those all start with `MORTISE_`.
+ */
 export async function componentSource(project: string, needs: Needs, script?: Script): Promise<string> {
-  const exports = script ? `await engine.load(${JSON.stringify(script)}, imports)` : "engine.loadInEachCall(imports)";
-  return `${IMPORTS}
-    ${await bundleEngine(project, polyfills(needs, project))}
-    export const { manifest, tools, prompts, resources, completions, adapter } = ${exports};`;
+  const loading = script
+    ? `engine.load({ code: MORTISE_CODE, lines: ${JSON.stringify(script.lines)} }, imports)`
+    : "engine.loadInEachCall(imports)";
+  return `const MORTISE_CODE = ${asFunction(script?.code ?? "")};
+    ${INTERFACES.map((name) => `import * as MORTISE_${name} from "mortise:plugin/${name}@0.1.1";`).join("\n")}
+    import { getDirectories as MORTISE_getDirectories } from "wasi:filesystem/preopens@${WASI}";
+    const { ${EXPORTS.map((name) => `${name}: MORTISE_${name}`).join()} } = await (() => {
+      const imports = { ...MORTISE_context, ...MORTISE_kv, ...MORTISE_http, getDirectories: MORTISE_getDirectories,
+        sql: MORTISE_sql, storage: MORTISE_storage, platform: MORTISE_platform, process: MORTISE_process };
+      ${await bundleEngine(project, polyfills(needs, project))}
+      return ${loading};
+    })();
+    export { ${EXPORTS.map((name) => `MORTISE_${name} as ${name}`).join()} };`;
 }
 
 export function componentize(project: string, source: string, output: string): void {

@@ -61,7 +61,9 @@ export async function prepared(root: Input, given: unknown, validators: Validato
   async function visit(input: Input, value: unknown, path: Path): Promise<unknown> {
     if (input.$name !== undefined) named.set(input.$name, input);
     if (input.$again !== undefined) return visit(named.get(input.$again)!, value, path);
-    if (value === undefined) value = structuredClone(input.$default);
+    if (value === undefined) {
+      value = typeof input.$default === "object" ? structuredClone(input.$default) : input.$default;
+    }
     if (input.$validator !== undefined) return validate(input, value, path);
     if (value === undefined) return value;
     const options = input.anyOf;

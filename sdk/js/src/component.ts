@@ -35,7 +35,7 @@ type Reply =
 /** The `file:line` of each line of the bundle, which the engine passes to it. */
 declare const MORTISE_LINES: string[];
 
-export function component(app: Record<string, unknown>, offers: Offers, imports: WitImports): object {
+export function component(app: Record<string, unknown>, offers: Offers, imports: WitImports) {
   const { manifest, routes, inputs, validators } = offers;
   call.imports = { ...imports, files: wasiFiles(imports.getDirectories) };
   call.endsAtQuestion = true;
@@ -98,11 +98,29 @@ export function component(app: Record<string, unknown>, offers: Offers, imports:
   };
 }
 
-/** What to throw to the bindings, which return a plain object as the WIT failure and trap on an `Error`. */
+/**
+ * Runs the SDK's part of a call, so that a build's snapshot holds the built-in functions that it uses, compiled.
+ * Otherwise the engine would compile them again in each call.
+ */
+export async function warmUp(imports: WitImports): Promise<void> {
+  const route: Route = { kind: "tool", name: "sample", exported: "sample", parameters: ["text", "count"] };
+  const properties = { text: { type: "string" }, count: { type: "integer", $default: 1 } };
+  const offers = { manifest: {}, routes: [route], inputs: [{ type: "object", properties }], validators: [] };
+  const { tools } = component({ sample: (text: string) => ({ text }) }, offers, imports);
+  for (let run = 0; run < 30; run++) await tools.call("sample", '{"text":"a"}');
+}
+
+/** What to throw to the bindings, which return a plain object as the WIT failure. Anything else must make them trap. */
 function leaving(error: unknown): WitFailure | Error {
   if (error instanceof Failure) {
     return { code: error.code, message: error.message, details: JSON.stringify(error.details) };
   }
   console.error(traceOf(error, MORTISE_LINES));
-  return new Error("the exception above was not caught");
+  const crash = new Error("the exception above was not caught");
+  // The bindings have another `Error` than ours, and would take this for a WIT failure. They read `payload` first.
+  return Object.defineProperty(crash, "payload", {
+    get() {
+      throw crash;
+    },
+  });
 }

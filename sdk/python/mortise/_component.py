@@ -3,8 +3,10 @@
 # Python would load these on first use, and a call would wait for that.
 import _strptime  # noqa: F401
 import encodings.idna  # noqa: F401
+import gc
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from componentize_py_types import Err
@@ -19,8 +21,32 @@ from .errors import Error
 from .plugin import Plugin
 from .results import Content
 
+
+def _warm_up() -> None:
+    """Runs the SDK's part of a call, so that the snapshot holds what Python learns from running code.
+
+    Otherwise each call would fill the same caches again, and the host would restore each page that those are on.
+    """
+
+    @dataclass
+    class Sample:
+        text: str
+
+    def sample(text: str, count: int = 1) -> Sample:
+        return Sample(text)
+
+    plugin = Plugin("sample")
+    plugin.tool(sample)
+    for _ in range(50):
+        types.Reply_Value(encode(plugin.run("tool", "sample", json.loads('{"text":"a"}'))))
+    # A collection in a call then leaves the snapshot's objects, and so their pages, untouched.
+    gc.collect()
+    gc.freeze()
+
+
 _loader = Loader()
 _loader.build()
+_warm_up()
 
 
 def _import(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -48,11 +48,11 @@ class Function:
 
 def finished(result: Any) -> Any:
     """A function's result, or that of an `async` one once it has run to its end."""
+    return importlib.import_module("asyncio").run(_wait(result)) if hasattr(type(result), "__await__") else result
 
-    async def wait(pending: Awaitable[Any]) -> Any:
-        return await pending
 
-    return importlib.import_module("asyncio").run(wait(result)) if inspect.isawaitable(result) else result
+async def _wait(pending: Awaitable[Any]) -> Any:
+    return await pending
 
 
 def _split_docstring(docstring: str) -> tuple[str, dict[str, str]]:

@@ -88,7 +88,7 @@ def unknown(key: str, fields: list[str]) -> str:
 def rounded(value: Any) -> str | None:
     """The host reads an integer of over 64 bits as a float, so its last digits are not the ones that were sent."""
     if isinstance(value, float) and abs(value) > 2**53:
-        return f"{value!r} is too large to arrive exactly. The tool must take such a number as a string"
+        return f"{value!r} is too large to arrive exactly. The tool must take such a number as a `str`, and call `int` on it"
     return None
 
 

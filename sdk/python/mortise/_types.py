@@ -142,6 +142,8 @@ def form_schema(hint: Any) -> Schema:
 
 def decode(hint: Any, value: Any, is_strict: bool = True) -> Any:
     """A JSON value as the type that the hint names. Unless `is_strict`, keys that a class lacks are left out."""
+    if type(value) is hint:
+        return value
     hint, kind, arguments = _parts(hint)
     if adapter := _pydantic.adapter(hint):
         try:
@@ -205,7 +207,7 @@ def decode_members(members: dict[str, Member], values: dict[str, Any], is_strict
 
 def encode(value: Any) -> str:
     """Any value whose type has a schema, as JSON text."""
-    return json.dumps(value, default=_plain, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    return _ENCODER.encode(value)
 
 
 def _plain(value: Any) -> Any:
@@ -222,6 +224,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, set | frozenset):
         return list(value)
     raise TypeError(f"A {type(value).__name__} has no JSON form.")
+
+
+_ENCODER = json.JSONEncoder(default=_plain, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 
 def _parts(hint: Any) -> tuple[Any, Any, tuple[Any, ...]]:

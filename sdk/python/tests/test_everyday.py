@@ -1,20 +1,24 @@
 import asyncio
+import io
 import os
 import random
 import tempfile
 import unittest
 import urllib.error
 import urllib.request
+import zipfile
+from contextlib import redirect_stderr
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
+from unittest import mock
 
 import annotated_types
 import pydantic
 import pydantic.v1
 from test_functions import plugin_with, received, schema_of
 
-from mortise import Dataset, Error, Plugin, platform, process
+from mortise import Dataset, Error, Plugin, _wheels, platform, process
 from mortise._sandbox import contents
 from mortise._sandbox.top_level import TopLevel
 from mortise._types import encode
@@ -145,6 +149,35 @@ class BuildTest(unittest.TestCase):
         root = folder_with(self, files)
         found = contents.package_files(root, {"ab"}, ["# Why.", "E==1"])
         self.assertEqual(sorted(os.path.relpath(path, root) for path in found), ["ab/x.py", "c.py", "e.py"])
+
+    def test_a_wheel_is_wanted_only_for_a_package_that_the_plugin_carries(self):
+        files = {}
+        for package, needs in [("pydantic", "pydantic-core==2.5"), ("pydantic_core", ""), ("jiter", "")]:
+            files[f"{package}-2.5.dist-info/METADATA"] = f"Requires-Dist: {needs}"
+            files[f"{package}-2.5.dist-info/RECORD"] = f"{package}/a.py,,\n{package}-2.5.dist-info/METADATA,,"
+        site = folder_with(self, files)
+        for project, is_for_dev, wanted in [
+            ({"app.py": "import json", "other.py": "import jiter"}, False, []),
+            ({"app.py": "import json", "other.py": "import jiter"}, True, ["jiter"]),
+            ({"app.py": "def f(): from pydantic import Field"}, False, ["pydantic_core"]),
+            ({"app.py": "", "requirements.txt": "Pydantic>=2"}, False, ["pydantic_core"]),
+            ({"app.py": "syntax of a later Python"}, False, ["jiter", "pydantic_core"]),
+        ]:
+            found = sorted(_wheels.needed(folder_with(self, project), site, is_for_dev))
+            self.assertEqual(found, [(name, "2.5") for name in wanted], project)
+
+    def test_a_wheel_is_downloaded_once_and_pydantics_only_in_its_own_version(self):
+        index, kept = Path(folder_with(self, {})), Path(folder_with(self, {}))
+        for name in ("jiter", "pydantic_core"):
+            with zipfile.ZipFile(index / f"{name}-2-cp314-cp314-{_wheels.TARGET[-1]}.whl", "w") as wheel:
+                wheel.writestr(f"{name}-2.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 2")
+                wheel.writestr(f"{name}-2.dist-info/WHEEL", "Wheel-Version: 1.0")
+        offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(index), "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+        with mock.patch.dict(os.environ, offline), redirect_stderr(io.StringIO()) as printed:
+            found = [_wheels.wheel(name, "1", kept) for name in ("jiter", "jiter", "pydantic_core")]
+        self.assertEqual(found, [kept / "jiter-1.whl", kept / "jiter-1.whl", None])
+        self.assertEqual(printed.getvalue().count("Downloading jiter"), 1)
+        self.assertIn("pydantic_core==1", printed.getvalue())
 
     def test_top_level_code_sees_no_variable_and_shares_no_random_numbers(self):
         top = TopLevel(os.path.dirname(__file__))

@@ -7,7 +7,7 @@ use mortise_tests::{Server, Stdio, assert_contains, eventually, write};
 use serde_json::json;
 
 use super::project::{Language, Project, read};
-use super::{API, serve_api};
+use super::{API, adapters, serve_api};
 
 const TOKEN: &str = "a-token-for-tickets";
 /// One of these ends each build.
@@ -101,8 +101,8 @@ async fn edit(project: Project, language: Language, broken: &[(&str, &str)]) -> 
 async fn python_is_served_on_each_save_and_says_what_cannot_work() {
     let project = api_project(Language::Python).await;
     // With the package among its imports from the start, one interpreter serves the whole test.
-    write(project.folder.join("unused.py"), "import rpds");
-    write(project.folder.join("requirements.txt"), "tzdata\nrpds-py");
+    write(project.folder.join("unused.py"), "import markupsafe");
+    write(project.folder.join("requirements.txt"), "tzdata\nmarkupsafe");
     let broken = [
         ("def broken(:", "app.py:LINE: invalid syntax"),
         ("1 / 0", "app.py:LINE: ZeroDivisionError"),
@@ -110,7 +110,7 @@ async fn python_is_served_on_each_save_and_says_what_cannot_work() {
             "import os; REGION = os.environ.get('REGION', 'eu')",
             "app.py:LINE: this reads the variable REGION at the top",
         ),
-        ("import rpds", "app.py:LINE: this import needs `rpds`, which has native code"),
+        ("import markupsafe._speedups", "app.py:LINE: this import needs `markupsafe`, which has native code"),
         ("def later(): import absent", "app.py:LINE: there is no module `absent`"),
         ("import ctypes", "app.py:LINE: this import needs `_ctypes`, which Python lacks"),
         ("http.get(API)", "There is a host only during a call"),
@@ -148,16 +148,42 @@ async fn c_is_served_over_http_with_all_that_it_asks_for_and_leaves_nothing_behi
     home.set("MORTISE_CACHE_DIR", home.beside("cache").to_str().unwrap());
     let flags = ["--listen", "127.0.0.1:0", "--grant", "--connection", "../token.json"];
     let server = Server::start(home.command(&[&["plugin", "dev", "tickets"], &flags[..]].concat())).await;
-    server.wait_for_log("X-Api-Key: ").await;
-    let log = server.log();
-    let key = log.split_once("X-Api-Key: ").unwrap().1.lines().next().unwrap();
-    let found = server.client(key).call("search_tickets", json!({ "query": "a b" })).await;
+    let found = server.client(&printed_key(&server).await).call("search_tickets", json!({ "query": "a b" })).await;
     assert_eq!(found.value()["tickets"][0]["title"], "q=a%20b");
-    assert_contains!(log, "/sign-in#key=");
+    assert_contains!(server.log(), "/sign-in#key=");
 
     assert!(server.stop().await.success());
     assert!(
         scratch.read_dir().unwrap().next().is_none()
             && home.beside("cache/compiled").read_dir().unwrap().next().is_none()
     );
+}
+
+#[tokio::test]
+async fn an_adapter_is_tried_with_the_stock_reports_and_the_stock_tools_read_the_workspace_that_was_named() {
+    let project = Project::new("acme", Language::C, &["--adapter"]).await;
+    project.install_tools();
+    let (home, workspace) = (&project.home, project.home.beside("elsewhere"));
+    serve_api(home, adapters::platform()).await;
+    write(home.beside("account.json"), json!({ "account": "42", "token": adapters::TOKEN }).to_string());
+    write(workspace.join("shapes.ts"), "export function area() {}\n");
+    write(workspace.join("user.ts"), "import { area } from './shapes';\narea();\n");
+    assert_contains!(home.fail(&["plugin", "dev", "acme", "--workspace", "absent"]).await, "absent");
+
+    let flags = ["--listen", "127.0.0.1:0", "--grant", "--connection", "../account.json", "--stock", "--workspace"];
+    let arguments = [&["plugin", "dev", "acme"], &flags[..], &[workspace.to_str().unwrap()]].concat();
+    let server = Server::start(home.command(&arguments)).await;
+    let client = server.client(&printed_key(&server).await);
+    let report = async |platform: &str| {
+        client.call("get_weekly_anomaly", json!({ "platform": platform, "dateRange": "last_7_days" })).await.value()
+    };
+    assert_eq!(report("acme").await["data"]["rows"][0]["value"], 900.5);
+    assert!(report("sample").await["data"]["rows"].is_array());
+    let found = client.call("ts_get_references", json!({ "file_path": "shapes.ts", "symbol_name": "area" })).await;
+    assert_contains!(found.value(), "user.ts");
+}
+
+async fn printed_key(server: &Server) -> String {
+    server.wait_for_log("X-Api-Key: ").await;
+    server.log().split_once("X-Api-Key: ").unwrap().1.lines().next().unwrap().to_owned()
 }

@@ -79,6 +79,18 @@ async fn check_arguments(client: &mut Stdio) {
     }
 }
 
+/// pydantic 2 runs its own core, from the wheel for Emscripten. Version 1 comes with it, and works too.
+async fn check_pydantics_core(client: &mut Stdio) {
+    let mut visit = async |when: &str, count: u32| {
+        let visit = json!({ "when": when, "page": "https://例え.jp", "city": "Tōkyō" });
+        client.call("visit", json!({ "visit": visit, "older": { "count": count } })).await
+    };
+    let parsed = json!({ "when": "2020-01-02T03:00:00Z", "page": "https://xn--r8jz45g.jp/", "city": "Tōkyō" });
+    assert_eq!(visit("2020-01-02T03:00:00+00:00", 2).await.value(), json!([parsed, { "count": 2 }]));
+    assert_contains!(visit("2999-01-02T03:00:00Z", 2).await.error(), "invalid_arguments", "should be in the past");
+    assert_contains!(visit("2020-01-02T03:00:00Z", 0).await.error(), "invalid_arguments", "older.count");
+}
+
 async fn check_http_clients(client: &mut Stdio, names: &[&str]) {
     for name in names {
         let mut post = async |url: String| client.call("post", json!({ "client": name, "url": url })).await;
@@ -127,6 +139,10 @@ fn assert_the_manual_lists(heading: &str, used: &Value, others: &[&str]) {
 async fn in_python() {
     let (home, mut client) = started(Language::Python).await;
     check_what_both_share(&home, &mut client).await;
+    check_pydantics_core(&mut client).await;
+    // The interpreter, its libraries and its extensions are one core module. Three small ones join it to the host.
+    let component = std::fs::read(adapter_with_tools(Language::Python).await).unwrap();
+    assert!(component.windows(8).filter(|bytes| bytes == b"\0asm\x01\0\0\0").count() <= 4);
     let clients = ["sdk", "urllib", "urllib3", "requests", "httpx", "async httpx", "aiohttp"];
     check_http_clients(&mut client, &clients).await;
     for name in clients {

@@ -19,6 +19,7 @@ mod plain;
 mod platform;
 mod process;
 mod program;
+pub mod rewrite;
 pub mod section;
 mod sql;
 mod state;

@@ -72,7 +72,7 @@ fn append(component: &mut Vec<u8>, name: &str, data: &[u8]) {
 }
 
 /// The header and each section, with their bytes. What is inside a nested module is left to the compiler.
-fn top_level(component: &[u8]) -> Result<Vec<(Payload<'_>, Range<usize>)>> {
+pub(crate) fn top_level(component: &[u8]) -> Result<Vec<(Payload<'_>, Range<usize>)>> {
     ensure!(!component.is_empty(), "the file is empty");
     ensure!(component.starts_with(b"\0asm"), "the file is not WebAssembly");
     let (mut parser, mut parts, mut start) = (Parser::new(0), Vec::new(), 0);

@@ -7,6 +7,7 @@ use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
+use wasm::rewrite;
 
 use super::language::Language;
 use crate::cli::output::{say, say_section};
@@ -22,7 +23,7 @@ pub fn compile(language: Language, folder: &Path) -> Result<Vec<u8>> {
     let project = Project { folder, install: language.install_command().unwrap_or_default() };
     match language {
         Language::Rust => output = project.rust()?,
-        Language::Python => project.python("mortise._component", &output)?,
+        Language::Python => return project.python(PythonEntry::Plugin),
         Language::TypeScript => project.typescript(&output)?,
         Language::C => project.c(&output)?,
     }
@@ -31,10 +32,7 @@ pub fn compile(language: Language, folder: &Path) -> Result<Vec<u8>> {
 
 /// Builds a Python project's packages without its own code, for `plugin dev`.
 pub fn python_engine(folder: &Path) -> Result<Vec<u8>> {
-    let output = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
-    let project = Project { folder, install: Language::Python.install_command().unwrap_or_default() };
-    project.python("mortise._dev_component", output.path())?;
-    Ok(std::fs::read(output)?)
+    Project { folder, install: Language::Python.install_command().unwrap_or_default() }.python(PythonEntry::DevEngine)
 }
 
 /// Fails unless Node and a TypeScript project's packages are installed.
@@ -50,6 +48,12 @@ pub fn check_node(folder: &Path) -> Result<()> {
 struct Project<'a> {
     folder: &'a Path,
     install: &'static str,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum PythonEntry {
+    Plugin,
+    DevEngine,
 }
 
 impl Project<'_> {
@@ -83,14 +87,54 @@ impl Project<'_> {
         component.context("cargo built no component. In Cargo.toml, set `crate-type = [\"cdylib\"]` under [lib]")
     }
 
-    fn python(&self, entry: &str, output: &Path) -> Result<()> {
+    fn python(&self, entry: PythonEntry) -> Result<Vec<u8>> {
+        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let (wheels, output) = (scratch.path().join("wheels"), scratch.path().join("plugin.wasm"));
+        self.python_wheels(entry, &wheels)?;
+        self.componentize_py(entry, &wheels, &output)?;
+        let component = std::fs::read(output).context("componentize-py left no component")?;
+        Ok(rewrite::merge_modules(&component).unwrap_or_else(|cause| {
+            say(format!("warning: its calls will be slower, since its modules cannot be merged: {cause:#}"));
+            component
+        }))
+    }
+
+    /// Fills a folder with the packages that have a core in Rust, such as pydantic's, in builds that a plugin can run.
+    fn python_wheels(&self, entry: PythonEntry, folder: &Path) -> Result<()> {
+        std::fs::create_dir(folder)?;
+        if !self.folder.join("mortise/_wheels.py").exists() {
+            return Ok(());
+        }
+        let mut python = self.python_command("python3");
+        python
+            .args(["-B", "-m", "mortise._wheels"])
+            .arg(folder)
+            .args((entry == PythonEntry::DevEngine).then_some("--dev"));
+        for path in run(&mut python, &format!("In the project, run: {}", self.install))?.lines() {
+            let converted = rewrite::library_for_wasi(&std::fs::read(path)?);
+            let converted = converted.with_context(|| format!("cannot convert {path} for WASI"))?;
+            std::fs::write(path.replace("-emscripten.so", "-wasi.so"), converted)?;
+            std::fs::remove_file(path)?;
+        }
+        Ok(())
+    }
+
+    /// A program of the project's own environment, if it has one.
+    fn python_command(&self, program: &str) -> Command {
         let environment = self.folder.join(".venv");
-        let own = environment.join("bin/componentize-py");
-        let mut command = self.command(if own.is_file() { own.as_os_str() } else { "componentize-py".as_ref() });
+        let own = environment.join("bin").join(program);
+        let mut command = self.command(if own.is_file() { own.as_os_str() } else { program.as_ref() });
         if environment.is_dir() {
             command.env("VIRTUAL_ENV", environment);
         }
-        command.args(["-q", "-d", "mortise/wit", "-w", "plugin", "componentize", entry, "-o"]).arg(output);
+        command
+    }
+
+    fn componentize_py(&self, entry: PythonEntry, wheels: &Path, output: &Path) -> Result<()> {
+        let mut command = self.python_command("componentize-py");
+        let module = if entry == PythonEntry::Plugin { "mortise._component" } else { "mortise._dev_component" };
+        command.args(["-q", "-d", "mortise/wit", "-w", "plugin", "componentize", module, "-p", ".", "-p"]).arg(wheels);
+        command.arg("-o").arg(output);
         let log = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
         command.stdout(std::io::stderr()).stderr(log.as_file().try_clone()?);
         let built = run(&mut command, &format!("In the project, run: {}", self.install));

@@ -28,15 +28,24 @@ const FUNCTIONS = {
   adapter: "fetch",
 };
 
-/** Gives the exports of the WIT world. */
-export async function load({ code, lines }: Script, imports: object): Promise<Exports> {
+/** A script's code as a function. */
+type Run = (imports: object, lines: string[], loaded: (exports: Exports) => void) => Promise<void>;
+
+/** The source of a {@link Run}. Each line of the code keeps its number. */
+export function asFunction(code: string): string {
+  return `(async function (MORTISE_IMPORTS, MORTISE_LINES, MORTISE_LOADED) { "use strict"; ${code}\n})`;
+}
+
+/** Gives the exports of the WIT world. `code` is the script's own, or the function that it was made into. */
+export async function load(
+  { code, lines }: { code: string | Run; lines: string[] },
+  imports: object,
+): Promise<Exports> {
   let exports: Exports = {};
   try {
     // oxlint-disable-next-line no-eval -- Running the plugin's own code is this function's job.
-    const run = (0, eval)(
-      `(async function (MORTISE_IMPORTS, MORTISE_LINES, MORTISE_LOADED) { "use strict"; ${code}\n})`,
-    );
-    await run(imports, lines, (loaded: Exports) => (exports = loaded));
+    const run: Run = typeof code === "string" ? (0, eval)(asFunction(code)) : code;
+    await run(imports, lines, (loaded) => (exports = loaded));
   } catch (error) {
     console.error(traceOf(error, lines));
     // oxlint-disable-next-line preserve-caught-error -- It is printed above, with the author's own lines.

@@ -12,6 +12,8 @@ _UNUSED_LIBRARY = re.compile(r"(test|idlelib|tkinter|turtle.*|ensurepip|venv|pyd
 # The SDK is in the component already, and the others are large and never run.
 _NEVER_CARRIED = re.compile(r"\.|(mortise|__pycache__|node_modules)$|.*\.(wasm|pyc|pyi)$")
 _TOOLCHAIN = {"componentize-py", "pip"}
+#: A folder of packages that has this file was filled for one build, so all of it is carried.
+CARRIED_WHOLE = ".mortise-wheels"
 
 
 @dataclass
@@ -81,6 +83,9 @@ def library_files(root: str) -> Iterator[str]:
 
 def package_files(root: str, modules: set[str], requirements: Iterable[str]) -> Iterator[str]:
     """The files of the installed packages that supply these top-level modules or are required, and of all they need."""
+    if os.path.exists(f"{root}/{CARRIED_WHOLE}"):
+        yield from (path for path in files_below(root) if not path.endswith(".pyi"))
+        return
     folders = {_package_name(name.partition("-")[0]): name for name in os.listdir(root) if name.endswith(".dist-info")}
     listed = {name: _listed_files(f"{root}/{folder}/RECORD") for name, folder in folders.items()}
     wanted = [_package_name(line) for line in requirements]

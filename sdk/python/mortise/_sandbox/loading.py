@@ -22,7 +22,8 @@ from .top_level import ALL, TopLevel
 #: Under this key `mortise plugin dev` has a JSON list of the project's files, and below it each file.
 DEV_FILES = "mortise:dev/"
 DATA_LIST = ".mortise-data-files"
-_PURE_PYTHON_RELEASES = {"pydantic_core": "pydantic<2", "rpds": "jsonschema<4.18"}
+#: The modules whose WebAssembly builds `_wheels` downloads, each with the package to upgrade if it found none.
+_UPGRADES = {"jiter": "jiter", "pydantic_core": "pydantic", "rpds": "rpds-py"}
 
 #: Set before the component's entry is imported.
 is_for_dev = False
@@ -161,9 +162,12 @@ class Loader:
         while error is not None:
             if isinstance(error, ImportError) and error.name and self._has_native_code(error.name):
                 package = error.name.partition(".")[0]
-                release = _PURE_PYTHON_RELEASES.get(package)
-                way_out = f"Put `{release}` in requirements.txt, which has none" if release else "Use another package"
-                return f"this import needs `{package}`, which has native code that a plugin cannot run. {way_out}."
+                if package in _UPGRADES:
+                    return (
+                        f"this import needs `{package}`, whose build for WebAssembly was not downloaded. Only recent "
+                        f"releases have one, so run: .venv/bin/pip install --upgrade {_UPGRADES[package]}"
+                    )
+                return f"this import needs `{package}`, which has native code that a plugin cannot run. Use another package."
             if isinstance(error, ModuleNotFoundError):
                 missing = missing or error.name
             error = error.__cause__ or error.__context__

@@ -16,7 +16,7 @@ import httpx
 import requests
 import urllib3
 from popular import PACKAGES
-from pydantic import BaseModel, Field, validator
+from pydantic import BaseModel, Field, HttpUrl, PastDatetime, field_validator, v1
 
 from app import plugin
 from mortise import Dataset, Report, ask, context, http, kv, platform
@@ -32,11 +32,29 @@ class Line(BaseModel):
     note: str | None = None
     dry_run: bool = False
 
-    @validator("note")
+    @field_validator("note")
+    @classmethod
     def is_polite(cls, note):
         if note == "rude":
             raise ValueError("be polite")
         return note
+
+
+class Visit(BaseModel):
+    """Its fields need the clock, the URL parser and the regular expressions of pydantic's core."""
+
+    when: PastDatetime
+    page: HttpUrl
+    city: str = Field(pattern=r"^[^0-9]+$")
+
+
+class FirstVersion(v1.BaseModel):
+    count: int = v1.Field(1, ge=1)
+
+
+@plugin.tool
+def visit(visit: Visit, older: FirstVersion) -> list[Any]:
+    return [visit, older]
 
 
 @dataclass
@@ -46,7 +64,7 @@ class Options:
 
 @plugin.tool
 def order(line: Line, days: Annotated[int, Field(le=30)] = 7, size: int = Field(2, ge=1)) -> Line:
-    return line.copy(update={"count": line.count * days * size})
+    return line.model_copy(update={"count": line.count * days * size})
 
 
 @plugin.tool

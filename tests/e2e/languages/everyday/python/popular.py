@@ -18,6 +18,8 @@ from markdown_it import MarkdownIt
 from ruamel.yaml import YAML
 from tabulate import tabulate
 
+POSITIVE = {"$ref": "#/definitions/positive", "definitions": {"positive": {"minimum": 1}}}
+
 
 @attrs.define
 class Point:
@@ -44,7 +46,7 @@ PACKAGES = {
     "attrs": lambda: attrs.asdict(Point("1")),
     "beautifulsoup4": lambda: BeautifulSoup("<p><a href=/x>&eacute;</a>", "html.parser").select_one("p > a").text,
     "jinja2": letter,
-    "jsonschema": lambda: [error.message for error in jsonschema.Draft7Validator({"minimum": 1}).iter_errors(0)],
+    "jsonschema": lambda: [error.message for error in jsonschema.Draft7Validator(POSITIVE).iter_errors(0)],
     "markdown": lambda: markdown.markdown("```\na\n```", extensions=["fenced_code"]),
     "markdown-it-py": lambda: MarkdownIt().render("*a*"),
     "marshmallow": lambda: User().validate({"email": "a"}),

@@ -33,13 +33,15 @@ async function replyAfterEarlyClick(show) {
       return { x: box.x + box.width / 2, y: box.y + box.height / 2, question: allow.closest("form").id };
     });
     const age = new Promise((resolve) => (onClick = resolve));
+    const loaded = new Promise((resolve) => page.once("load", resolve));
     await page.mouse.click(x, y);
     // A click that counts has answered by then.
     await Promise.race([reply, sleep(500)]);
     await context.request.post("/approvals", { form: { question, allow: "false" }, headers: { origin } });
     await reply;
-    await page.waitForLoadState();
     if ((await age) < EARLY_MS) return reply;
+    // A late click may have sent the form, and the page that answers it would cut the next attempt short.
+    await Promise.race([loaded, sleep(5000)]);
   }
   assert.fail("no click came early enough");
 }

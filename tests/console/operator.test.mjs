@@ -30,6 +30,8 @@ test("a tenant's key does not sign in, and an admin key does", async () => {
   await sees("This is a tenant's key");
   await page.getByLabel("Admin key").fill(scene.link.split("=")[1]);
   await page.keyboard.press("Enter");
+  await page.waitForURL("/tenants");
+  await page.goto("/");
   await sees("No calls in this span");
 });
 
@@ -37,7 +39,7 @@ test("plugins show their faults, their permissions, and the command that would l
   await call("run", { command: ["echo", "<b>"] });
   await page.goto("/plugins");
   await assertStaysText(region("Installed"));
-  await sees("mortise plugin grant probe --command", region("Recent denials"));
+  await sees("plugin grant probe --command", region("Recent denials"));
   await link("<img src=x onerror=alert(3)>").click();
   await sees("failed");
   await page.getByRole("alert").waitFor();
@@ -50,11 +52,11 @@ test("plugins show their faults, their permissions, and the command that would l
 test("a tool's form sends typed arguments, and keeps them after a mistake", async () => {
   await link("echo").click();
   await page.getByLabel(/^text/).fill(`\n${hostile}`);
-  await page.getByLabel(/^n /).fill("5");
-  await page.getByLabel(/^tags/).fill('["a",');
+  await page.getByLabel(/^n /).fill("five");
+  await page.getByRole("textbox", { name: "tags item" }).fill("a");
   await button("Run as default").click();
-  await sees("tags must be JSON");
-  await page.getByLabel(/^tags/).fill('["a"]');
+  await sees("n must be a number");
+  await page.getByLabel(/^n /).fill("5");
   await button("Run as default").click();
   await assertStaysText(region("Result"));
   const result = JSON.parse((await region("Result").locator("pre").textContent()).replace("\\u{202e}", "\u202e"));
@@ -70,10 +72,10 @@ test("a new key works, is shown once, and ends when revoked", async () => {
   await page.keyboard.press("Enter");
   await page.getByLabel("Label").fill(hostile);
   await page.getByRole("textbox", { name: "Tools" }).fill("ping, cou*");
-  await page.getByLabel("Expires").fill("2001-01-01");
+  await page.getByRole("textbox", { name: "Expires" }).fill("2001-01-01");
   await page.keyboard.press("Enter");
   await sees("The expiry is in the past");
-  await page.getByLabel("Expires").fill("90d");
+  await page.getByRole("textbox", { name: "Expires" }).fill("90d");
   await page.keyboard.press("Enter");
   const key = await page.locator("[data-once] code").textContent();
   const listed = await (await request("tools/list", {}, key)).text();
@@ -108,7 +110,7 @@ test("a connection is tried and stored, and its secret is on no page", async () 
   await save(hostile, "Stored the connection default");
   await assertStaysText(region("Connections"));
   await button("Test").click();
-  await sees("The connection works");
+  await sees("The connection default to probe works");
   await link("Replace").click();
   assert.equal(await page.getByLabel(/^account/).inputValue(), hostile);
   assert.ok(!(await page.content()).includes(secret));
@@ -120,7 +122,7 @@ test("a connection is tried and stored, and its secret is on no page", async () 
   await page.getByLabel(/^account/).fill("b");
   await button("Save without testing").click();
   await page.getByRole("row", { name: "second" }).getByRole("button", { name: "Remove" }).click();
-  await sees("The connection is removed");
+  await sees("The connection second to probe is removed");
   assert.equal(await region("Connections").locator("tbody tr").count(), 1);
 });
 
@@ -136,10 +138,10 @@ test("waiting calls appear by themselves, and each gets its own answer by keyboa
   await assertAccessible();
   await page.keyboard.press("Enter");
   assert.match(await first, /The operator said no/);
-  await sees("Denied.");
+  await sees(/^Denied/);
   await press(card("{}").getByRole("button", { name: "Allow" }));
   assert.match(await second, /"text":"1"/);
-  await sees("Allowed.");
+  await sees(/^Allowed/);
 });
 
 test("the log is filtered and followed, and its CSV holds no formula", async () => {
@@ -192,5 +194,5 @@ test("a page that follows the log leaves when its session ends", async () => {
   const other = await context.newPage();
   await other.goto("/plugins");
   await other.getByRole("button", { name: "Sign out" }).click();
-  await page.waitForURL("/sign-in");
+  await page.waitForURL(/\/sign-in/);
 });

@@ -25,7 +25,7 @@ test("an admin arrives at the overview, and changes something", async () => {
   await link("Tenants").click();
   await page.getByLabel("New tenant").fill("acme");
   await button("Add tenant").click();
-  await sees("Added.");
+  await sees("Added the tenant acme.");
 
   await button("Sign out").click();
   await providerLink().waitFor();
@@ -33,10 +33,10 @@ test("an admin arrives at the overview, and changes something", async () => {
   await sees("This sign-in was used already");
 });
 
-test("a viewer reads, and is offered no change", async () => {
-  await signIn("vic");
-  await page.waitForURL(`${origin}/`);
+test("a viewer arrives at the page that was asked for, and is offered no change", async () => {
   await page.goto("/tenants/acme");
+  await signIn("vic");
+  await page.waitForURL(`${origin}/tenants/acme`);
   await sees("Role: viewer");
   await assertAccessible();
   for (const control of [button("Create key"), link("Try a tool"), link("Approvals")]) {
@@ -50,7 +50,7 @@ test("someone in no group with a role stays out", async () => {
   await signIn("nobody");
   await sees("You are in no group that has a role");
   await page.goto("/tenants");
-  assert.equal(page.url(), `${origin}/sign-in`);
+  assert.equal(page.url(), `${origin}/sign-in?next=%2Ftenants`);
 });
 
 test("so does someone who cancels at the provider", async () => {
@@ -58,5 +58,5 @@ test("so does someone who cancels at the provider", async () => {
   await button("Cancel").click();
   await sees("access_denied");
   await page.goto("/tenants");
-  assert.equal(page.url(), `${origin}/sign-in`);
+  assert.equal(page.url(), `${origin}/sign-in?next=%2Ftenants`);
 });

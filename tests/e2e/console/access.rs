@@ -2,7 +2,10 @@
 
 use super::*;
 
-const PAGES: [&str; 11] = [
+const PAGES: [&str; 13] = [
+    "/keys/1",
+    "/tenants/default/keys/preview",
+    "/try?answer=1",
     "/",
     "/plugins",
     "/plugins/ping",
@@ -13,9 +16,9 @@ const PAGES: [&str; 11] = [
     "/approvals",
     "/approvals/changes",
     "/audit",
-    "/audit/changes",
 ];
-const FORMS: [&str; 11] = [
+const FORMS: [&str; 12] = [
+    "/keys/1",
     "/try?tool=ping",
     "/tenants",
     "/tenants/default/keys",
@@ -34,7 +37,8 @@ async fn assert_locked_out(console: &Console) {
     for request in pages.into_iter().chain(FORMS.map(|path| console.post(path, &[]).header("origin", &console.origin)))
     {
         let response = request.send().await.unwrap();
-        assert_eq!(response.headers().get("location").unwrap(), "/sign-in", "{}", response.url());
+        let location = response.headers()["location"].to_str().unwrap();
+        assert_eq!(location.split('?').next(), Some("/sign-in"), "{}", response.url());
     }
 }
 
@@ -68,7 +72,7 @@ async fn signing_out_ends_the_session_on_the_host_too() {
 #[tokio::test]
 async fn revoking_the_key_ends_its_session_and_its_streams() {
     let console = Console::new().await;
-    let stream = console.get("/audit/changes").send().await.unwrap();
+    let stream = console.get("/approvals/changes").send().await.unwrap();
     console.home.run(&["key", "revoke", &console.key]).await;
     assert_contains!(stream.text().await.unwrap(), "data: changed");
     assert_locked_out(&console).await;

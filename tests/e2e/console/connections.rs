@@ -140,3 +140,23 @@ async fn a_databases_url_is_tried_and_never_shown() {
     let found = console.home.call("db_query", json!({ "sql": "select count(*) from people" }), &[]).await;
     assert_eq!(found["rows"], json!([[0]]));
 }
+
+#[tokio::test]
+async fn an_upstreams_token_is_tried_and_its_tool_is_called() {
+    let home = Home::with_only(&[]).await;
+    let mut command = tokio::process::Command::new(mortise_tests::node());
+    command.arg(mortise_tests::root().join("tests/servers/scripted.mjs")).arg("http").arg(home.workspace());
+    command.args(["--token", "good-secret"]).stderr(std::process::Stdio::piped()).kill_on_drop(true);
+    let upstream = Server::start(command).await;
+    let added =
+        home.pipe(&["upstream", "add", "up", &format!("{}/mcp", upstream.origin), "--yes"], "good-secret-1").await;
+    assert_eq!(added.code, 0, "{added:#?}");
+    home.run(&["tenant", "add", "acme"]).await;
+    let console = Console::over(home).await;
+    let form = Form::open(&console, "/tenants/acme/connect/up").await;
+    let refused = form.refused(&console, &[("field.token", "wrong-secret-1")]).await;
+    assert_contains!(refused.page, "does not work");
+    refused.saved(&console, &[("field.token", "good-secret-2")]).await;
+    let result = console.submit("/try?tenant=acme&tool=up_whoami", &[]).await.text().await.unwrap();
+    assert_contains!(words(&result), "Result ok up_whoami as acme", "Bearer REDACTED");
+}

@@ -47,7 +47,10 @@ impl Form {
         }
         let pairs = Vec::from_iter(pairs.iter().map(|(name, value)| (name.as_str(), value.as_str())));
         let response = console.submit(&self.action, &pairs).await;
-        if response.status() == 303 { Ok(()) } else { Err(Self::on(response.text().await.unwrap())) }
+        let next = console.get(response.headers()["location"].to_str().unwrap()).send().await.unwrap();
+        let (is_refused, page) = (next.status() == 422, next.text().await.unwrap());
+        assert!(is_refused || page.contains("Stored the connection"), "{}", words(&page));
+        if is_refused { Err(Self::on(page)) } else { Ok(()) }
     }
 
     pub async fn saved(&self, console: &Console, changes: &[(&str, &str)]) {

@@ -11,13 +11,15 @@ use store::{Actor, AuditEntry};
 use axum::extract::FromRequestParts;
 use axum::response::{IntoResponse, Redirect, Response};
 use http::request::Parts;
-use http::{HeaderMap, StatusCode, header};
+use http::{HeaderMap, Method, StatusCode, header};
 use jiff::Timestamp;
-use maud::Markup;
+use maud::{Markup, html};
 use parking_lot::Mutex;
 
+use super::pages::addresses::{form_page, local};
+use super::pages::once::SentForms;
 use super::roles::least_role;
-use super::view::Problem;
+use super::view::{Problem, address};
 use crate::auth::{Authenticator, Refusal, cookie_value};
 use crate::mcp::Peer;
 
@@ -27,6 +29,10 @@ const LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
 const MAX_SESSIONS: usize = 256;
 /// How often an open stream checks its sign-in, and so how soon it ends after a sign-out or a revoked key.
 const RECHECK: Duration = Duration::from_secs(1);
+/// The most notices that wait for the next page. Several tabs can each add one.
+const MAX_NOTICES: usize = 8;
+/// How long a browser keeps its mark.
+const MARK_LIFETIME: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 pub struct SignIns {
     pub host: Arc<Host>,
@@ -40,8 +46,11 @@ struct SignIn {
     role: Role,
     began: Instant,
     lifetime: Duration,
-    /// A message that the next page shows, once.
-    notice: Mutex<Option<Markup>>,
+    /// The [mark](mark_browser) of the browser that signed in.
+    browser: Option<String>,
+    /// Messages that the next page shows, once.
+    notices: Mutex<Vec<Markup>>,
+    forms: SentForms,
 }
 
 /// How an operator signed in.
@@ -68,8 +77,8 @@ pub struct Operator {
     session: Arc<SignIn>,
     token: String,
     from: IpAddr,
-    /// Whether the script is updating a page that is open already.
-    is_refresh: bool,
+    /// False when the script updates a page that is open already, and for the answer to a form, which may be kept.
+    takes_notices: bool,
 }
 
 impl SignIns {
@@ -80,7 +89,7 @@ impl SignIns {
     /// Signs in with an admin key. Returns the `Set-Cookie` value of the new session.
     pub async fn begin(&self, credential: &str, from: IpAddr, headers: &HeaderMap) -> Result<String, Refusal> {
         let identity = self.identity_of_key(credential, from).await?;
-        let token = self.open(Proof::Key(credential.to_owned()), &identity, LIFETIME, from).await?;
+        let token = self.open(Proof::Key(credential.to_owned()), &identity, LIFETIME, (from, headers)).await?;
         Ok(cookie(headers, &token, LIFETIME, is_from_https(headers)))
     }
 
@@ -96,17 +105,17 @@ impl SignIns {
         let expires_at = Timestamp::now().checked_add(lifetime).unwrap_or(Timestamp::MAX);
         let credential = Credential::Token { id: format!("oauth:{}", model::printable(&user.subject)), expires_at };
         let identity = Identity { credential, user: Some(user), role };
-        let token = self.open(Proof::Provider(identity.clone()), &identity, lifetime, from).await?;
+        let token = self.open(Proof::Provider(identity.clone()), &identity, lifetime, (from, headers)).await?;
         Ok(cookie(headers, &token, lifetime, is_https))
     }
 
-    /// Audits a sign-in, and gives its token.
+    /// Audits a sign-in, and gives its token. It ends the browser's earlier session, which nobody could sign out of.
     async fn open(
         &self,
         proof: Proof,
         identity: &Identity,
         lifetime: Duration,
-        from: IpAddr,
+        (from, headers): (IpAddr, &HeaderMap),
     ) -> Result<String, Refusal> {
         let (by, metadata) = (identity.actor(), serde_json::json!({ "address": from, "role": identity.role }));
         self.host.store.audit.record(AuditEntry::by(&by, Event::ConsoleSignedIn, None, metadata)).await.map_err(
@@ -116,9 +125,21 @@ impl SignIns {
             },
         )?;
         let token = uuid::Uuid::new_v4().simple().to_string();
-        let session = SignIn { proof, role: identity.role, began: Instant::now(), lifetime, notice: Mutex::default() };
-        let mut by_token = self.by_token.lock();
-        by_token.retain(|_, session| session.began.elapsed() < session.lifetime);
+        let session = SignIn {
+            proof,
+            role: identity.role,
+            began: Instant::now(),
+            lifetime,
+            browser: browser_mark(headers).map(str::to_owned),
+            notices: Mutex::default(),
+            forms: SentForms::default(),
+        };
+        let (mut by_token, earlier) = (self.by_token.lock(), cookie_value(headers, &cookie_name(headers)));
+        by_token.retain(|token, other| {
+            let is_replaced =
+                earlier == Some(token.as_str()) || other.browser.is_some() && other.browser == session.browser;
+            !is_replaced && other.began.elapsed() < other.lifetime
+        });
         if by_token.len() >= MAX_SESSIONS {
             let least = by_token.values().map(|session| (session.role, session.began)).min();
             by_token.retain(|_, session| Some((session.role, session.began)) != least);
@@ -158,16 +179,21 @@ impl FromRequestParts<Arc<SignIns>> for Operator {
     async fn from_request_parts(request: &mut Parts, sessions: &Arc<SignIns>) -> Result<Self, Response> {
         let Peer(from) = *request.extensions.get().expect("the listener adds it");
         let token = cookie_value(&request.headers, &cookie_name(&request.headers)).unwrap_or_default().to_owned();
-        let (host, is_refresh) = (sessions.host.clone(), request.headers.contains_key("mortise-refresh"));
+        let (host, is_get) = (sessions.host.clone(), request.method == Method::GET);
+        let takes_notices = is_get && !request.headers.contains_key("mortise-refresh");
         match sessions.check(&token, from).await {
             Ok((session, identity)) => match least_role(&request.method, request.uri.path()) {
                 needed if identity.role < needed => Err(Problem::forbidden(identity.role, needed).into_response()),
-                _ => Ok(Self { host, identity, sessions: sessions.clone(), session, token, from, is_refresh }),
+                _ => Ok(Self { host, identity, sessions: sessions.clone(), session, token, from, takes_notices }),
             },
             Err(refusal @ Refusal::Unavailable) => {
                 Err((StatusCode::SERVICE_UNAVAILABLE, refusal.to_string()).into_response())
             }
-            Err(_) => Err(Redirect::to("/sign-in").into_response()),
+            Err(_) => {
+                let asked = if is_get { request.uri.to_string() } else { form_page(&request.uri, &request.headers) };
+                let next = local(&asked).filter(|page| *page != "/").unwrap_or_default();
+                Err(Redirect::to(&address("/sign-in", &[("next", next)])).into_response())
+            }
         }
     }
 }
@@ -184,12 +210,29 @@ impl Operator {
 
     /// Redirects to a page that shows the notice, so that reloading it repeats neither the change nor the notice.
     pub fn redirect(&self, address: &str, notice: Markup) -> Response {
-        *self.session.notice.lock() = Some(notice);
+        let mut notices = self.session.notices.lock();
+        if notices.len() == MAX_NOTICES {
+            notices.remove(0);
+        }
+        notices.push(notice);
         Redirect::to(address).into_response()
     }
 
-    pub fn take_notice(&self) -> Option<Markup> {
-        if self.is_refresh { None } else { self.session.notice.lock().take() }
+    /// Has the next page show the notice, unless it has another to show.
+    pub fn notify_unless_pending(&self, notice: Markup) {
+        let mut notices = self.session.notices.lock();
+        if notices.is_empty() {
+            notices.push(notice);
+        }
+    }
+
+    pub fn take_notices(&self) -> Markup {
+        let notices = if self.takes_notices { std::mem::take(&mut *self.session.notices.lock()) } else { Vec::new() };
+        html! { @for notice in notices { (notice) } }
+    }
+
+    pub fn sent_forms(&self) -> &SentForms {
+        &self.session.forms
     }
 
     /// Ends the session. Returns the `Set-Cookie` value that makes the browser forget it too.
@@ -212,6 +255,20 @@ impl Operator {
         };
         self.host.draining.run_until_cancelled(stays).await;
     }
+}
+
+/// The `Set-Cookie` value that marks a browser, unless it has a mark. The mark lets nobody in. It tells which session a
+/// new one replaces when the browser comes from another site, such as the identity provider, and so withholds the
+/// session's own cookie.
+pub fn mark_browser(headers: &HeaderMap) -> Option<String> {
+    let (name, mark, seconds) = (cookie_name(headers), uuid::Uuid::new_v4().simple(), MARK_LIFETIME.as_secs());
+    browser_mark(headers)
+        .is_none()
+        .then(|| format!("{name}-browser={mark}; Path=/sign-in; Max-Age={seconds}; HttpOnly; SameSite=Lax"))
+}
+
+fn browser_mark(headers: &HeaderMap) -> Option<&str> {
+    cookie_value(headers, &format!("{}-browser", cookie_name(headers)))
 }
 
 /// The cookie's name, which includes the port. Browsers share cookies between ports, so two consoles on one machine

@@ -1,4 +1,4 @@
-// The pages are plain links and forms. This adds the theme switch, copying and confirming.
+// The pages are plain links and forms. This adds the theme switch, copying, and signing in from a link.
 "use strict";
 
 const root = document.documentElement;
@@ -26,8 +26,10 @@ async function copy(button) {
 function signInFromLink() {
   const key = new URLSearchParams(location.hash.slice(1)).get("key");
   const field = document.querySelector("#sign-in input");
-  if (!key || !(field instanceof HTMLInputElement)) return;
-  history.replaceState(null, "", location.pathname);
+  if (!(field instanceof HTMLInputElement)) return;
+  // This also keeps a reload from sending a refused key again.
+  history.replaceState(null, "", location.pathname + location.search);
+  if (!key) return;
   field.value = key;
   field.form?.submit();
 }
@@ -35,7 +37,7 @@ function signInFromLink() {
 addEventListener("DOMContentLoaded", () => {
   signInFromLink();
   const answer = document.querySelector("form[data-submit]");
-  if (answer instanceof HTMLFormElement) answer.submit();
+  if (answer instanceof HTMLFormElement) answer.requestSubmit();
 });
 
 addEventListener("hashchange", signInFromLink);
@@ -44,11 +46,6 @@ addEventListener("click", ({ target }) => {
   if (!(target instanceof Element)) return;
   if (target.matches("[data-switch-theme]")) switchTheme();
   if (target.matches("[data-copy]")) copy(target);
-});
-
-addEventListener("submit", (event) => {
-  const question = event.target instanceof Element && event.target.getAttribute("data-confirm");
-  if (question && !confirm(question)) event.preventDefault();
 });
 
 // Going back must show neither a new key nor a stream that has ended.

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use admin::AdminError;
 use admin::connections::{AccountChoice, BrowserSignIn, Draft};
 use anyhow::{Context, Result};
 use axum::Form;
@@ -12,17 +11,19 @@ use axum::response::{IntoResponse, Response};
 use egress::code_flow::{parameter, random_token};
 use egress::discovery::scopes_in;
 use http::{HeaderMap, header};
-use maud::html;
-use model::{CLIENT_ID, CLIENT_SECRET, Name, Tenant, is_loopback};
+use maud::{Markup, html};
+use model::{CLIENT_ID, CLIENT_SECRET, Name, Tenant, UserId, is_loopback};
 use runtime::links::ConnectionPlace;
 use store::Connection;
 use url::Url;
 
+use super::connection_form::{self, read_user, replace_box, user_input};
+use super::connections::full_name;
 use super::tenants;
 use crate::console::session::Operator;
 use crate::console::view::provider::{account_form, field_input, leaving_for, ticked, typed_fields};
 use crate::console::view::{
-    Page, PageResult, Problem, Section, Tone, command, notice, page_without_navigation, refusal,
+    Faults, Page, PageResult, Problem, Section, Tone, copyable, notice, page_without_navigation, refusal,
 };
 
 /// How long the operator has for each step.
@@ -36,7 +37,7 @@ pub async fn show(
     headers: HeaderMap,
     Query(form): Query<Controls>,
 ) -> PageResult {
-    page(&operator, &*tenants::find(&operator, &tenant).await?, plugin, (&headers, &form), None).await
+    page(&operator, &*tenants::find(&operator, &tenant).await?, plugin, (&headers, &form), &Faults::default()).await
 }
 
 pub async fn begin(
@@ -47,20 +48,23 @@ pub async fn begin(
 ) -> PageResult {
     let tenant = tenants::find(&operator, &tenant).await?;
     let begun = async {
-        let (host, place) = (&operator.host, place(&tenant, &plugin, name_in(&form).parse()?));
+        let user = read_user(user_in(&form)).map_err(|cause| Faults::at("user", cause))?;
+        let name = name_in(&form).parse::<Name>().map_err(|cause| Faults::at("name", cause))?;
+        let (host, place) = (&operator.host, place((&tenant, user.clone()), &plugin, name));
         let request = (redirect_uri(&headers, &plugin)?, scopes_in(form.get("scope").map_or("", String::as_str)));
         let sign_in =
-            BrowserSignIn::begin(host, place, typed_fields(&form), request, form.contains_key("replace")).await?;
+            BrowserSignIn::begin(host, place, typed_fields(&form), request, form.contains_key("replace")).await;
+        let sign_in = sign_in.map_err(connection_form::place)?;
         let secret = step(&operator, &plugin, sign_in.waiting.state());
-        host.store.sign_ins.put_pending((&tenant.id, None), &secret, &sign_in, LIFETIME).await?;
-        anyhow::Ok(sign_in.waiting.url)
+        host.store.sign_ins.put_pending((&tenant.id, user.as_ref()), &secret, &sign_in, LIFETIME).await?;
+        Ok::<_, Faults>(sign_in.waiting.url)
     };
     match begun.await {
         Ok(url) => {
             let (refresh, link) = leaving_for(&url);
             Ok((refresh, page_without_navigation("Sign in at the provider", link)).into_response())
         }
-        Err(cause) => page(&operator, &tenant, plugin, (&headers, &form), Some(cause)).await,
+        Err(faults) => page(&operator, &tenant, plugin, (&headers, &form), &faults).await,
     }
 }
 
@@ -84,7 +88,7 @@ pub async fn finish(operator: Operator, Path(plugin): Path<Name>, Form(form): Fo
     match operator.host.spawn(async move { sign_in.finish(&host, &query).await }).await? {
         Ok(choice) if choice.accounts.len() > 1 => offer(&operator, &choice).await,
         Ok(choice) => save(&operator, choice, vec![0]).await,
-        Err(cause) => Ok(operator.redirect(&format!("/tenants/{}", place.tenant_name), refusal(&cause))),
+        Err(cause) => Ok(operator.redirect(&format!("/tenants/{}", place.tenant_name), not_made(&place, cause))),
     }
 }
 
@@ -103,7 +107,14 @@ pub fn link(tenant: &Tenant, plugin: &Name) -> String {
 
 async fn offer(operator: &Operator, choice: &AccountChoice) -> PageResult {
     let (token, sign_ins) = (random_token(), &operator.host.store.sign_ins);
-    sign_ins.put_pending((&choice.place().tenant, None), &step(operator, "", &token), choice, LIFETIME).await?;
+    sign_ins
+        .put_pending(
+            (&choice.place().tenant, choice.place().user.as_ref()),
+            &step(operator, "", &token),
+            choice,
+            LIFETIME,
+        )
+        .await?;
     let page = Page::new(Section::Tenants, "This login sees these accounts. Tick at least one.");
     Ok(page.titled("Choose the accounts").show(operator, account_form("/connect/accounts", &token, choice)))
 }
@@ -113,9 +124,9 @@ async fn save(operator: &Operator, choice: AccountChoice, chosen: Vec<usize>) ->
     let verdict = match operator.host.spawn(async move { choice.save(&host, &by, &chosen, true).await }).await? {
         Ok(names) => {
             let names = Vec::from_iter(names.iter().map(Name::to_string)).join(", ");
-            notice(Tone::Good, &format!("Connected {names} to {}.", place.plugin))
+            notice(Tone::Good, &format!("Connected {}.", full_name(&names, place.user.as_deref(), &place.plugin)))
         }
-        Err(cause) => refusal(&cause),
+        Err(cause) => not_made(&place, cause),
     };
     Ok(operator.redirect(&format!("/tenants/{}", place.tenant_name), verdict))
 }
@@ -125,26 +136,31 @@ async fn page(
     tenant: &Tenant,
     plugin: Name,
     (headers, form): (&HeaderMap, &Controls),
-    fault: Option<anyhow::Error>,
+    faults: &Faults,
 ) -> PageResult {
     // The fields are the same for any new name, so one stands in for a name that is not valid.
-    let place = place(tenant, &plugin, name_in(form).parse().or_else(|_| "new".parse())?);
-    let (draft, _) = Draft::at(&operator.host, &place).await.map_err(Problem::not_found)?;
+    let place = place(
+        (tenant, read_user(user_in(form)).ok().flatten()),
+        &plugin,
+        name_in(form).parse().or_else(|_| "new".parse())?,
+    );
+    let (draft, loaded) = Draft::at(&operator.host, &place).await.map_err(Problem::not_found)?;
     if !draft.has_sign_in() {
         return Err(Problem::absent("browser sign-in to this plugin"));
     }
-    let asks = matches!(fault.as_ref().and_then(AdminError::of), Some(AdminError::NotConfirmed(_)));
     let body = html! {
-        @if let Some(cause) = &fault { (refusal(cause)) }
+        (faults.general())
         form .card .padded .stack .narrow method="post" action=(link(tenant, &plugin)) autocomplete="off" {
+            @if loaded.is_personal() { (user_input(user_in(form), false, faults)) }
             label .field {
                 span { "Connection name" }
-                input name="name" value=(name_in(form)) required;
+                input name="name" value=(name_in(form)) required aria-invalid=[faults.invalid("name")];
+                (faults.beside("name"))
                 small { "A name that exists gets the new login. Several accounts are named after themselves." }
             }
             @for field in draft.fields_beside_sign_in() { (field_input(field, draft.has_default(field))) }
             p .muted { "If the provider needs an OAuth client, register one with this redirect URI. Mortise keeps it." }
-            (command(redirect_uri(headers, &plugin)?.as_str()))
+            (copyable(redirect_uri(headers, &plugin)?.as_str()))
             @for (name, kind) in [(CLIENT_ID, "text"), (CLIENT_SECRET, "password")] {
                 label .field {
                     span { (name) " " i { "optional" } }
@@ -152,32 +168,30 @@ async fn page(
                 }
             }
             label .field { span { "More scopes " i { "optional" } } input name="scope" value=[form.get("scope")]; }
-            @if asks {
-                label .row {
-                    input type="checkbox" name="replace";
-                    "Go ahead even if calls then read another account than they do now"
-                }
-            }
+            @if faults.invalid("replace").is_some() { (replace_box(false, faults)) }
             div .row { button .primary { "Sign in" } a .button href=(tenants::link(tenant)) { "Cancel" } }
         }
     };
     let title = format!("Sign {} in to {plugin}", tenant.name);
     let page = Page::new(Section::Tenants, "The host gets the tokens and stores them encrypted. No plugin sees them.");
-    Ok(page.titled(&title).refused_if(fault.is_some()).show(operator, body))
+    Ok(page.titled(&title).refused_if(!faults.is_empty()).show(operator, body))
 }
 
 fn name_in(form: &Controls) -> &str {
     form.get("name").map_or(Connection::DEFAULT_NAME, String::as_str)
 }
 
-fn place(tenant: &Tenant, plugin: &Name, name: Name) -> ConnectionPlace {
-    ConnectionPlace {
-        tenant: tenant.id.clone(),
-        tenant_name: tenant.name.clone(),
-        user: None,
-        plugin: plugin.clone(),
-        name,
-    }
+fn user_in(form: &Controls) -> Option<&str> {
+    form.get("user").map(String::as_str)
+}
+
+fn not_made(place: &ConnectionPlace, cause: anyhow::Error) -> Markup {
+    let name = full_name(&place.name, place.user.as_deref(), &place.plugin);
+    refusal(&cause.context(format!("the connection {name} was not made")))
+}
+
+fn place((tenant, user): (&Tenant, Option<UserId>), plugin: &Name, name: Name) -> ConnectionPlace {
+    ConnectionPlace { tenant: tenant.id.clone(), tenant_name: tenant.name.clone(), user, plugin: plugin.clone(), name }
 }
 
 /// Each plugin has its own, so that one provider's answer is never taken for another's.

@@ -1,11 +1,16 @@
 //! The console's addresses. A GET changes nothing, apart from the one that ends a sign-in at the identity provider.
 
 mod activity;
+pub(super) mod addresses;
+mod argument_form;
+mod argument_shape;
 mod arguments;
 mod connection_form;
 mod connection_sign_in;
 mod connections;
+mod key_form;
 mod keys;
+pub(super) mod once;
 mod plugins;
 mod sign_in;
 mod tenants;
@@ -17,9 +22,11 @@ use runtime::Host;
 use std::sync::Arc;
 
 use axum::extract::DefaultBodyLimit;
+use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Router, middleware};
 use http::header::CONTENT_TYPE;
+use http::{Method, Uri};
 
 use super::session::SignIns;
 use super::site_check::check_request;
@@ -40,9 +47,11 @@ pub fn router(host: Arc<Host>, authenticator: Arc<Authenticator>) -> Router {
     let settings = &host.home.settings;
     let (guard, max_body) = (Arc::new(OriginCheck::new(settings)), settings.server.max_body.0 as usize);
     let asset = |kind: &'static str, text: &'static str| get(([(CONTENT_TYPE, kind)], text));
+    let sessions = Arc::new(SignIns::new(host, authenticator));
     Router::new()
         .route("/console.css", asset("text/css", STYLES))
         .route("/console.js", asset("text/javascript", include_str!("../assets/console.js")))
+        .route("/forms.js", asset("text/javascript", include_str!("../assets/forms.js")))
         .route("/live.js", asset("text/javascript", include_str!("../assets/live.js")))
         .route("/views.js", asset("text/javascript", include_str!("../assets/views.js")))
         .route("/icon.svg", asset("image/svg+xml", include_str!("../assets/icon.svg")))
@@ -55,18 +64,30 @@ pub fn router(host: Arc<Host>, authenticator: Arc<Authenticator>) -> Router {
         .route("/tenants", get(tenants::list).post(tenants::add))
         .route("/tenants/{tenant}", get(tenants::show))
         .route("/tenants/{tenant}/keys", post(keys::create))
+        .route("/tenants/{tenant}/keys/preview", get(keys::preview))
         .route("/tenants/{tenant}/connect/{plugin}", get(connection_form::show).post(connection_form::save))
         .route("/tenants/{tenant}/sign-in/{plugin}", get(connection_sign_in::show).post(connection_sign_in::begin))
         .route("/connect/callback/{plugin}", get(connection_sign_in::come_back).post(connection_sign_in::finish))
         .route("/connect/accounts", post(connection_sign_in::choose))
         .route("/tenants/{tenant}/connections/{id}/test", post(connections::test))
         .route("/tenants/{tenant}/connections/{id}/remove", post(connections::remove))
+        .route("/keys/{id}", get(keys::show).post(keys::change))
         .route("/keys/{id}/revoke", post(keys::revoke))
         .merge(activity::routes())
         .merge(plugins::routes())
         .merge(users::routes())
+        .method_not_allowed_fallback(other_method)
         .fallback(async || Problem::absent("such page"))
         .layer(DefaultBodyLimit::max(max_body))
+        .layer(middleware::from_fn_with_state(sessions.clone(), once::act_once))
         .layer(middleware::from_fn_with_state(guard, check_request))
-        .with_state(Arc::new(SignIns::new(host, authenticator)))
+        .with_state(sessions)
+}
+
+/// Someone who opens an address that only takes forms is led to a page.
+async fn other_method(method: Method, uri: Uri) -> Response {
+    match method.is_safe() {
+        true => Redirect::to(&addresses::nearest_page(uri.path())).into_response(),
+        false => Problem::wrong_method().into_response(),
+    }
 }

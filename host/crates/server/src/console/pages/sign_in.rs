@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use anyhow::anyhow;
 use axum::extract::{Query, State};
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
 use axum::{Extension, Form};
 use http::header::{HOST, REFRESH, SET_COOKIE};
 use http::{HeaderMap, StatusCode};
@@ -13,19 +14,23 @@ use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
+use super::addresses::local;
 use crate::auth::{LoginCallback, LoginError, SignedIn, TokenFault};
-use crate::console::session::{Operator, SignIns};
-use crate::console::view::{Tone, address, command, notice, page_without_navigation};
+use crate::console::session::{Operator, SignIns, mark_browser};
+use crate::console::view::{Faults, address, command, page_without_navigation};
 use crate::mcp::Peer;
 
 pub const CALLBACK_PATH: &str = "/sign-in/callback";
-/// Keeps a sign-in that began for something else, such as a user's own connection, from opening the console.
-const PURPOSE: &str = "console";
+/// Keeps a sign-in that began for something else, such as a user's own connection, from opening the console. The
+/// page that was asked for follows it.
+const PURPOSE: &str = "console ";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct ProviderQuery {
+pub struct SignInQuery {
     issuer: String,
+    /// The page that was asked for.
+    next: String,
 }
 
 #[derive(Deserialize)]
@@ -33,34 +38,43 @@ pub struct SignInForm {
     key: String,
 }
 
-pub async fn show(State(sessions): State<Arc<SignIns>>) -> Response {
-    form(&sessions, None)
+pub async fn show(
+    State(sessions): State<Arc<SignIns>>,
+    headers: HeaderMap,
+    Query(query): Query<SignInQuery>,
+) -> Response {
+    let mark = AppendHeaders(mark_browser(&headers).map(|cookie| (SET_COOKIE, cookie)));
+    (mark, form(&sessions, &query.next, &Faults::default())).into_response()
 }
 
 pub async fn enter(
     State(sessions): State<Arc<SignIns>>,
     Extension(Peer(from)): Extension<Peer>,
     headers: HeaderMap,
+    Query(query): Query<SignInQuery>,
     Form(credential): Form<SignInForm>,
 ) -> Response {
     match sessions.begin(credential.key.trim(), from, &headers).await {
-        Ok(cookie) => ([(SET_COOKIE, cookie)], Redirect::to("/")).into_response(),
-        Err(refusal) => (StatusCode::FORBIDDEN, form(&sessions, Some(refusal.to_string()))).into_response(),
+        Ok(cookie) => ([(SET_COOKIE, cookie)], Redirect::to(destination(&query.next))).into_response(),
+        Err(refusal) => {
+            let faults = Faults::at("key", anyhow!("{refusal}"));
+            (StatusCode::FORBIDDEN, form(&sessions, &query.next, &faults)).into_response()
+        }
     }
 }
 
 pub async fn go_to_provider(
     State(sessions): State<Arc<SignIns>>,
     headers: HeaderMap,
-    Query(ProviderQuery { issuer }): Query<ProviderQuery>,
+    Query(SignInQuery { issuer, next }): Query<SignInQuery>,
 ) -> Response {
     let begun = match (sessions.authenticator.login(), callback_url(&sessions.host.home.settings, &headers)) {
-        (Some(login), Some(callback)) => login.begin(&issuer, &callback, PURPOSE).await,
+        (Some(login), Some(callback)) => login.begin(&issuer, &callback, &[PURPOSE, destination(&next)].concat()).await,
         _ => Err(LoginError::NoClient),
     };
     match begun {
         Ok(start) => ([(SET_COOKIE, start.cookie)], Redirect::to(start.location.as_str())).into_response(),
-        Err(error) => refused(&sessions, &error),
+        Err(error) => refused(&sessions, &next, &error),
     }
 }
 
@@ -72,32 +86,37 @@ pub async fn come_back(
 ) -> Response {
     let settings = &sessions.host.home.settings;
     let is_https = callback_url(settings, &headers).is_some_and(|url| url.scheme() == "https");
+    let mut next = String::new();
     let begun = async {
         let signed_in = sessions.authenticator.login().ok_or(LoginError::NoClient)?.finish(&callback, &headers).await?;
-        if signed_in.purpose != PURPOSE {
-            return Err(LoginError::Stale);
-        }
+        next.push_str(signed_in.purpose.strip_prefix(PURPOSE).ok_or(LoginError::Stale)?);
         let role = role_of(&signed_in, settings)?;
         sessions.begin_as((signed_in.user, role), from, &headers, is_https).await.map_err(|_| LoginError::Unavailable)
     };
-    match begun.await {
+    let begun = begun.await;
+    let next = destination(&next);
+    match begun {
         // Not a redirect: that would still count as the provider's request, which gets no `SameSite=Strict` cookie.
         Ok(cookie) => {
-            let page =
-                page_without_navigation("Signed in", html! { a .button .primary href="/" { "Go to the overview" } });
-            ([(SET_COOKIE, cookie), (REFRESH, "0; url=/".to_owned())], page).into_response()
+            let page = page_without_navigation("Signed in", html! { a .button .primary href=(next) { "Continue" } });
+            ([(SET_COOKIE, cookie), (REFRESH, format!("0; url={next}"))], page).into_response()
         }
         Err(error) => {
             if let LoginError::Token(fault) = &error {
                 sessions.authenticator.note_refusal(fault.clone(), from).await;
             }
-            refused(&sessions, &error)
+            refused(&sessions, next, &error)
         }
     }
 }
 
 pub async fn leave(operator: Operator, headers: HeaderMap) -> Response {
     ([(SET_COOKIE, operator.sign_out(&headers))], Redirect::to("/sign-in")).into_response()
+}
+
+/// Where a sign-in leads: to the page that was asked for, if that is one of the console's.
+fn destination(next: &str) -> &str {
+    local(next).unwrap_or("/")
 }
 
 fn role_of(SignedIn { user, groups_fault, .. }: &SignedIn, settings: &Settings) -> Result<Role, TokenFault> {
@@ -125,25 +144,27 @@ fn callback_url(settings: &Settings, headers: &HeaderMap) -> Option<Url> {
     }
 }
 
-fn refused(sessions: &SignIns, error: &LoginError) -> Response {
+fn refused(sessions: &SignIns, next: &str, error: &LoginError) -> Response {
     let is_passing = matches!(error, LoginError::Unavailable);
     let status = if is_passing { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::FORBIDDEN };
-    (status, form(sessions, Some(error.to_string()))).into_response()
+    (status, form(sessions, next, &anyhow!("{error}").into())).into_response()
 }
 
-fn form(sessions: &SignIns, refusal: Option<String>) -> Response {
+fn form(sessions: &SignIns, next: &str, faults: &Faults) -> Response {
+    let next = local(next).unwrap_or_default();
     let has_roles = sessions.host.home.settings.groups.values().any(|group| group.role.is_some());
     let issuers = sessions.authenticator.login().filter(|_| has_roles).into_iter().flat_map(|login| login.issuers());
     let body = html! {
-        @if let Some(refusal) = refusal { (notice(Tone::Bad, &refusal)) }
+        (faults.general())
         @for issuer in issuers {
             @let name = issuer.split_once("://").map_or(issuer, |(_, rest)| rest.trim_end_matches('/'));
-            a .button .provider href=(address("/sign-in/provider", &[("issuer", issuer)])) { "Sign in with " (name) }
+            a .button .provider href=(address("/sign-in/provider", &[("issuer", issuer), ("next", next)])) { "Sign in with " (name) }
         }
-        form #sign-in .stack method="post" action="/sign-in" {
+        form #sign-in .stack method="post" action=(address("/sign-in", &[("next", next)])) {
             label .field {
                 span { "Admin key" }
-                input name="key" type="password" required autofocus placeholder="mk_…";
+                input name="key" type="password" required autofocus placeholder="mk_…" aria-invalid=[faults.invalid("key")];
+                (faults.beside("key"))
             }
             button .primary { "Sign in" }
         }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use axum::Form;
 use axum::extract::{Path, Query};
-use maud::html;
+use maud::{Markup, html};
 use serde::Deserialize;
 
+use super::key_form::KeyForm;
 use super::{connections, keys};
 use crate::console::session::Operator;
 use crate::console::view::format::{count, plain, time};
-use crate::console::view::{Page, PageResult, Problem, Section, Tone, address, card, notice, refusal, table};
+use crate::console::view::{Faults, Page, PageResult, Problem, Section, Tone, address, card, notice, table};
 
 /// The most tenants that the page lists. The search box finds the others.
 const MAX_LISTED: usize = 200;
@@ -24,7 +25,7 @@ pub struct TenantForm {
 }
 
 pub async fn list(operator: Operator, Query(entered): Query<TenantForm>) -> PageResult {
-    list_page(&operator, &entered, None).await
+    list_page(&operator, &entered, &Faults::default()).await
 }
 
 pub async fn add(operator: Operator, Form(entered): Form<TenantForm>) -> PageResult {
@@ -33,17 +34,26 @@ pub async fn add(operator: Operator, Form(entered): Form<TenantForm>) -> PageRes
             .await
     };
     match added.await {
-        Ok(tenant) => Ok(operator.redirect(&link(&tenant), notice(Tone::Good, "Added. Give the tenant a key next."))),
-        Err(cause) => list_page(&operator, &entered, Some(cause)).await,
+        Ok(tenant) => {
+            let text = format!("Added the tenant {}. Give it a key next.", tenant.name);
+            Ok(operator.redirect(&link(&tenant), notice(Tone::Good, &text)))
+        }
+        Err(cause) => list_page(&operator, &entered, &Faults::at("name", cause)).await,
     }
 }
 
 pub async fn show(operator: Operator, Path(name): Path<String>) -> PageResult {
-    page(&operator, &*find(&operator, &name).await?, &keys::KeyForm::default(), None).await
+    page(&operator, &*find(&operator, &name).await?, &KeyForm::default(), &Faults::default()).await
 }
 
 pub fn link(tenant: &Tenant) -> String {
     format!("/tenants/{}", tenant.name)
+}
+
+/// A user's id, as a link to what the tenant holds of them. The user of an admin key has no tenant.
+pub fn user_link(tenant: Option<&Tenant>, user: &str) -> Markup {
+    let page = tenant.map(|tenant| address(&format!("/users/{}", tenant.name), &[("user", user)]));
+    html! { span .pair { i { "user" } @if let Some(page) = page { a href=(page) { (plain(user)) } } @else { (plain(user)) } } }
 }
 
 pub async fn find(operator: &Operator, name: &str) -> Result<Arc<Tenant>, Problem> {
@@ -51,12 +61,7 @@ pub async fn find(operator: &Operator, name: &str) -> Result<Arc<Tenant>, Proble
     operator.host.store.tenants.find(&name.parse().map_err(|_| absent())?).await?.ok_or_else(absent)
 }
 
-pub async fn page(
-    operator: &Operator,
-    tenant: &Tenant,
-    entered: &keys::KeyForm,
-    fault: Option<anyhow::Error>,
-) -> PageResult {
+pub async fn page(operator: &Operator, tenant: &Tenant, entered: &KeyForm, faults: &Faults) -> PageResult {
     let store = &operator.host.store;
     let own_keys = store.keys.list(Some(&tenant.id)).await?;
     let mut connections = store.connections.read_of_tenant(&tenant.id).await?.to_vec();
@@ -64,11 +69,13 @@ pub async fn page(
     let actions = html! {
         a .button href=(address("/", &[("tenant", &tenant.id)])) { "Calls" }
         a .button href=(address("/audit", &[("tenant", &tenant.id)])) { "Audit" }
+        a .button href={ "/users/" (tenant.name) } { "Users" }
         a .button href=(address("/try", &[("tenant", &tenant.name)])) { "Try a tool" }
     };
     let body = html! {
-        @if let Some(cause) = &fault { (refusal(cause)) }
-        (card("Keys", html! { (keys::list(&own_keys)) (keys::form(tenant, entered)) }))
+        (faults.general())
+        (card("Keys", keys::list(&own_keys)))
+        div .admin-only { (card("New key", entered.show(&operator.host.home.settings, tenant, None, faults))) }
         (card("Connections", connections::list(&operator.host.catalog.current(), tenant, &connections)))
     };
     let about = match &tenant.workspace {
@@ -76,10 +83,10 @@ pub async fn page(
         None => "It has no workspace, so it is offered no tool that reads files.".to_owned(),
     };
     let page = Page::new(Section::Tenants, &about).titled(&tenant.name).actions(actions);
-    Ok(page.refused_if(fault.is_some()).show(operator, body))
+    Ok(page.refused_if(!faults.is_empty()).show(operator, body))
 }
 
-async fn list_page(operator: &Operator, entered: &TenantForm, fault: Option<anyhow::Error>) -> PageResult {
+async fn list_page(operator: &Operator, entered: &TenantForm, faults: &Faults) -> PageResult {
     let (mut tenants, all_keys) =
         (operator.host.store.tenants.all().await?, operator.host.store.keys.list(None).await?);
     let wanted = entered.search.trim().to_lowercase();
@@ -112,15 +119,18 @@ async fn list_page(operator: &Operator, entered: &TenantForm, fault: Option<anyh
             p .padded .muted { (count((tenants.len() - MAX_LISTED) as i64)) " more are found by searching." }
         }
         form .foot method="post" action="/tenants" {
-            label .field { span { "New tenant" } input name="name" value=(entered.name) required placeholder="acme"; }
+            label .field {
+                span { "New tenant" }
+                input name="name" value=(entered.name) required placeholder="acme" aria-invalid=[faults.invalid("name")];
+            }
             button .primary { "Add tenant" }
+            (faults.beside("name"))
         }
     };
     let body = html! {
-        @if let Some(cause) = &fault { (refusal(cause)) }
         (card("Tenants", listed))
         (card("Admin keys", keys::list(&admin_keys)))
     };
     let page = Page::new(Section::Tenants, "Each has its own keys, connections, cache and workspace.");
-    Ok(page.actions(actions).refused_if(fault.is_some()).show(operator, body))
+    Ok(page.actions(actions).refused_if(!faults.is_empty()).show(operator, body))
 }

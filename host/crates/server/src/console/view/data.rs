@@ -10,6 +10,8 @@ const MAX_ROWS: usize = 200;
 const MAX_COLUMNS: usize = 40;
 /// How deep values are laid out. Deeper ones are shown as JSON.
 const MAX_DEPTH: usize = 3;
+/// The most of a heading that each cell repeats, for a phone to show.
+const MAX_LABEL: usize = 40;
 const MAX_BLOCK: usize = 256 << 10;
 const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
@@ -103,7 +105,7 @@ fn table(all: &[Value]) -> Markup {
                     tr { @for (name, is_numeric) in shown { th .number[*is_numeric] scope="col" { (plain(name)) } } }
                 }
                 tbody { @for row in rows {
-                    tr { @for (name, is_numeric) in shown { td .number[*is_numeric] { (in_words(&row[*name])) } } }
+                    tr { @for (name, is_numeric) in shown { td .number[*is_numeric] data-label=(shortened(&plain(name), MAX_LABEL)) { (in_words(&row[*name])) } } }
                 } }
             }
         }
@@ -155,8 +157,10 @@ mod tests {
     #[test]
     fn neither_an_empty_report_nor_a_nested_cell_is_shown_as_json() {
         let row = json!({ "change": { "cost": 0.5, "cpa": null }, "parts": [{ "n": 1 }, { "n": 2 }] });
-        for (rows, part) in [(json!([]), "<dt>totals"), (json!([row]), "cost 0.5, cpa –</td><td class=\"\">n 1; n 2")]
-        {
+        for (rows, part) in [
+            (json!([]), "<dt>totals"),
+            (json!([row]), "cost 0.5, cpa –</td><td class=\"\" data-label=\"parts\">n 1; n 2"),
+        ] {
             let shown = value(&json!({ "data": { "totals": { "cost": 1 }, "rows": rows } })).into_string();
             assert!(shown.contains(part) && !shown.contains('{'), "{shown}");
         }

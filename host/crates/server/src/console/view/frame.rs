@@ -81,7 +81,7 @@ impl<'a> Page<'a> {
                     div { h1 { (plain(self.title)) } p .muted { (plain(self.about)) } }
                     div .row { (self.actions) }
                 }
-                @if let Some(notice) = operator.take_notice() { (notice) }
+                (operator.take_notices())
                 (body)
             }
         };
@@ -96,6 +96,10 @@ impl Problem {
 
     pub fn forbidden(held: Role, needed: Role) -> Self {
         Self(StatusCode::FORBIDDEN, format!("That needs the role {needed}, and yours is {held}."))
+    }
+
+    pub fn wrong_method() -> Self {
+        Self(StatusCode::METHOD_NOT_ALLOWED, "That address takes no such request.".to_owned())
     }
 
     pub fn absent(what: &str) -> Self {
@@ -141,6 +145,7 @@ fn document(title: &str, body: Markup) -> Html<String> {
                 link rel="icon" href="/icon.svg";
                 link rel="stylesheet" href="/console.css";
                 script src="/console.js" {}
+                script src="/forms.js" {}
                 script src="/live.js" {}
             }
             body { (body) }

@@ -4,6 +4,7 @@ use admin::{AdminError, Remedy};
 use maud::{Markup, html};
 
 use super::format::{plain, sentence};
+use crate::console::commands::for_this_home;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tone {
@@ -70,29 +71,17 @@ pub fn text_field(label: &str, value: &str, hint: &str) -> Markup {
     html! { label .field { span { (label) } input name=(label.to_lowercase()) value=(value) placeholder=(hint); } }
 }
 
-/// A command to copy, on one line.
+/// A command to copy, which acts on this host's home.
 pub fn command(text: &str) -> Markup {
+    copyable(&for_this_home(text))
+}
+
+/// Text to copy, on one line.
+pub fn copyable(text: &str) -> Markup {
     html! { div .command { code { (plain(text)) } button .small type="button" data-copy { "Copy" } } }
 }
 
 /// The place where the page's script says whether its stream of changes is open.
 pub fn stream_state() -> Markup {
     html! { span #stream .badge .warn role="status" { "Not connected" } }
-}
-
-/// A table. A heading that starts with `>` is aligned to the right, for a column of numbers.
-pub fn table(headings: &[&str], rows: Markup) -> Markup {
-    if rows.0.is_empty() {
-        return html! { p .padded .muted { "None." } };
-    }
-    html! {
-        div .scroll tabindex="0" {
-            table {
-                thead { tr { @for heading in headings {
-                    th .number[heading.starts_with('>')] scope="col" { (heading.strip_prefix('>').unwrap_or(heading)) }
-                } } }
-                tbody { (rows) }
-            }
-        }
-    }
 }

@@ -27,7 +27,7 @@ async fn on_postgres_other_commands_leave_the_schema_to_db_migrate() {
     assert_eq!(postgres.sql(VERSION), "1");
     for _ in 0..2 {
         home.run(&["db", "migrate"]).await;
-        assert_eq!(postgres.sql(VERSION), "5");
+        assert_eq!(postgres.sql(VERSION), "6");
     }
     home.run(&["tenant", "add", "acme"]).await;
 }
@@ -36,7 +36,7 @@ async fn on_postgres_other_commands_leave_the_schema_to_db_migrate() {
 async fn on_postgres_serve_migrates() {
     let (home, postgres) = at_schema_1().await;
     let _server = home.serve().await;
-    assert_eq!(postgres.sql(VERSION), "5");
+    assert_eq!(postgres.sql(VERSION), "6");
 }
 
 #[tokio::test]
@@ -45,7 +45,7 @@ async fn on_sqlite_any_command_migrates_after_keeping_a_private_copy() {
     let (database, copy) = (home.path().join("mortise.db"), home.path().join("mortise.db.schema-1"));
     let rows = query_sqlite(&database, "SELECT count(*) FROM audit");
     futures::future::join_all((0..3).map(|_| home.run(&["tenant", "list"]))).await;
-    assert_eq!(query_sqlite(&database, VERSION), "5");
+    assert_eq!(query_sqlite(&database, VERSION), "6");
     assert_eq!(copy.metadata().unwrap().permissions().mode() & 0o077, 0);
     assert_eq!([query_sqlite(&copy, VERSION), query_sqlite(&copy, "SELECT count(*) FROM audit")], ["1", &rows]);
 

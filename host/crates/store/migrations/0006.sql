@@ -9,3 +9,5 @@ CREATE TABLE audit_summaries (
     calls BYTEA NOT NULL,
     PRIMARY KEY (writer, first_seq)
 );
+-- Decompressing summaries would take longer than counting them.
+-- PostgreSQL only: ALTER TABLE audit_summaries ALTER COLUMN calls SET STORAGE EXTERNAL;

@@ -18,6 +18,9 @@ const MIGRATIONS: [&str; 6] = [
     include_str!("../migrations/0006.sql"),
 ];
 
+/// Starts a line that SQLite takes for a comment.
+const POSTGRES_ONLY: &str = "-- PostgreSQL only: ";
+
 /// Whether this process may change the schema of a PostgreSQL database that has one. Other machines share that
 /// database, and older hosts refuse a newer schema, so a newer binary on a laptop must not upgrade it in passing.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -68,7 +71,7 @@ pub async fn migrate(pool: &AnyPool, location: &Location, migrating: Migrating) 
     migration.execute("CREATE TABLE IF NOT EXISTS schema_version (version BIGINT NOT NULL)").await?;
     // Read again under the lock, since another replica may have migrated meanwhile.
     for (index, script) in MIGRATIONS.iter().enumerate().skip(version(&mut migration, is_postgres).await?) {
-        let script = if is_postgres { (*script).to_owned() } else { script.replace("BYTEA", "BLOB") };
+        let script = if is_postgres { script.replace(POSTGRES_ONLY, "") } else { script.replace("BYTEA", "BLOB") };
         migration.execute(AssertSqlSafe(script)).await?;
         let record = sqlx::query("INSERT INTO schema_version (version) VALUES ($1)");
         record.bind(index as i64 + 1).execute(&mut *migration).await?;

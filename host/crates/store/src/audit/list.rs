@@ -51,6 +51,9 @@ impl AuditLog {
 
     /// How many rows are in no list, because their time is damaged. SQLite sorts such a value above all numbers.
     pub async fn undated_rows(&self) -> Result<i64> {
+        if self.database.location.is_postgres() {
+            return Ok(0);
+        }
         let count = sqlx::query_scalar("SELECT count(*) FROM audit WHERE time >= $1").bind(i64::MAX);
         Ok(count.fetch_one(&self.database.pool).await?)
     }

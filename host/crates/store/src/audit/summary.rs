@@ -1,4 +1,4 @@
-//! The compact form of a run of tool calls: about 4 bytes for a call, where its audit row takes some 400.
+//! The compact form of a run of tool calls: up to about 20 bytes for a call, where its audit row takes hundreds.
 //!
 //! It keeps each call's tenant, tool, user and second, so any filter and any span can be counted from it. Totals by hour
 //! or by day would not be smaller, since many tenants, tools and users leave few calls to each total.

@@ -17,7 +17,7 @@ pub fn namesakes(names: &TenantNames, filter: &AuditFilter, link: impl Fn(String
     html! {
         @if !others.is_empty() {
             p .notice .plain {
-                "This shows " b { (tenant(names, &filter.tenant)) } " alone. The name has also stood for "
+                "This shows " b { (tenant(names, &filter.tenant)) } " alone. Other tenants of that name: "
                 @for (index, id) in others.iter().enumerate() {
                     @if index > 0 { ", " }
                     a href=(link(names.spelling(id))) { (tenant(names, id)) }

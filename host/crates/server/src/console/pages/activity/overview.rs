@@ -233,7 +233,7 @@ fn ranking(kind: &str, ranking: &Ranking, choice: &OverviewQuery, name: impl Fn(
         }
     };
     let body = html! {
-        div .ranking { (table(&["Name", ">Calls", ">Errors", ">Median", ">p95", ">Hits"], rows)) }
+        (table(&["Name", ">Calls", ">Errors", ">Median", ">p95", ">Hits"], rows))
         div .foot {
             @if is_long {
                 a .button href=(choice.address(|next| next.more.clear())) { "Show fewer" }

@@ -76,7 +76,7 @@ test("a document shows its driver, where it sends, who is connected, and what is
   await assertUsable("document");
   await link("Not served 12").click();
   await page.waitForURL(/show=unserved/);
-  assert.match(await offer("pets_placeOrder").textContent(), /Left out by only in its grant file/);
+  assert.match(await offer("pets_placeOrder").textContent(), /Left out by the key only of its grant file/);
   assert.equal(await offers().getByRole("link").count(), 0);
 });
 

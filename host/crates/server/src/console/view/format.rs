@@ -17,7 +17,7 @@ pub fn plain(text: &str) -> String {
 /// As [`plain`], of any length.
 pub fn visible(text: &str) -> String {
     let line = |line: &str| Vec::from_iter(line.split('\t').map(printable)).join("\t");
-    Vec::from_iter(text.lines().map(line)).join("\n")
+    model::visible(&Vec::from_iter(text.lines().map(line)).join("\n"))
 }
 
 /// An error's message as a sentence. One that starts with a name, such as `client_id`, keeps its case. A command
@@ -84,5 +84,6 @@ mod tests {
     #[test]
     fn lines_and_tabs_stay_and_other_controls_are_spelled_out() {
         assert_eq!(plain("a\tb\r\nc\u{202e}\0"), "a\tb\nc\\u{202e}\\u{0}");
+        assert_eq!(plain("a\u{200b}\u{e0041}"), "a\\u{200b}\\u{e0041}");
     }
 }

@@ -196,16 +196,19 @@ impl Offer<'_> {
                         None => {}
                     }
                 }
-                @if !self.description.is_empty() { p { (plain(&self.description)) } }
+                @for paragraph in plain(&self.description).split("\n\n").filter(|text| !text.trim().is_empty()) { p { (paragraph) } }
                 @if let Some(Unserved::LeftOut(key)) = self.unserved {
-                    p .muted { "Left out by " code { (key) } " in its grant file." }
+                    p .muted { "Left out by the key " code { (key) } " of its grant file." }
                 } @else if self.unserved.is_some() && !self.notes.iter().any(|note| note.withheld) && self.kind != "part" {
                     p .alarm { "Its grant does not let this version offer it." }
                 }
                 @if !hidden_from.is_empty() {
                     p .alarm { "Withheld from " (plain(&hidden_from.join(", "))) ", since the server has changed or dropped it." }
                 }
-                @for note in &self.notes { p .alarm[note.withheld] .muted[!note.withheld] { (sentence(&note.text)) } }
+                @for note in &self.notes {
+                    @if note.withheld { p .alarm { (sentence(&note.text)) } }
+                    @else { p .muted { "Note: " (sentence(&note.text)) } }
+                }
                 @if let Some(plan) = self.tool.and_then(|tool| tool.plan.as_ref()) { (plan_in_brief(plan)) }
             }
         }

@@ -105,7 +105,7 @@ fn entries(difference: &Difference) -> Markup {
 }
 
 fn side_by_side(FieldChange { field, approved, listed }: &FieldChange) -> Markup {
-    let [old, new] = [approved, listed].map(|text| text.as_deref().map(|text| visible(&model::visible(text))));
+    let [old, new] = [approved, listed].map(|text| text.as_deref().map(visible));
     let side = |title: &str, own: &Option<String>, other: &Option<String>| {
         html! {
             div {

@@ -7,14 +7,13 @@ use axum::Form;
 use axum::extract::Path;
 use maud::{Markup, html};
 use model::{Settings, Tenant, UserId};
-use runtime::catalog::Snapshot;
-use store::{ApiKey, Connection, KeyState};
+use store::{ApiKey, KeyState};
 
 use super::{Choice, find_tenant, link, parse_id};
-use crate::console::pages::keys;
+use crate::console::pages::{connections, keys};
 use crate::console::session::Operator;
-use crate::console::view::format::{plain, time};
-use crate::console::view::{Page, PageResult, Section, Tone, address, badge, card, data, notice, refusal, table};
+use crate::console::view::format::plain;
+use crate::console::view::{Page, PageResult, Section, Tone, address, card, notice, refusal, table};
 
 pub(super) async fn show(operator: &Operator, tenant: &Tenant, id: &UserId) -> PageResult {
     let host = &operator.host;
@@ -43,7 +42,7 @@ pub(super) async fn show(operator: &Operator, tenant: &Tenant, id: &UserId) -> P
             @if keys.len() == MAX_KEYS { p .foot .muted { "At most " (MAX_KEYS) " are shown." } }
         }))
         (card("Groups", groups(&keys, &host.home.settings, tenant, id)))
-        (card("Personal connections", personal_connections(&connections, &host.catalog.current())))
+        (card("Personal connections", connections::table_of(&host.catalog.current(), tenant, &connections)))
     };
     let about = format!("A user of the tenant {}.", tenant.name);
     Ok(Page::new(Section::Users, &about).titled(id).actions(actions).show(operator, body))
@@ -94,28 +93,4 @@ fn groups(keys: &[ApiKey], settings: &Settings, tenant: &Tenant, id: &UserId) ->
         (table(&["Group", "Gives", "Keys"], rows))
         @if id.contains('#') { p .foot .muted { "A token brings its own groups from the identity provider. They are not stored." } }
     }
-}
-
-fn personal_connections(connections: &[Connection], plugins: &Snapshot) -> Markup {
-    let rows = html! {
-        @for Connection { plugin, name, settings, updated_at, .. } in connections {
-            tr {
-                th scope="row" {
-                    @match plugins.status(plugin) {
-                        Some(status) => {
-                            a href={ "/plugins/" (plugin) } { (plugin) }
-                            @if status.serving.iter().any(|plugin| !plugin.is_personal()) {
-                                " " (badge(Tone::Warn, "no longer personal"))
-                            }
-                        }
-                        None => { (plugin) " " (badge(Tone::Warn, "not installed")) }
-                    }
-                }
-                td { (name) }
-                td .wide { div { (data::pairs(&settings.iter().map(|(field, value)| (field.clone(), value.as_str().into())).collect())) } }
-                td { (time(*updated_at)) }
-            }
-        }
-    };
-    table(&["Plugin", "Name", "Settings", "Updated"], rows)
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use reqwest::RequestBuilder;
+use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Child;
 use url::Url;
@@ -110,6 +111,12 @@ impl SigningIn {
             let page = browser.open(url).await;
             assert!(page.text.contains("go back to the terminal"), "{page:?}");
         }
+        self.end().await
+    }
+
+    /// Sends what Ctrl-C does, and waits for the end.
+    pub async fn interrupt(self) -> (bool, String) {
+        kill_process(Pid::from_raw(self.child.id().unwrap().try_into().unwrap()).unwrap(), Signal::INT).unwrap();
         self.end().await
     }
 

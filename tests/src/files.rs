@@ -62,6 +62,15 @@ pub fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
     std::fs::write(path, contents).unwrap();
 }
 
+/// Makes `NAME.pem` and `NAME.key` in a folder: a certificate for 127.0.0.1 that signs itself, and its key.
+pub fn make_certificate(folder: &Path, name: &str) {
+    let arguments = format!(
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost -keyout {name}.key \
+         -out {name}.pem -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE"
+    );
+    succeed(Command::new("openssl").args(arguments.split(' ')).current_dir(folder));
+}
+
 /// A component with this manifest in place of its own, as a careless author might have written it.
 pub fn with_manifest(component: &Path, manifest: &serde_json::Value) -> Vec<u8> {
     let mut bytes = std::fs::read(component).unwrap();

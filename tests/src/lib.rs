@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 
 pub use browser::{Browser, Page, SigningIn};
 pub use client::Client;
-pub use files::{binary, guest, node, python, root, with_manifest, write};
+pub use files::{binary, guest, make_certificate, node, python, root, with_manifest, write};
 pub use home::{Home, Output};
 pub use identity_provider::IdentityProvider;
 pub use mariadb::Mariadb;

@@ -80,9 +80,14 @@ impl Server {
         kill_process(Pid::from_raw(self.pid().try_into().unwrap()).unwrap(), Signal::HUP).unwrap();
     }
 
+    /// Sends SIGTERM.
+    pub fn terminate(&self) {
+        kill_process(Pid::from_raw(self.pid().try_into().unwrap()).unwrap(), Signal::TERM).unwrap();
+    }
+
     /// Sends SIGTERM, and waits for the end.
     pub async fn stop(self) -> ExitStatus {
-        kill_process(Pid::from_raw(self.pid().try_into().unwrap()).unwrap(), Signal::TERM).unwrap();
+        self.terminate();
         self.end().await
     }
 

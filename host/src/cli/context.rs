@@ -19,6 +19,9 @@ use wasm::ComponentLoader;
 use super::output::say;
 use crate::stock::BuiltStock;
 
+/// A memory budget of under this many bytes leaves little room beside it.
+const SMALL_BUDGET: usize = 1 << 30;
+
 pub struct Context {
     pub as_json: bool,
     /// Whether the command only tries a file, and so must leave the compile cache as it is.
@@ -103,6 +106,11 @@ impl Context {
     pub async fn host(&self, source: Source<'_>) -> Result<Arc<Host>> {
         let store = self.store().await?.clone();
         let host = Host::open(self.home()?.clone(), store, &self.loaders()?, source).await?;
+        // The allocator keeps freed memory for some seconds, which is quicker, but takes room that a small host lacks.
+        let (_, budget) = host.resources.memory();
+        if budget < SMALL_BUDGET {
+            mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+        }
         Ok(self.host.get_or_init(|| host).clone())
     }
 

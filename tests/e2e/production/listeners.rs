@@ -98,12 +98,7 @@ async fn tls_serves_those_who_trust_the_certificate_and_a_bad_pair_is_named() {
     let site = Site::on_sqlite().await;
     let home = &site.home;
     for name in ["server", "other"] {
-        let arguments = format!(
-            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost -keyout {name}.key \
-             -out {name}.pem -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE"
-        );
-        let mut openssl = std::process::Command::new("openssl");
-        assert!(openssl.args(arguments.split(' ')).current_dir(home.path()).output().unwrap().status.success());
+        mortise_tests::make_certificate(&home.path(), name);
     }
     let certificate = std::fs::read_to_string(home.path().join("server.pem")).unwrap();
     write(home.path().join("windows.pem"), format!("\u{feff}{}", certificate.replace('\n', "\r\n")));

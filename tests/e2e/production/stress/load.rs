@@ -37,6 +37,8 @@ impl Line {
     fn connect(address: impl std::net::ToSocketAddrs, request: Arc<str>) -> Self {
         let stream = TcpStream::connect(address).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        // A real client's unsent bytes lie on its own machine. Here they would use up the memory of the host's kernel.
+        socket2::SockRef::from(&stream).set_send_buffer_size(128 << 10).unwrap();
         Self { stream: BufReader::new(stream), request }
     }
 

@@ -182,18 +182,23 @@ async fn verifying_under_load_keeps_the_write_ahead_log_small_and_pruning_gives_
     eventually("the log is cut back", is_cut_back).await;
 }
 
+/// Has the command's time of day be a day ahead for as long as the file that this gives is there.
+pub async fn with_wrong_clock(home: &Home, command: &mut Command) -> PathBuf {
+    let (library, ahead) = (home.beside("clock_ahead.so"), home.beside("ahead"));
+    let source = root().join("tests/e2e/production/stress/clock_ahead.c");
+    let built = Command::new("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source]).status().await;
+    assert!(built.unwrap().success());
+    command.env("LD_PRELOAD", &library).env("CLOCK_AHEAD", &ahead);
+    ahead
+}
+
 #[tokio::test]
 async fn a_clock_that_was_ahead_for_one_call_leaves_no_trace_on_later_ones() {
     let site = Site::on_sqlite().await;
     let (home, platform) = (&site.home, Platform::behind(&site.home).await);
-    let (library, ahead) = (home.beside("clock_ahead.so"), home.beside("ahead"));
-    let source = root().join("tests/e2e/production/stress/clock_ahead.c");
-    assert!(
-        Command::new("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source]).status().await.unwrap().success()
-    );
     connect(home, "default").await;
     let (key, mut serve) = (home.key("default").await, home.command(&["serve", "--listen", "127.0.0.1:0"]));
-    serve.env("LD_PRELOAD", &library).env("CLOCK_AHEAD", &ahead);
+    let ahead = with_wrong_clock(home, &mut serve).await;
     let server = Server::start(serve).await;
     let client = server.client(&key);
     client.call("ping", json!({})).await.value();
@@ -224,22 +229,19 @@ async fn a_clock_that_was_ahead_for_one_call_leaves_no_trace_on_later_ones() {
 async fn a_hangup_reads_the_certificate_again_and_stops_nothing() {
     let site = Site::on_sqlite().await;
     let (home, file) = (&site.home, site.home.path().join("server.pem"));
-    let renew = async || {
-        let arguments = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost -keyout server.key \
-                         -out server.pem -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
-        let made = Command::new("openssl").args(arguments.split(' ')).current_dir(home.path()).output().await;
-        assert!(made.unwrap().status.success());
+    let renew = || {
+        mortise_tests::make_certificate(&home.path(), "server");
         reqwest::Certificate::from_pem(&std::fs::read(&file).unwrap()).unwrap()
     };
     home.set("MORTISE_TLS_CERTIFICATE", "server.pem");
     home.set("MORTISE_TLS_KEY", "server.key");
-    let first = renew().await;
+    let first = renew();
     let (server, _) = site.serve().await;
     let answers_with = async |certificate: &reqwest::Certificate| {
         let trusting = reqwest::Client::builder().no_proxy().tls_certs_only([certificate.clone()]).build().unwrap();
         trusting.get(format!("{}/healthz", server.origin)).send().await.is_ok()
     };
-    let second = renew().await;
+    let second = renew();
     assert_eq!([answers_with(&first).await, answers_with(&second).await], [true, false]);
     server.hang_up();
     server.wait_for_log("was read again").await;

@@ -6,10 +6,14 @@ mod inputs;
 mod load;
 #[cfg(target_os = "linux")]
 mod machine;
+#[cfg(target_os = "linux")]
+mod mishaps;
 mod mutations;
+mod overview;
 #[cfg(target_os = "linux")]
 mod plugins;
 mod sharing;
+#[cfg(target_os = "linux")]
 mod soak;
 
 use std::process::Stdio;
@@ -25,10 +29,14 @@ fn size(short: usize, whole: usize) -> usize {
 
 /// Starts a server after a shell command such as `ulimit`.
 async fn serve_after(home: &Home, preparation: &str) -> Server {
+    Server::start(server_after(home, preparation)).await
+}
+
+fn server_after(home: &Home, preparation: &str) -> tokio::process::Command {
     let mut shell = tokio::process::Command::new("sh");
     shell.args(["-c", &format!("{preparation} && exec \"$0\" serve --listen 127.0.0.1:0")]).arg(binary());
     shell.envs(home.variables()).kill_on_drop(true).stderr(Stdio::piped());
-    Server::start(shell).await
+    shell
 }
 
 /// Adds tenants, lets `prepare` set each up by its name, and gives their keys.

@@ -1,5 +1,6 @@
 //! Plugins that are damaged, endless or very many.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use axum::Router;
@@ -17,6 +18,15 @@ use super::size;
 use crate::production::platform::serve;
 use crate::production::{Site, frozen_home, is_stress};
 
+/// Gives the place of the byte.
+pub fn flip_a_bit(file: &Path, random: &mut fastrand::Rng) -> usize {
+    let mut bytes = std::fs::read(file).unwrap();
+    let place = random.usize(..bytes.len());
+    bytes[place] ^= 1 << random.u8(..8);
+    write(file, bytes);
+    place
+}
+
 #[tokio::test]
 async fn compiled_code_with_one_flipped_bit_is_never_run_and_is_compiled_again() {
     let (home, mut random) = (Site::on_sqlite().await.home, fastrand::Rng::with_seed(18));
@@ -30,10 +40,7 @@ async fn compiled_code_with_one_flipped_bit_is_never_run_and_is_compiled_again()
     assert!(!is_found_damaged().await);
     let file = home.beside("cache/compiled").read_dir().unwrap().next().unwrap().unwrap().path();
     for _ in 0..size(2, 100) {
-        let mut bytes = std::fs::read(&file).unwrap();
-        let place = random.usize(..bytes.len());
-        bytes[place] ^= 1 << random.u8(..8);
-        write(&file, bytes);
+        let place = flip_a_bit(&file, &mut random);
         assert!(is_found_damaged().await, "byte {place}");
     }
     // The file is whole again, so nothing is compiled.
@@ -42,7 +49,7 @@ async fn compiled_code_with_one_flipped_bit_is_never_run_and_is_compiled_again()
 }
 
 /// A working plugin with one more module, of functions that each have very many branches.
-fn slow_to_compile() -> Vec<u8> {
+pub fn slow_to_compile() -> Vec<u8> {
     let (mut types, mut functions, mut code) = (TypeSection::new(), FunctionSection::new(), CodeSection::new());
     types.ty().function([ValType::I32], [ValType::I32]);
     let mut body = Function::new([]);
@@ -132,18 +139,24 @@ async fn a_plugin_cannot_write_more_than_its_folders_quota_by_any_means() {
 #[tokio::test]
 async fn a_registrys_endless_reply_is_cut_off() {
     let home = Home::with_only(&[]).await;
+    for (place, refusal) in endless_registries().await {
+        assert_contains!(home.fail(&["plugin", "add", &place, "--yes"]).await, refusal);
+    }
+}
+
+/// Plugins in registries whose replies never end, each with the refusal that it must get.
+pub async fn endless_registries() -> [(String, &'static str); 2] {
     let endless = async || Body::from_stream(futures::stream::repeat(Ok::<_, String>(vec![b' '; 1 << 16])));
     let challenge = async |headers: HeaderMap| {
         let realm = format!(r#"Bearer realm="http://{}/token""#, headers["host"].to_str().unwrap());
         (StatusCode::UNAUTHORIZED, [("www-authenticate", realm)])
     };
-    for (registry, refusal) in [
-        (Router::new().fallback(endless), "a manifest of over 4"),
-        (Router::new().route("/token", get(endless)).fallback(challenge), "reply to the login is over 1"),
-    ] {
-        let place = serve(registry).await.replace("http", "oci") + "/weather:1";
-        assert_contains!(home.fail(&["plugin", "add", &place, "--yes"]).await, refusal);
-    }
+    let place_in = async |registry| serve(registry).await.replace("http", "oci") + "/weather:1";
+    let with_login = Router::new().route("/token", get(endless)).fallback(challenge);
+    [
+        (place_in(Router::new().fallback(endless)).await, "a manifest of over 4"),
+        (place_in(with_login).await, "reply to the login is over 1"),
+    ]
 }
 
 /// The seconds, the peak MiB and the bytes read of `mortise call ping`.

@@ -3,20 +3,21 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use futures::future::join_all;
+use futures::future::{OptionFuture, join_all};
 use jiff::Timestamp;
-use mortise_tests::{Client, Server, assert_contains, eventually};
+use mortise_tests::{Client, Home, Server, assert_contains, eventually};
 use serde_json::json;
 
 use super::load::{Load, count_outcomes, failures, lines_of, outcome, pings, timed_pings};
+use super::mishaps::Mishaps;
 use super::sharing::{install_slow_schemas, stall_a_body};
-use super::{add_tenants, peak_mebibytes, size, wait_for_metric};
+use super::{add_tenants, peak_mebibytes, server_after, size, wait_for_metric};
 use crate::production::platform::{Platform, connect, totals};
 use crate::production::{Site, is_stress, metric};
 
 on_both_databases!(a_quiet_tenant_loses_no_call_and_nothing_leaks);
 
-/// The host is given the budget that it would take in a cgroup of this many MiB, and must never grow past them.
+/// The MiB that the host must never grow past.
 const CAP: u64 = 512;
 /// What a greedy tenant's call may end in.
 const FAIR_OUTCOMES: [&str; 5] = ["ok", "overloaded", "timeout", "invalid_arguments", "storage_limit"];
@@ -25,7 +26,7 @@ async fn a_quiet_tenant_loses_no_call_and_nothing_leaks(site: Site) {
     let seconds = std::env::var("SOAK_SECONDS").map_or(size(0, 60) as u64, |text| text.parse().unwrap());
     let (home, platform) = (&site.home, Platform::behind(&site.home).await);
     let name = if site.postgres.is_some() { "PostgreSQL" } else { "SQLite" };
-    home.set("MORTISE_MEMORY_BUDGET", &format!("{} MiB", CAP / 2));
+    let capping = capping_command(home, name);
     home.set("MORTISE_LIMITS_TIMEOUT", "5m");
     if !is_stress() {
         home.set("MORTISE_CACHE_FETCH_GRACE", "100ms");
@@ -45,7 +46,12 @@ async fn a_quiet_tenant_loses_no_call_and_nothing_leaks(site: Site) {
     install_slow_schemas(home);
     platform.set_answering(false);
     let keys = add_tenants(home, size(2, 43), async |name| connect(home, name).await).await;
-    let (server, quiet) = site.serve().await;
+    let (key, mut serve) = (home.key("default").await, server_after(home, &capping));
+    // They take a compile cache of their own, which an unoptimised host is slow to fill. Each has a small test elsewhere.
+    let mut mishaps = if is_stress() { Some(Mishaps::prepare(home, &mut serve).await) } else { None };
+    let server = Server::start(serve).await;
+    let quiet = server.client(&key);
+    assert_eq!(metric(&server, "mortise_memory_budget_bytes").await >> 20, CAP / 2);
     let greedy = Vec::from_iter(keys.iter().map(|key| server.client(key)));
     quiet.call("ping", json!({})).await.value();
     let rate_before = pings_a_second(&quiet).await;
@@ -53,7 +59,9 @@ async fn a_quiet_tenant_loses_no_call_and_nothing_leaks(site: Site) {
     let (started, mut at_rest, mut outcomes, mut times) = (Instant::now(), Vec::new(), BTreeMap::new(), Vec::new());
     while at_rest.is_empty() || started.elapsed().as_secs() < seconds {
         let round = async {
-            for (code, count) in count_outcomes(one_round(&site, &server, &greedy, &quiet).await) {
+            let mishap = OptionFuture::from(mishaps.as_mut().map(|it| it.cause(at_rest.len(), &server, &quiet)));
+            let (ends, _) = tokio::join!(one_round(&site, &server, &greedy, &quiet), mishap);
+            for (code, count) in count_outcomes(ends) {
                 assert!(FAIR_OUTCOMES.contains(&&*code), "{code}");
                 *outcomes.entry(code).or_insert(0) += count;
             }
@@ -91,6 +99,21 @@ async fn a_quiet_tenant_loses_no_call_and_nothing_leaks(site: Site) {
         }
     }
     assert_contains!(home.run(&["audit", "verify"]).await, "is sound");
+}
+
+/// A shell command that moves its shell into a cgroup of [`CAP`], below the one that `SOAK_CGROUP` names. With no such
+/// variable, the host is only given the budget that it would take there.
+fn capping_command(home: &Home, name: &str) -> String {
+    let Some(parent) = std::env::var_os("SOAK_CGROUP") else {
+        home.set("MORTISE_MEMORY_BUDGET", &format!("{} MiB", CAP / 2));
+        return "true".to_owned();
+    };
+    let cgroup = std::path::Path::new(&parent).join(name);
+    std::fs::create_dir_all(&cgroup).unwrap();
+    let limit =
+        ["memory.max", "memory.limit_in_bytes"].map(|file| cgroup.join(file)).into_iter().find(|it| it.exists());
+    std::fs::write(limit.expect("the cgroup has no memory controller"), (CAP << 20).to_string()).unwrap();
+    format!("echo $$ >'{}/cgroup.procs'", cgroup.display())
 }
 
 /// Gives the outcomes of the greedy tenants' calls.

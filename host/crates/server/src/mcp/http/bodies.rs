@@ -13,7 +13,7 @@ use model::{Code, Failure, MAX_REQUEST_VALUES, ServerSettings, Settings, TenantI
 use parking_lot::Mutex;
 use runtime::{LARGE, Reservation, Resources};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::refusal::refuse;
 use crate::mcp::message::{Incoming, Unreadable};
@@ -36,10 +36,11 @@ const PIECE: usize = 64 << 10;
 /// While others wait for memory, a large reply must be read at this many bytes a second, after [`GRACE`].
 const LEAST_READING_PACE: usize = 256 << 10;
 
-/// How many refused bodies are read and dropped at once, and how long the next waits for its turn. Clients that try again
-/// at once would otherwise keep the serving threads from the requests that were let in.
-const DROPPED_AT_ONCE: usize = 2;
-const DROPPING_PATIENCE: Duration = Duration::from_secs(20);
+/// A tenant's refused bodies are answered at this many bytes a second. Clients that try again at once would otherwise
+/// keep the serving threads from the requests that were let in. It is the refusal that waits, and not the reading, since
+/// unread bodies fill the kernel's buffers until every connection stalls.
+const REFUSING_PACE: f64 = (8 << 20) as f64;
+const LONGEST_REFUSAL: Duration = Duration::from_secs(20);
 
 /// The error is a refusal, boxed since a response is large.
 type Answer<T> = Result<T, Box<Response>>;
@@ -49,7 +50,8 @@ pub struct Bodies {
     resources: Arc<Resources>,
     slow_of_a_tenant: usize,
     slow: Mutex<HashMap<TenantId, Arc<Semaphore>>>,
-    dropping: Semaphore,
+    /// When each tenant's next refused body may be answered.
+    next_refusal: Mutex<HashMap<TenantId, Instant>>,
 }
 
 /// One body as it arrives.
@@ -72,7 +74,7 @@ impl Bodies {
             resources,
             slow_of_a_tenant,
             slow: Mutex::default(),
-            dropping: Semaphore::new(DROPPED_AT_ONCE),
+            next_refusal: Mutex::default(),
         }
     }
 
@@ -91,8 +93,13 @@ impl Bodies {
                 // A body that has not said its length gets room by doubling.
                 let most = self.settings.max_body.0 as usize;
                 let length = declared.unwrap_or_else(|| reader.received.next_power_of_two().min(most));
-                Box::pin(reader.reserve(memory.get_or_insert_with(|| self.resources.for_request(tenant)), length))
-                    .await?;
+                let memory = memory.get_or_insert_with(|| self.resources.for_request(tenant));
+                if let Err(failure) = Box::pin(reader.reserve(memory, length)).await {
+                    drop((text, chunk));
+                    memory.set(0);
+                    Box::pin(reader.discard()).await?;
+                    return Err(overloaded(&failure));
+                }
                 text.reserve_exact(length - text.len());
             }
             text.extend_from_slice(&chunk);
@@ -184,22 +191,27 @@ impl Reader<'_> {
     }
 
     /// Waits for the memory that a body of this length takes. The wait does not count against the sender.
-    async fn reserve(&mut self, memory: &mut Reservation, length: usize) -> Answer<()> {
+    async fn reserve(&mut self, memory: &mut Reservation, length: usize) -> Result<(), Failure> {
         let most = self.bodies.settings.max_body.0 as usize;
         let began = Instant::now();
         let reserved = match length <= most {
             true => memory.grow_to(length.saturating_mul(COPIES).min(memory.most())).await,
-            // Reading the rest, below, ends in the refusal for its size.
+            // Discarding the rest ends in the refusal for its size.
             false => Err(Failure::new(Code::TooLarge, "")),
         };
         self.started += began.elapsed();
-        let Err(failure) = reserved else { return Ok(()) };
-        // The rest is read and dropped, since a client that is still sending would not read the refusal.
-        let (bodies, began) = (self.bodies, Instant::now());
-        let _turn = timeout_at(began + DROPPING_PATIENCE, bodies.dropping.acquire()).await;
-        self.started += began.elapsed();
+        reserved
+    }
+
+    /// Reads and drops the rest, since a client that is still sending would not read a refusal. Then waits until the
+    /// refusal is due.
+    async fn discard(&mut self) -> Answer<()> {
         while self.next().await?.is_some() {}
-        Err(overloaded(&failure))
+        self.slow_permit = None;
+        let (now, length) = (Instant::now(), self.received);
+        let due = take_turn(self.bodies.next_refusal.lock().entry(self.tenant.clone()).or_insert(now), now, length);
+        sleep_until(due).await;
+        Ok(())
     }
 
     fn take_slow_permit(&self) -> Answer<OwnedSemaphorePermit> {
@@ -226,6 +238,13 @@ fn time_allowed(received: usize, declared: Option<usize>, read_timeout: Duration
     (GRACE + Duration::from_secs_f64(received as f64 / pace)).min(read_timeout)
 }
 
+/// When a refused body of `length` bytes is answered. It moves `next` on, so a tenant's first refusal comes at once.
+fn take_turn(next: &mut Instant, now: Instant, length: usize) -> Instant {
+    let due = now.max(*next);
+    *next = (due + Duration::from_secs_f64(length as f64 / REFUSING_PACE)).min(now + LONGEST_REFUSAL);
+    due
+}
+
 fn overloaded(failure: &Failure) -> Box<Response> {
     refuse(StatusCode::TOO_MANY_REQUESTS, failure.code, &failure.message).into()
 }
@@ -233,6 +252,16 @@ fn overloaded(failure: &Failure) -> Box<Response> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn refusals_wait_only_for_their_tenants_earlier_ones() {
+        let start = Instant::now();
+        let mut next = start;
+        for (now, mebibytes, due) in [(0, 8, 0), (0, 16, 1), (1, 800, 3), (2, 8, 21), (60, 8, 60)] {
+            let turn = take_turn(&mut next, start + Duration::from_secs(now), mebibytes << 20);
+            assert_eq!((turn - start).as_secs(), due);
+        }
+    }
 
     #[test]
     fn a_body_earns_time_by_arriving() {

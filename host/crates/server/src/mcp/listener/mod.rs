@@ -1,6 +1,7 @@
 //! Accepts HTTP connections, within the limits on their number and on how long each may be silent.
 
 mod limit;
+mod socket;
 mod tls;
 
 use model::ServerSettings;
@@ -19,17 +20,20 @@ use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_io_timeout::TimeoutWriter;
-use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::limit::{ConnectionLimit, ConnectionPermit};
+use self::socket::Socket;
 pub use self::tls::Tls;
 
 /// The largest request head, which has room for a large JWT beside the usual headers.
 const MAX_HEAD: usize = 64 << 10;
 /// How many connections the kernel holds until they are accepted. A client past that waits a second and retries.
 const BACKLOG: u32 = 4096;
+/// What the kernel holds of a request that has not been read. Linux doubles it. Left to itself it would take whole bodies,
+/// outside the memory budget, until it drops the packets of every connection.
+const RECEIVE_BUFFER: u32 = 128 << 10;
 
 /// The address that a request came from.
 #[derive(Debug, Clone, Copy)]
@@ -54,6 +58,7 @@ impl Listener {
     pub fn bind(address: SocketAddr, tls: Option<Tls>) -> io::Result<Self> {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
+        socket.set_recv_buffer_size(RECEIVE_BUFFER)?;
         socket.bind(address)?;
         let socket = socket.listen(BACKLOG)?;
         let origin = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, socket.local_addr()?);
@@ -109,8 +114,7 @@ impl Accepted {
 
     async fn serve(self, stream: impl AsyncRead + AsyncWrite + Unpin) {
         let Self { peer, router, permit, closing, .. } = self;
-        let reading = permit.clone();
-        let stream = InspectReader::new(stream, move |bytes: &[u8]| reading.note_received(bytes));
+        let stream = Socket { stream, permit: permit.clone() };
         let router = TowerToHyperService::new(router);
         let service = service_fn(move |mut request: http::Request<_>| {
             request.extensions_mut().insert(peer);

@@ -6,7 +6,7 @@ import { assertAccessible, context, scene } from "./browser.mjs";
 
 /** A person's own browser, which reaches only loopback. */
 async function newPerson() {
-  const own = await context.browser().newContext();
+  const own = await context.browser().newContext({ ignoreHTTPSErrors: true });
   own.setDefaultTimeout(Number(process.env.PATIENCE_MS ?? 300_000));
   await own.route(
     (url) => !["127.0.0.1", "localhost"].includes(url.hostname),
@@ -17,10 +17,13 @@ async function newPerson() {
   return { page, press, sees: (text) => page.getByText(text).first().waitFor() };
 }
 
+// The users' pages are served over HTTPS, with a certificate that signs itself.
+const client = (await context.browser().newContext({ ignoreHTTPSErrors: true })).request;
+
 async function whoAmI(user) {
   const headers = { authorization: `Bearer ${scene.tokens[user]}`, "content-type": "application/json" };
   const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "git_userGetCurrent" } });
-  const reply = await fetch(scene.mcp, { method: "POST", headers: { ...headers, accept: "application/json" }, body });
+  const reply = await client.post(scene.mcp, { headers: { ...headers, accept: "application/json" }, data: body, timeout: 0 });
   return JSON.parse((await reply.json()).result.content[0].text);
 }
 
@@ -64,6 +67,7 @@ test("two users reach Gitea as themselves", async () => {
     const { page, press, sees } = await openAs(user, (await whoAmI(user)).url);
     await sees("Connect your account to git");
     await assertAccessible(page);
+    assert.ok((await page.context().cookies()).some(({ name, secure }) => name === "__Host-mortise-connect" && secure));
     await press("Sign in to git");
     await page.locator("#user_name").fill(`git-${user}`);
     await page.locator("#password").fill(scene.password);

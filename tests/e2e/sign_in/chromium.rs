@@ -5,10 +5,10 @@ use crate::openapi::gitea::{Gitea, PASSWORD};
 
 #[tokio::test]
 async fn an_operator_and_two_users_sign_in() {
-    let (company, gitea) = tokio::join!(Company::new(&["openapi", "google"]), Gitea::start());
+    let (company, gitea) = tokio::join!(Company::with_tls(&["openapi", "google"]), Gitea::start());
     let (home, url, _fakes) = (&company.home, &gitea.url, platforms_behind(&company.home));
     let (owner, _) = (gitea.user("git-ada").await, gitea.user("git-bob").await);
-    let redirect_uri = format!("http://{}/connect/callback/git", company.address);
+    let redirect_uri = format!("{}/connect/callback/git", company.origin);
     let app = json!({ "name": "Mortise", "redirect_uris": [redirect_uri], "confidential_client": true });
     let app = http().post(format!("{url}/api/v1/user/applications/oauth2")).bearer_auth(owner).json(&app);
     let app: Value = app.send().await.unwrap().json().await.unwrap();

@@ -18,6 +18,7 @@ async fn a_sign_in_that_goes_wrong_stores_nothing() {
     company.switch("outage").await;
     assert_contains!(start(APP).await.finish(&mut Browser::of("ada")).await.1, "nothing was stored", "503");
     company.switch("outage").await;
+    assert!(!start(APP).await.interrupt().await.0);
     company.assert_nothing_is_stored();
     assert_eq!(company.rows("oauth_clients"), "0");
 

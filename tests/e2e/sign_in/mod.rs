@@ -25,14 +25,28 @@ struct Company {
     provider: Server,
     /// Where the host is to listen.
     address: String,
+    origin: String,
     /// None if the home is on SQLite.
     postgres: Option<Postgres>,
 }
 
 impl Company {
     async fn new(stock: &[&str]) -> Self {
+        Self::over("http", stock).await
+    }
+
+    /// Its host has a certificate that signs itself.
+    async fn with_tls(stock: &[&str]) -> Self {
+        let company = Self::over("https", stock).await;
+        mortise_tests::make_certificate(&company.home.path(), "server");
+        company.home.set("MORTISE_TLS_CERTIFICATE", "server.pem");
+        company.home.set("MORTISE_TLS_KEY", "server.key");
+        company
+    }
+
+    async fn over(scheme: &str, stock: &[&str]) -> Self {
         let address = format!("127.0.0.1:{}", free_port());
-        let origin = format!("http://{address}");
+        let origin = format!("{scheme}://{address}");
         let arguments = [origin.as_str()];
         let (home, provider) = tokio::join!(Home::with_only(stock), start_script("clients/company.mjs", &arguments));
         home.run(&["tenant", "add", "acme"]).await;
@@ -41,7 +55,7 @@ impl Company {
             provider.origin
         );
         std::fs::write(home.path().join("mortise.toml"), oauth).unwrap();
-        Self { home, provider, address, postgres: None }
+        Self { home, provider, address, origin, postgres: None }
     }
 
     async fn move_to_postgres(&mut self) {
@@ -92,8 +106,14 @@ impl Company {
     }
 
     async fn token_from(&self, issuer: &str, user: &str) -> String {
-        let (audience, end) = (format!("http://{}/mcp", self.address), jiff::Timestamp::now().as_second() + 3600);
-        let claims = json!({ "iss": issuer, "aud": audience, "sub": user, "scope": "mcp", "exp": end });
+        self.token_with(json!({ "iss": issuer, "sub": user })).await
+    }
+
+    /// A token with these claims, beside or in place of the usual ones.
+    async fn token_with(&self, own: Value) -> String {
+        let (audience, end) = (format!("{}/mcp", self.origin), jiff::Timestamp::now().as_second() + 3600);
+        let mut claims = json!({ "iss": self.provider.origin, "aud": audience, "scope": "mcp", "exp": end });
+        claims.as_object_mut().unwrap().extend(own.as_object().unwrap().clone());
         http().post(format!("{}/mint", self.provider.origin)).json(&claims).send().await.unwrap().text().await.unwrap()
     }
 
@@ -126,7 +146,7 @@ impl Company {
     }
 }
 
-async fn start_script(script: &str, arguments: &[&str]) -> Server {
+pub async fn start_script(script: &str, arguments: &[&str]) -> Server {
     let mut command = tokio::process::Command::new(node());
     command.arg(root().join("tests").join(script)).args(arguments);
     command.stdout(Stdio::null()).stderr(Stdio::piped()).kill_on_drop(true);

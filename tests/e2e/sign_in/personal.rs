@@ -205,6 +205,25 @@ async fn users_choose_their_own_ad_accounts_and_share_no_report() {
 }
 
 #[tokio::test]
+async fn a_user_whose_accounts_are_limited_chooses_one_that_they_can_use() {
+    let company = Company::new(&["meta", "get_account_health"]).await;
+    let (home, _fakes) = (&company.home, platforms_behind(&company.home));
+    home.run(&["plugin", "grant", "meta", "--personal"]).await;
+    home.pipe(&["connection", "client", "acme", "meta"], &platforms_client().to_string()).await;
+    home.set("MORTISE_GROUPS", "{ staff = { accounts = ['default'] } }");
+    let (server, mut browser) = (company.serve().await, Browser::of("ada"));
+    let ada = server.client(&company.token_with(json!({ "sub": "ada", "groups": ["staff"] })).await);
+    let arguments = json!({ "platform": "meta", "dateRange": "last_7_days" });
+    let page = open(&mut browser, &ada.call("get_account_health", arguments.clone()).await.error()).await;
+    let offered = browser.submit(&page, &[]).await;
+    assert!(offered.text.contains("Account 2222222222") && !offered.text.contains("checkbox"), "{offered:?}");
+    let offered = browser.submit(&offered, &[("account.0", ""), ("account.1", "")]).await;
+    company.assert_nothing_is_stored();
+    assert_contains!(browser.submit(&offered, &[("account.1", "")]).await.text, "Your account is connected");
+    assert_contains!(ada.call("get_account_health", arguments).await.value(), "2222222222");
+}
+
+#[tokio::test]
 async fn a_plugin_with_no_sign_in_asks_its_user_for_the_token() {
     let company = Company::new(&[]).await;
     let mut manifest = company.manifest();

@@ -10,10 +10,16 @@ async fn a_server_is_added_by_a_sign_in_whose_token_is_renewed_and_widened() {
     assert_contains!(home.fail(&add).await, "wants a token", "--browser");
     company.sign_in(&add, "", "ada").await;
 
+    let client_id = "https://mcp.example.com/connect/client.json";
+    home.set("MORTISE_UPSTREAMS_CLIENT_METADATA_URL", client_id);
     let server = home.serve().await;
     let client = server.client(&home.key("default").await);
     let seen = json!({ "user": "ada", "scope": "notes", "sent": "Bearer REDACTED" });
     assert_eq!(client.call("notes_whoami", json!({})).await.value(), seen);
+    let document = http().get(format!("{}/connect/client.json", server.origin)).send().await.unwrap();
+    let document: Value = document.json().await.unwrap();
+    assert_eq!(document["client_id"], client_id);
+    assert_contains!(document["redirect_uris"], format!("{}/connect/callback/notes", company.origin));
     company.switch("withdraw").await;
     assert_eq!(client.call("notes_whoami", json!({})).await.value(), seen);
     company.switch("withdraw").await;

@@ -29,6 +29,9 @@ pub struct Link {
     pub user: User,
     /// What a server has asked for beyond its usual scopes.
     pub scopes: Vec<String>,
+    /// Whether the user's accounts are limited by name. Several accounts are each named after themselves, and the
+    /// limit may allow none of those names.
+    pub takes_one_account: bool,
 }
 
 /// The public URL of the pages at which users connect, with a slash at its end. It lies beside `/mcp`.
@@ -39,7 +42,8 @@ pub fn pages_url(settings: &Settings) -> Option<Url> {
 impl Link {
     /// Stores it, and gives its id. Calls that lack the same connection get the same link.
     pub(crate) async fn save(&self, sign_ins: &SignIns) -> Result<String> {
-        let id = sign_ins.unguessable_name(&serde_json::to_string(&(&self.place, &self.scopes))?);
+        let id =
+            sign_ins.unguessable_name(&serde_json::to_string(&(&self.place, &self.scopes, self.takes_one_account))?);
         let holder = (&self.place.tenant, self.place.user.as_ref());
         sign_ins.put_pending(holder, &format!("link {id}"), self, LIFETIME).await.map(|()| id)
     }

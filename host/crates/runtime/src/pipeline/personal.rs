@@ -139,7 +139,8 @@ impl Personal {
             plugin: plugin.name.clone(),
             name: name.parse().expect("it is a connection's name"),
         };
-        let saved = Link { place, user: (**user).clone(), scopes }.save(&self.sign_ins).await;
+        let takes_one_account = principal.accounts.is_limited();
+        let saved = Link { place, user: (**user).clone(), scopes, takes_one_account }.save(&self.sign_ins).await;
         let id = saved.map_err(|cause| Failure::internal(Code::Unavailable, "A link could not be made", cause))?;
         let url = format!("{pages}link/{id}");
         Ok(Some((id, url)))

@@ -1,7 +1,7 @@
 //! What a user sees. The user is no operator, so an error shows only what is meant for a caller.
 
 use admin::AdminError;
-use admin::connections::Draft;
+use admin::connections::{AccountChoice, Draft};
 use axum::response::{Html, IntoResponse, Response};
 use egress::code_flow::CallbackError;
 use http::StatusCode;
@@ -58,6 +58,19 @@ pub fn form(base: &Url, link: &Link, draft: &Draft, step: &str, fault: Option<&S
         page(base, &format!("Connect your account to {}", draft.plugin), body),
     )
         .into_response()
+}
+
+/// A form that posts `step`, and the one account whose button was pressed.
+pub fn one_account_form(action: &str, step: &str, choice: &AccountChoice) -> Markup {
+    html! {
+        form .stack method="post" action=(action) {
+            input type="hidden" name="step" value=(step);
+            @for note in &choice.notes { (notice(Tone::Warn, note)) }
+            @for (index, account) in choice.accounts.iter().enumerate() {
+                button name={ "account." (index) } { (plain(&account.name)) " " code { (plain(&account.id)) } }
+            }
+        }
+    }
 }
 
 pub fn connected(base: &Url, plugin: &str) -> Response {

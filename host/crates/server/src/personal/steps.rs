@@ -11,7 +11,7 @@ use axum::{Extension, Form};
 use egress::code_flow::{parameter, random_token};
 use http::header::SET_COOKIE;
 use http::{HeaderMap, StatusCode};
-use model::{Event, Name, User};
+use model::{Event, Name};
 use runtime::links::{ConnectionPlace, Link, pages_url};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -33,8 +33,8 @@ type Controls = HashMap<String, String>;
 #[derive(Serialize, Deserialize)]
 enum Step {
     Start(Link),
-    ComeBack(User, Box<BrowserSignIn>),
-    Choose(User, Box<AccountChoice>),
+    ComeBack(Link, Box<BrowserSignIn>),
+    Choose(Link, Box<AccountChoice>),
 }
 
 /// One request of a browser.
@@ -108,19 +108,19 @@ pub async fn come_back(
     serve(site, &headers, move |visit| async move {
         let query = query.unwrap_or_default();
         let step = visit.take(&plugin, parameter(&query, "state").as_ref()).await?;
-        let Step::ComeBack(user, sign_in) = step else { return Err(Stop::stale()) };
+        let Step::ComeBack(link, sign_in) = step else { return Err(Stop::stale()) };
         let choice = sign_in.finish(&visit.site.host, &query).await?;
         let chosen = if choice.accounts.len() > 1 { Vec::new() } else { vec![0] };
-        visit.save_or_offer(user, Box::new(choice), chosen).await
+        visit.save_or_offer(link, Box::new(choice), chosen).await
     })
     .await
 }
 
 pub async fn choose(State(site): State<Arc<Site>>, headers: HeaderMap, Form(form): Form<Controls>) -> Response {
     serve(site, &headers, move |visit| async move {
-        let Step::Choose(user, choice) = visit.take("", form.get("step")).await? else { return Err(Stop::stale()) };
+        let Step::Choose(link, choice) = visit.take("", form.get("step")).await? else { return Err(Stop::stale()) };
         let chosen = ticked(&form, &choice);
-        visit.save_or_offer(user, choice, chosen).await
+        visit.save_or_offer(link, choice, chosen).await
     })
     .await
 }
@@ -190,24 +190,27 @@ impl Visit {
         let sign_in =
             BrowserSignIn::begin(host, place.clone(), given, (redirect_uri, link.scopes.clone()), true).await?;
         let ((refresh, body), state) = (leaving_for(&sign_in.waiting.url), sign_in.waiting.state().to_owned());
-        self.keep(place, (&place.plugin, &state), &Step::ComeBack(link.user.clone(), Box::new(sign_in))).await?;
+        self.keep(place, (&place.plugin, &state), &Step::ComeBack(link.clone(), Box::new(sign_in))).await?;
         Ok((refresh, pages::page(&self.base, &format!("Sign in to {}", place.plugin), body)).into_response())
     }
 
     async fn save_or_offer(
         &self,
-        user: User,
+        link: Link,
         choice: Box<AccountChoice>,
         chosen: Vec<usize>,
     ) -> Result<Response, Stop> {
         let place = choice.place().clone();
-        if chosen.is_empty() {
-            let token = random_token();
-            let form = account_form(&format!("{}accounts", self.base.path()), &token, &choice);
-            self.keep(&place, ("", &token), &Step::Choose(user, choice)).await?;
-            return Ok(pages::page(&self.base, "Choose your accounts", form));
+        if chosen.is_empty() || link.takes_one_account && chosen.len() > 1 {
+            let (action, token) = (format!("{}accounts", self.base.path()), random_token());
+            let (title, form) = match link.takes_one_account {
+                true => ("Choose your account", pages::one_account_form(&action, &token, &choice)),
+                false => ("Choose your accounts", account_form(&action, &token, &choice)),
+            };
+            self.keep(&place, ("", &token), &Step::Choose(link, choice)).await?;
+            return Ok(pages::page(&self.base, title, form));
         }
-        choice.save(&self.site.host, &Actor::User(user.into()), &chosen, true).await?;
+        choice.save(&self.site.host, &Actor::User(link.user.into()), &chosen, true).await?;
         Ok(pages::connected(&self.base, &place.plugin))
     }
 

@@ -22,6 +22,7 @@ macro_rules! on_both_databases {
 mod audit;
 mod backups;
 mod changes;
+mod container;
 mod durability;
 mod frozen;
 mod listeners;
@@ -69,8 +70,7 @@ impl Site {
     async fn on(postgres: Option<Postgres>) -> Self {
         let home = Home::absent();
         postgres.iter().for_each(|postgres| home.set("MORTISE_DATABASE_URL", &postgres.url()));
-        home.run(&["init"]).await;
-        home.keep_only(&["ping"]);
+        home.init_with_only(&["ping"]).await;
         install_frozen_plugins(&home);
         Self { home, postgres }
     }

@@ -91,7 +91,7 @@ pub async fn serve(
     invitation: Option<String>,
 ) -> Result<()> {
     let settings = &host.home.settings;
-    // Only the demo has an invitation, and it ends with its terminal.
+    // Only the demo and `plugin dev` have an invitation, and it ends with its terminal.
     let is_demo = invitation.is_some();
     let stop_signal =
         || anyhow::Ok(if is_demo { stop_signal()?.left_future() } else { stop_signal_of_server()?.right_future() });

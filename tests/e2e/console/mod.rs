@@ -1,11 +1,14 @@
 //! The console: over plain HTTP here, and in Chromium by `tests/console`.
 
 mod access;
+mod activity;
 mod approvals;
 mod audit;
 pub mod browser;
+mod catalog;
 mod connections;
 mod forms;
+mod handling;
 mod overview;
 mod plugins;
 mod providers;

@@ -40,7 +40,7 @@ async function assertSignOfLife(act, words) {
     };
     setInterval(report, 50);
   });
-  await page.route("**", (route) => seen.then(() => route.continue()), { times: 1 });
+  await page.route(/\/test$|\/try\?tenant=/, (route) => seen.then(() => route.continue()), { times: 1 });
   await act();
   assert.match((await seen).text(), words);
 }

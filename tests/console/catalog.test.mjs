@@ -27,11 +27,18 @@ function call(name, key = scene.tenantKey, args = {}) {
   return fetch(scene.mcp, { method: "POST", headers, body }).then(async (reply) => `${reply.status} ${await reply.text()}`);
 }
 
-async function opensWith(plugin, ...states) {
+/** The host sees a change to its files only at a later poll. */
+async function reloadUntil(what, holds) {
   const end = Date.now() + Number(process.env.PATIENCE_MS ?? 300_000);
-  do await page.goto(`/plugins/${plugin}`);
-  while (`${await badges()}` !== `${states}` && Date.now() < end);
-  assert.deepEqual(await badges(), states);
+  while (!(await holds())) {
+    assert.ok(Date.now() < end, `never happened: ${what}`);
+    await page.reload();
+  }
+}
+
+async function opensWith(plugin, ...states) {
+  await page.goto(`/plugins/${plugin}`);
+  await reloadUntil(`${plugin} is ${states}`, async () => `${await badges()}` === `${states}`);
 }
 
 /** The page is accessible, and fits a phone. */
@@ -124,7 +131,7 @@ test("a revoked grant shows, and a denial shows only until it is mended", async 
   assert.match(await call("large_item001"), /private address/);
   await page.goto("/plugins");
   paste(await commandIn(region("Recent denials")));
-  while (await region("Recent denials").count()) await page.reload();
+  await reloadUntil("the denial is gone", async () => !(await region("Recent denials").count()));
   assert.doesNotMatch(await call("large_item001"), /denied/);
 });
 
@@ -160,8 +167,8 @@ test("an upstream shows each change beside what was approved, and the command th
   await assertUsable("upstream");
 
   paste(`${await commandIn(changed)} --yes`);
+  await reloadUntil("the new tool is served", () => link("up_added").count());
   await opensWith("up", "ready");
-  await link("up_added").waitFor();
 });
 
 test("an upstream that has stopped is not shown as well", async () => {

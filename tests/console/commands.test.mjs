@@ -10,7 +10,11 @@ const shownCommand = () => page.locator(".command code").first().textContent();
 let mortise;
 
 async function reloadUntil(locator) {
-  while (!(await locator.count())) await page.reload();
+  const end = Date.now() + Number(process.env.PATIENCE_MS ?? 300_000);
+  while (!(await locator.count())) {
+    assert.ok(Date.now() < end, `never shown: ${locator}`);
+    await page.reload();
+  }
 }
 
 test("the sign-in page's command makes a key that signs in here", async () => {

@@ -70,6 +70,18 @@ async fn granting_a_file_that_does_not_match_its_pin_shows_it_and_needs_a_yes() 
 }
 
 #[tokio::test]
+async fn a_file_that_does_not_match_its_pin_tries_no_connection() {
+    let (home, test) = (empty_home().await, json!({ "tool": "forecast", "arguments": { "steps": [] } }));
+    let connection = json!({ "fields": [{ "name": "city" }], "test": test });
+    crate::scripted::install(&home, &json!({ "tools": [tool("forecast")], "connection": connection }), "");
+    home.connect("default", "scripted", &json!({ "city": "Oslo" })).await;
+    let command = ["connection", "test", "default", "scripted"];
+    home.run(&command).await;
+    home.write_grant("scripted", &format!("digest = '{}'", "0".repeat(64)));
+    assert_contains!(home.fail(&command).await, "is not run", "mortise plugin grant scripted");
+}
+
+#[tokio::test]
 async fn a_narrow_grant_moves_no_pin_and_sets_only_the_first() {
     let home = with_replaced_file().await;
     home.run(&["plugin", "grant", "weather", "--http", "added.example"]).await;

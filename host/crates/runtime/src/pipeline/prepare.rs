@@ -192,6 +192,14 @@ async fn connection_test_job(
     let plugin = plugin.ok_or_else(|| unknown(call, &connection.plugin))?;
     call.facts().found = Some((plugin.name.to_string(), plugin.version.digest.clone()));
     call.note("connection", &*connection.name);
+    if !plugin.is_offered() {
+        let message = format!(
+            "The plugin {0} is not run, since its grant is pinned to another file. If you trust this one: mortise plugin \
+             grant {0}",
+            plugin.name
+        );
+        return Err(Failure::new(Code::Denied, message));
+    }
     let manifest = plugin.manifest();
     let (invocation, is_read_only) = match manifest.connection.as_ref().and_then(|spec| spec.test.clone()) {
         _ if lists_accounts => {

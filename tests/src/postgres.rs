@@ -112,6 +112,13 @@ impl Postgres {
         )
     }
 
+    /// Runs a statement in a transaction, which stays open until the child is waited for or dropped.
+    pub fn open_transaction(&self, statement: &str) -> Child {
+        let mut psql = self.command("psql").args(["-XAtq", &self.url()]).stdin(Stdio::piped()).spawn().unwrap();
+        writeln!(psql.stdin.as_mut().unwrap(), "BEGIN; {statement};").unwrap();
+        psql
+    }
+
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(programs().join(program));
         command.env("PGDATA", self.folder.path()).current_dir(&self.folder);

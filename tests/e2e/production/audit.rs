@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::Site;
+use super::platform::{Platform, connect, totals};
 
 on_both_databases!(
     verify_names_each_row_that_was_tampered_with,
@@ -180,4 +181,50 @@ async fn following_gives_each_row_of_every_chain_once(mut site: Site) {
     listed.sort_unstable();
     printed.sort_unstable();
     assert!(printed == listed, "{} rows were printed, of {}", printed.len(), listed.len());
+}
+
+#[tokio::test]
+async fn on_postgres_a_row_does_not_wait_behind_other_queries() {
+    let site = Site::on_postgres().await;
+    let (postgres, _platform) = (site.postgres.as_ref().unwrap(), Platform::behind(&site.home).await);
+    connect(&site.home, "default").await;
+    let (_server, client) = site.serve().await;
+    totals(&client, 0).await.value();
+    let locks = |kind: &str| {
+        postgres.sql(&format!("SELECT count(*) FROM pg_locks WHERE relation = 'cache'::regclass AND {kind}"))
+    };
+    let mut holder = postgres.open_transaction("LOCK TABLE cache");
+    eventually("the table is locked", async || locks("granted AND mode = 'AccessExclusiveLock'") == "1").await;
+
+    // One more report than the pool has connections, each of which reads the locked table.
+    let reports = futures::future::join_all((1..=8).map(|n| totals(&client, n)));
+    let meanwhile = async {
+        eventually("the whole pool waits", async || locks("NOT granted") == "7").await;
+        client.call("ping", json!({})).await.value();
+        assert_eq!(postgres.sql("SELECT event FROM audit WHERE tool = 'ping'"), "mcp.tool_called");
+        assert_eq!(locks("NOT granted"), "7");
+        holder.wait().unwrap();
+    };
+    tokio::join!(reports, meanwhile);
+}
+
+#[tokio::test]
+async fn summaries_take_no_room_from_a_command_and_none_for_a_gap() {
+    let site = Site::on_sqlite().await;
+    // A chain with a damaged row number, whose first segment has its summary.
+    site.sql(
+        "INSERT INTO audit (writer, seq, time, event, metadata, mac)
+        VALUES (1, 1, 1000, 'mcp.tool_called', '{}', ''), (1, 1000000000, 1000, 'mcp.tool_called', '{}', '');
+        INSERT INTO audit_summaries VALUES (1, 1, 9999, -1, x'00000000')",
+    );
+    let summarised = || site.query("SELECT group_concat(first_seq) FROM audit_summaries WHERE writer = 1");
+    // As `audit prune` holds it on a full disk.
+    let reserve = std::fs::File::create(site.home.path().join("mortise.db-reserve")).unwrap();
+    reserve.lock().unwrap();
+    let server = site.home.serve().await;
+    server.wait_for_log("the disk is nearly full").await;
+    assert_eq!(summarised(), "1");
+    drop(reserve);
+    eventually("the rest is summarised", async || summarised() != "1").await;
+    assert_eq!(summarised(), "1,1000000000");
 }

@@ -34,7 +34,7 @@ async fn postgres_of(version: &str, schema: usize) -> Postgres {
     postgres.sql("CREATE TABLE schema_version (version BIGINT NOT NULL)");
     for number in 1..=schema {
         let migration = root().join(format!("host/crates/store/migrations/{number:04}.sql"));
-        postgres.script(&std::fs::read_to_string(migration).unwrap());
+        postgres.script(&std::fs::read_to_string(migration).unwrap().replace("-- PostgreSQL only: ", ""));
     }
     let mut rows = std::process::Command::new(python());
     let rows = rows.arg(root().join("tests/frozen/rows.py")).arg(frozen(version).join("mortise.db")).output().unwrap();

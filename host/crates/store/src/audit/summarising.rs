@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use sqlx::AssertSqlSafe;
 
 use super::AuditLog;
@@ -86,6 +86,9 @@ impl AuditLog {
     }
 
     async fn store_batch(&self, segments: &[Segment]) -> Result<()> {
+        // Summaries must not take the room that `audit prune` and `db backup` need on a full disk.
+        let has_room = self.database.disk_reserve.as_ref().is_none_or(|reserve| reserve.refill());
+        ensure!(has_room, "the disk is nearly full");
         let mut summaries = Vec::new();
         for segment in segments {
             summaries.push(self.summarise(segment).await?);
@@ -109,12 +112,17 @@ impl AuditLog {
         let (mut missing, mut next) = (Vec::new(), Some(chain.first_seq));
         while let Some(segment) = next.map(|seq| Segment::around(chain, seq)) {
             next = Some(segment.last_seq + 1).filter(|seq| *seq <= chain.last_seq);
-            if !known.remove(&segment) {
-                missing.push(segment);
-                // A damaged chain may have a gap of any length.
-                if next.is_some() {
-                    next = self.next_seq(chain, segment.last_seq).await?;
-                }
+            if known.remove(&segment) {
+                continue;
+            }
+            // A damaged chain may have a gap of any length, whose segments are passed over. Its two ends hold rows.
+            let first_row = match segment.first_seq == chain.first_seq || next.is_none() {
+                true => Some(segment.first_seq),
+                false => self.next_seq(chain, segment.first_seq - 1).await?,
+            };
+            match first_row {
+                Some(seq) if seq <= segment.last_seq => missing.push(segment),
+                later => next = later,
             }
         }
         Ok(missing)

@@ -33,9 +33,10 @@ showReport({
         .toSorted((/** @type {Json} */ one, /** @type {Json} */ other) => other.cost - one.cost)
         .map((/** @type {Json} */ { channel, costShare, conversions, findings }) => {
           const converted = conversions / report.data.totals.conversions || 0;
+          const brought = conversions === null ? "conversions unknown" : `${show("share", converted)} of conversions`;
           return {
             label: show("words", channel),
-            text: `${show("share", costShare)} of cost · ${show("share", converted)} of conversions`,
+            text: `${show("share", costShare)} of cost · ${brought}`,
             bars: [[[costShare, findings.length ? "bad" : "main"]], [[converted, "faint"]]],
           };
         }),

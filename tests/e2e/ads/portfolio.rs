@@ -94,9 +94,11 @@ async fn every_client_is_given_by_platform_and_currency_and_a_dead_account_is_na
     let health = json!({ "platform": "google", "dateRange": "last_month", "campaign": "brand" });
     assert_eq!(month["data"]["rows"][0]["cost"], cost(&ads.client.call(HEALTH, health).await));
     assert_contains!(month["data"]["notes"], "Only the campaigns that match");
-    for (arguments, hint) in
-        [(json!({}), "dateRange"), (json!({ "dateRange": "last_7_days", "client": "x1" }), "globex")]
-    {
+    for (arguments, hint) in [
+        (json!({}), "dateRange"),
+        (json!({ "dateRange": "last_7_days", "client": "x1" }), "globex"),
+        (json!({ "dateRange": "last_7_days", "client": "acme", "campaign": "x1" }), "No account has a campaign"),
+    ] {
         assert_contains!(ads.client.call(PORTFOLIO, arguments).await.error(), hint);
     }
 }

@@ -11,6 +11,9 @@ use serde::Serialize;
 
 use crate::account::{AccountResult, Sums};
 
+/// The code with which an account's report says that `campaign` matches none of its campaigns. It is not `not_found`,
+/// which an adapter gives for an account that is gone.
+pub const NO_MATCH: &str = "no_matching_campaign";
 /// How many accounts one note names.
 const MAX_NAMED: usize = 5;
 
@@ -77,10 +80,8 @@ pub fn client_of(account: &Account) -> &str {
     account.account.as_deref().unwrap_or(&account.platform)
 }
 
-/// `is_filtered` is whether the question names a `campaign`.
 pub fn analyse(
     window: Window,
-    is_filtered: bool,
     results: impl IntoIterator<Item = (Account, Result<AccountResult>)>,
 ) -> Result<Analysis<Summary, Row>> {
     let (mut answered, mut failed) = (BTreeMap::new(), BTreeMap::new());
@@ -88,8 +89,7 @@ pub fn analyse(
         let name = (client_of(&account).to_owned(), account.platform);
         match result {
             Ok(result) => _ = answered.insert(name, result),
-            // The account has no campaign that `campaign` matches.
-            Err(error) if is_filtered && error.code() == "not_found" => {}
+            Err(error) if error.code() == NO_MATCH => {}
             Err(error) => _ = failed.insert(name, error),
         }
     }
@@ -208,7 +208,7 @@ mod tests {
             account("c", answer("EUR", [0.2, 0.1], &[])),
             account("d", Err(Error::reconnect("The token is dead."))),
         ];
-        let Analysis { summary, notes, rows, .. } = analyse(Window::default(), false, accounts).unwrap();
+        let Analysis { summary, notes, rows, .. } = analyse(Window::default(), accounts).unwrap();
         let totals =
             summary.totals.iter().map(|it| (&*it.currency, it.comparison.figures.cost, it.comparison.change.cost));
         assert_eq!(Vec::from_iter(totals), [("EUR", money(0.3), Some(0.5)), ("JPY", money(500.0), None)]);
@@ -218,14 +218,14 @@ mod tests {
 
     #[test]
     fn a_fault_in_the_question_is_one_error_and_any_other_is_listed() {
-        for (error, is_filtered, expected) in [
-            (Error::invalid_arguments("Too long."), false, Some("invalid_arguments")),
-            (Error::not_found("No campaign."), true, Some("not_found")),
-            (Error::not_found("No such account."), false, None),
-            (Error::upstream("Down."), true, None),
+        for (error, expected) in [
+            (Error::invalid_arguments("Too long."), Some("invalid_arguments")),
+            (Error::new(NO_MATCH, "No campaign."), Some("not_found")),
+            (Error::not_found("No such account."), None),
+            (Error::upstream("Down."), None),
         ] {
             let accounts = ["a", "b"].map(|client| account(client, Err(error.clone())));
-            let result = analyse(Window::default(), is_filtered, accounts);
+            let result = analyse(Window::default(), accounts);
             assert_eq!(result.as_ref().err().map(Error::code), expected);
         }
     }

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::account::{Sums, sums_by_campaign};
-use crate::analysis::{Row, Summary, analyse, client_of};
+use crate::analysis::{NO_MATCH, Row, Summary, analyse, client_of};
 
 const ACCOUNT_REPORT: &str = "account_sums";
 /// Many clients give up on a call after a minute. An account that takes longer is named, and is cached when it answers.
@@ -49,12 +49,12 @@ fn get_portfolio(
     let accounts = chosen(platform::accounts(ACCOUNT_REPORT)?, &client)?;
     let results = platform::run_report(ACCOUNT_REPORT, &question, &accounts, PATIENCE)?;
     let is_cached = results.iter().all(|result| result.as_ref().is_ok_and(|report| report.was_cached));
-    let unmatched = results.iter().filter(|result| matches!(result, Err(error) if error.code() == "not_found")).count();
+    let unmatched = results.iter().filter(|result| matches!(result, Err(error) if error.code() == NO_MATCH)).count();
     let on_filter = question.filter()?.map(|filter| {
         format!("Only the campaigns that match {filter:?} are counted. Accounts left out for having none: {unmatched}.")
     });
     let results = results.into_iter().map(|result| result.map(|report| report.data));
-    let analysis = analyse(window, on_filter.is_some(), accounts.into_iter().zip(results))?.with_note(on_filter);
+    let analysis = analyse(window, accounts.into_iter().zip(results))?.with_note(on_filter);
     let data = paging.cut((&question, client), &analysis, analysis.other_rows())?;
     Ok(Portfolio { data, cache: if is_cached { "hit" } else { "miss" } })
 }
@@ -64,9 +64,11 @@ fn get_portfolio(
 fn account_sums(#[serde(flatten)] question: Question) -> Result<Outcome<Sums, ()>> {
     let (mut source, campaigns) = Source::open(&question, |days| days, sums_by_campaign)?;
     let separate = source.separate_spend()?;
-    source.analysed(Default::default(), |coverage| {
+    let outcome = source.analysed(Default::default(), |coverage| {
         Analysis::new(coverage.window, Sums::new(coverage, campaigns, &separate), [])
-    })
+    });
+    // The adapter has answered by now, so this `not_found` can only be about `campaign`.
+    outcome.map_err(|error| if error.code() == "not_found" { Error::new(NO_MATCH, error.message()) } else { error })
 }
 
 fn chosen(all: Vec<Account>, client: &str) -> Result<Vec<Account>> {

@@ -49,6 +49,8 @@ interface Permissions {
   workspace?: "read" | "write";
   /** Folders of the operator's choice, each mounted at `/mnt/NAME`. */
   folders?: Record<string, "read" | "write">;
+  /** The host's environment variables, by name. `*` asks for whichever the operator names. */
+  env?: string[];
   /** Patterns of commands, such as `npm run <name> -- ...`. */
   commands?: string[];
   /** The datasets that its reports read, such as `ads/*`. */
@@ -57,7 +59,12 @@ interface Permissions {
   accounts?: boolean;
   /** Asking the person at the host's machine. */
   approval?: boolean;
+  /** Learning which user calls. */
   user?: boolean;
+  /** Offering views. A `ui://` resource asks for these three by itself. */
+  views?: boolean;
+  viewOrigins?: string[];
+  viewFeatures?: string[];
 }
 
 interface Field {

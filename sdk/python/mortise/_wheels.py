@@ -6,6 +6,7 @@ first argument names, and prints the path of each library there. Mortise then co
 
 import importlib.util
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -41,7 +42,11 @@ def needed(root: str, site: str, is_for_dev: bool) -> Iterator[tuple[str, str]]:
 
 
 def wheel(name: str, version: str, kept: Path) -> Path | None:
-    """Downloads the wheel from where pip takes its packages, unless an earlier build left it in `kept`."""
+    """Downloads the wheel from where pip takes its packages, unless an earlier build left it in `kept`.
+
+    Gives `None` if only other releases have a wheel. Any other failure ends the build, since it may pass:
+    `mortise plugin dev` would keep an interpreter that lacks the package, and this would keep a release not asked for.
+    """
     file = kept / f"{name}-{version}.whl"
     if file.exists():
         return file
@@ -55,7 +60,15 @@ def wheel(name: str, version: str, kept: Path) -> Path | None:
             command = [*pip, "--dest", folder, f"{name}{relation}{version}"]
             run = subprocess.run(command, capture_output=True, text=True, check=False)
             if downloaded := next(Path(folder).glob("*.whl"), None):
+                if relation != "==":
+                    taken = downloaded.name.split("-")[1]
+                    print(f"{name} {version} has no such wheel, so the plugin gets {taken}", file=sys.stderr)
                 return Path(shutil.move(downloaded, file))
+            if not re.search(r"from versions: \d", run.stderr):
+                sys.exit(
+                    f"{run.stderr}Cannot download {name} for WebAssembly. The first build that needs it must have pip, "
+                    "and reach PyPI or a mirror that has its wheels for Emscripten."
+                )
     print(run.stderr, end="", file=sys.stderr)
     return None
 

@@ -178,6 +178,14 @@ class BuildTest(unittest.TestCase):
         self.assertEqual(found, [kept / "jiter-1.whl", kept / "jiter-1.whl", None])
         self.assertEqual(printed.getvalue().count("Downloading jiter"), 1)
         self.assertIn("pydantic_core==1", printed.getvalue())
+        self.assertIn("jiter 1 has no such wheel, so the plugin gets 2", printed.getvalue())
+        # pip says of an index that it cannot reach what it says of one with no release at all.
+        with (
+            mock.patch.dict(os.environ, offline),
+            redirect_stderr(io.StringIO()),
+            self.assertRaisesRegex(SystemExit, "Cannot download rpds_py"),
+        ):
+            _wheels.wheel("rpds_py", "1", kept)
 
     def test_top_level_code_sees_no_variable_and_shares_no_random_numbers(self):
         top = TopLevel(os.path.dirname(__file__))

@@ -129,3 +129,49 @@ async fn a_sign_in_leads_only_to_the_console_and_no_form_widens_a_key_unasked() 
     assert_contains!(late.text().await.unwrap(), "has changed meanwhile");
     assert_eq!(console.events("key.changed").await.len(), 1);
 }
+
+#[tokio::test]
+async fn a_key_that_its_groups_or_no_globs_limit_is_not_shown_with_all_tools() {
+    let home = Home::with_only(&["ping"]).await;
+    write(home.path().join("mortise.toml"), "[groups]\npingers.tools = ['ping']");
+    let key = home.run(&["key", "create", "default", "--user", "ada", "--groups", "pingers"]).await;
+    let console = Console::over(home).await;
+    assert_contains!(words(&console.page("/tenants/default").await), "All within its groups");
+
+    console.home.run(&["key", "set", &key, "--tools", ""]).await;
+    let address = format!("/keys/{}", key.split('_').nth(1).unwrap());
+    let page = console.page(&address).await;
+    assert_contains!(page, r#"name="tools" value="!*""#);
+    let was = word_after(&page, r#"name="was" value=""#).replace("&quot;", "\"");
+    console.submit(&address, &[("was", &was), ("tools.option", "*"), ("group.pingers", "on")]).await;
+    assert_eq!(console.home.json(&["key", "list", "default", "--json"]).await[0]["tools"], json!(["*"]));
+}
+
+#[tokio::test]
+async fn a_link_fills_in_no_connection_and_its_buttons_lead_back_to_their_page() {
+    let (home, _service) = home_with_token().await;
+    home.connect("default", "scripted", &fields("a", "a")).await;
+    let console = Console::over(home).await;
+    let page = console.page("/tenants/default/connect/scripted?name=default&field.account=b&replace=on").await;
+    assert_contains!(page, r#"name="field.account" value="a""#);
+    assert!(!page.contains(r#"name="replace" checked"#), "{page}");
+
+    let id = word_after(&console.page("/tenants/default").await, "/connections/");
+    for button in ["test", "remove"] {
+        let address = format!("/tenants/default/connections/{}/{button}", id.split('/').next().unwrap());
+        let request = console.post(&address, &[]).header("origin", &console.origin);
+        let response = request.header("referer", format!("{}/users/default?user=ada", console.origin)).send().await;
+        assert_eq!(response.unwrap().headers()["location"], "/users/default?user=ada");
+    }
+}
+
+#[tokio::test]
+async fn a_refused_sign_in_to_a_plugin_keeps_its_client_and_asks_for_the_secret_again() {
+    let console = Console::over(Home::with_only(&["google"]).await).await;
+    let address = "/tenants/default/sign-in/google";
+    let typed = [("name", "not a name"), ("field.client_id", "our-client"), ("field.client_secret", "hunter2")];
+    let page = console.submit(address, &typed).await.text().await.unwrap();
+    assert_contains!(page, r#"value="our-client""#, r#"name="field.client_secret" required"#);
+    assert!(!page.contains("hunter2"), "{page}");
+    assert!(!console.page(&format!("{address}?field.client_id=our-client")).await.contains("our-client"));
+}

@@ -46,7 +46,7 @@ function onSubmit(event) {
   if (isRepeat || (form.dataset.confirm && !confirm(form.dataset.confirm))) return event.preventDefault();
   lastSent = { content, at: performance.now() };
   // No page follows a download, and the browser shows its progress.
-  if (!action.includes("/export")) showBusy(submitter?.dataset.busy ?? form.dataset.busy ?? "Working");
+  if (!action.startsWith("/audit/export/")) showBusy(submitter?.dataset.busy ?? form.dataset.busy ?? "Working");
 }
 
 function showFirstFault() {

@@ -37,6 +37,8 @@ pub async fn show(
     Path((tenant, plugin)): Path<(String, Name)>,
     Query(mut form): Query<ConnectionForm>,
 ) -> PageResult {
+    // Any site can write a link, so one chooses the connection, and neither fills in a field nor ticks a box.
+    form.0.retain(|control, _| ["name", "user", "login_of"].contains(&control.as_str()));
     form.0.extend(form.get("name").map(|name| ("updates".to_owned(), name.to_owned())));
     let (tenant, plugin) = (tenants::find(&operator, &tenant).await?, find_plugin(&operator, plugin).await?);
     page(&operator, tenant, &plugin, &form, &Faults::default()).await

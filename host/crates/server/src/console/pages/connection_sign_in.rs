@@ -21,7 +21,7 @@ use super::connection_form::{self, read_user, replace_box, user_input};
 use super::connections::full_name;
 use super::tenants;
 use crate::console::session::Operator;
-use crate::console::view::provider::{account_form, field_input, leaving_for, ticked, typed_fields};
+use crate::console::view::provider::{account_form, leaving_for, refilled_input, ticked, typed_fields};
 use crate::console::view::{
     Faults, Page, PageResult, Problem, Section, Tone, copyable, notice, page_without_navigation, refusal,
 };
@@ -148,6 +148,9 @@ async fn page(
     if !draft.has_sign_in() {
         return Err(Problem::absent("browser sign-in to this plugin"));
     }
+    // Only a refused form is filled in again. A link, which any site can write, fills in no field.
+    let typed = if faults.is_empty() { Default::default() } else { typed_fields(form) };
+    let typed = |name: &str| typed.get(name).and_then(|value| value.as_str());
     let body = html! {
         (faults.general())
         form .card .padded .stack .narrow method="post" action=(link(tenant, &plugin)) autocomplete="off" {
@@ -158,13 +161,15 @@ async fn page(
                 (faults.beside("name"))
                 small { "A name that exists gets the new login. Several accounts are named after themselves." }
             }
-            @for field in draft.fields_beside_sign_in() { (field_input(field, draft.has_default(field))) }
+            @for field in draft.fields_beside_sign_in() { (refilled_input(field, draft.has_default(field), typed(&field.name))) }
             p .muted { "If the provider needs an OAuth client, register one with this redirect URI. Mortise keeps it." }
             (copyable(redirect_uri(headers, &plugin)?.as_str()))
             @for (name, kind) in [(CLIENT_ID, "text"), (CLIENT_SECRET, "password")] {
+                @let must_retype = name == CLIENT_SECRET && typed(name).is_some();
                 label .field {
                     span { (name) " " i { "optional" } }
-                    input type=(kind) name={ "field." (name) } autocomplete="new-password";
+                    input type=(kind) name={ "field." (name) } value=[typed(name).filter(|_| !must_retype)]
+                        required[must_retype] placeholder=[must_retype.then_some("Type it again")] autocomplete="new-password";
                 }
             }
             label .field { span { "More scopes " i { "optional" } } input name="scope" value=[form.get("scope")]; }

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use admin::connections;
 use axum::extract::Path;
+use http::{HeaderMap, Uri};
 use maud::{Markup, html};
 use model::Tenant;
 use runtime::catalog::Snapshot;
 use store::Connection;
 
+use super::addresses::form_page;
 use super::connection_form::link;
 use super::tenants;
 use crate::console::session::Operator;
@@ -19,21 +21,32 @@ use crate::console::view::{PageResult, Problem, Tone, address, notice, table};
 pub const MAX_PERSONAL: u32 = 200;
 const REMOVED: &str = "is removed, with its cached reports. Its audit rows and earlier backups stay.";
 
-pub async fn test(operator: Operator, Path((tenant, id)): Path<(String, String)>) -> PageResult {
+/// It leads back to the page that has the button, which is the tenant's or a user's. So does [`remove`].
+pub async fn test(
+    operator: Operator,
+    Path((tenant, id)): Path<(String, String)>,
+    uri: Uri,
+    headers: HeaderMap,
+) -> PageResult {
     let (tenant, connection) = find(&operator, &tenant, &id).await?;
     let name = name_of(&connection);
-    let verdict = match connections::test(&operator.host, tenant.clone(), connection, true).await {
+    let verdict = match connections::test(&operator.host, tenant, connection, true).await {
         Ok(()) => notice(Tone::Good, &format!("The connection {name} works.")),
         Err(failure) => notice(Tone::Bad, &format!("The connection {name} does not work. {failure}")),
     };
-    Ok(operator.redirect(&tenants::link(&tenant), verdict))
+    Ok(operator.redirect(&form_page(&uri, &headers), verdict))
 }
 
-pub async fn remove(operator: Operator, Path((tenant, id)): Path<(String, String)>) -> PageResult {
-    let (tenant, connection) = find(&operator, &tenant, &id).await?;
+pub async fn remove(
+    operator: Operator,
+    Path((tenant, id)): Path<(String, String)>,
+    uri: Uri,
+    headers: HeaderMap,
+) -> PageResult {
+    let (_, connection) = find(&operator, &tenant, &id).await?;
     connections::remove(&operator.host.store, &operator.actor(), &connection).await?;
     Ok(operator.redirect(
-        &tenants::link(&tenant),
+        &form_page(&uri, &headers),
         notice(Tone::Good, &format!("The connection {} {REMOVED}", name_of(&connection))),
     ))
 }

@@ -253,8 +253,10 @@ pub fn place(cause: anyhow::Error) -> Faults {
     }
 }
 
+/// A scope as it is typed. One with no globs allows nothing, while a blank in the form stands for all.
 pub fn text_of(scope: &Scope) -> String {
-    Vec::from(scope.clone()).join(", ")
+    let globs = Vec::<String>::from(scope.clone());
+    if globs.is_empty() { "!*".to_owned() } else { globs.join(", ") }
 }
 
 fn limits(key: &ApiKey) -> String {

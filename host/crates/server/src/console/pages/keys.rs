@@ -115,6 +115,7 @@ pub fn list(keys: &[ApiKey]) -> Markup {
                     @else { code { (plain(&text_of(&key.scope))) } }
                     @if key.searches { span .muted { " by search" } }
                     @if key.accounts != Scope::everything() { span .muted { " on " } code { (plain(&text_of(&key.accounts))) } }
+                    @if key.user.as_ref().is_some_and(|user| !user.groups.is_empty()) { span .muted { " within its groups" } }
                 }
                 td { (time(key.created_at)) }
                 td { @if let Some(end) = key.expires_at { (time(end)) } @else { span .muted { "Never" } } }

@@ -19,11 +19,18 @@ pub fn leaving_for(url: &Url) -> ([(&'static str, String); 1], Markup) {
 
 /// An input named `field.NAME`. `is_kept` says that a blank keeps a stored value.
 pub fn field_input(field: &Field, is_kept: bool) -> Markup {
+    refilled_input(field, is_kept, None)
+}
+
+/// The same in a form that was refused. A secret that was typed is asked for again, so that a blank does not pass for it.
+pub fn refilled_input(field: &Field, is_kept: bool, typed: Option<&str>) -> Markup {
+    let must_retype = field.secret && typed.is_some();
+    let hint = if must_retype { Some("Type it again") } else { is_kept.then_some("As before") };
     html! {
         label .field {
             span { (plain(&field.name)) @if field.optional { " " i { "optional" } } }
             input type=(if field.secret { "password" } else { "text" }) name={ "field." (field.name) }
-                required[!field.optional && !is_kept] placeholder=[is_kept.then_some("As before")]
+                value=[typed.filter(|_| !field.secret)] required[must_retype || !field.optional && !is_kept] placeholder=[hint]
                 autocomplete=(if field.secret { "new-password" } else { "off" });
             small { (plain(&field.description)) }
         }

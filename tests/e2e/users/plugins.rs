@@ -1,8 +1,9 @@
 //! What plugins and named queries learn of the user.
 
-use mortise_tests::run_sqlite_script;
+use mortise_tests::{query_sqlite, run_sqlite_script};
 
 use super::*;
+use crate::production::platform::Platform;
 use crate::scripted::{self, results, take_steps};
 
 #[tokio::test]
@@ -22,10 +23,12 @@ async fn a_plugin_learns_the_user_only_with_a_grant() {
 }
 
 #[tokio::test]
-async fn a_report_that_can_learn_the_user_is_cached_for_each() {
+async fn a_report_that_can_learn_the_user_is_cached_for_each_and_removed_with_them() {
     let home = Home::with_only(&[]).await;
     home.install("bare-adapter");
-    home.connect("default", "bare-adapter", &json!({ "account": "a", "token": "a-token-of-some-length" })).await;
+    home.write_grant("bare-adapter", "allow.http = ['https://platform.example']");
+    let platform = Platform::behind(&home).await;
+    home.connect("default", "bare-adapter", &json!({ "account": "a", "token": "token-of-a" })).await;
     let manifest =
         json!({ "tools": [scripted::report("mine")], "permissions": { "user": true, "datasets": ["frozen/*"] } });
     scripted::install(&home, &manifest, "allow = { user = true, datasets = ['frozen/*'] }");
@@ -35,6 +38,27 @@ async fn a_report_that_can_learn_the_user_is_cached_for_each() {
         let reply = client.call("mine", json!({ "platform": "bare-adapter", "steps": [["user"]] })).await.value();
         assert_eq!(json!([reply["data"]["results"][0]["id"], reply["cache"]]), json!([user, cache]));
     }
+
+    // Her report goes with her, though it came by the tenant's connection.
+    home.run(&["user", "remove", "default", "ada"]).await;
+    let query = |select: &str| query_sqlite(&home.path().join("mortise.db"), select);
+    let cached_for = || query("SELECT group_concat(user_id) FROM cache");
+    assert_eq!(cached_for(), "bob");
+
+    // One that is still being fetched is not kept.
+    let eve = client_with(&home, &server, &["--user", "eve"]).await;
+    platform.set_answering(false);
+    let removal = async {
+        eventually("the platform is asked", async || !platform.requests().is_empty()).await;
+        home.run(&["user", "remove", "default", "eve"]).await;
+        platform.set_answering(true);
+    };
+    let arguments = json!({ "platform": "bare-adapter", "steps": [["fetch", "frozen/totals@1"]] });
+    // Her call may be cut short, and the fetch then goes on without it.
+    tokio::join!(eve.call("mine", arguments), removal);
+    let fetches = || query("SELECT count(*) FROM leases WHERE name LIKE 'report %'");
+    eventually("the fetch has ended", async || fetches() == "0").await;
+    assert_eq!(cached_for(), "bob");
 }
 
 #[tokio::test]

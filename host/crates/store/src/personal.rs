@@ -1,5 +1,6 @@
 //! What belongs to one user of a tenant. A user has stored data only while they have a connection of their own, so
-//! that a call which outlasts their removal leaves nothing behind.
+//! that a call which outlasts their removal leaves nothing behind. Cached reports of plugins that may learn the user are
+//! the exception: see [`crate::Reports::put`].
 
 use anyhow::Result;
 use model::{Name, TenantId, UserId};

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use model::{JsonText, Owner, TenantId};
+use model::{JsonText, Owner, Principal, TenantId};
 use serde::de::IgnoredAny;
 
 use crate::database::Database;
@@ -63,7 +63,17 @@ impl Reports {
 
     /// Keeps a report, unless it is too large, or its tenant or a connection was removed while it was fetched.
     /// `owners` are those of its adapter and of its tool.
-    pub async fn put(&self, owners: [&Owner; 2], key: &str, report: &Arc<CachedReport>) -> Result<()> {
+    ///
+    /// `known_caller` is the caller, if either plugin may learn who that is. The report is then their user's, whichever
+    /// connection it came by, and is not kept if their key was revoked meanwhile, as it is when the user is removed.
+    pub async fn put(
+        &self,
+        owners: [&Owner; 2],
+        known_caller: Option<&Principal>,
+        key: &str,
+        report: &Arc<CachedReport>,
+    ) -> Result<()> {
+        let known_user = known_caller.and_then(|caller| caller.user.as_ref()).map(|user| user.id());
         let (settings, tenant) = (&self.0.settings, &owners[0].tenant);
         let connections = Vec::from_iter(owners.iter().filter_map(|owner| owner.connection.as_deref()));
         // Null stands for "any of the tenant's connections", which is what `remove_of` makes of it.
@@ -76,6 +86,12 @@ impl Reports {
         for id in connections {
             let select = sqlx::query("SELECT id FROM connections WHERE id = $1").bind(id);
             if select.fetch_optional(&mut *write).await?.is_none() {
+                return Ok(());
+            }
+        }
+        if let Some(id) = known_caller.and_then(Principal::key_id) {
+            let revoked = sqlx::query("SELECT id FROM api_keys WHERE id = $1 AND revoked_at IS NOT NULL").bind(id);
+            if revoked.fetch_optional(&mut *write).await?.is_some() {
                 return Ok(());
             }
         }
@@ -96,7 +112,7 @@ impl Reports {
         .bind(report.expires_at.as_millisecond())
         .bind(&report.data)
         .bind(i64::from(report.is_blanked))
-        .bind(owners.iter().find_map(|owner| owner.user.as_deref()))
+        .bind(owners.iter().find_map(|owner| owner.user.as_deref()).or(known_user.as_deref()))
         .execute(&mut *write)
         .await?;
         write.commit().await?;

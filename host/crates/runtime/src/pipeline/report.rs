@@ -178,9 +178,10 @@ async fn read_or_fetch(
     if let Some(cached) = read(reports, key, ttl(&fetch.job)).await {
         return Ok((cached, false));
     }
-    let fetched = fetch.run().await?;
+    let (fetched, parts) = (fetch.run().await?, [&fetch.job.adapter, &fetch.part]);
+    let known_caller = parts.iter().any(|part| part.plugin.policy.may_learn_user()).then_some(&fetch.call.principal);
     if fetched.expires_at > Timestamp::now()
-        && let Err(cause) = reports.put([&fetch.job.adapter.owner, &fetch.part.owner], key, &fetched).await
+        && let Err(cause) = reports.put(parts.map(|part| &part.owner), known_caller, key, &fetched).await
     {
         tracing::warn!("A report could not be cached: {cause:#}");
     }

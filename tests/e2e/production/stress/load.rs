@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::thread::JoinHandle;
@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 /// One kept-alive connection that repeats one call.
 pub struct Line {
     stream: BufReader<TcpStream>,
+    address: SocketAddr,
     request: Arc<str>,
 }
 
@@ -39,12 +40,25 @@ impl Line {
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         // A real client's unsent bytes lie on its own machine. Here they would use up the memory of the host's kernel.
         socket2::SockRef::from(&stream).set_send_buffer_size(128 << 10).unwrap();
-        Self { stream: BufReader::new(stream), request }
+        Self { address: stream.peer_addr().unwrap(), stream: BufReader::new(stream), request }
     }
 
     /// The reply's body.
     pub fn call(&mut self) -> io::Result<String> {
-        self.stream.get_mut().write_all(self.request.as_bytes())?;
+        let sent = self.stream.get_mut().write_all(self.request.as_bytes());
+        let reply = self.read_reply();
+        // The host answers a body that comes too slowly without reading on, and closes. As real clients do, this takes
+        // that answer and connects again.
+        let is_too_slow =
+            |body: &String| body.len() < 1000 && (body.contains("slow_bodies") || body.contains("read_timeout"));
+        if reply.as_ref().is_ok_and(is_too_slow) {
+            *self = Self::connect(self.address, self.request.clone());
+            return reply;
+        }
+        sent.and(reply)
+    }
+
+    fn read_reply(&mut self) -> io::Result<String> {
         let (mut line, mut length) = (String::new(), 0);
         while line != "\r\n" {
             line.clear();
@@ -111,8 +125,7 @@ pub fn failures(reply: io::Result<String>) -> Option<String> {
 /// Connections that share one request, which may be large.
 pub fn lines_of(client: &Client, tool: &str, arguments: &Value, count: usize) -> Vec<Line> {
     let first = Line::open(client, tool, arguments);
-    let address = first.stream.get_ref().peer_addr().unwrap();
-    let others = Vec::from_iter((1..count).map(|_| Line::connect(address, first.request.clone())));
+    let others = Vec::from_iter((1..count).map(|_| Line::connect(first.address, first.request.clone())));
     others.into_iter().chain([first]).collect()
 }
 

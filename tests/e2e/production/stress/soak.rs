@@ -62,7 +62,7 @@ async fn a_quiet_tenant_loses_no_call_and_nothing_leaks(site: Site) {
             let mishap = OptionFuture::from(mishaps.as_mut().map(|it| it.cause(at_rest.len(), &server, &quiet)));
             let (ends, _) = tokio::join!(one_round(&site, &server, &greedy, &quiet), mishap);
             for (code, count) in count_outcomes(ends) {
-                assert!(FAIR_OUTCOMES.contains(&&*code), "{code}");
+                assert!(FAIR_OUTCOMES.contains(&&*code), "{count} calls ended in {code}");
                 *outcomes.entry(code).or_insert(0) += count;
             }
         };
@@ -75,7 +75,7 @@ async fn a_quiet_tenant_loses_no_call_and_nothing_leaks(site: Site) {
         at_rest.push([sample("process_resident_memory_bytes").await >> 20, descriptors]);
         let peak = peak_mebibytes(&server);
         println!(
-            "{name}, {:.0?}: MiB and descriptors at rest {:?}, peak {peak} MiB",
+            "{name}, {:.0?}: MiB and descriptors at rest {:?}, peak {peak} MiB, {outcomes:?}",
             started.elapsed(),
             at_rest[at_rest.len() - 1]
         );
@@ -136,7 +136,7 @@ async fn one_round(site: &Site, server: &Server, greedy: &[Client], quiet: &Clie
     let patience = Duration::from_millis(size(300, 4000) as u64);
     let give_up = |(client, n)| tokio::time::timeout(patience, totals(client, n));
     let hung = join_all(greedy.iter().flat_map(|client| (0..3).map(move |n| (client, n))).map(give_up));
-    let stalled = join_all((0..size(1, 100)).map(|_| stall_a_body(server, &greedy[0])));
+    let stalled = join_all((0..size(1, 100)).map(|_| stall_a_body(server, &greedy[greedy.len() * 3 / 4])));
     let operator = async {
         server.hang_up();
         assert_contains!(site.home.run(&["audit", "verify"]).await, "is sound");

@@ -70,7 +70,7 @@ async fn granting_a_file_that_does_not_match_its_pin_shows_it_and_needs_a_yes() 
 }
 
 #[tokio::test]
-async fn a_file_that_does_not_match_its_pin_tries_no_connection() {
+async fn a_file_that_does_not_match_its_pin_tries_and_takes_no_connection() {
     let (home, test) = (empty_home().await, json!({ "tool": "forecast", "arguments": { "steps": [] } }));
     let connection = json!({ "fields": [{ "name": "city" }], "test": test });
     crate::scripted::install(&home, &json!({ "tools": [tool("forecast")], "connection": connection }), "");
@@ -79,6 +79,8 @@ async fn a_file_that_does_not_match_its_pin_tries_no_connection() {
     home.run(&command).await;
     home.write_grant("scripted", &format!("digest = '{}'", "0".repeat(64)));
     assert_contains!(home.fail(&command).await, "is not run", "mortise plugin grant scripted");
+    let connected = home.pipe(&["connect", "default", "scripted", "--no-test", "--yes"], r#"{"city": "Bergen"}"#).await;
+    assert_contains!(connected.stderr, "is not connected", "mortise plugin grant scripted");
 }
 
 #[tokio::test]

@@ -67,6 +67,12 @@ impl Draft {
         login_of: Option<&Name>,
     ) -> Result<Self> {
         let plugin = loaded.name.clone();
+        // Its form says where secrets are sent, and where a browser signs in.
+        if !loaded.is_offered() {
+            bail!(
+                "{plugin} is not connected, since its grant is pinned to another file. If you trust this one: mortise plugin grant {plugin}"
+            );
+        }
         let spec =
             loaded.manifest().connection.clone().with_context(|| format!("the plugin {plugin} takes no connection"))?;
         if user.is_some() && !loaded.is_personal() {

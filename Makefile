@@ -3,6 +3,8 @@ export PATH := $(CURDIR)/.tools/node/bin:$(CURDIR)/.tools/python/bin:$(PATH)
 CODE := --manifest-path plugins/code/Cargo.toml --target-dir target/code
 AT_FULL_SIZE = ulimit -n 8192 && MORTISE_STRESS=1 MORTISE_BIN=$(abspath $(or $(MORTISE_BIN),target/release/mortise))
 SOAK_SECONDS := 3600
+# One more than the cores, since some tests mostly wait.
+TEST_THREADS := $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
 
 .PHONY: help build run dist release-check test stress soak lint bench bench-host bench-ads bench-code accuracy-code benchmarks conformance agents manifests docs
 .NOTPARALLEL:
@@ -26,7 +28,7 @@ release-check: ## Install from git and from the archive, and try each (two relea
 test: ## Run every test
 	scripts/setup test
 	scripts/build-stock
-	cargo test --locked --no-fail-fast
+	RUST_TEST_THREADS=$(TEST_THREADS) cargo test --locked --no-fail-fast
 	cargo test --locked --workspace --exclude 'mortise-host*' --exclude mortise-tests
 	cargo test --locked $(CODE)
 
@@ -46,7 +48,7 @@ lint: ## Run the formatters' checks, the linters and the type checkers
 
 bench: bench-host bench-ads bench-code ## Run every benchmark, on a machine that is doing nothing else
 
-bench-host: benchmarks ## Measure the host beside other servers. ONLY picks from: sessions others stdio start scale paths apis upstreams databases
+bench-host: benchmarks ## Measure the host beside other servers. ONLY picks from: sessions others stdio start scale paths apis upstreams databases users
 	target/release/examples/bench-host $(ONLY)
 
 bench-ads: benchmarks ## Time the waste report and the portfolio on large accounts. ONLY picks from: waste portfolio

@@ -24,10 +24,12 @@ const sees = (text) => view.getByText(text).first().waitFor();
 const textOf = () => view.locator("main").innerText();
 const frame = () => page.frames()[1];
 
-async function show(name, input, { theme = "light", can = { serverTools: {}, downloadFile: {} }, cancelled } = {}) {
+async function show(name, input, options = {}) {
+  const { theme = "light", can = { serverTools: {}, downloadFile: {} }, cancelled, alter } = options;
   const tool = tools.find((tool) => tool.name === name);
   const [{ text: html }] = (await request("resources/read", { uri: tool._meta.ui.resourceUri })).contents;
   const result = cancelled ? null : await request("tools/call", { name, arguments: input });
+  alter?.(result.structuredContent.data);
   const app = await page.evaluate((shown) => globalThis.showView(shown), { html, tool, input, result, theme, can });
   assert.equal(app, "mortise-ad-report");
   await view.locator("h1").waitFor();
@@ -94,6 +96,11 @@ test("a warning comes first, and hostile names stay text on the page and in a fi
   const lines = await saved(button("Save as CSV"));
   assert.match(lines[0], /^Campaign,Problems,To watch,At stake \(EUR\),Cost \(EUR\),/);
   assert.ok(lines.some((line) => line.startsWith(`'${scene.formula},`) && line.includes(",140000,")), lines.join("\n"));
+});
+
+test("unknown conversions are not charted as none", async () => {
+  await show("get_pmax_breakdown", SAMPLE, { alter: ({ channels }) => (channels[0].conversions = null) });
+  assert.equal(await part("Where the money went").getByText("of cost · conversions unknown").count(), 1);
 });
 
 test("a table sorts from the keyboard, and its files have every row", async () => {

@@ -62,7 +62,7 @@ async fn a_platform_that_hangs_never_takes_every_sandbox_and_its_abandoned_fetch
 async fn large_requests_of_many_tenants_stay_within_the_memory_budget() {
     let site = Site::on_sqlite().await;
     // The whole size is what a host takes by itself in a cgroup of 512 MiB.
-    site.home.set("MORTISE_MEMORY_BUDGET", &format!("{} MiB", size(32, 256)));
+    site.home.set("MORTISE_MEMORY_BUDGET", &format!("{} MiB", size(32, 192)));
     let keys = add_tenants(&site.home, size(3, 32), async |_| ()).await;
     let (server, quiet) = site.serve().await;
     let arguments = json!({ "text": "x".repeat(size(512 << 10, 3 << 20)) });

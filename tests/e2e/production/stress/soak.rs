@@ -19,6 +19,8 @@ on_both_databases!(a_quiet_tenant_loses_no_call_and_nothing_leaks);
 
 /// The MiB that the host must never grow past.
 const CAP: u64 = 512;
+/// The budget that it takes by itself in a cgroup of that size.
+const BUDGET: u64 = 192;
 /// What a greedy tenant's call may end in.
 const FAIR_OUTCOMES: [&str; 5] = ["ok", "overloaded", "timeout", "invalid_arguments", "storage_limit"];
 
@@ -51,7 +53,7 @@ async fn a_quiet_tenant_loses_no_call_and_nothing_leaks(site: Site) {
     let mut mishaps = if is_stress() { Some(Mishaps::prepare(home, &mut serve).await) } else { None };
     let server = Server::start(serve).await;
     let quiet = server.client(&key);
-    assert_eq!(metric(&server, "mortise_memory_budget_bytes").await >> 20, CAP / 2);
+    assert_eq!(metric(&server, "mortise_memory_budget_bytes").await >> 20, BUDGET);
     let greedy = Vec::from_iter(keys.iter().map(|key| server.client(key)));
     quiet.call("ping", json!({})).await.value();
     let rate_before = pings_a_second(&quiet).await;
@@ -62,7 +64,6 @@ async fn a_quiet_tenant_loses_no_call_and_nothing_leaks(site: Site) {
             let mishap = OptionFuture::from(mishaps.as_mut().map(|it| it.cause(at_rest.len(), &server, &quiet)));
             let (ends, _) = tokio::join!(one_round(&site, &server, &greedy, &quiet), mishap);
             for (code, count) in count_outcomes(ends) {
-                assert!(FAIR_OUTCOMES.contains(&&*code), "{count} calls ended in {code}");
                 *outcomes.entry(code).or_insert(0) += count;
             }
         };
@@ -79,7 +80,6 @@ async fn a_quiet_tenant_loses_no_call_and_nothing_leaks(site: Site) {
             started.elapsed(),
             at_rest[at_rest.len() - 1]
         );
-        assert!(!is_stress() || peak < CAP);
     }
     times.sort();
     let (median, p99, rate_after) =
@@ -89,7 +89,8 @@ async fn a_quiet_tenant_loses_no_call_and_nothing_leaks(site: Site) {
         times.len()
     );
     println!("{name}: {rate_before:.0} pings a second before, and {rate_after:.0} after");
-    assert!(outcomes.contains_key("ok"));
+    assert!(outcomes.contains_key("ok") && outcomes.keys().all(|code| FAIR_OUTCOMES.contains(&&**code)));
+    assert!(!is_stress() || peak_mebibytes(&server) < CAP);
     // The first quarter warms the host up.
     if at_rest.len() >= 8 {
         let quarters = Vec::from_iter(at_rest.chunks(at_rest.len().div_ceil(4)));
@@ -105,7 +106,7 @@ async fn a_quiet_tenant_loses_no_call_and_nothing_leaks(site: Site) {
 /// variable, the host is only given the budget that it would take there.
 fn capping_command(home: &Home, name: &str) -> String {
     let Some(parent) = std::env::var_os("SOAK_CGROUP") else {
-        home.set("MORTISE_MEMORY_BUDGET", &format!("{} MiB", CAP / 2));
+        home.set("MORTISE_MEMORY_BUDGET", &format!("{BUDGET} MiB"));
         return "true".to_owned();
     };
     let cgroup = std::path::Path::new(&parent).join(name);

@@ -227,7 +227,7 @@ table!(SandboxSettings {
 
 table!(MemorySettings {
     /// The memory for sandboxes, requests, results and parsed JSON. Without it the host takes half of what the machine or
-    /// its cgroup has. One tenant's calls can run in 60% of it.
+    /// its cgroup has beyond 128 MiB. One tenant's calls can run in 60% of it.
     budget: Option<Size> = None,
 });
 

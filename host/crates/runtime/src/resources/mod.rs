@@ -21,6 +21,8 @@ pub use self::pool::{Reservation, is_short_of_memory};
 
 /// JSON of more bytes than this takes a millisecond or more to parse, so that is not done on a serving thread.
 pub const LARGE: usize = 64 << 10;
+/// About what the host takes with no call: its code, its plugins and its caches.
+const AT_REST: u64 = 128 << 20;
 /// How long large JSON waits for its turn.
 const TURN_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -43,7 +45,7 @@ pub struct LargeTurn<'a> {
 
 impl Resources {
     pub fn new(settings: &Settings) -> Self {
-        let budget = settings.memory.budget.map_or_else(|| machine::memory() / 2, |size| size.0);
+        let budget = settings.memory.budget.map_or_else(|| default_budget(machine::memory()), |size| size.0);
         let budget = usize::try_from(budget).unwrap_or(usize::MAX).min(usize::MAX / 8);
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         Self {
@@ -88,6 +90,11 @@ impl LargeTurn<'_> {
     }
 }
 
+/// Half of what is left beside the host at rest, and at least a quarter of `memory`.
+fn default_budget(memory: u64) -> u64 {
+    (memory.saturating_sub(AT_REST) / 2).max(memory / 4)
+}
+
 /// Runs `work` here. If it `is_slow`, another thread first takes over all else that this one was to do.
 pub fn off_serving_threads<T>(is_slow: bool, work: impl FnOnce() -> T) -> T {
     let has_threads =
@@ -118,6 +125,13 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_small_machine_gives_calls_a_smaller_share() {
+        for (memory, budget) in [(128, 32), (512, 192), (8192, 4032)] {
+            assert_eq!(default_budget(memory << 20), budget << 20);
+        }
+    }
 
     #[test]
     fn long_texts_long_names_and_many_values_are_large() {

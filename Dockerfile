@@ -17,7 +17,8 @@ WORKDIR /var/lib/mortise
 VOLUME /var/lib/mortise
 EXPOSE 3001
 # The port speaks HTTP or HTTPS, so both are tried. The certificate is for the public name, and is not checked.
-HEALTHCHECK --interval=10s --timeout=3s CMD ask() { curl --fail --silent --insecure --noproxy '*' \
-    "$1://127.0.0.1:${MORTISE_SERVER_LISTEN##*:}/readyz"; }; ask http || ask https || exit 1
+HEALTHCHECK --interval=10s --timeout=3s CMD port=$(echo "$MORTISE_SERVER_LISTEN" | sed 's/.*://'); \
+    ask() { curl --fail --silent --insecure --noproxy '*' "$1://127.0.0.1:$port/readyz"; }; \
+    ask http || ask https || exit 1
 ENTRYPOINT ["mortise"]
 CMD ["serve"]

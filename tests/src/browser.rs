@@ -114,9 +114,9 @@ impl SigningIn {
         self.end().await
     }
 
-    /// Sends what Ctrl-C does, and waits for the end.
+    /// Sends SIGTERM, and waits for the end. A test that runs in the background would inherit a SIGINT that is ignored.
     pub async fn interrupt(self) -> (bool, String) {
-        kill_process(Pid::from_raw(self.child.id().unwrap().try_into().unwrap()).unwrap(), Signal::INT).unwrap();
+        kill_process(Pid::from_raw(self.child.id().unwrap().try_into().unwrap()).unwrap(), Signal::TERM).unwrap();
         self.end().await
     }
 

@@ -23,7 +23,7 @@ from ._sandbox import contents
 #: such wheel, so a later one will do, except where pydantic insists on its own.
 PACKAGES = {"jiter": ["==", ">"], "pydantic_core": ["=="], "rpds_py": ["==", ">"]}
 #: The version of Python that componentize-py has, and the platform of that version's wheels.
-TARGET = ["--python-version", "3.14", "--platform", "pyemscripten_2026_0_wasm32"]
+PYTHON, PLATFORM = "3.14", "pyemscripten_2026_0_wasm32"
 
 
 def needed(root: str, site: str, is_for_dev: bool) -> Iterator[tuple[str, str]]:
@@ -47,13 +47,14 @@ def wheel(name: str, version: str, kept: Path) -> Path | None:
     Gives `None` if only other releases have a wheel. Any other failure ends the build, since it may pass:
     `mortise plugin dev` would keep an interpreter that lacks the package, and this would keep a release not asked for.
     """
-    file = kept / f"{name}-{version}.whl"
+    file = kept / f"{name}-{version}-{PLATFORM}.whl"
     if file.exists():
         return file
     print(f"Downloading {name} for WebAssembly", file=sys.stderr, flush=True)
     # An environment that uv made has no pip of its own.
     pip = [sys.executable, "-m", "pip"] if importlib.util.find_spec("pip") else ["env", "pip3"]
-    pip += ["download", "--quiet", "--no-input", "--no-deps", "--only-binary", ":all:", *TARGET]
+    pip += ["download", "--quiet", "--no-input", "--no-deps", "--only-binary", ":all:"]
+    pip += ["--python-version", PYTHON, "--platform", PLATFORM]
     kept.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=kept) as folder:
         for relation in PACKAGES[name]:

@@ -169,13 +169,14 @@ class BuildTest(unittest.TestCase):
     def test_a_wheel_is_downloaded_once_and_pydantics_only_in_its_own_version(self):
         index, kept = Path(folder_with(self, {})), Path(folder_with(self, {}))
         for name in ("jiter", "pydantic_core"):
-            with zipfile.ZipFile(index / f"{name}-2-cp314-cp314-{_wheels.TARGET[-1]}.whl", "w") as wheel:
+            with zipfile.ZipFile(index / f"{name}-2-cp314-cp314-{_wheels.PLATFORM}.whl", "w") as wheel:
                 wheel.writestr(f"{name}-2.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 2")
                 wheel.writestr(f"{name}-2.dist-info/WHEEL", "Wheel-Version: 1.0")
         offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(index), "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
         with mock.patch.dict(os.environ, offline), redirect_stderr(io.StringIO()) as printed:
             found = [_wheels.wheel(name, "1", kept) for name in ("jiter", "jiter", "pydantic_core")]
-        self.assertEqual(found, [kept / "jiter-1.whl", kept / "jiter-1.whl", None])
+        jiter = kept / f"jiter-1-{_wheels.PLATFORM}.whl"
+        self.assertEqual(found, [jiter, jiter, None])
         self.assertEqual(printed.getvalue().count("Downloading jiter"), 1)
         self.assertIn("pydantic_core==1", printed.getvalue())
         self.assertIn("jiter 1 has no such wheel, so the plugin gets 2", printed.getvalue())

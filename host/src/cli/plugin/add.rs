@@ -205,7 +205,7 @@ fn review(installation: &Installation, tenants: &[Name], shows_all: bool) {
     say_section("Will be granted", &if granted.is_empty() { vec!["nothing".to_owned()] } else { granted });
 }
 
-fn parse_pair(text: &str) -> Result<(String, String)> {
+pub(in crate::cli) fn parse_pair(text: &str) -> Result<(String, String)> {
     let (old, new) = text.rsplit_once('=').context("write OLD=NEW")?;
     Ok((old.trim().to_owned(), new.trim().to_owned()))
 }

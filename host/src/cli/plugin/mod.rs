@@ -15,6 +15,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use clap::Subcommand;
 
+pub(super) use self::add::parse_pair;
 pub(super) use self::show::complaints;
 use super::{Context, author};
 

@@ -15,6 +15,7 @@ use super::approve::{Adding, Opened, as_json};
 use crate::cli::Context;
 use crate::cli::browser::BrowserOptions;
 use crate::cli::output::print_json;
+use crate::cli::plugin::parse_pair;
 
 const FOR_URL: &str = "For a URL";
 const FOR_COMMAND: &str = "For a command";
@@ -43,7 +44,7 @@ pub struct AddCommand {
     #[arg(long, value_name = "GLOB")]
     only: Vec<String>,
     /// List one of its tools or prompts under another name
-    #[arg(long, value_name = "OLD=NEW", value_parser = parse_alias)]
+    #[arg(long, value_name = "OLD=NEW", value_parser = parse_pair)]
     alias: Vec<(String, String)>,
     /// Let it put questions to callers' models
     #[arg(long)]
@@ -144,9 +145,4 @@ impl AddCommand {
         }
         Ok(NewUpstream { permissions, aliases, only, unblanked, ..NewUpstream::new(self.name.clone(), file, values) })
     }
-}
-
-fn parse_alias(text: &str) -> Result<(String, String)> {
-    let (old, new) = text.rsplit_once('=').context("write OLD=NEW")?;
-    Ok((old.trim().to_owned(), new.trim().to_owned()))
 }

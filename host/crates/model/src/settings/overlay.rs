@@ -126,6 +126,12 @@ mod tests {
         assert_eq!(listed, keys);
     }
 
+    /// Load balancers commonly keep an idle connection for one to ten minutes, and some for an hour.
+    #[test]
+    fn an_idle_connection_outlasts_a_load_balancers_by_default() {
+        assert!(Settings::default().server.idle_timeout.as_secs() > 60 * 60);
+    }
+
     #[test]
     fn a_file_saved_on_windows_reads_the_same() {
         assert_eq!(load("\u{feff}[tenant]\r\nqueue = 7 \r\n", &[]), load("[tenant]\nqueue = 7", &[]));

@@ -4,6 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tempfile::TempDir;
@@ -22,14 +23,25 @@ pub struct Postgres {
 
 impl Postgres {
     pub async fn new() -> Self {
-        let mut postgres = Self { folder: TempDir::new().unwrap(), port: free_port(), server: None };
-        if geteuid().is_root() {
-            std::os::unix::fs::chown(&postgres.folder, Some(NOBODY), Some(NOBODY)).unwrap();
-        }
-        let mut initdb = postgres.command("initdb");
-        succeed(initdb.args(["--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync", "--username=mortise"]));
+        // Unpacking a new cluster takes a tenth of the time that making one does.
+        static CLUSTER: LazyLock<Vec<u8>> = LazyLock::new(|| {
+            let first = Postgres::in_empty_folder();
+            let options = ["--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync", "--username=mortise"];
+            succeed(first.command("initdb").args(options));
+            Command::new("tar").args(["-cf", "-", "."]).current_dir(&first.folder).output().unwrap().stdout
+        });
+        let mut postgres = Self::in_empty_folder();
+        succeed_with_input(Command::new("tar").args(["-xf", "-"]).current_dir(&postgres.folder), &*CLUSTER);
         postgres.start().await;
         postgres
+    }
+
+    fn in_empty_folder() -> Self {
+        let folder = TempDir::new().unwrap();
+        if geteuid().is_root() {
+            std::os::unix::fs::chown(&folder, Some(NOBODY), Some(NOBODY)).unwrap();
+        }
+        Self { folder, port: free_port(), server: None }
     }
 
     pub fn url(&self) -> String {
@@ -142,9 +154,9 @@ fn programs() -> PathBuf {
     folders.find(|folder| folder.join("bin/initdb").exists()).map(|folder| folder.join("bin")).unwrap_or_default()
 }
 
-pub(crate) fn succeed_with_input(command: &mut Command, input: &str) -> String {
+pub(crate) fn succeed_with_input(command: &mut Command, input: impl AsRef<[u8]>) -> String {
     let mut file = tempfile::tempfile().unwrap();
-    file.write_all(input.as_bytes()).and_then(|()| file.rewind()).unwrap();
+    file.write_all(input.as_ref()).and_then(|()| file.rewind()).unwrap();
     succeed(command.stdin(file))
 }
 

@@ -110,6 +110,8 @@ impl Context {
         let (_, budget) = host.resources.memory();
         if budget < SMALL_BUDGET {
             mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+            // How many slow allocations a thread makes before it looks for its pages that other threads have emptied.
+            mimalloc::option_set(mimalloc::sys::mi_option_generic_collect, 1000);
         }
         Ok(self.host.get_or_init(|| host).clone())
     }

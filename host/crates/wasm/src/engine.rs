@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use model::{Allocator, Settings};
+use runtime::Resources;
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
 /// How long a guest runs before it yields to other tasks.
@@ -16,8 +17,8 @@ pub const MAX_CORE_INSTANCES: u32 = 200;
 pub const MAX_MEMORIES: u32 = 4;
 pub const MAX_TABLES: u32 = 16;
 pub const MAX_TABLE_ELEMENTS: usize = 100_000;
-/// How much of a freed memory is zeroed in place. Up to this size, that costs less than returning it to the kernel.
-const KEEP_RESIDENT: usize = 1 << 20;
+/// The most of a freed memory that is zeroed in place. Up to this size, that costs less than returning it to the kernel.
+const MAX_KEPT: usize = 1 << 20;
 
 /// All the settings but the allocator. A compiler's engine must have the same as the engine that runs its code.
 pub fn config(is_pooled: bool) -> Config {
@@ -66,6 +67,29 @@ fn pool(settings: &Settings) -> PoolingAllocationConfig {
     pool.max_tables_per_component(MAX_TABLES).total_tables(MAX_TABLES * sandboxes);
     pool.max_memories_per_module(MAX_MEMORIES).max_tables_per_module(4).table_elements(MAX_TABLE_ELEMENTS);
     pool.max_component_instance_size(10 << 20).max_core_instance_size(10 << 20);
-    pool.linear_memory_keep_resident(KEEP_RESIDENT).table_keep_resident(64 << 10).pagemap_scan(Enabled::Auto);
+    let kept = kept_of_each_memory(Resources::new(settings).memory().1, sandboxes as usize);
+    pool.linear_memory_keep_resident(kept).table_keep_resident(64 << 10).pagemap_scan(Enabled::Auto);
     pool
+}
+
+/// How many bytes of a freed memory stay with the host. Under load every place in the pool comes to keep that much, and
+/// no call is charged for it, so together they keep within an eighth of the budget.
+fn kept_of_each_memory(budget: usize, sandboxes: usize) -> usize {
+    let share = (budget / 8 / sandboxes).min(MAX_KEPT);
+    // Wasmtime would round it up to whole pages, which are at most 64 KiB.
+    share - share % (64 << 10)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn freed_memories_keep_within_an_eighth_of_the_budget() {
+        for (mebibytes, sandboxes, kibibytes) in
+            [(32, 264, 0), (192, 264, 64), (1024, 264, 448), (192, 16, 1024), (12_000, 264, 1024), (12_000, 8200, 128)]
+        {
+            assert_eq!(kept_of_each_memory(mebibytes << 20, sandboxes), kibibytes << 10, "{mebibytes} {sandboxes}");
+        }
+    }
 }

@@ -14,7 +14,7 @@ help: ## List the targets
 
 build: ## Build target/release/mortise
 	scripts/setup build
-	cargo build --locked --release --bins
+	cargo build --locked --release --package mortise-host
 
 run: build ## Build, and serve from a home in .home
 	scripts/run

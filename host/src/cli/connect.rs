@@ -20,7 +20,7 @@ use super::connect_browser::SigningIn;
 use super::context::{Context, stop_signal};
 use super::output::say;
 
-const SHARERS_NAMED: usize = 3;
+const MOST_NAMED: usize = 3;
 
 /// Give a tenant's credentials for a plugin: asks for each field, or reads them as piped JSON
 #[derive(Args)]
@@ -99,7 +99,7 @@ impl ConnectCommand {
             draft.keep_values(stored).await?;
         }
         if !draft.sharers().is_empty() {
-            let names = some_of(&draft.sharers());
+            let names = some_of(draft.sharers());
             say(format!(
                 "This login is shared with {names}. A new one replaces it for them too, unless you add --alone."
             ));
@@ -109,7 +109,7 @@ impl ConnectCommand {
         if is_typed && draft.has_sign_in() && self.login_of.is_none() {
             say("To get the tokens by signing in, run this with --browser.");
         }
-        let mut given = if is_typed { ask_fields(&draft, draft.fields())? } else { read_piped()? };
+        let mut given = if is_typed { ask_fields(&draft, draft.fields())? } else { read_piped(&draft)? };
         given.extend(authority.map(|pem| (DatabaseField::Authority.name().to_owned(), pem.into())));
 
         let mut is_confirmed = self.yes;
@@ -145,17 +145,23 @@ pub async fn in_good_order<T>(host: &runtime::Host, work: impl Future<Output = R
     }
 }
 
-fn some_of(connections: &[&Connection]) -> String {
-    let first = Vec::from_iter(connections.iter().take(SHARERS_NAMED).map(|connection| &*connection.name)).join(", ");
-    match connections.len().saturating_sub(SHARERS_NAMED) {
+/// Names the first few, each with its user if it is personal.
+pub fn some_of<'a>(connections: impl IntoIterator<Item = &'a Connection>) -> String {
+    let named = |Connection { name, user, .. }: &Connection| match user {
+        Some(user) => format!("{name} of {user}"),
+        None => name.to_string(),
+    };
+    let mut connections = connections.into_iter();
+    let first = Vec::from_iter(connections.by_ref().take(MOST_NAMED).map(named)).join(", ");
+    match connections.count() {
         0 => first,
         others => format!("{first} and {others} more"),
     }
 }
 
-fn read_piped() -> Result<Map<String, Value>> {
-    let text = piped_text()?;
-    json_object(&text).context("the fields on stdin are not valid")
+fn read_piped(draft: &Draft) -> Result<Map<String, Value>> {
+    let names = Vec::from_iter(draft.fields().map(|field| field.name.as_str())).join(", ");
+    json_object(&piped_text()?).with_context(|| format!("the fields on stdin ({names}) are not valid"))
 }
 
 fn read_authority(file: &Path) -> Result<String> {

@@ -27,7 +27,12 @@ pub struct SigningIn<'a> {
 impl SigningIn<'_> {
     pub async fn run(mut self, host: &Host, place: ConnectionPlace) -> Result<()> {
         let (draft, _) = Draft::at(host, &place).await?;
-        ensure!(draft.has_sign_in(), "{} has no way to sign in with a browser. Leave out --browser", place.plugin);
+        ensure!(
+            draft.has_sign_in(),
+            "{} has no way to sign in with a browser. Leave out --browser. To give an API one, add its document again with \
+             --option authorize_url=URL --option token_url=URL",
+            place.plugin
+        );
         let mut given = if io::stdin().is_terminal() {
             ask_fields(&draft, draft.fields_beside_sign_in())?
         } else {

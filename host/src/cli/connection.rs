@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use admin::connections::{self, Draft};
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use clap::Subcommand;
-use model::{Name, UserId};
+use model::{Code, Name, UserId};
 use runtime::catalog::Source;
 use runtime::implicit_connection;
 use runtime::links::ConnectionPlace;
@@ -154,6 +154,7 @@ async fn test(
                 working_logins.insert(&connection.login_id);
                 say(format!("The connection {} works.", connection.name));
             }
+            Err(failure) if failure.code == Code::NoTest => bail!("{failure} Call one of its tools instead."),
             Err(failure) => {
                 broken += 1;
                 say(format!("The connection {} fails: {failure}", connection.name));

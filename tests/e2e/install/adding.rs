@@ -177,6 +177,30 @@ async fn connections_that_outlast_a_plugin_are_pointed_out() {
 }
 
 #[tokio::test]
+async fn connections_that_an_upgrade_stops_are_pointed_out() {
+    let home = empty_home().await;
+    let add_sending_to = async |version: &str, origin: &str| {
+        let mut manifest = manifest(version);
+        let auth = json!([{ "origins": [origin], "type": "header", "name": "x-token", "field": "token" }]);
+        manifest["connection"] = json!({ "fields": [{ "name": "token", "secret": true }], "auth": auth });
+        add(&home, &saved(&home, "weather.wasm", &build(&manifest)), &[]).await
+    };
+    add_sending_to("1", "https://a.example").await;
+    home.run(&["plugin", "grant", "weather", "--personal"]).await;
+    let (connect, token) = (["connect", "default", "weather", "--user", "ada"], r#"{"token": "token-of-ada"}"#);
+    assert_contains!(home.pipe(&connect, "token-of-ada").await.stderr, "the fields on stdin (token) are not valid");
+    assert_eq!(home.pipe(&connect, token).await.code, 0);
+    assert_contains!(home.pipe(&connect, token).await.stderr, "would replace the connection default of ada");
+    let tried = home.fail(&["connection", "test", "default", "weather", "--user", "ada"]).await;
+    assert!(tried.contains("no way to try") && !tried.contains("fail"), "{tried}");
+
+    assert_contains!(add_sending_to("2", "https://a.example").await, "will use the connections that default has");
+    assert!(!home.run(&["doctor"]).await.contains("another way"));
+    assert_contains!(add_sending_to("3", "https://b.example").await, "default must connect again: default of ada");
+    assert_contains!(home.run(&["doctor"]).await, "so calls fail with default of ada");
+}
+
+#[tokio::test]
 async fn a_removed_stock_plugin_stays_away_until_the_record_is_removed_too() {
     let home = Home::new().await;
     write(home.plugins().join("ping.toml"), "not a grant");

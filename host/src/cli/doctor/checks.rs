@@ -2,10 +2,11 @@
 
 use admin::fetch::TrustedKeys;
 use home::Home;
-use model::Settings;
+use model::{Name, Settings};
 use runtime::catalog::{Plugin, PluginState, Snapshot, Source};
 use server::auth::OAuth;
 use server::mcp::Tls;
+use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::Findings;
 use super::Severity::{Problem, Warning};
 use crate::cli::Context;
+use crate::cli::connect::some_of;
 
 /// Variables that the host or its clients read, though no setting has their name.
 const OTHER_VARIABLES: [&str; 3] = ["MORTISE_HOME", "MORTISE_MASTER_KEY", "MORTISE_API_KEY"];
@@ -147,6 +149,13 @@ async fn tenants(home: &Home, store: &Store, snapshot: Option<&Snapshot>, findin
                 let fix = format!("mortise connection remove {name} {plugin} --name {}", connection.name);
                 findings.add(Warning, "tenants", format!("{name} is connected to {plugin}, which is gone: {fix}"));
             }
+        }
+        let spec_of = |plugin: &Name| snapshot?.plugins.get(plugin)?.manifest().connection.as_ref();
+        let outdated = admin::connections::outdated(&store.connections, &tenant.id, spec_of).await?;
+        for plugin in BTreeSet::from_iter(outdated.iter().map(|connection| &connection.plugin)) {
+            let names = some_of(outdated.iter().filter(|connection| connection.plugin == *plugin));
+            let cause = format!("{plugin} now sends secrets in another way or elsewhere, so calls fail with {names}");
+            findings.add(Warning, "tenants", format!("{cause}. Make each again: mortise connect {name} {plugin}"));
         }
     }
     if let Some(name) = &home.settings.server.anonymous_tenant {

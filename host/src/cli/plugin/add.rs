@@ -10,13 +10,14 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use model::{Digest, Name, printable};
 use serde_json::json;
-use store::Actor;
+use store::{Actor, Store};
 use url::Url;
 use wasm::Progress;
 
 use super::grant::point_out_folders;
 use crate::cli::Context;
 use crate::cli::ask::{ask_line, confirm, has_terminal};
+use crate::cli::connect::some_of;
 use crate::cli::output::{print_json, say, say_section};
 
 const REDRAW: Duration = Duration::from_millis(100);
@@ -84,7 +85,7 @@ impl AddCommand {
         if installation.changes_nothing() {
             say(format!("{name} is installed already, and is this very file."));
         } else {
-            review(&installation, &store.connections.tenants_of(name).await?, self.show_all);
+            review(&installation, about_connections(store, &installation).await?, self.show_all);
             ensure!(self.yes || confirm(&format!("Install {name}?"))?, "nothing was installed");
             installation.complete(home, &context.loaders()?, &store.audit, &Actor::CommandLine, &self.source).await?;
             say(format!("\nInstalled {name}. A host that is running loads it in a moment."));
@@ -183,8 +184,23 @@ async fn follow(compiling: &Progress, bar: &ProgressBar) -> Infallible {
     }
 }
 
+/// What becomes of each tenant's connections to a plugin of this name.
+async fn about_connections(store: &Store, Installation { name, offers, .. }: &Installation) -> Result<Vec<String>> {
+    let spec_of = |plugin: &Name| offers.manifest.connection.as_ref().filter(|_| plugin == name);
+    let mut facts = Vec::new();
+    for tenant in store.connections.tenants_of(name).await? {
+        let id = &admin::tenants::find(&store.tenants, &tenant).await?.id;
+        let outdated = admin::connections::outdated(&store.connections, id, spec_of).await?;
+        facts.push(match some_of(&outdated) {
+            _ if outdated.is_empty() => format!("will use the connections that {tenant} has to {name}"),
+            names => format!("sends secrets in another way or elsewhere, so {tenant} must connect again: {names}"),
+        });
+    }
+    Ok(facts)
+}
+
 /// The plugin's own words come first, so that they cannot push its permissions off the screen.
-fn review(installation: &Installation, tenants: &[Name], shows_all: bool) {
+fn review(installation: &Installation, about_connections: Vec<String>, shows_all: bool) {
     let Installation { name, offers, changes, .. } = installation;
     say(printable(format!("{name} {}  {}", offers.manifest.version, offers.manifest.description).trim_end()));
     match changes.summed_up().filter(|_| !shows_all) {
@@ -199,7 +215,7 @@ fn review(installation: &Installation, tenants: &[Name], shows_all: bool) {
     let mut facts = vec![installation.digest.to_string(), signer.unwrap_or_else(|| "no signature was checked".into())];
     facts.extend(installation.old.iter().map(|old| format!("replaces {name} {}", old.offers.manifest.version)));
     facts.extend(installation.grant.digest.is_none().then(|| "its grant will hold for any later file too".into()));
-    facts.extend(tenants.iter().map(|tenant| format!("will use the connections that {tenant} has to {name}")));
+    facts.extend(about_connections);
     say_section("File", &facts);
     let granted = installation.permissions();
     say_section("Will be granted", &if granted.is_empty() { vec!["nothing".to_owned()] } else { granted });

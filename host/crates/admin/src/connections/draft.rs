@@ -185,6 +185,7 @@ impl Draft {
             return displaced
                 .map(|old| format!("calls that name no account use {} now, and would use this one", old.name));
         };
+        let name = self.user.as_ref().map_or_else(|| name.to_string(), |user| format!("{name} of {user}"));
         // The host cannot know which field names the account, so it takes all that are required and not secret.
         let mut naming =
             self.spec.fields.iter().filter(|field| !field.optional && !field.secret).map(|field| &field.name);

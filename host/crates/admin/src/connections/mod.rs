@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use model::{Credential, Event, Failure, Name, Principal, Scope, Tenant, UserId};
+use model::{ConnectionSpec, Credential, Event, Failure, Name, Principal, Scope, Tenant, TenantId, UserId};
 use runtime::{Client, Host, Request, Target};
 use serde_json::{Map, Value, json};
 use store::{Actor, Connection, Connections, Login, Store};
@@ -87,6 +87,26 @@ pub async fn test(host: &Host, tenant: Arc<Tenant>, connection: Connection, rene
         Map::new(),
     );
     host.call(principal, Client::default(), request, &CancellationToken::new()).await.map(drop)
+}
+
+/// The tenant's connections, personal ones too, that must be made again, since their plugin sends secrets in another way
+/// or elsewhere than at `connect`. `spec_of` says how a plugin sends them. One for which it gives nothing is left out.
+pub async fn outdated<'a>(
+    connections: &Connections,
+    tenant: &TenantId,
+    spec_of: impl Fn(&Name) -> Option<&'a ConnectionSpec>,
+) -> Result<Vec<Connection>> {
+    let (own, personal) =
+        (connections.read_of_tenant(tenant).await?, connections.read_personal(tenant, u32::MAX).await?);
+    let mut outdated = Vec::new();
+    for connection in own.iter().chain(&personal) {
+        if let Some(spec) = spec_of(&connection.plugin)
+            && !connections.login(&connection.login_id).await?.serves(spec, &connection.settings)
+        {
+            outdated.push(connection.clone());
+        }
+    }
+    Ok(outdated)
 }
 
 /// Removes a connection with its cached reports, and its login unless another connection shares that.

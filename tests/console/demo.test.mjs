@@ -12,6 +12,9 @@ test("the link signs in, leaves no key in the address, and the charts fill by th
   await page.waitForURL(`${origin}/`);
   await region("Calls").locator("rect.bar").first().waitFor();
   await sees("acme", region("By tenant"));
+  await sees(/get_(search_term_waste|budget_optimizer|auction_insights)/, region("By tool"));
+  const outOfView = ({ scrollWidth, clientWidth }) => scrollWidth - clientWidth;
+  assert.equal(await region("By tool").locator(".scroll").evaluate(outOfView), 0);
   await page.emulateMedia({ colorScheme: "dark" });
   await assertAccessible();
   await page.emulateMedia({ colorScheme: "light" });

@@ -80,7 +80,7 @@ pub async fn page(operator: &Operator, tenant: &Tenant, entered: &KeyForm, fault
     };
     let about = match &tenant.workspace {
         Some(folder) => format!("Its workspace is {}.", folder.display()),
-        None => "It has no workspace, so it is offered no tool that reads files.".to_owned(),
+        None => "It has no workspace, so it is offered no tool that needs one.".to_owned(),
     };
     let page = Page::new(Section::Tenants, &about).titled(&tenant.name).actions(actions);
     Ok(page.refused_if(!faults.is_empty()).show(operator, body))

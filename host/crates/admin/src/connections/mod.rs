@@ -100,8 +100,10 @@ pub async fn outdated<'a>(
         (connections.read_of_tenant(tenant).await?, connections.read_personal(tenant, u32::MAX).await?);
     let mut outdated = Vec::new();
     for connection in own.iter().chain(&personal) {
+        // A login that cannot be read has another fault, which must not stop an upgrade.
         if let Some(spec) = spec_of(&connection.plugin)
-            && !connections.login(&connection.login_id).await?.serves(spec, &connection.settings)
+            && let Ok(login) = connections.login(&connection.login_id).await
+            && !login.serves(spec, &connection.settings)
         {
             outdated.push(connection.clone());
         }

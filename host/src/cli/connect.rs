@@ -147,10 +147,7 @@ pub async fn in_good_order<T>(host: &runtime::Host, work: impl Future<Output = R
 
 /// Names the first few, each with its user if it is personal.
 pub fn some_of<'a>(connections: impl IntoIterator<Item = &'a Connection>) -> String {
-    let named = |Connection { name, user, .. }: &Connection| match user {
-        Some(user) => format!("{name} of {user}"),
-        None => name.to_string(),
-    };
+    let named = |Connection { name, user, .. }: &Connection| connections::name_with_user(name, user.as_deref());
     let mut connections = connections.into_iter();
     let first = Vec::from_iter(connections.by_ref().take(MOST_NAMED).map(named)).join(", ");
     match connections.count() {

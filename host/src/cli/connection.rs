@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use admin::connections::{self, Draft};
+use admin::connections::{self, Draft, Verdict};
 use anyhow::{Context as _, Result, bail, ensure};
 use clap::Subcommand;
-use model::{Code, Name, UserId};
+use model::{Name, UserId};
 use runtime::catalog::Source;
 use runtime::implicit_connection;
 use runtime::links::ConnectionPlace;
@@ -67,10 +67,9 @@ impl ConnectionCommand {
                 for tenant in
                     store.tenants.all().await?.iter().filter(|tenant| wanted.as_ref().is_none_or(|id| *id == tenant.id))
                 {
-                    let all = store.connections.of_tenant(&tenant.id).await?;
-                    rows.extend(all.iter().map(|connection| row(connection, &all)));
-                    for own in
-                        store.connections.read_personal(&tenant.id, u32::MAX).await?.chunk_by(|a, b| a.user == b.user)
+                    for own in connections::all_of(&store.connections, &tenant.id, u32::MAX)
+                        .await?
+                        .chunk_by(|a, b| a.user == b.user)
                     {
                         rows.extend(own.iter().map(|connection| row(connection, own)));
                     }
@@ -150,12 +149,12 @@ async fn test(
         // One new token shows that a shared login works.
         let renews_token = !working_logins.contains(&connection.login_id);
         match connections::test(&host, tenant.clone(), connection.clone(), renews_token).await {
-            Ok(()) => {
+            Verdict::Works => {
                 working_logins.insert(&connection.login_id);
                 say(format!("The connection {} works.", connection.name));
             }
-            Err(failure) if failure.code == Code::NoTest => bail!("{failure} Call one of its tools instead."),
-            Err(failure) => {
+            Verdict::NotTried(cause) => bail!(cause),
+            Verdict::Fails(failure) => {
                 broken += 1;
                 say(format!("The connection {} fails: {failure}", connection.name));
             }

@@ -1,6 +1,7 @@
 //! Words an error for the command line, with the command or the option that mends it.
 
 use admin::{AdminError, Remedy};
+use runtime::quoted;
 
 pub fn describe(error: &anyhow::Error) -> String {
     match AdminError::of(error).and_then(AdminError::remedy) {
@@ -10,7 +11,6 @@ pub fn describe(error: &anyhow::Error) -> String {
 }
 
 fn advice(remedy: Remedy<'_>) -> String {
-    let quoted = |word: String| shlex::try_quote(&word).unwrap_or_default().into_owned();
     match remedy {
         Remedy::AddTenant(name) => format!("Add it: mortise tenant add {name}"),
         Remedy::SeeKeys => "See: mortise key list".to_owned(),
@@ -27,11 +27,14 @@ fn advice(remedy: Remedy<'_>) -> String {
             if model::repair_name(declared) == declared {
                 format!("{declared}=")
             } else {
-                quoted(format!("{declared}="))
+                quoted(&format!("{declared}="))
             }
         ),
         Remedy::ReplaceApproval(glob) => {
-            format!("Replace it with --needs-approval {}, or leave NEW empty to drop it", quoted(format!("{glob}=NEW")))
+            format!(
+                "Replace it with --needs-approval {}, or leave NEW empty to drop it",
+                quoted(&format!("{glob}=NEW"))
+            )
         }
         Remedy::GiveClient => "Pipe in its client_id and client_secret as JSON, or run this at a terminal".to_owned(),
         Remedy::KeepValues => "--update keeps what it has now".to_owned(),

@@ -197,7 +197,11 @@ async fn connections_that_an_upgrade_stops_are_pointed_out() {
     assert_contains!(add_sending_to("2", "https://a.example").await, "will use the connections that default has");
     assert!(!home.run(&["doctor"]).await.contains("another way"));
     assert_contains!(add_sending_to("3", "https://b.example").await, "default must connect again: default of ada");
-    assert_contains!(home.run(&["doctor"]).await, "so calls fail with default of ada");
+    let which = "default weather --name default --user ada";
+    let found = home.run(&["doctor"]).await;
+    assert_contains!(found, "so calls fail with default of ada", format!("mortise connect {which}"));
+    std::fs::remove_file(home.path().join("plugins/weather.wasm")).unwrap();
+    assert_contains!(home.run(&["doctor"]).await, format!("which is gone: mortise connection remove {which}"));
 }
 
 #[tokio::test]

@@ -67,7 +67,7 @@ fn pool(settings: &Settings) -> PoolingAllocationConfig {
     pool.max_tables_per_component(MAX_TABLES).total_tables(MAX_TABLES * sandboxes);
     pool.max_memories_per_module(MAX_MEMORIES).max_tables_per_module(4).table_elements(MAX_TABLE_ELEMENTS);
     pool.max_component_instance_size(10 << 20).max_core_instance_size(10 << 20);
-    let kept = kept_of_each_memory(Resources::new(settings).memory().1, sandboxes as usize);
+    let kept = kept_of_each_memory(Resources::budget(settings), sandboxes as usize);
     pool.linear_memory_keep_resident(kept).table_keep_resident(64 << 10).pagemap_scan(Enabled::Auto);
     pool
 }

@@ -2,15 +2,14 @@
 
 use admin::fetch::TrustedKeys;
 use home::Home;
-use model::{Name, Settings};
+use model::{Name, Settings, Tenant};
 use runtime::catalog::{Plugin, PluginState, Snapshot, Source};
+use runtime::quoted;
 use server::auth::OAuth;
 use server::mcp::Tls;
-use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 use std::sync::Arc;
-use store::{KeyState, Migrating, Store};
+use store::{Connection, KeyState, Migrating, Store};
 
 use anyhow::{Context as _, Result, anyhow};
 use jiff::{SignedDuration, Timestamp};
@@ -84,8 +83,8 @@ fn access(home: &Home, findings: &mut Findings) {
     ];
     for (path, (bits, what, change)) in places {
         if path.metadata().is_ok_and(|facts| facts.mode() & bits != 0) {
-            let text =
-                format!("other users can {what} {}. Stop that: chmod {change} {}", path.display(), quoted(&path));
+            let path = path.to_string_lossy();
+            let text = format!("other users can {what} {path}. Stop that: chmod {change} {}", quoted(&path));
             findings.add(Problem, "home", text);
         }
     }
@@ -143,19 +142,8 @@ async fn tenants(home: &Home, store: &Store, snapshot: Option<&Snapshot>, findin
             let text = format!("{name}: {cause:#}. Name another: mortise tenant set {name} --workspace DIR");
             findings.add(Problem, "tenants", text);
         }
-        for connection in store.connections.of_tenant(&tenant.id).await?.iter() {
-            let plugin = &connection.plugin;
-            if snapshot.is_some_and(|snapshot| snapshot.status(plugin).is_none()) {
-                let fix = format!("mortise connection remove {name} {plugin} --name {}", connection.name);
-                findings.add(Warning, "tenants", format!("{name} is connected to {plugin}, which is gone: {fix}"));
-            }
-        }
-        let spec_of = |plugin: &Name| snapshot?.plugins.get(plugin)?.manifest().connection.as_ref();
-        let outdated = admin::connections::outdated(&store.connections, &tenant.id, spec_of).await?;
-        for plugin in BTreeSet::from_iter(outdated.iter().map(|connection| &connection.plugin)) {
-            let names = some_of(outdated.iter().filter(|connection| connection.plugin == *plugin));
-            let cause = format!("{plugin} now sends secrets in another way or elsewhere, so calls fail with {names}");
-            findings.add(Warning, "tenants", format!("{cause}. Make each again: mortise connect {name} {plugin}"));
+        if let Some(snapshot) = snapshot {
+            connections(store, tenant, snapshot, findings).await?;
         }
     }
     if let Some(name) = &home.settings.server.anonymous_tenant {
@@ -163,6 +151,30 @@ async fn tenants(home: &Home, store: &Store, snapshot: Option<&Snapshot>, findin
     }
     findings.conclude("tenants", tenants.len());
     Ok(())
+}
+
+async fn connections(store: &Store, tenant: &Tenant, snapshot: &Snapshot, findings: &mut Findings) -> Result<()> {
+    let (name, all) = (&tenant.name, admin::connections::all_of(&store.connections, &tenant.id, u32::MAX).await?);
+    for connection in all.iter().filter(|connection| snapshot.status(&connection.plugin).is_none()) {
+        let fix = command_for("connection remove", name, connection);
+        findings.add(Warning, "tenants", format!("{name} is connected to {}, which is gone: {fix}", connection.plugin));
+    }
+    let spec_of = |plugin: &Name| snapshot.plugins.get(plugin)?.manifest().connection.as_ref();
+    let mut outdated = admin::connections::outdated(&store.connections, &all, spec_of).await;
+    outdated.sort_by(|a, b| a.plugin.cmp(&b.plugin));
+    for of_plugin in outdated.chunk_by(|a, b| a.plugin == b.plugin) {
+        let (plugin, names) = (&of_plugin[0].plugin, some_of(of_plugin));
+        let cause = format!("{plugin} now sends secrets in another way or elsewhere, so calls fail with {names}");
+        let fix = command_for("connect", name, &of_plugin[0]);
+        findings.add(Warning, "tenants", format!("{cause}. Make each again, as in: {fix}"));
+    }
+    Ok(())
+}
+
+/// A command line that acts on just this connection.
+fn command_for(command: &str, tenant: &Name, Connection { plugin, name, user, .. }: &Connection) -> String {
+    let user = user.as_ref().map(|user| format!(" --user {}", quoted(user))).unwrap_or_default();
+    format!("mortise {command} {tenant} {plugin} --name {name}{user}")
 }
 
 async fn keys(store: &Store, findings: &mut Findings) -> Result<()> {
@@ -176,8 +188,4 @@ async fn keys(store: &Store, findings: &mut Findings) -> Result<()> {
     }
     findings.conclude("keys", format!("{} active", active.len()));
     Ok(())
-}
-
-fn quoted(path: &Path) -> String {
-    shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
 }

@@ -190,10 +190,12 @@ async fn about_connections(store: &Store, Installation { name, offers, .. }: &In
     let mut facts = Vec::new();
     for tenant in store.connections.tenants_of(name).await? {
         let id = &admin::tenants::find(&store.tenants, &tenant).await?.id;
-        let outdated = admin::connections::outdated(&store.connections, id, spec_of).await?;
-        facts.push(match some_of(&outdated) {
-            _ if outdated.is_empty() => format!("will use the connections that {tenant} has to {name}"),
-            names => format!("sends secrets in another way or elsewhere, so {tenant} must connect again: {names}"),
+        let all = admin::connections::all_of(&store.connections, id, u32::MAX).await?;
+        let outdated = admin::connections::outdated(&store.connections, &all, spec_of).await;
+        facts.push(if outdated.is_empty() {
+            format!("will use the connections that {tenant} has to {name}")
+        } else {
+            format!("sends secrets in another way or elsewhere, so {tenant} must connect again: {}", some_of(&outdated))
         });
     }
     Ok(facts)

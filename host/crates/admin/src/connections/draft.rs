@@ -185,7 +185,7 @@ impl Draft {
             return displaced
                 .map(|old| format!("calls that name no account use {} now, and would use this one", old.name));
         };
-        let name = self.user.as_ref().map_or_else(|| name.to_string(), |user| format!("{name} of {user}"));
+        let name = super::name_with_user(name, self.user.as_deref());
         // The host cannot know which field names the account, so it takes all that are required and not secret.
         let mut naming =
             self.spec.fields.iter().filter(|field| !field.optional && !field.secret).map(|field| &field.name);

@@ -6,9 +6,9 @@ mod provider;
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use jiff::Timestamp;
-use model::{ConnectionSpec, Credential, Event, Failure, Name, Principal, Scope, Tenant, TenantId, UserId};
+use model::{Code, ConnectionSpec, Credential, Event, Failure, Name, Principal, Scope, Tenant, TenantId, UserId};
 use runtime::{Client, Host, Request, Target};
 use serde_json::{Map, Value, json};
 use store::{Actor, Connection, Connections, Login, Store};
@@ -30,6 +30,19 @@ pub struct Saving {
     pub tests_first: bool,
     /// The secrets that are to stay in replies, since they are too short to blank.
     pub unblanked: Vec<String>,
+}
+
+/// What the test of a connection found.
+pub enum Verdict {
+    Works,
+    Fails(Failure),
+    /// Its plugin declares no test, which says nothing about the connection. This has the words for that.
+    NotTried(String),
+}
+
+/// A connection's name with its user, if it is personal, as in "default of ada".
+pub fn name_with_user(name: &str, user: Option<&str>) -> String {
+    user.map_or_else(|| name.to_owned(), |user| format!("{name} of {user}"))
 }
 
 /// A tenant's or a user's connections to a plugin, or the one of this name. It fails if there is none.
@@ -80,26 +93,37 @@ pub async fn save(host: &Host, by: &Actor, draft: &Draft, given: &Map<String, Va
 }
 
 /// Runs the test that the connection's plugin declares. With `renews_token` it first gets a new access token.
-pub async fn test(host: &Host, tenant: Arc<Tenant>, connection: Connection, renews_token: bool) -> Result<(), Failure> {
+pub async fn test(host: &Host, tenant: Arc<Tenant>, connection: Connection, renews_token: bool) -> Verdict {
     let principal = Principal::remote(tenant, Credential::None, Scope::everything());
     let request = Request::new(
         Target::ConnectionTest { connection: Box::new(connection), renews_token, lists_accounts: false },
         Map::new(),
     );
-    host.call(principal, Client::default(), request, &CancellationToken::new()).await.map(drop)
+    match host.call(principal, Client::default(), request, &CancellationToken::new()).await {
+        Ok(_) => Verdict::Works,
+        Err(failure) if failure.code == Code::NoTest => {
+            Verdict::NotTried(format!("{failure} Call one of its tools instead."))
+        }
+        Err(failure) => Verdict::Fails(failure),
+    }
 }
 
-/// The tenant's connections, personal ones too, that must be made again, since their plugin sends secrets in another way
-/// or elsewhere than at `connect`. `spec_of` says how a plugin sends them. One for which it gives nothing is left out.
+/// The tenant's own connections, and then up to `most_personal` of its users'.
+pub async fn all_of(connections: &Connections, tenant: &TenantId, most_personal: u32) -> Result<Vec<Connection>> {
+    let mut all = connections.read_of_tenant(tenant).await?.to_vec();
+    all.extend(connections.read_personal(tenant, most_personal).await?);
+    Ok(all)
+}
+
+/// Those of `all` that must be made again, since their plugin sends secrets in another way or elsewhere than at
+/// `connect`. `spec_of` says how a plugin sends them. One for which it gives nothing is left out.
 pub async fn outdated<'a>(
     connections: &Connections,
-    tenant: &TenantId,
+    all: &[Connection],
     spec_of: impl Fn(&Name) -> Option<&'a ConnectionSpec>,
-) -> Result<Vec<Connection>> {
-    let (own, personal) =
-        (connections.read_of_tenant(tenant).await?, connections.read_personal(tenant, u32::MAX).await?);
+) -> Vec<Connection> {
     let mut outdated = Vec::new();
-    for connection in own.iter().chain(&personal) {
+    for connection in all {
         // A login that cannot be read has another fault, which must not stop an upgrade.
         if let Some(spec) = spec_of(&connection.plugin)
             && let Ok(login) = connections.login(&connection.login_id).await
@@ -108,7 +132,7 @@ pub async fn outdated<'a>(
             outdated.push(connection.clone());
         }
     }
-    Ok(outdated)
+    outdated
 }
 
 /// Removes a connection with its cached reports, and its login unless another connection shares that.
@@ -139,13 +163,13 @@ fn described(Connection { plugin, name, user, .. }: &Connection) -> Value {
 
 async fn test_all(host: &Host, draft: &Draft, changed: &[Connection]) -> Result<()> {
     for connection in changed {
-        let name = connection.name.clone();
-        test(host, draft.tenant.clone(), connection.clone(), false).await.map_err(|failure| {
-            match name == draft.name {
+        if let Verdict::Fails(failure) = test(host, draft.tenant.clone(), connection.clone(), false).await {
+            let name = connection.name.clone();
+            bail!(match name == draft.name {
                 true => AdminError::ConnectionFails { name, failure },
                 false => AdminError::SharerFails { name, failure },
-            }
-        })?;
+            });
+        }
     }
     Ok(())
 }

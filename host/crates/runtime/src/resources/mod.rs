@@ -44,9 +44,14 @@ pub struct LargeTurn<'a> {
 }
 
 impl Resources {
-    pub fn new(settings: &Settings) -> Self {
+    /// How many bytes all requests and calls together may hold.
+    pub fn budget(settings: &Settings) -> usize {
         let budget = settings.memory.budget.map_or_else(|| default_budget(machine::memory()), |size| size.0);
-        let budget = usize::try_from(budget).unwrap_or(usize::MAX).min(usize::MAX / 8);
+        usize::try_from(budget).unwrap_or(usize::MAX).min(usize::MAX / 8)
+    }
+
+    pub fn new(settings: &Settings) -> Self {
+        let budget = Self::budget(settings);
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         Self {
             requests: Pool::new(budget / 4),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use admin::connections;
+use admin::connections::{self, Verdict};
 use axum::extract::Path;
 use http::{HeaderMap, Uri};
 use maud::{Markup, html};
@@ -31,8 +31,9 @@ pub async fn test(
     let (tenant, connection) = find(&operator, &tenant, &id).await?;
     let name = name_of(&connection);
     let verdict = match connections::test(&operator.host, tenant, connection, true).await {
-        Ok(()) => notice(Tone::Good, &format!("The connection {name} works.")),
-        Err(failure) => notice(Tone::Bad, &format!("The connection {name} does not work. {failure}")),
+        Verdict::Works => notice(Tone::Good, &format!("The connection {name} works.")),
+        Verdict::Fails(failure) => notice(Tone::Bad, &format!("The connection {name} does not work. {failure}")),
+        Verdict::NotTried(cause) => notice(Tone::Bad, &format!("The connection {name} was not tried. {cause}")),
     };
     Ok(operator.redirect(&form_page(&uri, &headers), verdict))
 }
@@ -111,7 +112,7 @@ pub fn table_of(snapshot: &Snapshot, tenant: &Tenant, connections: &[Connection]
 
 /// Tells a connection from all the tenant's others, as in "The connection default of ada to git".
 pub fn full_name(name: &str, user: Option<&str>, plugin: &str) -> String {
-    format!("{name}{} to {plugin}", user.map(|user| format!(" of {user}")).unwrap_or_default())
+    format!("{} to {plugin}", connections::name_with_user(name, user))
 }
 
 fn name_of(Connection { name, user, plugin, .. }: &Connection) -> String {

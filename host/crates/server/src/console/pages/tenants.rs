@@ -64,8 +64,7 @@ pub async fn find(operator: &Operator, name: &str) -> Result<Arc<Tenant>, Proble
 pub async fn page(operator: &Operator, tenant: &Tenant, entered: &KeyForm, faults: &Faults) -> PageResult {
     let store = &operator.host.store;
     let own_keys = store.keys.list(Some(&tenant.id)).await?;
-    let mut connections = store.connections.read_of_tenant(&tenant.id).await?.to_vec();
-    connections.extend(store.connections.read_personal(&tenant.id, connections::MAX_PERSONAL).await?);
+    let connections = admin::connections::all_of(&store.connections, &tenant.id, connections::MAX_PERSONAL).await?;
     let actions = html! {
         a .button href=(address("/", &[("tenant", &tenant.id)])) { "Calls" }
         a .button href=(address("/audit", &[("tenant", &tenant.id)])) { "Audit" }

@@ -14,7 +14,7 @@ use store::{Migrating, Store};
 use telemetry::start_logs;
 use tokio::signal::unix::{SignalKind, signal};
 use upstream::UpstreamLoader;
-use wasm::ComponentLoader;
+use wasm::{Caching, ComponentLoader};
 
 use super::output::say;
 use crate::stock::BuiltStock;
@@ -84,8 +84,8 @@ impl Context {
 
     pub fn components(&self) -> Result<&Arc<ComponentLoader>> {
         let home = self.home()?;
-        let new = if self.is_trial { ComponentLoader::for_trial } else { ComponentLoader::new };
-        Ok(self.components.get_or_init(|| new(home)))
+        let caching = if self.is_trial { Caching::Nothing } else { Caching::Components };
+        Ok(self.components.get_or_init(|| ComponentLoader::new(home, caching)))
     }
 
     pub fn upstreams(&self) -> Result<&Arc<UpstreamLoader>> {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use store::{Actor, Migrating, NewKey};
 use telemetry::start_logs;
-use wasm::ComponentLoader;
+use wasm::{Caching, ComponentLoader};
 
 use anyhow::Result;
 use clap::Args;
@@ -47,7 +47,8 @@ impl DemoCommand {
         let Settings { log, sandbox, admin, server, .. } = settings;
         let home = Home { root, plugins, cache, settings: Settings { log, sandbox, admin, ..Settings::default() } };
         start_logs(&home.settings)?;
-        let loaders = super::context::loaders_with(ComponentLoader::new(&home), upstream::UpstreamLoader::new(&home));
+        let components = ComponentLoader::new(&home, Caching::Components);
+        let loaders = super::context::loaders_with(components, upstream::UpstreamLoader::new(&home));
         let (store, _) = prepare_home(&home, &BuiltStock, &loaders, Preparation::Demo, Migrating::Always).await?;
         let default_tenant = admin::tenants::find(&store.tenants, &DEFAULT_TENANT.parse()?).await?;
         let (key, admin_key) = (new_key(&store, Some(default_tenant.id.clone())).await?, new_key(&store, None).await?);

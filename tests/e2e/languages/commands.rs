@@ -1,8 +1,13 @@
 //! What `plugin new`, `plugin build` and `plugin check` say when something is wrong.
 
+use std::os::unix::fs::MetadataExt;
+
 use mortise_tests::{Home, assert_contains, guest, with_manifest, write};
 use serde_json::json;
-use wasm_encoder::{Component, ComponentImportSection, ComponentTypeRef, ComponentTypeSection, ComponentValType};
+use wasm_encoder::{
+    Component, ComponentImportSection, ComponentSection, ComponentTypeRef, ComponentTypeSection, ComponentValType,
+    CustomSection,
+};
 
 use super::behaviour::tour;
 use super::project::{Language, Project, read};
@@ -150,4 +155,30 @@ async fn a_tried_file_adds_nothing_to_the_compile_cache() {
     assert_eq!(compiled(), 0);
     home.run(&["plugin", "check", file]).await;
     assert_eq!(compiled(), 1);
+}
+
+#[tokio::test]
+async fn a_second_build_reads_the_functions_of_the_first_and_a_host_keeps_none() {
+    let home = Home::with_only(&["openapi"]).await;
+    let (cache, file) = (home.beside("cache"), home.beside("large.wasm"));
+    home.set("MORTISE_CACHE_DIR", cache.to_str().unwrap());
+    let kept = |extension: &str| {
+        let files = cache.join("compiled").read_dir().unwrap().map(|entry| entry.unwrap().path());
+        let files = files.filter(|file| file.extension().unwrap_or_default() == extension);
+        Vec::from_iter(files.map(|file| file.metadata().unwrap().ino()))
+    };
+    home.run(&["plugin", "check", "openapi"]).await;
+    assert_eq!((kept("").len(), kept("functions").len()), (1, 0));
+
+    let build_with = async |data: &str| {
+        let mut component = std::fs::read(home.plugins().join("openapi.wasm")).unwrap();
+        CustomSection { name: "edit".into(), data: data.as_bytes().into() }.append_to_component(&mut component);
+        write(&file, component);
+        home.run(&["plugin", "build", file.to_str().unwrap()]).await;
+        kept("functions")
+    };
+    // A build that cannot read the file replaces it.
+    assert_eq!(build_with("first").await, build_with("second").await);
+    home.run(&["plugin", "check", file.to_str().unwrap()]).await;
+    assert_eq!((kept("").len(), kept("functions").len()), (3, 1));
 }

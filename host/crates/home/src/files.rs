@@ -87,6 +87,12 @@ pub fn create_private_dir(path: &Path) -> Result<()> {
         .with_context(|| format!("cannot make {}", path.display()))
 }
 
+/// Dates a cache's file now, so that it is removed last. Fails only if the file cannot be opened, since a cache on a
+/// read-only disk still serves.
+pub fn mark_as_used(path: &Path) -> io::Result<()> {
+    std::fs::File::open(path).map(|opened| _ = opened.set_modified(std::time::SystemTime::now()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -14,7 +14,8 @@ use model::{Name, Settings, TenantId};
 pub use self::checked::{read_checked, write_checked};
 pub use self::children::{inherited_variables, own_program};
 pub use self::files::{
-    StagedFile, create_private_dir, read_text, remove_durably, remove_folder, sync_parent, write_atomically,
+    StagedFile, create_private_dir, mark_as_used, read_text, remove_durably, remove_folder, sync_parent,
+    write_atomically,
 };
 pub use self::variables::variable;
 

@@ -1,15 +1,15 @@
 //! Keeps compiled components on the disk. Wasmtime's own cache would run a damaged file, so this one checks each.
 
-use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
-use home::{create_private_dir, read_checked, write_checked};
+use home::{create_private_dir, mark_as_used, read_checked, write_checked};
 use model::Digest;
 use wasmtime::Engine;
+
+use crate::function_cache::digest_of_functions;
 
 /// Past this size, the files that were used longest ago are removed.
 const MAX_BYTES: u64 = 2 << 30;
@@ -42,8 +42,7 @@ impl CompileCache {
 
     pub fn get(&self, code: &Digest) -> Option<Vec<u8>> {
         let file = self.file_of(code);
-        let opened = File::open(&file).ok()?;
-        let _ = opened.set_modified(SystemTime::now());
+        mark_as_used(&file).ok()?;
         let compiled = read_checked(&file);
         if compiled.is_none() {
             tracing::warn!("{} is damaged, so its plugin is compiled again.", file.display());
@@ -57,6 +56,13 @@ impl CompileCache {
         if let Err(cause) = write_checked(&self.file_of(code), compiled) {
             tracing::warn!("Compiled code could not be kept in {}: {cause:#}", self.folder.display());
         }
+    }
+
+    /// Where the [functions](crate::function_cache) of this component are kept, unless they are not worth keeping.
+    pub fn file_for_functions(&self, component: &[u8]) -> Option<PathBuf> {
+        let file = self.file_of(&digest_of_functions(component)?).with_extension("functions");
+        let _ = mark_as_used(&file);
+        Some(file)
     }
 
     fn file_of(&self, code: &Digest) -> PathBuf {
@@ -80,7 +86,8 @@ fn trim(folder: &Path, most: u64) {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
+    use std::fs::File;
+    use std::time::{Duration, SystemTime};
 
     use super::*;
 

@@ -7,7 +7,9 @@
 use std::any::Any;
 use std::io::{self, BufReader, Read, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
 use std::process::{ExitCode, Stdio};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -19,6 +21,7 @@ use wasmparser::{Parser, Payload};
 use wasmtime::Engine;
 
 use crate::engine;
+use crate::function_cache::FunctionCache;
 
 const FIRST_ARGUMENT: &str = "--compile-component";
 const FUNCTION_DONE: u8 = b'.';
@@ -44,25 +47,35 @@ pub struct Progress {
     total: AtomicU64,
 }
 
+pub struct Options {
+    /// Whether the code is for an engine with a pool.
+    pub is_pooled: bool,
+    /// The most processor time that it may take.
+    pub timeout: Duration,
+    /// The file of a [`FunctionCache`] to use.
+    pub functions: Option<PathBuf>,
+}
+
 /// A Cranelift profiler that tells of each compiled function. Wasmtime itself reports no progress.
 struct Counter(fn());
 
-/// Gives code for an engine that `is_pooled` or not. It waits for the compiler, so it is for a blocking thread.
-pub fn compile(code: &[u8], is_pooled: bool, timeout: Duration, progress: &Progress) -> Result<Vec<u8>> {
+/// It waits for the compiler, so it is for a blocking thread.
+pub fn compile(code: &[u8], options: &Options, progress: &Progress) -> Result<Vec<u8>> {
     progress.total.fetch_add(count_functions(code), Ordering::Relaxed);
     let mut pauses = PAUSES.into_iter();
     loop {
-        match (run_compiler(code, is_pooled, timeout, progress), pauses.next()) {
+        match (run_compiler(code, options, progress), pauses.next()) {
             (Err(error), Some(pause)) if error.is::<Interrupted>() => std::thread::sleep(pause),
             (outcome, _) => return outcome,
         }
     }
 }
 
-fn run_compiler(code: &[u8], is_pooled: bool, timeout: Duration, progress: &Progress) -> Result<Vec<u8>> {
+fn run_compiler(code: &[u8], options: &Options, progress: &Progress) -> Result<Vec<u8>> {
+    let Options { is_pooled, timeout, functions } = options;
     let mut command = home::own_program()?;
     command.arg(FIRST_ARGUMENT).process_group(0);
-    command.args([is_pooled.to_string(), timeout.as_secs_f64().to_string(), code.len().to_string()]);
+    command.args([is_pooled.to_string(), timeout.as_secs_f64().to_string(), code.len().to_string()]).args(functions);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut child = command.spawn().map_err(|cause| Interrupted(format!("the compiler cannot be started: {cause}")))?;
     // Its stdin stays open meanwhile, and it ends when that closes, so it never outlives this process.
@@ -73,7 +86,7 @@ fn run_compiler(code: &[u8], is_pooled: bool, timeout: Duration, progress: &Prog
         _ if status.code() == Some(OUT_OF_TIME) => {
             bail!(
                 "compiling it took over {}; `sandbox.compile_timeout` raises that",
-                humantime::format_duration(timeout)
+                humantime::format_duration(*timeout)
             )
         }
         Ok((CODE_FOLLOWS, compiled)) if status.success() => Ok(compiled),
@@ -110,7 +123,9 @@ fn read_answer(mut output: impl Read, progress: &Progress) -> io::Result<(u8, Ve
 }
 
 fn compile_stdin(arguments: &[String]) -> Result<Vec<u8>> {
-    let [is_pooled, timeout, length] = arguments else { bail!("only Mortise itself starts its compiler") };
+    let [is_pooled, timeout, length, functions @ ..] = arguments else {
+        bail!("only Mortise itself starts its compiler")
+    };
     // If the machine runs out of memory, Linux is to end this process rather than the host.
     let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
     let (timeout, mut code) = (Duration::try_from_secs_f64(timeout.parse()?)?, vec![0; length.parse()?]);
@@ -126,7 +141,14 @@ fn compile_stdin(arguments: &[String]) -> Result<Vec<u8>> {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         std::process::exit(1);
     });
-    compile_here(&Engine::new(&engine::config(is_pooled.parse()?))?, &code, || _ = send(&[FUNCTION_DONE]))
+    let mut config = engine::config(is_pooled.parse()?);
+    let functions = functions.first().map(|file| Arc::new(FunctionCache::open(file.into())));
+    if let Some(functions) = &functions {
+        config.enable_incremental_compilation(functions.clone())?;
+    }
+    let compiled = compile_here(&Engine::new(&config)?, &code, || _ = send(&[FUNCTION_DONE]))?;
+    functions.inspect(|functions| functions.save());
+    Ok(compiled)
 }
 
 fn compile_here(engine: &Engine, code: &[u8], on_function: fn()) -> Result<Vec<u8>> {

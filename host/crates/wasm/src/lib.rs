@@ -11,6 +11,7 @@ mod context;
 mod engine;
 mod files;
 mod folder_quota;
+mod function_cache;
 mod http;
 mod instance;
 mod kv;
@@ -39,6 +40,7 @@ use tokio::sync::Semaphore;
 use wasmtime::component::{Component, Linker};
 
 use self::compile_cache::CompileCache;
+use self::compiler::Options;
 pub use self::compiler::{Progress, compile_if_asked};
 use self::folder_quota::FolderQuota;
 use self::plain::Plain;
@@ -53,11 +55,22 @@ pub struct ComponentLoader {
     compilations: Semaphore,
 }
 
+/// What a loader adds to the compile cache. Every loader takes whole components from it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Caching {
+    /// For files that are only tried.
+    Nothing,
+    Components,
+    /// For an author's own builds, whose next one has mostly the same functions. A host keeps none, so that no plugin's
+    /// code comes from the compilation of another.
+    ComponentsAndFunctions,
+}
+
 struct Compiler {
     progress: Progress,
     settings: Settings,
     cache: PathBuf,
-    fills_cache: bool,
+    caching: Caching,
     /// It is made on first use, so that listing tools does not wait for it.
     started: OnceLock<Result<StartedEngine, String>>,
 }
@@ -69,24 +82,10 @@ struct StartedEngine {
 }
 
 impl ComponentLoader {
-    pub fn new(home: &Home) -> Arc<Self> {
-        Self::open(home, true)
-    }
-
-    /// A loader for files that are only tried. It reads the compile cache, and adds nothing to it.
-    pub fn for_trial(home: &Home) -> Arc<Self> {
-        Self::open(home, false)
-    }
-
-    fn open(home: &Home, fills_cache: bool) -> Arc<Self> {
+    pub fn new(home: &Home, caching: Caching) -> Arc<Self> {
         let (settings, cache) = (home.settings.clone(), home.cache.clone());
-        let compiler = Arc::new(Compiler {
-            progress: Progress::default(),
-            settings,
-            cache,
-            fills_cache,
-            started: OnceLock::new(),
-        });
+        let compiler =
+            Arc::new(Compiler { progress: Progress::default(), settings, cache, caching, started: OnceLock::new() });
         Arc::new(Self { compiler, compilations: Semaphore::new(MAX_COMPILATIONS) })
     }
 
@@ -156,9 +155,12 @@ impl Compiler {
         if let Some(component) = cache.as_ref().and_then(|cache| load(&cache.get(&digest)?).ok()) {
             return Ok(component);
         }
-        let compiled = compiler::compile(&code, *is_pooled, self.settings.sandbox.compile_timeout, &self.progress)?;
+        let keeps_functions = self.caching == Caching::ComponentsAndFunctions;
+        let functions = cache.as_ref().filter(|_| keeps_functions).and_then(|cache| cache.file_for_functions(&code));
+        let options = Options { is_pooled: *is_pooled, timeout: self.settings.sandbox.compile_timeout, functions };
+        let compiled = compiler::compile(&code, &options, &self.progress)?;
         let component = load(&compiled)?;
-        cache.iter().filter(|_| self.fills_cache).for_each(|cache| cache.put(&digest, &compiled));
+        cache.iter().filter(|_| self.caching != Caching::Nothing).for_each(|cache| cache.put(&digest, &compiled));
         Ok(component)
     }
 }

@@ -2,9 +2,11 @@
 
 use home::write_atomically;
 use model::{Digest, Manifest, Name};
+use runtime::Loader;
 use runtime::catalog::{Offers, Version};
 use std::path::{Path, PathBuf};
-use wasm::section;
+use std::sync::Arc;
+use wasm::{Caching, ComponentLoader, section};
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
@@ -70,7 +72,8 @@ impl BuildCommand {
             section::write_wit_docs(&mut component, &docs);
         }
 
-        let version = Version::new(context.home()?, &context.loaders()?.components, name, component.as_slice().into())?;
+        let loader: Arc<dyn Loader> = ComponentLoader::new(context.home()?, Caching::ComponentsAndFunctions);
+        let version = Version::new(context.home()?, &loader, name, component.as_slice().into())?;
         say(format!("Compiling {name}"));
         let json = version.describe().await?;
         let manifest = Manifest::parse(json.as_bytes())?;

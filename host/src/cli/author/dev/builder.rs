@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::task::spawn_blocking;
-use wasm::ComponentLoader;
+use wasm::{Caching, ComponentLoader};
 
 use super::engines::{Engines, python_key, typescript_key};
 use super::loader::Build;
@@ -29,7 +29,7 @@ pub struct Builder {
     pub project: PathBuf,
     language: Language,
     scratch: PathBuf,
-    /// Compiles into the user's cache, so that the next session starts at once.
+    /// Compiles into the user's cache, so that the next session starts at once and `plugin build` compiles little.
     interpreters: Arc<ComponentLoader>,
     /// Adds nothing to the cache, since what it compiles differs after each save.
     whole_plugins: Arc<ComponentLoader>,
@@ -53,8 +53,8 @@ impl Builder {
             project: project.to_owned(),
             language,
             scratch: scratch.to_owned(),
-            interpreters: ComponentLoader::new(home),
-            whole_plugins: ComponentLoader::for_trial(home),
+            interpreters: ComponentLoader::new(home, Caching::ComponentsAndFunctions),
+            whole_plugins: ComponentLoader::new(home, Caching::Nothing),
             engines: Engines::in_cache(&home.cache),
             engine: None,
             node: None,

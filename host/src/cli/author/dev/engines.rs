@@ -3,10 +3,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use anyhow::Result;
-use home::{create_private_dir, write_atomically};
+use home::{create_private_dir, mark_as_used, write_atomically};
 use model::Digest;
 
 use super::sources::site_packages;
@@ -25,7 +24,7 @@ impl Engines {
 
     pub fn get(&self, key: &Digest) -> Option<Vec<u8>> {
         let file = self.file(key);
-        let _ = std::fs::File::open(&file).ok()?.set_modified(SystemTime::now());
+        mark_as_used(&file).ok()?;
         std::fs::read(file).ok()
     }
 
@@ -90,7 +89,7 @@ mod tests {
         let (engines, key) = (Engines::in_cache(cache.path()), |number: u8| Digest::of(&[number]));
         for number in 0..10 {
             engines.put(&key(number), &[number]).unwrap();
-            let used_at = SystemTime::UNIX_EPOCH + std::time::Duration::from_secs(number.into());
+            let used_at = std::time::UNIX_EPOCH + std::time::Duration::from_secs(number.into());
             std::fs::File::open(engines.file(&key(number))).unwrap().set_modified(used_at).unwrap();
         }
         assert_eq!([1, 2, 9].map(|number| engines.get(&key(number))), [None, Some(vec![2]), Some(vec![9])]);

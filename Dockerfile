@@ -1,5 +1,5 @@
 FROM rust:1.95-bookworm AS build
-RUN rustup target add wasm32-unknown-unknown
+RUN rustup target add wasm32-unknown-unknown && apt-get update && apt-get install --yes --no-install-recommends npm
 WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/source/target \

@@ -130,6 +130,31 @@ test("any day of the chart is explained from the keyboard", async () => {
   await sees("Budget from $900.00 to $90.00");
 });
 
+test("the chart of days is painted in the present theme, and a click picks the day under it", async () => {
+  await page.setViewportSize({ width: 760, height: 800 });
+  await show("get_weekly_anomaly", SAMPLE);
+  const isPaintedIn = (colour) => {
+    const canvas = document.querySelector("canvas");
+    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    return data.join().includes(`${colour},255,${colour},255`);
+  };
+  await frame().waitForFunction(isPaintedIn, "23,137,126");
+  await frame().waitForFunction(isPaintedIn, "208,69,58");
+  await page.evaluate(() => globalThis.bridge.sendHostContextChange({ theme: "dark" }));
+  await frame().waitForFunction(isPaintedIn, "60,188,171");
+  assert.equal(await frame().evaluate(isPaintedIn, "23,137,126"), false);
+
+  const days = await column("Every day", 1);
+  const { width } = await view.locator(".u-over").boundingBox();
+  await view.locator(".u-over").click({ position: { x: (width * 3.9) / days.length, y: 50 } });
+  await sees(new RegExp(`(moved spend|spent as usual) on ${days[3]}`));
+
+  await page.emulateMedia({ forcedColors: "active" });
+  await show("get_weekly_anomaly", SAMPLE, { alter: ({ days }) => days.forEach((day) => (day.cost *= -1)) });
+  await frame().waitForFunction(isPaintedIn, "208,69,58");
+  await page.emulateMedia({ forcedColors: "none" });
+});
+
 test("an empty, an incomplete, a failed and a cancelled report each say so", async () => {
   await show("get_search_term_waste", QUIET);
   assert.match(await textOf(), /No findings\. No search term[^]*Wasted\s+¥0/);

@@ -1,5 +1,5 @@
 // Each campaign's spend against the period before, with those that have a problem marked.
-import { barChart } from "../shared/view/charts.js";
+import { barChart } from "../shared/view/bars.js";
 import { show } from "../shared/view/format.js";
 import { againstBefore, showReport } from "../shared/view/report.js";
 import { FIGURES, table } from "../shared/view/table.js";

@@ -1,5 +1,5 @@
 // The auctions that each campaign wins, and why it loses the rest.
-import { barChart } from "../shared/view/charts.js";
+import { barChart } from "../shared/view/bars.js";
 import { show } from "../shared/view/format.js";
 import { showReport } from "../shared/view/report.js";
 import { FIGURES, fractionOf, table } from "../shared/view/table.js";

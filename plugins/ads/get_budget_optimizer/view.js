@@ -1,5 +1,5 @@
 // The budgets before and after the plan.
-import { barChart } from "../shared/view/charts.js";
+import { barChart } from "../shared/view/bars.js";
 import { show } from "../shared/view/format.js";
 import { showReport } from "../shared/view/report.js";
 import { FIGURES, table } from "../shared/view/table.js";

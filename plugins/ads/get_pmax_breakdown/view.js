@@ -1,5 +1,5 @@
 // Each channel's share of the cost, beside its share of the conversions.
-import { barChart } from "../shared/view/charts.js";
+import { barChart } from "../shared/view/bars.js";
 import { show } from "../shared/view/format.js";
 import { showReport } from "../shared/view/report.js";
 import { FIGURES, table } from "../shared/view/table.js";

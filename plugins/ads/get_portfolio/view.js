@@ -1,11 +1,11 @@
 // Each client's spend against the period before. Every currency has its own total and its own chart.
-import { barChart } from "../shared/view/charts.js";
+import { barChart } from "../shared/view/bars.js";
 import { counted, show } from "../shared/view/format.js";
 import { againstBefore, showReport } from "../shared/view/report.js";
 import { FIGURES, table } from "../shared/view/table.js";
 
 /** @typedef {import("../shared/view/client.js").Json} Json */
-/** @typedef {import("../shared/view/charts.js").BarRow} BarRow */
+/** @typedef {import("../shared/view/bars.js").BarRow} BarRow */
 
 const SEPARATE = "On campaigns such as GMV Max";
 

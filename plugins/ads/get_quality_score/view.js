@@ -1,12 +1,12 @@
 // How much is spent on keywords or ads of each quality.
-import { barChart } from "../shared/view/charts.js";
+import { barChart } from "../shared/view/bars.js";
 import { counted, show } from "../shared/view/format.js";
 import { showReport } from "../shared/view/report.js";
 import { FIGURES, table } from "../shared/view/table.js";
 
 /** @typedef {import("../shared/view/client.js").Json} Json */
 
-/** @type {Record<string, import("../shared/view/charts.js").Tone>} */
+/** @type {Record<string, import("../shared/view/bars.js").Tone>} */
 const BAND_TONES = { low: "bad", middle: "second", high: "good", unrated: "faint" };
 const nounOf = (/** @type {Json} */ { basis }) => (basis === "ad_rankings" ? "ad" : "keyword");
 

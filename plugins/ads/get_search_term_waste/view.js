@@ -1,12 +1,12 @@
 // The search terms that waste most, by what to do about each.
-import { barChart } from "../shared/view/charts.js";
+import { barChart } from "../shared/view/bars.js";
 import { counted, show } from "../shared/view/format.js";
 import { showReport } from "../shared/view/report.js";
 import { table } from "../shared/view/table.js";
 
 /** @typedef {import("../shared/view/client.js").Json} Json */
 
-/** @type {Record<string, import("../shared/view/charts.js").Tone>} */
+/** @type {Record<string, import("../shared/view/bars.js").Tone>} */
 const ACTION_TONES = { exclude: "bad", pause_keyword: "second", review: "faint" };
 
 showReport({

@@ -1,9 +1,9 @@
 // Spend by day with the anomalies marked, and for a chosen day the campaigns that moved it.
-import { dayChart } from "../shared/view/charts.js";
 import { element, present, section, showProgress, statusLine } from "../shared/view/elements.js";
 import { counted, show } from "../shared/view/format.js";
 import { Report, showReport } from "../shared/view/report.js";
 import { table } from "../shared/view/table.js";
+import { dayChart } from "./day-chart.js";
 
 /** @typedef {import("../shared/view/client.js").Json} Json */
 

@@ -54,7 +54,12 @@ fn asked_day(source: &mut Source, date: Date) -> Result<AskedDay> {
     Ok(AskedDay { date, changes: source.optional_within(changes_period(date))? })
 }
 
-view!(weekly_anomaly_view);
+// `scripts/setup` installs uPlot.
+view!(
+    weekly_anomaly_view,
+    style: "../../node_modules/uplot/dist/uPlot.min.css",
+    scripts: ["../../node_modules/uplot/dist/uPlot.iife.min.js", "../day-chart.js"]
+);
 
 plugin! {
     tools: [get_weekly_anomaly],

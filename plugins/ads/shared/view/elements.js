@@ -2,33 +2,22 @@
 
 /** @typedef {Node | string | false | null | undefined} Child */
 
-/**
- * @template {Element} Made
- * @param {Made} made
- * @param {Record<string, string | number>} attributes
- * @param {Child[]} children
- */
-function filled(made, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
-  made.append(...present(children));
-  return made;
-}
-
 /** @param {Child[]} children */
 export const present = (children) => /** @type {(Node | string)[]} */ (children.filter(Boolean));
 
 /** An element from its tag and classes, such as `p.muted`. @param {string} selector @param {Child[]} children */
 export function element(selector, ...children) {
   const [tag = "div", ...classes] = selector.split(".");
-  return filled(document.createElement(tag), classes.length ? { class: classes.join(" ") } : {}, children);
+  const made = document.createElement(tag);
+  made.classList.add(...classes);
+  made.append(...present(children));
+  return made;
 }
 
 /** @param {HTMLElement} made @param {Record<string, string | number>} attributes */
-export const withAttributes = (made, attributes) => filled(made, attributes, []);
-
-/** @param {string} tag @param {Record<string, string | number>} attributes @param {Child[]} children */
-export function shape(tag, attributes, ...children) {
-  return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+export function withAttributes(made, attributes) {
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
+  return made;
 }
 
 /** @param {string} title @param {Child[]} children */

@@ -50,7 +50,9 @@ const FORMATS = {
   date: (value) => dayInLocale(value, { weekday: "short", day: "numeric", month: "short" }),
   fullDate: (value) => dayInLocale(value, { day: "numeric", month: "short", year: "numeric" }),
   money: (value, currency) => inLocale(value, { style: "currency", currency }),
-  shortMoney: (value, currency) => inLocale(value, { style: "currency", currency, notation: "compact" }),
+  // For an axis, whose steps such as 1,250 must not be rounded.
+  shortMoney: (value, currency) =>
+    inLocale(value, { style: "currency", currency, notation: "compact", maximumSignificantDigits: 4 }),
   moneyChange: (value, currency) => inLocale(value, { style: "currency", currency, signDisplay: "exceptZero" }),
   number: (value) => inLocale(value, { maximumFractionDigits: 1 }),
   times: (value) => `${inLocale(value, { minimumFractionDigits: 2, maximumFractionDigits: 2 })}×`,

@@ -169,9 +169,16 @@ async fn a_link_fills_in_no_connection_and_its_buttons_lead_back_to_their_page()
 async fn a_refused_sign_in_to_a_plugin_keeps_its_client_and_asks_for_the_secret_again() {
     let console = Console::over(Home::with_only(&["google"]).await).await;
     let address = "/tenants/default/sign-in/google";
-    let typed = [("name", "not a name"), ("field.client_id", "our-client"), ("field.client_secret", "hunter2")];
+    let typed = [
+        ("name", "not a name"),
+        ("field.client_id", "our-client"),
+        ("field.client_secret", "hunter2"),
+        ("scope", "our-scope"),
+    ];
     let page = console.submit(address, &typed).await.text().await.unwrap();
-    assert_contains!(page, r#"value="our-client""#, r#"name="field.client_secret" required"#);
+    assert_contains!(page, r#"value="our-client""#, r#"value="our-scope""#, r#"name="field.client_secret" required"#);
     assert!(!page.contains("hunter2"), "{page}");
-    assert!(!console.page(&format!("{address}?field.client_id=our-client")).await.contains("our-client"));
+    let linked = console.page(&format!("{address}?name=shop&field.client_id=our-client&scope=our-scope")).await;
+    assert_contains!(linked, r#"name="name" value="shop""#);
+    assert!(!linked.contains("our-client") && !linked.contains("our-scope"), "{linked}");
 }

@@ -35,8 +35,10 @@ pub async fn show(
     operator: Operator,
     Path((tenant, plugin)): Path<(String, Name)>,
     headers: HeaderMap,
-    Query(form): Query<Controls>,
+    Query(mut form): Query<Controls>,
 ) -> PageResult {
+    // Any site can write a link, so one chooses the connection, and neither fills in a field nor asks for a scope.
+    form.retain(|control, _| ["name", "user"].contains(&control.as_str()));
     page(&operator, &*tenants::find(&operator, &tenant).await?, plugin, (&headers, &form), &Faults::default()).await
 }
 
@@ -148,8 +150,7 @@ async fn page(
     if !draft.has_sign_in() {
         return Err(Problem::absent("browser sign-in to this plugin"));
     }
-    // Only a refused form is filled in again. A link, which any site can write, fills in no field.
-    let typed = if faults.is_empty() { Default::default() } else { typed_fields(form) };
+    let typed = typed_fields(form);
     let typed = |name: &str| typed.get(name).and_then(|value| value.as_str());
     let body = html! {
         (faults.general())

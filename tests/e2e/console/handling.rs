@@ -182,3 +182,21 @@ async fn a_refused_sign_in_to_a_plugin_keeps_its_client_and_asks_for_the_secret_
     assert_contains!(linked, r#"name="name" value="shop""#);
     assert!(!linked.contains("our-client") && !linked.contains("our-scope"), "{linked}");
 }
+
+#[tokio::test]
+async fn the_sign_in_page_names_no_path_behind_a_proxy() {
+    let home = Home::with_only(&["ping"]).await;
+    home.set("MORTISE_SERVER_ALLOWED_HOSTS", "console.example");
+    let (path, tenant_key) = (home.path().display().to_string(), home.key("default").await);
+    let console = Console::over(home).await;
+    assert_contains!(console.page("/sign-in").await, path);
+
+    let refused = console.post("/sign-in", &[("key", &tenant_key)]).header("origin", "http://console.example");
+    for (request, said) in
+        [(console.get("/sign-in"), "No key yet?"), (refused, "Make one: mortise --home &lt;HOME&gt;")]
+    {
+        let page = request.header("host", "console.example").send().await.unwrap().text().await.unwrap();
+        assert_contains!(page, said, "--home &lt;HOME&gt; key create --admin");
+        assert!(!page.contains(&path), "{page}");
+    }
+}

@@ -4,13 +4,21 @@
 //! path. So the home is added only while one of the console's requests is answered. Users' own pages share the
 //! console's templates, and never get it.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
+use model::is_loopback;
+use url::Host;
+
+use crate::mcp::{Peer, requested_host};
 
 const PROGRAM: &str = "mortise";
+/// The prefix for someone who may learn no path. A shell refuses it as it stands, so it acts on no other home either.
+const WITHOUT_PATHS: &str = "mortise --home <HOME>";
 
 tokio::task_local! {
     /// What takes the place of [`PROGRAM`].
@@ -18,8 +26,20 @@ tokio::task_local! {
 }
 
 /// The middleware under which pages get the prefix.
-pub async fn with_prefix(State(prefix): State<Arc<str>>, request: Request, next: Next) -> Response {
-    PREFIX.scope(prefix, next.run(request)).await
+pub async fn with_prefix(
+    State(prefix): State<Arc<str>>,
+    Extension(Peer(from)): Extension<Peer>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let shows_paths = may_learn_paths(request.uri().path(), from, requested_host(request.headers()));
+    PREFIX.scope(if shows_paths { prefix } else { WITHOUT_PATHS.into() }, next.run(request)).await
+}
+
+/// The sign-in pages are open to all, so they name the home only to a browser on this machine. A proxy here connects from
+/// loopback too, but passes on another `Host`.
+fn may_learn_paths(page: &str, from: IpAddr, requested: Option<Host>) -> bool {
+    !page.starts_with("/sign-in") || from.to_canonical().is_loopback() && is_loopback(requested)
 }
 
 /// Takes the prefix along to a task that goes on answering the request.
@@ -66,6 +86,24 @@ mod tests {
             "It read /srv/mortise and mortise.toml, as the user mortise did.",
         ] {
             assert_eq!(with_program(&marked.replace('@', PROGRAM), "@"), marked);
+        }
+    }
+
+    #[test]
+    fn before_a_sign_in_only_this_machine_learns_paths() {
+        for (page, from, host, expected) in [
+            ("/sign-in", "127.0.0.1", "localhost", true),
+            ("/sign-in", "::ffff:127.0.0.1", "127.0.0.1", true),
+            ("/sign-in", "127.0.0.1", "console.example", false),
+            ("/sign-in", "192.0.2.7", "localhost", false),
+            ("/sign-in/callback", "192.0.2.7", "console.example", false),
+            ("/plugins", "192.0.2.7", "console.example", true),
+        ] {
+            assert_eq!(
+                may_learn_paths(page, from.parse().unwrap(), Host::parse(host).ok()),
+                expected,
+                "{page} {from} {host}"
+            );
         }
     }
 

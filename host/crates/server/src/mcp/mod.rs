@@ -18,5 +18,5 @@ mod terms;
 
 pub use self::http::router;
 pub use self::listener::{Listener, Peer, Tls, serve_connections};
-pub use self::origin_check::OriginCheck;
+pub use self::origin_check::{OriginCheck, requested_host};
 pub use self::stdio::serve_stdio;

@@ -30,7 +30,7 @@ impl OriginCheck {
     }
 
     pub fn check_host(&self, headers: &HeaderMap) -> Result<(), &'static str> {
-        match headers.get(header::HOST).and_then(|host| host_of(host.to_str().ok()?)) {
+        match requested_host(headers) {
             // DNS rebinding needs a name, so an IP address is always allowed.
             Some(Host::Ipv4(_) | Host::Ipv6(_)) => Ok(()),
             Some(Host::Domain(name)) if name == "localhost" || self.hosts.contains(&name) => Ok(()),
@@ -43,6 +43,11 @@ impl OriginCheck {
         let origin = headers.get(header::ORIGIN).and_then(|origin| Url::parse(origin.to_str().ok()?).ok());
         origin.is_some_and(|origin| self.origins.contains(&origin.origin()))
     }
+}
+
+/// The name or address by which the client knows this server.
+pub fn requested_host(headers: &HeaderMap) -> Option<Host> {
+    host_of(headers.get(header::HOST)?.to_str().ok()?)
 }
 
 /// The host of `name:port`, or of a URL.

@@ -197,7 +197,7 @@ async fn connections_that_an_upgrade_stops_are_pointed_out() {
     assert_contains!(add_sending_to("2", "https://a.example").await, "will use the connections that default has");
     assert!(!home.run(&["doctor"]).await.contains("another way"));
     assert_contains!(add_sending_to("3", "https://b.example").await, "default must connect again: default of ada");
-    let which = "default weather --name default --user ada";
+    let which = "default weather --user ada";
     let found = home.run(&["doctor"]).await;
     assert_contains!(found, "so calls fail with default of ada", format!("mortise connect {which}"));
     std::fs::remove_file(home.path().join("plugins/weather.wasm")).unwrap();

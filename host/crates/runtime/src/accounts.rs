@@ -41,11 +41,11 @@ pub async fn usable(
     Ok(shared.iter().chain(own.iter()).filter(fits).cloned().collect())
 }
 
-/// The command that replaces a connection.
-pub fn connect_command(tenant: &Name, Connection { plugin, name, user, .. }: &Connection) -> String {
+/// A command line, such as `connect` or `connection remove`, that acts on just this connection.
+pub fn command_for(command: &str, tenant: &Name, Connection { plugin, name, user, .. }: &Connection) -> String {
     let name = (**name != *Connection::DEFAULT_NAME).then(|| format!(" --name {name}"));
     let user = user.as_ref().map(|user| format!(" --user {}", quoted(user)));
-    format!("mortise connect {tenant} {plugin}{}{}", name.unwrap_or_default(), user.unwrap_or_default())
+    format!("mortise {command} {tenant} {plugin}{}{}", name.unwrap_or_default(), user.unwrap_or_default())
 }
 
 /// The scopes for whose lack an upstream server has refused a call.

@@ -30,7 +30,7 @@ mod search;
 #[cfg(test)]
 mod testing;
 
-pub use self::accounts::{implicit_connection, quoted};
+pub use self::accounts::{command_for, implicit_connection, quoted};
 pub use self::approval::{ApprovalWatcher, ConsoleApprovals, WaitingApproval};
 pub use self::catalog::Loaders;
 pub use self::denials::Denial;

@@ -4,12 +4,12 @@ use admin::fetch::TrustedKeys;
 use home::Home;
 use model::{Name, Settings, Tenant};
 use runtime::catalog::{Plugin, PluginState, Snapshot, Source};
-use runtime::quoted;
+use runtime::{command_for, quoted};
 use server::auth::OAuth;
 use server::mcp::Tls;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
-use store::{Connection, KeyState, Migrating, Store};
+use store::{KeyState, Migrating, Store};
 
 use anyhow::{Context as _, Result, anyhow};
 use jiff::{SignedDuration, Timestamp};
@@ -169,12 +169,6 @@ async fn connections(store: &Store, tenant: &Tenant, snapshot: &Snapshot, findin
         findings.add(Warning, "tenants", format!("{cause}. Make each again, as in: {fix}"));
     }
     Ok(())
-}
-
-/// A command line that acts on just this connection.
-fn command_for(command: &str, tenant: &Name, Connection { plugin, name, user, .. }: &Connection) -> String {
-    let user = user.as_ref().map(|user| format!(" --user {}", quoted(user))).unwrap_or_default();
-    format!("mortise {command} {tenant} {plugin} --name {name}{user}")
 }
 
 async fn keys(store: &Store, findings: &mut Findings) -> Result<()> {

@@ -103,7 +103,7 @@ impl Personal {
     /// Adds a link to the error of a personal connection that has stopped working.
     pub async fn offer_new_link(&self, call: &Call, mut failure: Failure) -> Failure {
         let Some((plugin, connection)) = call.facts().personal.take() else { return failure };
-        let command = accounts::connect_command(&call.principal.tenant.name, &connection);
+        let command = accounts::command_for("connect", &call.principal.tenant.name, &connection);
         if !failure.details.get("connect").and_then(|given| given.as_str()).is_some_and(|it| it.starts_with(&command)) {
             return failure;
         }

@@ -49,7 +49,7 @@ impl Run {
             && failure.code == Code::Reconnect
             && !failure.details.contains_key("connect")
         {
-            let mut command = accounts::connect_command(&self.call.principal.tenant.name, connection);
+            let mut command = accounts::command_for("connect", &self.call.principal.tenant.name, connection);
             if plugin.manifest().connection.as_ref().is_some_and(|spec| spec.protected_resource.is_some()) {
                 command += " --browser";
             }

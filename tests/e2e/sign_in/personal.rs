@@ -158,7 +158,14 @@ async fn a_key_gets_no_link_and_nothing_of_one_user_serves_another() {
         mortise_tests::write(&file, user);
         file
     });
+    assert_eq!(home.run(&["user", "list"]).await, "acme\tada\t\t2\t1\nacme\tbob\t\t1\t1");
+    assert_eq!(home.run(&["user", "list", "default"]).await, "");
     home.run(&["user", "remove", "acme", "ada"]).await;
+    let listed = json!([{ "tenant": "acme", "user": "bob", "groups": [], "activeKeys": 1, "connections": 1 }]);
+    assert_eq!(home.run(&["user", "list", "acme", "--json"]).await, listed.to_string());
+    let removal = home.whole_audit().await.into_iter().find(|row| row["event"] == "user.removed").unwrap();
+    let removed = json!([{ "plugin": "scripted", "connection": "default", "user": "ada" }]);
+    assert_eq!(removal["metadata"]["removedConnections"], removed);
     assert_eq!(storage.map(|file| file.exists()), [false, true]);
     assert_contains!(home.fail(&["user", "remove", "acme", "ada"]).await, "holds nothing");
     assert_eq!(["connections", "logins", "kv"].map(|table| company.rows(table)), ["2", "2", "1"]);

@@ -8,8 +8,6 @@ use store::{Actor, ApiKey, Connection, Store};
 
 use crate::erase_removed;
 
-/// How many users a page of [`list`] has.
-const PAGE: usize = 50;
 /// The most keys that [`holdings`] gives.
 pub const MAX_KEYS: usize = 200;
 
@@ -20,6 +18,8 @@ pub struct UserQuery<'a> {
     pub search: &'a str,
     /// The tenant's name and the id of the user before the first. Both are empty for the first page.
     pub after: (&'a str, &'a str),
+    /// How many users a page has.
+    pub most: u32,
 }
 
 pub struct UserPage {
@@ -44,15 +44,15 @@ pub struct Holdings {
 }
 
 /// The users who have a personal connection, or a key that is not revoked, by tenant and id.
-pub async fn list(store: &Store, UserQuery { tenant, search, after }: UserQuery<'_>) -> Result<UserPage> {
+pub async fn list(store: &Store, UserQuery { tenant, search, after, most }: UserQuery<'_>) -> Result<UserPage> {
     // No id has a control character, and PostgreSQL refuses a zero byte.
     let [search, tenant_before, user_before] = [search.trim(), after.0, after.1].map(printable);
     let (part, after) = (search.to_lowercase(), (&*tenant_before, &*user_before));
-    let rows = store.connections.page_of_users(tenant, &part, after, PAGE as u32 + 1).await?;
-    let has_more = rows.len() > PAGE;
+    let rows = store.connections.page_of_users(tenant, &part, after, most.saturating_add(1)).await?;
+    let has_more = rows.len() > most as usize;
     let user =
         |(tenant, id, groups, active_keys, connections)| ListedUser { tenant, id, groups, active_keys, connections };
-    Ok(UserPage { users: rows.into_iter().take(PAGE).map(user).collect(), has_more })
+    Ok(UserPage { users: rows.into_iter().take(most as usize).map(user).collect(), has_more })
 }
 
 pub async fn holdings(store: &Store, tenant: &TenantId, user: &UserId) -> Result<Holdings> {
@@ -75,14 +75,16 @@ pub fn removal_in_words(tenant: &Name, user: &UserId) -> String {
 /// then ends their upstream sessions and children. Their audit rows and their files stay.
 pub async fn remove(home: &Home, store: &Store, by: &Actor, tenant: &Tenant, user: &UserId) -> Result<()> {
     let mut change = store.begin_change(by).await?;
-    let rows = store.connections.remove_user(&mut change, &tenant.id, user).await?;
+    let (connections, rows) = store.connections.remove_user(&mut change, &tenant.id, user).await?;
     let keys = store.connections.revoke_keys_of(&mut change, &tenant.id, user).await?;
     ensure!(
         rows > 0 || !keys.is_empty(),
-        "{} holds nothing of the user {user}. See: mortise connection list {0}",
+        "{} holds nothing of the user {user}. See: mortise user list {0}",
         tenant.name
     );
-    change.commit(Event::UserRemoved, Some(&tenant.id), json!({ "user": user, "revokedKeys": keys })).await?;
+    let connections = Vec::from_iter(connections.iter().map(crate::connections::described));
+    let metadata = json!({ "user": user, "revokedKeys": keys, "removedConnections": connections });
+    change.commit(Event::UserRemoved, Some(&tenant.id), metadata).await?;
     erase_removed(store).await;
     let (home, tenant, mark) = (home.clone(), tenant.id.clone(), model::Owner::folder_mark(user));
     tokio::task::spawn_blocking(move || {

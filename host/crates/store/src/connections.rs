@@ -259,7 +259,11 @@ impl Connections {
     }
 }
 
-async fn select(from: &mut AnyConnection, tenant: &TenantId, user: Option<&UserId>) -> Result<Vec<Connection>> {
+pub(crate) async fn select(
+    from: &mut AnyConnection,
+    tenant: &TenantId,
+    user: Option<&UserId>,
+) -> Result<Vec<Connection>> {
     let select = sqlx::query(select_connections!("AND user_id = $2 ORDER BY plugin, name"));
     select.bind(&**tenant).bind(user_column(user)).fetch_all(from).await?.iter().map(Connection::from_row).collect()
 }

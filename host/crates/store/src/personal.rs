@@ -6,7 +6,7 @@ use anyhow::Result;
 use model::{Name, TenantId, UserId};
 use sqlx::{AnyConnection, AssertSqlSafe};
 
-use crate::{Change, Connections, tenants};
+use crate::{Change, Connection, Connections, connections, tenants};
 
 /// A tenant's name, a user, the groups of their active keys, and the numbers of those keys and of their connections.
 type UserRow = (Name, UserId, Vec<String>, i64, i64);
@@ -65,23 +65,26 @@ impl Connections {
     }
 
     /// Removes the user's connections, logins, cached reports, stored values, links and sign-ins in progress. Gives the
-    /// number of rows.
-    pub async fn remove_user(&self, change: &mut Change<'_>, tenant: &TenantId, user: &UserId) -> Result<u64> {
+    /// connections, and the number of all rows.
+    pub async fn remove_user(
+        &self,
+        change: &mut Change<'_>,
+        tenant: &TenantId,
+        user: &UserId,
+    ) -> Result<(Vec<Connection>, u64)> {
         // First, since it waits for a call that is storing something, whose rows the deletions then see.
         tenants::lock(change.connection(), tenant).await?;
-        let select =
-            sqlx::query_scalar("SELECT DISTINCT login_id FROM connections WHERE tenant_id = $1 AND user_id = $2");
-        let logins: Vec<String> = select.bind(&**tenant).bind(&**user).fetch_all(change.connection()).await?;
+        let removed = connections::select(change.connection(), tenant, Some(user)).await?;
         let mut rows = 0;
         for table in ["connections", "cache", "kv", "pending_sign_ins"] {
             let delete =
                 sqlx::query(AssertSqlSafe(format!("DELETE FROM {table} WHERE tenant_id = $1 AND user_id = $2")));
             rows += delete.bind(&**tenant).bind(&**user).execute(change.connection()).await?.rows_affected();
         }
-        for login in logins {
-            self.remove_unused_login(Some(&mut *change), &login).await?;
+        for connection in &removed {
+            self.remove_unused_login(Some(&mut *change), &connection.login_id).await?;
         }
-        Ok(rows)
+        Ok((removed, rows))
     }
 
     /// The same, if the user has no connection left.

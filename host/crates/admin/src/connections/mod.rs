@@ -155,7 +155,7 @@ pub async fn remove(store: &Store, by: &Actor, connection: &Connection) -> Resul
 }
 
 /// A connection as an audit row names it.
-fn described(Connection { plugin, name, user, .. }: &Connection) -> Value {
+pub(crate) fn described(Connection { plugin, name, user, .. }: &Connection) -> Value {
     let mut metadata = json!({ "plugin": plugin, "connection": name });
     user.iter().for_each(|user| metadata["user"] = json!(user));
     metadata

@@ -8,6 +8,8 @@ use crate::console::session::Operator;
 use crate::console::view::format::{count, plain};
 use crate::console::view::{Page, PageResult, Section, Tone, address, notice, table};
 
+/// How many users a page has.
+const PAGE: u32 = 50;
 const ABOUT: &str = "Those who have a key, or a connection of their own. Someone who only calls with a token has nothing \
     stored, and is found in the audit log.";
 
@@ -22,7 +24,8 @@ pub(super) async fn show(operator: &Operator, choice: &Choice) -> PageResult {
     } else {
         let (tenant, after) =
             (tenant.as_ref().map(|tenant| &tenant.id), choice.after.split_once(' ').unwrap_or_default());
-        users(&admin::users::list(store, UserQuery { tenant, search: &choice.search, after }).await?, choice)
+        let query = UserQuery { tenant, search: &choice.search, after, most: PAGE };
+        users(&admin::users::list(store, query).await?, choice)
     };
     let body = html! {
         section .card aria-label="Users" {
